@@ -1,0 +1,1 @@
+"""What a person touches: the window, the commands and the report."""

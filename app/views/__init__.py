@@ -1,0 +1,1 @@
+"""Slices and plots. Each draws state; none knows another."""

@@ -1,0 +1,1 @@
+"""Many subjects: studies, ratings and batches."""

@@ -1,0 +1,1 @@
+"""Splits, metrics, calibration and model cards."""

@@ -1,0 +1,1 @@
+"""The model contract, the registry, and one folder a model."""

@@ -1,0 +1,44 @@
+"""Progress reports and cancellation for long work."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class Cancelled(Exception):
+    """The person cancelled the work."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Called by long work with the fraction done. Every call may raise `Cancelled`."""
+
+    listener: Callable[[float, str], None] = lambda fraction, message: None
+    is_cancelled: Callable[[], bool] = lambda: False
+    start: float = 0.0
+    end: float = 1.0
+
+    def __call__(self, fraction: float, message: str) -> None:
+        self.check()
+        self.listener(self._overall(fraction), message)
+
+    def check(self) -> None:
+        if self.is_cancelled():
+            raise Cancelled
+
+    def part(self, start: float, end: float) -> "Progress":
+        """A reporter whose 0 to 1 covers only this stretch of ours."""
+        return replace(self, start=self._overall(start), end=self._overall(end))
+
+    def each(self, items: Sequence[T], message: str) -> Iterator[T]:
+        for index, item in enumerate(items):
+            self(index / len(items), message)
+            yield item
+
+    def _overall(self, fraction: float) -> float:
+        return self.start + fraction * (self.end - self.start)
+
+
+SILENT = Progress()

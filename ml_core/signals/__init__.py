@@ -1,0 +1,1 @@
+"""The atlas, regional series and their transforms."""
