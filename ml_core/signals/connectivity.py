@@ -1,0 +1,68 @@
+"""Connectivity between regions. A region that was not covered stays NaN throughout."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ml_core.arrays import Floats
+from ml_core.regions import REGION_COUNT
+from ml_core.values import RegionalSeries
+
+# Crus II, lobules 7b to 10 and vermis 7 to 10, which many scans leave out of view.
+LOWER_CEREBELLUM = tuple(number - 1 for number in (93, 94, *range(101, 109), *range(113, 117)))
+UPPER_REGIONS = tuple(index for index in range(REGION_COUNT) if index not in LOWER_CEREBELLUM)
+
+
+def standardised(signals: Floats) -> Floats:
+    """Columns with mean 0 and variance 1; a constant column becomes NaN."""
+    centred = signals - signals.mean(axis=0, dtype=np.float64)
+    spread = np.where(np.ptp(signals, axis=0) > 0, centred.std(axis=0), np.nan)
+    return np.asarray(centred / spread)
+
+
+def without_mean_signal(series: RegionalSeries, regions: Sequence[int]) -> Floats:
+    """These regions' standardised signals, time by region, with their mean regressed out.
+
+    Pipelines differ over the global signal and over scale; this removes both differences.
+    """
+    signals = standardised(series.values[:, list(regions)].astype(np.float64))
+    covered = np.isfinite(signals[0])
+    mean = signals[:, covered].sum(axis=1)
+    power = mean @ mean
+    if power < np.finfo(np.float32).eps:
+        return signals
+    return standardised(signals - np.outer(mean, mean @ signals / power))
+
+
+def correlations(series: RegionalSeries, regions: Sequence[int]) -> Floats:
+    """Pearson correlations without the mean signal, over the volumes that were not censored."""
+    signals = without_mean_signal(series, regions)
+    if series.censored is not None and series.censored.any():
+        signals = standardised(signals[~series.censored])
+    return np.asarray(signals.T @ signals / len(signals))
+
+
+def fisher_z(correlation: Floats) -> Floats:
+    return np.asarray(np.arctanh(np.clip(correlation, -0.999, 0.999)))
+
+
+def to_edges(matrices: Floats) -> Floats:
+    """The entries above the diagonal of the last two axes, row by row."""
+    rows, columns = np.triu_indices(matrices.shape[-1], k=1)
+    return matrices[..., rows, columns]
+
+
+def from_edges(edges: Floats, diagonal: float = 0.0) -> Floats:
+    """The symmetric matrix whose `to_edges` these are."""
+    size = round((1 + np.sqrt(1 + 8 * len(edges))) / 2)
+    rows, columns = np.triu_indices(size, k=1)
+    matrix = np.full((size, size), diagonal)
+    matrix[rows, columns] = matrix[columns, rows] = edges
+    return matrix
+
+
+def over_atlas(matrix: Floats, regions: Sequence[int], unused: float = np.nan) -> Floats:
+    """A matrix between these regions, placed in one between all 116."""
+    whole = np.full((REGION_COUNT, REGION_COUNT), unused)
+    whole[np.ix_(regions, regions)] = matrix
+    return whole
