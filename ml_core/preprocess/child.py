@@ -1,0 +1,119 @@
+"""Native code that holds the GIL, cannot be interrupted or may crash, in a process of its own.
+
+A plain subprocess, because multiprocessing would run the caller's script again and cannot start
+children from a Dask worker.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from threading import Thread
+from typing import Any, TypeVar, cast
+
+from ml_core.findings import InputError
+from ml_core.progress import SILENT, Progress
+
+T = TypeVar("T")
+Messages = SimpleQueue[tuple[str, Any]]
+
+CHILD_FLAG = "--serve-child"  # a frozen build's entry point answers this by calling `serve`
+POLL_SECONDS = 0.1
+# ANTs repeats itself only on one thread and with a seed, both set before it is imported.
+REPEATABLE = {
+    "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS": "1",
+    "ANTS_RANDOM_SEED": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+
+def run_in_child(function: Callable[..., T], *args: object, progress: Progress = SILENT) -> T:
+    """Return `function(*args, progress=...)`, a module-level function, from a new process.
+
+    Cancelling kills the process. Its temporary files are removed however it ends.
+    """
+    messages: Messages = SimpleQueue()
+    with tempfile.TemporaryDirectory(prefix="boldscope-") as scratch, _start(scratch) as child:
+        courier = Thread(target=_exchange, args=(child, (function, args), messages), daemon=True)
+        courier.start()
+        try:
+            return cast(T, _await_result(messages, progress))
+        finally:
+            child.kill()
+            courier.join()
+
+
+def serve() -> None:
+    """The child's side: read one call from standard input, and answer on standard output."""
+    with os.fdopen(os.dup(1), "wb") as answers, os.fdopen(0, "rb") as requests:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # native code prints there
+
+        def send(kind: str, content: object) -> None:
+            pickle.dump((kind, content), answers, pickle.HIGHEST_PROTOCOL)
+            answers.flush()
+
+        try:
+            function, args = pickle.load(requests)
+            progress = Progress(lambda fraction, message: send("progress", (fraction, message)))
+            send("result", function(*args, progress=progress))
+        except Exception as error:
+            error.add_note(traceback.format_exc())
+            send("error", error)
+
+
+def _start(scratch: str) -> "subprocess.Popen[bytes]":
+    frozen = vars(sys).get("frozen", False)
+    environment = {
+        **os.environ,
+        **REPEATABLE,
+        "TMPDIR": scratch,
+        "PYTHONPATH": os.pathsep.join(sys.path),
+    }
+    return subprocess.Popen(
+        [sys.executable, CHILD_FLAG] if frozen else [sys.executable, "-P", "-m", __name__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=environment,
+    )
+
+
+def _exchange(child: "subprocess.Popen[bytes]", call: object, messages: Messages) -> None:
+    assert child.stdin is not None and child.stdout is not None
+    try:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):  # all mean that it has ended
+            with child.stdin:
+                pickle.dump(call, child.stdin, pickle.HIGHEST_PROTOCOL)
+            while True:
+                messages.put(pickle.load(child.stdout))
+    finally:
+        messages.put(("ended", None))
+
+
+def _await_result(messages: Messages, progress: Progress) -> object:
+    while True:
+        progress.check()
+        try:
+            kind, content = messages.get(timeout=POLL_SECONDS)
+        except Empty:
+            continue
+        if kind == "progress":
+            progress(*content)
+        elif kind == "result":
+            return content
+        elif kind == "error":
+            raise content
+        else:
+            raise InputError(
+                "Image registration stopped without an answer: it crashed or ran out of memory."
+            )
+
+
+if __name__ == "__main__":
+    serve()

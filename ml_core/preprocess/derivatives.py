@@ -1,0 +1,155 @@
+"""The files that preprocessing leaves, and how they are found again."""
+
+import hashlib
+import json
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import ml_core
+from ml_core.files import cache_folder
+from ml_core.findings import Finding, InputError, Level
+from ml_core.io.scan import read_scan
+from ml_core.preprocess.settings import Settings
+from ml_core.values import Confounds, Scan
+
+FORMAT_VERSION = 1
+RECORD_SUFFIX = "_desc-boldscope_record.json"
+# The sidecar's fields that change what the pipeline does.
+SIDECAR_FIELDS = ("SliceTimingCorrected", "NumberOfVolumesDiscardedByUser", "ImageType")
+
+
+@dataclass(frozen=True)
+class Step:
+    """Two 3D images on one grid that show what a step did."""
+
+    name: str  # stable, such as "motion"
+    title: str  # for a person; says what the images are
+    before: Path
+    after: Path
+
+
+@dataclass(frozen=True)
+class Derivatives:
+    """One preprocessed run. Images are in MNI space, except those of the early steps."""
+
+    record: Path
+    settings: Settings
+    bold: Path  # unsmoothed: the source of regional series
+    confounds: Path  # fMRIPrep's columns, a row for each volume of `bold`
+    mask: Path
+    t1: Path | None
+    smoothed: Path | None
+    denoised: Path | None
+    psnr: tuple[float, ...]  # of each denoised volume, in dB
+    dropped_volumes: int
+    registration_problem: str  # empty unless no model may trust `bold`
+    steps: tuple[Step, ...]
+    findings: tuple[Finding, ...]
+    files: tuple[Path, ...]  # all but the record
+
+
+def find_derivatives(
+    source: Path,
+    t1: Path | None,
+    settings: Settings,
+    scan: Scan,
+    *,
+    confounds: Confounds | None = None,
+) -> Derivatives | None:
+    """What the cache holds for exactly this input and these settings, if it is whole."""
+    stem = stem_of(source)
+    if not any(cache_root().glob(f"*/{stem}{RECORD_SUFFIX}")):
+        return None  # spares most scans the hashing
+    key = input_key(stem, scan, None if t1 is None else read_scan(t1), settings, confounds)
+    return read_derivatives(cache_root() / key / f"{stem}{RECORD_SUFFIX}", key, settings)
+
+
+def cache_root() -> Path:
+    return cache_folder() / "derivatives"
+
+
+def stem_of(source: Path) -> str:
+    """The start of every derivative's name: the source's, less what describes its processing."""
+    name = re.sub(r"(\.[A-Za-z]\w{0,3}){1,2}$", "", source.absolute().name)
+    name = re.sub(r"_(space|res|desc)-[^_]*|_bold$", "", name)
+    return re.sub(r"[^\w-]", "", name)[:120] or "run"
+
+
+def recorded_settings(settings: Settings) -> dict[str, object]:
+    """Those that shape the files. Cleaning is applied to the regional series afterwards."""
+    return {name: value for name, value in asdict(settings).items() if name != "cleaning"}
+
+
+def input_key(
+    stem: str, scan: Scan, t1: Scan | None, settings: Settings, confounds: Confounds | None
+) -> str:
+    """A digest of everything that the derivatives depend on."""
+    facts = [
+        [FORMAT_VERSION, ml_core.__version__, stem, recorded_settings(settings)],
+        [scan.tr, scan.sides_known, scan.slice_axis, scan.slice_times],
+        [scan.metadata.get(name) for name in SIDECAR_FIELDS],
+        [_scan_digest(image) for image in (scan, t1) if image is not None],
+    ]
+    digest = hashlib.sha256(json.dumps(facts, default=str).encode())
+    if confounds is not None:
+        for values in (confounds.motion, *confounds.columns.values()):
+            digest.update(b"" if values is None else values.tobytes())
+    return digest.hexdigest()[:32]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_derivatives(record: Path, key: str, settings: Settings) -> Derivatives | None:
+    """None if the record is absent, damaged or of other input, or if a file of it has changed."""
+    try:
+        content = json.loads(record.read_text("utf-8"))
+        if content["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{record} was written by a newer boldscope: update this one.")
+        whole = content["key"] == key and all(
+            file_digest(record.with_name(name)) == digest
+            for name, digest in content["sha256"].items()
+        )
+        return _from_record(record, content, settings) if whole else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def _from_record(record: Path, content: dict[str, Any], settings: Settings) -> Derivatives:
+    outputs = {role: record.with_name(name) for role, name in content["outputs"].items()}
+    return Derivatives(
+        record=record,
+        settings=settings,
+        bold=outputs["bold"],
+        confounds=outputs["confounds"],
+        mask=outputs["mask"],
+        t1=outputs.get("t1"),
+        smoothed=outputs.get("smoothed"),
+        denoised=outputs.get("denoised"),
+        psnr=tuple(content["psnr_db"]),
+        dropped_volumes=content["dropped_volumes"],
+        registration_problem=content["registration_problem"],
+        steps=tuple(
+            Step(name, title, outputs[f"{name}_before"], outputs[f"{name}_after"])
+            for name, title in content["steps"].items()
+        ),
+        findings=tuple(
+            Finding(Level(found["level"]), found["code"], found["message"])
+            for found in content["findings"]
+        ),
+        files=tuple(record.with_name(name) for name in content["sha256"]),
+    )
+
+
+def _scan_digest(scan: Scan) -> str:
+    layout = (scan.stored.shape, scan.stored.dtype.str, scan.slope, scan.intercept)
+    digest = hashlib.sha256(repr((layout, scan.affine.tolist())).encode())
+    for index in range(scan.volume_count):
+        digest.update(np.ascontiguousarray(scan.stored[..., index].T).data)
+    return digest.hexdigest()

@@ -1,0 +1,32 @@
+"""A person's head motion among that of ABIDE's participants.
+
+ABIDE publishes Jenkinson's displacement, which is smaller than Power's for the same movement.
+"""
+
+from functools import cache
+
+import numpy as np
+
+import resources
+from ml_core.arrays import Floats
+
+SPHERE_RADIUS_MM = 80.0
+
+
+def jenkinson_displacement(motion: Floats) -> Floats:
+    """Root mean square movement within a sphere since the volume before; zero at the first."""
+    squares = np.diff(motion, axis=0, prepend=motion[:1]) ** 2
+    turning = 2 / 5 * SPHERE_RADIUS_MM**2 * squares[:, 3:].sum(axis=1)
+    return np.asarray(np.sqrt(squares[:, :3].sum(axis=1) + turning))
+
+
+def motion_percentile(jenkinson_fd: float) -> float:
+    """The share of ABIDE's participants, in percent, whose mean displacement is smaller."""
+    percentiles, millimetres = abide_quantiles()
+    return float(np.interp(jenkinson_fd, millimetres, percentiles))
+
+
+@cache
+def abide_quantiles() -> Floats:
+    """Two rows: percentiles, and ABIDE's mean displacement at each in millimetres."""
+    return np.loadtxt(resources.ROOT / "quality" / "abide_mean_fd.tsv", skiprows=1, unpack=True)

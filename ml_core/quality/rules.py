@@ -1,0 +1,103 @@
+"""The limits behind pass, caution and fail, each with its sentence."""
+
+import numpy as np
+
+from ml_core.arrays import Floats, Mask
+from ml_core.findings import Finding, Level, info, warning
+from ml_core.quality.alignment import Alignment
+from ml_core.quality.measures import Maps
+from ml_core.regions import CEREBRAL_REGIONS, DMN_REGIONS, REGION_NAMES
+
+FD_LIMIT_MM = 0.5
+DVARS_LIMIT = 1.5
+REGIONAL_DVARS_LIMIT = 2.5  # regional means average the noise away, so their changes vary more
+
+# Each pair is the limit for caution, then for fail.
+MEAN_FD_MM = (0.25, 0.55)
+FLAGGED_SHARE = (0.2, 0.5)
+TSNR = (30.0, 10.0)
+VOLUMES = (100, 30)
+
+COVERED_SHARE = 0.5  # of a region
+LEAST_CEREBRUM = 0.75
+BRAIN_ML = (600, 4000)
+MOST_OUTSIDE = 0.45
+
+
+def size_problem(maps: Maps, voxel_mm: Floats) -> str:
+    millilitres = maps.mask.sum() * voxel_mm.prod() / 1000
+    if millilitres < BRAIN_ML[0]:
+        return f"The image holds only {millilitres:.0f} mL of tissue, too little for a whole brain."
+    if maps.has_baseline and millilitres > BRAIN_ML[1]:
+        return f"The image shows no brain: its bright part measures {millilitres:.0f} mL."
+    return ""
+
+
+def coverage_problem(coverage: Floats | None) -> str:
+    if coverage is None:
+        return ""
+    share = np.mean(coverage[: len(CEREBRAL_REGIONS)] >= COVERED_SHARE)
+    if share >= LEAST_CEREBRUM:
+        return ""
+    return f"Only {share:.0%} of the cerebrum's regions have signal, which is not a whole brain."
+
+
+def alignment_problem(alignment: Alignment | None) -> str:
+    if alignment is None or alignment.outside <= MOST_OUTSIDE:
+        return ""
+    return f"The image is not aligned: {alignment.outside:.0%} of it lies outside the template."
+
+
+def judge_motion(mean_fd: float | None) -> Finding:
+    if mean_fd is None:
+        return info("motion_unknown", "Head motion is not known, so the verdict leaves it out.")
+    caution, fail = MEAN_FD_MM
+    level = _level(mean_fd > caution, mean_fd > fail)
+    limit = {Level.INFO: f"within the {caution}", Level.WARNING: f"over the {caution}"}.get(
+        level, f"over the {fail}"
+    )
+    message = f"Mean framewise displacement is {mean_fd:.2f} mm, {limit} mm limit."
+    return Finding(level, "motion", message)
+
+
+def judge_volumes(flagged: Mask) -> Finding:
+    count, bad = len(flagged), int(flagged.sum())
+    if count < VOLUMES[0]:
+        message = f"The run is short: {count} volume{'s' * (count != 1)}, {bad} flagged."
+    else:
+        message = f"{bad} of {count} volumes {'is' if bad == 1 else 'are'} flagged."
+    caution, fail = (
+        count < fewest or bad > share * count
+        for fewest, share in zip(VOLUMES, FLAGGED_SHARE, strict=True)
+    )
+    return Finding(_level(caution, fail), "volumes", message)
+
+
+def judge_tsnr(tsnr: float | None) -> Finding | None:
+    if tsnr is None:
+        return None
+    level = _level(tsnr < TSNR[0], tsnr < TSNR[1])
+    remark = "" if level is Level.INFO else ", which is low"
+    return Finding(level, "tsnr", f"Median temporal signal-to-noise ratio is {tsnr:.0f}{remark}.")
+
+
+def judge_coverage(coverage: Floats | None) -> Finding | None:
+    if coverage is None:
+        return None
+    missed = np.flatnonzero(coverage < COVERED_SHARE).tolist()
+    if not missed:
+        return info("coverage", "Every region is covered.")
+    if in_network := [REGION_NAMES[index] for index in missed if index in DMN_REGIONS]:
+        names = ", ".join(in_network)
+        return warning("coverage", f"Default mode regions lack signal: {names}.")
+    cerebral = sum(index in CEREBRAL_REGIONS for index in missed)
+    return Finding(
+        _level(cerebral > 4, False),
+        "coverage",
+        f"Regions less than half covered: {cerebral} in the cerebrum "
+        f"and {len(missed) - cerebral} in the cerebellum.",
+    )
+
+
+def _level(caution: bool, fail: bool) -> Level:
+    return Level.ERROR if fail else Level.WARNING if caution else Level.INFO
