@@ -1,0 +1,132 @@
+"""The one way to run work in the background."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import partial
+from typing import Any, TypeVar
+
+from PySide6.QtCore import QObject, Qt, Signal
+
+from ml_core.progress import Cancelled, Progress
+
+T = TypeVar("T")
+
+
+class State(Enum):
+    RUNNING = auto()
+    DONE = auto()
+    FAILED = auto()
+    CANCELLED = auto()
+
+
+@dataclass(eq=False)
+class Job:
+    """Ends as exactly one of done, failed or cancelled. Callbacks run on the UI thread."""
+
+    message: str
+    quiet: bool  # no progress bar, and Cancel leaves it alone
+    on_end: Callable[[State], None] | None
+    fraction: float = 0.0
+    state: State = State.RUNNING
+
+
+class Jobs(QObject):
+    changed = Signal()  # a job started, moved on or ended
+    failed = Signal(object)  # the exception of a job that has no `on_failed`
+    _posted = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._running: list[Job] = []
+        self._threads: list[threading.Thread] = []
+        self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
+
+    @property
+    def shown(self) -> list[Job]:
+        """The running jobs that a person is waiting for."""
+        return [job for job in self._running if not job.quiet]
+
+    @property
+    def idle(self) -> bool:
+        return not self._running
+
+    def start(
+        self,
+        message: str,
+        work: Callable[[Progress], T],
+        on_done: Callable[[T], object],
+        *,
+        on_failed: Callable[[Exception], object] | None = None,
+        on_end: Callable[[State], None] | None = None,
+        quiet: bool = False,
+    ) -> Job:
+        """Run `work` on a thread. `on_end` comes last, however the job ends."""
+        job = Job(message, quiet, on_end)
+        thread = threading.Thread(
+            target=self._run, args=(job, work, on_done, on_failed or self.failed.emit), name="job"
+        )
+        self._running.append(job)
+        self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
+        thread.start()
+        self.changed.emit()
+        return job
+
+    def post(self, progress: Progress, callback: Callable[[], object]) -> None:
+        """From within a job: run `callback` on the UI thread, unless the job ends first."""
+        self._posted.emit(lambda: progress.is_cancelled() or callback())
+
+    def cancel(self, job: Job) -> None:
+        """The job ends now. Its thread stops at its next report, and what it made is dropped."""
+        self._end(job, State.CANCELLED)
+
+    def cancel_shown(self) -> None:
+        for job in self.shown:
+            self.cancel(job)
+
+    def shut_down(self) -> None:
+        """Cancel everything, and wait for every thread."""
+        while self._running:
+            self.cancel(self._running[-1])
+        for thread in self._threads:
+            thread.join()
+
+    def _run(
+        self,
+        job: Job,
+        work: Callable[[Progress], T],
+        on_done: Callable[[T], object],
+        on_failed: Callable[[Exception], object],
+    ) -> None:
+        progress = Progress(partial(self._report, job), lambda: job.state is not State.RUNNING)
+        outcome: tuple[State, Callable[[], object] | None]
+        try:
+            outcome = State.DONE, partial(on_done, work(progress))
+        except Cancelled:
+            outcome = State.CANCELLED, None
+        except Exception as error:
+            outcome = State.FAILED, partial(on_failed, error)
+        self._posted.emit(partial(self._end, job, *outcome))
+
+    def _report(self, job: Job, fraction: float, message: str) -> None:
+        if message != job.message or abs(fraction - job.fraction) >= 0.01:
+            job.fraction, job.message = fraction, message
+            self._posted.emit(self.changed.emit)
+
+    def _end(self, job: Job, state: State, deliver: Callable[[], object] | None = None) -> None:
+        if job.state is not State.RUNNING:
+            return
+        job.state = state
+        self._running.remove(job)
+        on_end, job.on_end = job.on_end, None
+        try:
+            if deliver:
+                deliver()
+        finally:
+            if on_end:
+                on_end(state)
+            self.changed.emit()
+
+    def _call(self, callback: Callable[[], Any]) -> None:
+        callback()

@@ -1,0 +1,294 @@
+"""The open subject, and the work that is done on it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+from PySide6.QtCore import QObject, Signal
+
+from app.jobs import Job, Jobs, State
+from app.state import work
+from app.state.cursor import Cursor, Point
+from app.state.display import Display
+from app.state.observable import Observable, Switch
+from app.state.preferences import Preferences
+from app.state.results import Results
+from ml_core.findings import ChoiceNeeded, InputError
+from ml_core.models.registry import MODELS
+from ml_core.models.result import Result
+from ml_core.progress import Progress
+from ml_core.signals.atlas import region_centres
+from ml_core.subject import Subject
+from ml_core.values import Inputs, Scan
+
+if TYPE_CHECKING:
+    from ml_core.preprocess.settings import Settings
+
+T = TypeVar("T")
+
+POSTERIOR_CINGULATE_MM = (-4.0, -48.0, 28.0)
+
+
+@dataclass(frozen=True)
+class _Covered:
+    """What was open before a preview took its place, in case the new file proves unreadable."""
+
+    subject: Subject | None
+    results: Mapping[str, Result]
+    position: Point
+    volume: int
+
+
+class Session(QObject):
+    subject_changed = Signal()  # another person, or more is known about this one
+    opened = Signal()  # an `open` or `adopt` is complete
+    why_requested = Signal()
+    problem = Signal(str)  # one sentence for the person
+    choice_needed = Signal(object, object)  # the Inputs, and their ChoiceNeeded
+    crashed = Signal(object)  # an exception that nobody expected
+
+    def __init__(self, preferences: Preferences | None = None) -> None:
+        super().__init__()
+        self.preferences = preferences or Preferences()
+        self.jobs = Jobs()
+        self.cursor = Cursor()
+        self.display = Display()
+        self.results = Results()
+        self.explained = Observable[str | None](None)  # the model whose evidence is shown
+        self.previewing = Switch(False)  # `subject` is only a name and the first volume so far
+        self.subject: Subject | None = None
+        self._covered: _Covered | None = None
+        self._opening: Job | None = None
+        self._working: Job | None = None  # preprocessing or classifying
+        self._waiting: list[str] = []
+        self._subject_jobs: list[Job] = []
+        self.jobs.failed.connect(self.report)
+        self.preferences.failed.connect(self.problem)
+
+    @property
+    def model_names(self) -> tuple[str, ...]:
+        """The shipped models, then the folders of those that the user trained."""
+        return (*MODELS, *self.preferences.model_folders.value)
+
+    @property
+    def busy(self) -> bool:
+        """Opening, preprocessing or classifying; `jobs.changed` says when to look again."""
+        return self._opening is not None or self._working is not None
+
+    def open(self, inputs: Inputs) -> None:
+        """Open in the background. If that fails, what was open stays open."""
+        same = self.subject is not None and self.subject.inputs.path == inputs.path
+
+        def read(progress: Progress) -> Subject:
+            def preview(scan: Scan) -> None:
+                self.jobs.post(progress, partial(self._preview, inputs, scan))
+
+            return work.read(inputs, progress, None if same else preview)
+
+        self._start_opening(f"Opening {inputs.path.name}", read, partial(self._refused, inputs))
+
+    def open_demo(self) -> None:
+        self._start_opening("Making the demo subject", work.make_demo, self.report)
+
+    def attach(self, *, t1: Path | None = None, morphometry: Path | None = None) -> None:
+        """Reopen the subject with this companion, or open it alone if no real subject is open."""
+        if self.subject is not None and not self.subject.synthetic:
+            inputs = self.subject.inputs
+            if inputs.path not in (inputs.t1, inputs.morphometry):
+                self.open(replace(inputs, t1=t1 or inputs.t1, morphometry=morphometry, row=None))
+                return
+        if alone := morphometry or t1:
+            self.open(Inputs(alone))
+
+    def adopt(self, subject: Subject, results: Mapping[str, Result] | None = None) -> None:
+        """Show a subject that is already in memory."""
+        self._cancel(self._opening)
+        self._opened(subject, results)
+
+    def run_models(self, names: Sequence[str] | None = None) -> None:
+        """Run these models (default: all) once the subject is open and other work has ended."""
+        if self.subject is None and self._opening is None:
+            return
+        wanted = [name for name in names or self.model_names if name not in self.results.pending]
+        self._waiting += wanted
+        self.results.expect({*self.results.pending, *wanted})
+        self._run_waiting()
+
+    def preprocess(self, settings: Settings | None = None) -> None:
+        if self.subject is not None and not self.busy:
+            task = partial(work.preprocess, self.subject, settings)
+            self._start_working("Preprocessing", task, self._preprocessed)
+
+    def start(
+        self,
+        message: str,
+        task: Callable[[Progress], T],
+        on_done: Callable[[T], object],
+        *,
+        on_end: Callable[[State], None] | None = None,
+        quiet: bool = False,
+    ) -> Job:
+        """A job that belongs to the open person: opening another cancels it."""
+        job = self.jobs.start(message, task, on_done, on_end=on_end, quiet=quiet)
+        running = [other for other in self._subject_jobs if other.state is State.RUNNING]
+        self._subject_jobs = [*running, job]
+        return job
+
+    def cancel(self) -> None:
+        self._forget_waiting()
+        self.jobs.cancel_shown()
+
+    def close_subject(self) -> None:
+        self._cancel(self._opening)
+        self._switch_to(None, {})
+
+    def shut_down(self) -> None:
+        self.cursor.playing.set(False)
+        self._forget_waiting()
+        self.jobs.shut_down()
+        self.preferences.flush()
+
+    def explain(self, model: str) -> None:
+        self.explained.set(model)
+        self.why_requested.emit()
+
+    def go_to_region(self, index: int) -> None:
+        self.cursor.region.set(index)
+        stand_in = self.display.stand_in.value
+        if self.subject is not None and (stand_in or self.subject).space == "mni":
+            self.cursor.move_to(region_centres()[index])
+
+    def report(self, error: Exception) -> None:
+        """Bad input gets its sentence; anything else is a fault of the program."""
+        if isinstance(error, InputError):
+            self.problem.emit(str(error))
+        elif isinstance(error, MemoryError):
+            self.problem.emit("There is not enough free memory for this: close other programs.")
+        else:
+            self.crashed.emit(error)
+
+    def _start_opening(
+        self,
+        message: str,
+        read: Callable[[Progress], Subject],
+        refused: Callable[[Exception], None],
+    ) -> None:
+        self._cancel(self._opening)
+        self._forget_waiting()
+        self._opening = self.jobs.start(
+            message, read, self._opened, on_failed=refused, on_end=self._opening_ended
+        )
+        self.jobs.changed.emit()
+
+    def _refused(self, inputs: Inputs, error: Exception) -> None:
+        if isinstance(error, ChoiceNeeded):
+            self.choice_needed.emit(inputs, error)
+        else:
+            self.report(error)
+
+    def _preview(self, inputs: Inputs, scan: Scan) -> None:
+        self._covered = _Covered(
+            self.subject,
+            self.results.by_model,
+            self.cursor.position.value,
+            self.cursor.volume.value,
+        )
+        self.previewing.set(True)
+        self._switch_to(Subject(inputs.name or scan.name, inputs, scan), {})
+
+    def _opened(self, subject: Subject, results: Mapping[str, Result] | None = None) -> None:
+        self._covered = None
+        self.previewing.set(False)
+        self._switch_to(subject, results or {})
+        self.opened.emit()
+
+    def _opening_ended(self, state: State) -> None:
+        self._opening = None
+        covered, self._covered = self._covered, None
+        if covered is not None:
+            self.previewing.set(False)
+            self._switch_to(covered.subject, covered.results)
+            self.cursor.move_to(covered.position)
+            self.cursor.go_to_volume(covered.volume)
+        if state is not State.DONE:
+            self._forget_waiting()
+        self._run_waiting()
+
+    def _switch_to(self, subject: Subject | None, results: Mapping[str, Result]) -> None:
+        if self._opening is None:
+            self._forget_waiting()
+        for job in self._subject_jobs:
+            self._cancel(job)
+        self.cursor.playing.set(False)
+        self._show(subject, results)
+
+    def _show(self, subject: Subject | None, results: Mapping[str, Result]) -> None:
+        # Both change before any signal, so that no view can pair a result with another person.
+        previous, self.subject = self.subject, subject
+        self.results.by_model = results
+        self.display.forget_images()
+        self.cursor.volume_count.set(subject.volume_count if subject else 0)
+        self.cursor.go_to_volume(0)
+        if subject is not None and not _same_place(previous, subject):
+            self.cursor.move_to(_starting_point(subject))
+        self.subject_changed.emit()
+        self.results.changed.emit()
+
+    def _run_waiting(self) -> None:
+        if self.busy or self.subject is None or not self._waiting:
+            return
+        subject, names, self._waiting = self.subject, self._waiting, []
+
+        def classify(progress: Progress) -> None:
+            def on_prepared(prepared: Subject) -> None:
+                self.jobs.post(progress, lambda: self._show(prepared, self.results.by_model))
+
+            def on_result(name: str, result: Result) -> None:
+                self.jobs.post(progress, partial(self.results.add, name, result))
+
+            work.classify(subject, names, progress, on_prepared, on_result)
+
+        self._start_working("Running the models", classify, lambda _: None)
+
+    def _start_working(
+        self, message: str, task: Callable[[Progress], T], on_done: Callable[[T], object]
+    ) -> None:
+        self._working = self.start(message, task, on_done, on_end=self._working_ended)
+        self.jobs.changed.emit()
+
+    def _working_ended(self, state: State) -> None:
+        self._working = None
+        self.results.expect(self._waiting)
+        self._run_waiting()
+
+    def _preprocessed(self, subject: Subject) -> None:
+        self._show(subject, {})
+
+    def _forget_waiting(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        self.results.expect(self.results.pending - set(waiting))
+
+    def _cancel(self, job: Job | None) -> None:
+        if job is not None:
+            self.jobs.cancel(job)
+
+
+def _same_place(previous: Subject | None, subject: Subject) -> bool:
+    """Whether the crosshair means in `subject` what it meant in `previous`."""
+    if previous is None:
+        return False
+    if previous.space == subject.space == "mni":
+        return True
+    return previous.inputs.path == subject.inputs.path and subject.space != "mni"
+
+
+def _starting_point(subject: Subject) -> Point:
+    if subject.scan is None or subject.space == "mni":
+        return POSTERIOR_CINGULATE_MM
+    x, y, z, _ = subject.scan.affine @ [*np.array(subject.scan.grid_shape) // 2, 1]
+    return x, y, z

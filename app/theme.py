@@ -1,0 +1,176 @@
+"""Colours and style, dark or light. Widgets that paint connect a method to `current.changed`.
+
+Style a widget by role with `set_role`: "heading", "muted", "good", "caution" or "bad" for a
+label, "primary" for a button, and "card" for a frame.
+"""
+
+from dataclasses import asdict, dataclass
+from typing import TypeVar
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QFont, QPalette
+from PySide6.QtWidgets import QApplication, QLabel, QWidget
+
+from app.state.observable import Observable
+from app.state.preferences import ThemeName
+
+W = TypeVar("W", bound=QWidget)
+
+
+@dataclass(frozen=True)
+class Colours:
+    window: str
+    surface: str  # cards, fields and tables
+    raised: str  # buttons
+    plot: str
+    border: str
+    text: str
+    muted: str
+    accent: str  # selection, and the main curve
+    on_accent: str
+    cursor: str
+    good: str
+    caution: str
+    bad: str
+    curves: tuple[str, ...]  # told apart by people who are colour-blind
+
+
+DARK = Colours(
+    window="#171b21",
+    surface="#1f242c",
+    raised="#2b323d",
+    plot="#101318",
+    border="#323a46",
+    text="#dfe4eb",
+    muted="#97a1b0",
+    accent="#5cb3f0",
+    on_accent="#0b1620",
+    cursor="#f2c14e",
+    good="#5ec79a",
+    caution="#eab04c",
+    bad="#f0806e",
+    curves=("#56b4e9", "#e69f00", "#2fbf95", "#cc79a7", "#f0e442", "#e8743b"),
+)
+LIGHT = Colours(
+    window="#eef0f3",
+    surface="#ffffff",
+    raised="#e1e5eb",
+    plot="#ffffff",
+    border="#c6ccd6",
+    text="#1c232d",
+    muted="#566170",
+    accent="#0b66b0",
+    on_accent="#ffffff",
+    cursor="#b86e00",
+    good="#14744b",
+    caution="#8f5c00",
+    bad="#b9321f",
+    curves=("#0072b2", "#b87a00", "#008763", "#b0508a", "#7a7400", "#c44f00"),
+)
+
+current = Observable(DARK)
+
+_STYLE = """
+QToolTip {{ background: {raised}; color: {text}; border: 1px solid {border}; padding: 4px; }}
+QMainWindow::separator, QSplitter::handle {{ background: {window}; width: 4px; height: 4px; }}
+QMainWindow::separator:hover, QSplitter::handle:hover {{ background: {border}; }}
+QMenuBar {{ background: {window}; border-bottom: 1px solid {border}; }}
+QMenuBar::item:selected {{ background: {raised}; }}
+QStatusBar {{ border-top: 1px solid {border}; }}
+QStatusBar::item {{ border: none; }}
+QDockWidget {{ font-weight: 600; }}
+QDockWidget::title {{ background: {surface}; padding: 5px 8px; }}
+QTabWidget::pane {{ border: none; }}
+QTabBar {{ qproperty-drawBase: 0; }}
+QTabBar::tab {{ color: {muted}; padding: 4px 12px; border-bottom: 2px solid transparent; }}
+QTabBar::tab:selected {{ color: {text}; border-bottom-color: {accent}; }}
+QTabBar::tab:hover, QTabBar::tab:focus {{ background: {raised}; }}
+QPushButton, QToolButton {{
+    background: {raised}; border: 1px solid {raised}; border-radius: 3px; padding: 3px 10px;
+}}
+QToolButton {{ padding: 1px 5px; }}
+QToolButton[autoRaise="true"] {{ background: transparent; border-color: transparent; }}
+QPushButton:hover, QToolButton:hover {{ border-color: {muted}; }}
+QPushButton:checked, QToolButton:checked {{ background: {border}; color: {accent}; }}
+QPushButton:focus, QToolButton:focus {{ border-color: {accent}; }}
+QPushButton[role="primary"] {{ background: {accent}; color: {on_accent}; font-weight: 600; }}
+QPushButton[role="primary"]:focus {{ border-color: {text}; }}
+QPushButton:disabled, QToolButton:disabled, QPushButton[role="primary"]:disabled {{
+    background: {surface}; color: {muted};
+}}
+QProgressBar {{ background: {raised}; border: none; border-radius: 3px; }}
+QProgressBar::chunk {{ background: {accent}; border-radius: 3px; }}
+QSlider::groove:horizontal {{ background: {border}; height: 4px; border-radius: 2px; }}
+QSlider::handle:horizontal {{
+    background: {muted}; width: 12px; margin: -4px 0; border-radius: 6px;
+}}
+QSlider::handle:horizontal:hover, QSlider::handle:horizontal:focus {{ background: {accent}; }}
+QScrollArea {{ border: none; }}
+QScrollBar {{ background: transparent; }}
+QScrollBar:vertical {{ width: 9px; }}
+QScrollBar:horizontal {{ height: 9px; }}
+QScrollBar::handle {{
+    background: {border}; border-radius: 3px; margin: 1px; min-height: 24px; min-width: 6px;
+}}
+QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
+QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
+QFrame[role="card"] {{ background: {surface}; border: 1px solid {border}; border-radius: 4px; }}
+QLabel[role="heading"] {{ font-weight: 600; }}
+QLabel[role="muted"] {{ color: {muted}; }}
+QLabel[role="good"] {{ color: {good}; }}
+QLabel[role="caution"] {{ color: {caution}; }}
+QLabel[role="bad"] {{ color: {bad}; }}
+"""
+
+
+def colours() -> Colours:
+    return current.value
+
+
+def apply(application: QApplication, name: ThemeName) -> None:
+    chosen = DARK if name == "dark" else LIGHT
+    application.setPalette(_palette(chosen))
+    application.setStyleSheet(_STYLE.format(**asdict(chosen)))
+    current.set(chosen)
+
+
+def small_font() -> QFont:
+    """For axes and legends."""
+    font = QApplication.font()
+    font.setPointSizeF(font.pointSizeF() * 0.86)
+    return font
+
+
+def set_role(widget: W, role: str) -> W:
+    if widget.property("role") != role:
+        widget.setProperty("role", role)
+        widget.style().unpolish(widget)
+        widget.style().polish(widget)
+    return widget
+
+
+def plain_label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
+    """A label that never reads its text as markup."""
+    label = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
+    label.setProperty("role", role)
+    return label
+
+
+def _palette(chosen: Colours) -> QPalette:
+    role = QPalette.ColorRole
+    palette = QPalette(QColor(chosen.raised), QColor(chosen.window))
+    for colour, roles in (
+        (chosen.text, (role.WindowText, role.Text, role.ButtonText, role.ToolTipText)),
+        (chosen.surface, (role.Base, role.ToolTipBase)),
+        (chosen.window, (role.AlternateBase,)),
+        (chosen.muted, (role.PlaceholderText,)),
+        (chosen.accent, (role.Highlight, role.Link, role.Accent)),
+        (chosen.on_accent, (role.HighlightedText,)),
+    ):
+        for each in roles:
+            palette.setColor(each, QColor(colour))
+    faded = QColor(chosen.muted)
+    faded.setAlphaF(0.65)
+    for each in (role.WindowText, role.Text, role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, each, faded)
+    return palette

@@ -1,0 +1,39 @@
+"""Small painting routines that several views share."""
+
+import numpy as np
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QImage, QPainter
+
+from app.views.colour_maps import MapName, coloured
+from ml_core.arrays import Array
+
+Align = Qt.AlignmentFlag
+
+BAR_WIDTH = 8
+
+
+def picture(rgba: Array) -> QImage:
+    """An image of `rgba[across, up]`, with up at the top."""
+    rows = np.ascontiguousarray(rgba.transpose(1, 0, 2)[::-1])
+    height, width, _ = rows.shape
+    return QImage(rows.data, width, height, 4 * width, QImage.Format.Format_RGBA8888).copy()
+
+
+def short_number(value: float) -> str:
+    return f"{value:.0f}" if 100 <= abs(value) < 1e6 else f"{value + 0.0:.3g}"
+
+
+def draw_colour_bar(
+    painter: QPainter, area: QRectF, name: MapName, levels: tuple[float, float], unit: str
+) -> None:
+    """An upright bar at the left of `area`, labelled beside it in the painter's pen and font."""
+    bar = QRectF(area.left(), area.top(), BAR_WIDTH, area.height())
+    painter.drawImage(bar, picture(coloured(np.linspace(0, 1, 256)[None], (0, 1), name)))
+    painter.save()
+    painter.setPen(QColor(128, 128, 128, 110))
+    painter.drawRect(bar)
+    painter.restore()
+    labels = area.adjusted(BAR_WIDTH + 4, 0, 0, 0)
+    painter.drawText(labels, Align.AlignTop, short_number(levels[1]))
+    painter.drawText(labels, Align.AlignBottom, short_number(levels[0]))
+    painter.drawText(labels, Align.AlignVCenter | Qt.TextFlag.TextWordWrap, unit)
