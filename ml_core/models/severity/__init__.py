@@ -1,0 +1,1 @@
+"""Alzheimer severity from morphometry: rMTFL, PCA and a CNN."""

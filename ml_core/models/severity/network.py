@@ -1,0 +1,72 @@
+"""The paper's CNN on a column of principal components."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import nn
+
+from ml_core.arrays import Array, Floats, Integers
+from ml_core.progress import Progress
+
+FILTERS = 16
+FILTER_WIDTH = 5
+HIDDEN = 384
+OUTPUTS = 4
+LEARNING_RATE = 3e-4
+BATCH = 128
+
+
+def build(inputs: int) -> nn.Sequential:
+    """The paper's table, which has no activation between the full layers.
+
+    A zero-padded 5×5 filter on a one-pixel-wide image touches only its middle column, so it is
+    stored as that column.
+    """
+    return nn.Sequential(
+        nn.Unflatten(1, (1, inputs)),
+        nn.Conv1d(1, FILTERS, FILTER_WIDTH, padding="same"),
+        nn.ReLU(),
+        nn.Flatten(),
+        nn.Linear(FILTERS * inputs, HIDDEN),
+        nn.Linear(HIDDEN, HIDDEN),
+        nn.Linear(HIDDEN, OUTPUTS),
+    )
+
+
+def train(
+    inputs: Floats, bands: Integers, weights: Floats, steps: int, seed: int, progress: Progress
+) -> dict[str, Array]:
+    """Minimise weighted cross-entropy with Adam, and give the parameters."""
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    generator = torch.Generator().manual_seed(seed)
+    network = _initialised(build(inputs.shape[1]), generator).to(device)
+    x = torch.tensor(inputs, dtype=torch.float32, device=device)
+    y = torch.tensor(bands, dtype=torch.long, device=device)
+    weight = torch.tensor(weights / weights.mean(), dtype=torch.float32, device=device)
+    optimiser = torch.optim.Adam(network.parameters(), LEARNING_RATE, fused=True)
+    for _ in progress.each(range(steps), "Training the severity network"):
+        rows = torch.randperm(len(x), generator=generator)[:BATCH].to(device)
+        losses = nn.functional.cross_entropy(network(x[rows]), y[rows], reduction="none")
+        optimiser.zero_grad()
+        (losses * weight[rows]).mean().backward()
+        optimiser.step()
+    return {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
+
+
+def logits(parameters: Mapping[str, Array], inputs: Floats) -> Floats:
+    with torch.device("meta"):
+        network = build(inputs.shape[1])
+    network.load_state_dict({k: torch.tensor(v) for k, v in parameters.items()}, assign=True)
+    with torch.no_grad():
+        return np.asarray(network(torch.tensor(inputs, dtype=torch.float32)).numpy(), float)
+
+
+def _initialised(network: nn.Sequential, generator: torch.Generator) -> nn.Sequential:
+    """From our own generator: other threads share torch's global one."""
+    for parameter in network.parameters():
+        if parameter.dim() > 1:
+            nn.init.xavier_uniform_(parameter, generator=generator)
+        else:
+            nn.init.zeros_(parameter)
+    return network
