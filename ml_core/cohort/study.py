@@ -1,0 +1,53 @@
+"""A study: the runs of a cohort, in the order that it lists them."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from ml_core.values import Inputs
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    subject: str
+    name: str  # unique in its study; the subject's id where they have one run
+    identity: str  # the same after the study is moved or its table is sorted
+    inputs: Inputs
+    site: str = ""
+    diagnosis: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    path: Path  # the folder or table that was opened
+    runs: tuple[Run, ...]
+
+
+def read_study(path: Path) -> Study:
+    from ml_core.io.cohort import inputs_of, read_cohort
+
+    path = path.absolute()
+    folder = study_folder(path)
+    table = read_cohort(path)
+    labels = table.reindex(columns=["site", "diagnosis"]).astype(object).fillna("")
+    runs = []
+    for row, (site, diagnosis) in zip(table.to_dict("records"), labels.to_numpy(), strict=True):
+        inputs = inputs_of(row)
+        identity = _identity(row["subject"], inputs, folder)
+        runs.append(Run(row["subject"], row["run"], identity, inputs, site, diagnosis))
+    return Study(path, tuple(runs))
+
+
+def study_folder(path: Path) -> Path:
+    return path if path.is_dir() else path.parent
+
+
+def private_name(path: Path) -> str:
+    """A name for what the user's own folders keep about the study at `path`."""
+    return hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:16]
+
+
+def _identity(subject: str, inputs: Inputs, folder: Path) -> str:
+    file = inputs.path.relative_to(folder) if inputs.path.is_relative_to(folder) else inputs.path
+    return "\t".join(filter(None, (subject, file.as_posix(), inputs.row, inputs.series)))
