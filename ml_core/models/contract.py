@@ -48,6 +48,7 @@ class Estimator(ABC, Generic[Features]):
     class_order: ClassVar[tuple[str, ...]]  # every class it knows, the unaffected one first
     recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {"shipped": {}}  # name to settings
     limits: ClassVar[str]
+    calibration_folds: ClassVar[int | None] = None  # fewer than one a site, if fits are costly
 
     seed: int = 0
 

@@ -1,5 +1,10 @@
-"""Whether a scan is in MNI space, judged by its fit to the template. Headers often lie."""
+"""Whether a scan is in MNI space, judged by its fit to the template. Headers often lie.
 
+The test leans strict: an MNI scan taken for a native one is only registered again, whereas
+the opposite mistake would read signals from the wrong regions.
+"""
+
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -9,73 +14,98 @@ from ml_core.arrays import Floats, Mask
 from ml_core.signals import atlas
 from ml_core.values import Scan, Space
 
-MIN_FIT = 0.5
-_MIN_SHARE_IN_VIEW = 0.3
+MIN_TISSUE_FIT = 0.2
+MIN_EDGE_FIT_WITHOUT_CONTRAST = 0.8
+_MIN_SHARE_IN_VIEW = 0.15
 _SAMPLED_VOLUMES = 8
-_STEP = 2  # template voxels a sample: 4 mm
-_PROBE_SHIFTS = [sign * 2 * axis for axis in np.eye(3, dtype=int) for sign in (1, -1)]
+_COARSE = np.s_[::2, ::2, ::2]  # 4 mm
 
 
 def judge_space(scan: Scan) -> Space:
+    """MNI if no small move improves the fit, and the tissues or at least the outline line up."""
     if not scan.sides_known:
         return "unknown"
-    return "mni" if template_fit(scan) >= MIN_FIT else "native"
+    image, in_view = _on_template(scan)
+    edges = _detail(image, in_view, 1.0, 2.5)
+    fit = _edge_fit(edges, in_view)
+    lines_up = fit >= MIN_EDGE_FIT_WITHOUT_CONTRAST or _tissue_fit(image) >= MIN_TISSUE_FIT
+    is_best = lines_up and all(_edge_fit(moved, in_view) < fit for moved in _small_moves(edges))
+    return "mni" if is_best else "native"
 
 
-def template_fit(scan: Scan) -> float:
-    """The share of the image's edges that the template's tissues explain, in any contrast.
+def _edge_fit(edges: Floats, in_view: Mask) -> float:
+    template_edges, near_brain = _template_edges()
+    judged = near_brain & in_view
+    return _multiple_correlation(template_edges[judged], edges[judged])
 
-    It is zero if the image would fit better 8 mm to some side.
-    """
-    affine = atlas.template().affine @ np.diag([_STEP, _STEP, _STEP, 1])
-    maps, near_brain = _template_edges()
 
-    def on_template(volume: Floats) -> Floats:
-        to_scan = np.linalg.inv(scan.affine) @ affine
-        return np.asarray(
-            ndimage.affine_transform(volume, to_scan, output_shape=near_brain.shape, order=1)
-        )
+def _tissue_fit(image: Floats) -> float:
+    """Deep in the brain, where the bright rim and dropouts of EPI do not reach."""
+    maps = _coarse_maps()
+    deep = ndimage.binary_erosion((image != 0) & (maps["brain"] > 0.5), iterations=3)
+    tissues = [_detail(maps[name], deep, 0.7, 1.5)[deep] for name in ("t1", "grey", "white")]
+    return _multiple_correlation(np.column_stack(tissues), _detail(image, deep, 0.7, 1.5)[deep])
 
-    in_view = on_template(np.ones(scan.grid_shape, dtype=np.float32)) > 0.99
-    judged = near_brain & ndimage.binary_erosion(in_view, border_value=1)
-    if judged.sum() < _MIN_SHARE_IN_VIEW * near_brain.sum():
+
+def _multiple_correlation(design: Floats, target: Floats) -> float:
+    """Regression lets each tissue be bright or dark, so any MR contrast can fit."""
+    too_little = len(target) < _MIN_SHARE_IN_VIEW * _coarse_maps()["brain"].sum()
+    if too_little or target.std() < 1e-5:
         return 0.0
-
-    edges = _edges(on_template(_anatomy(scan)))
-    basis = np.linalg.qr(maps[judged])[0]
-
-    def explained(image: Floats) -> float:
-        values = image[judged] - image[judged].mean()
-        total = float(values @ values)
-        return float(np.sum((values @ basis) ** 2)) / total if total > 0 else 0.0
-
-    fit = explained(edges)
-    shifted = max(explained(np.roll(edges, shift, (0, 1, 2))) for shift in _PROBE_SHIFTS)
-    return fit if fit > shifted else 0.0
+    predicted = design @ np.linalg.lstsq(design, target - target.mean())[0]
+    return float(np.corrcoef(predicted, target)[0, 1])
 
 
-def _anatomy(scan: Scan) -> Floats:
-    """The mean image or, for demeaned data, which has none, where the signal varies."""
+def _small_moves(volume: Floats) -> Iterator[Floats]:
+    """The volume 8 mm along, and 8° about, each axis."""
+    for axis in range(3):
+        for sign in (1, -1):
+            yield np.roll(volume, 2 * sign, axis)
+            plane = ((axis + 1) % 3, (axis + 2) % 3)
+            yield ndimage.rotate(volume, 8 * sign, plane, reshape=False, order=1)
+
+
+def _on_template(scan: Scan) -> tuple[Floats, Mask]:
+    """The mean image or, for demeaned data, the size of the signal; and the field of view."""
     indices = np.unique(np.linspace(0, scan.volume_count - 1, _SAMPLED_VOLUMES).astype(int))
     volumes = np.nan_to_num(np.stack([scan.volume(index) for index in indices]), copy=False)
     mean, spread = volumes.mean(axis=0), volumes.std(axis=0)
-    image = mean if np.abs(mean).sum() > spread.sum() else spread
-    ceiling = np.percentile(np.abs(image[image != 0]), 90) if image.any() else 1.0
-    return np.asarray(np.clip(image / ceiling, -1, 1))
+    anatomy = np.abs(mean) if np.abs(mean).sum() > spread.sum() else spread
+    if anatomy.any():
+        anatomy = np.minimum(anatomy / np.percentile(anatomy[anatomy > 0], 98), 1)
+
+    to_scan = np.linalg.inv(scan.affine) @ atlas.template().affine @ np.diag([2, 2, 2, 1])
+    shape = _coarse_maps()["brain"].shape
+    image, in_view = (
+        ndimage.affine_transform(volume, to_scan, output_shape=shape, order=1)
+        for volume in (anatomy, np.ones_like(anatomy))
+    )
+    return image, in_view > 0.5
 
 
-def _edges(volume: Floats) -> Floats:
-    return np.asarray(ndimage.gaussian_filter(volume, 1.0) - ndimage.gaussian_filter(volume, 2.5))
+def _detail(volume: Floats, inside: Mask, fine: float, broad: float) -> Floats:
+    """Band-pass in space, blind to whatever lies outside."""
+    weight = inside.astype(np.float32)
+    sharp, blurred = (
+        ndimage.gaussian_filter(volume * weight, sigma)
+        / np.maximum(ndimage.gaussian_filter(weight, sigma), 1e-6)
+        for sigma in (fine, broad)
+    )
+    return np.asarray((sharp - blurred) * weight)
+
+
+@cache
+def _coarse_maps() -> dict[str, Floats]:
+    template = atlas.template()
+    grey, white, _, brain = atlas.tissue_maps()
+    regions = (atlas.labels_on(template.grid_shape, template.affine) > 0).astype(np.float32)
+    maps = {"t1": template.volume(0), "grey": grey, "white": white, "brain": brain, "aal": regions}
+    return {name: ndimage.uniform_filter(volume, 3)[_COARSE] for name, volume in maps.items()}
 
 
 @cache
 def _template_edges() -> tuple[Floats, Mask]:
-    template = atlas.template()
-    grey, white, _, brain = atlas.tissue_maps()
-    regions = (atlas.labels_on(template.grid_shape, template.affine) > 0).astype(np.float32)
-    coarse = [
-        ndimage.uniform_filter(volume, 3)[::_STEP, ::_STEP, ::_STEP]
-        for volume in (template.volume(0), grey, white, brain, regions)
-    ]
-    near_brain = ndimage.binary_dilation(coarse[3] > 0.5)
-    return np.stack([_edges(volume) for volume in coarse], axis=-1), near_brain
+    maps = _coarse_maps()
+    everywhere = np.ones(maps["brain"].shape, dtype=bool)
+    edges = [_detail(volume, everywhere, 1.0, 2.5) for volume in maps.values()]
+    return np.stack(edges, axis=-1), ndimage.binary_dilation(maps["brain"] > 0.5)

@@ -1,0 +1,101 @@
+"""What the report says about each model's answer, in the panels' words."""
+
+from app.report.figures import bar
+from app.report.layout import (
+    ACCENT,
+    GREY,
+    INK,
+    SMALL,
+    STRONG,
+    Block,
+    Columns,
+    Stack,
+    Style,
+    Text,
+    rule,
+    section,
+)
+from app.report.sections import Contents
+from app.views import wording
+from ml_core.models.registry import MODELS
+from ml_core.models.result import Result, Status
+
+DOUBT = Style(24, colour="#7a4a00")
+DETAIL = Style(24)
+
+
+def answers(contents: Contents) -> list[Block]:
+    blocks = []
+    for kind, title in (("diagnosis", "Diagnoses"), ("severity", "Cognitive severity")):
+        results = [result for result in contents.results if MODELS[result.model].kind == kind]
+        if results:
+            blocks.append(section(title, _entries(contents, results)))
+    return blocks or [section("Diagnoses", [Text("No model’s answer is included.")])]
+
+
+def _entries(contents: Contents, results: list[Result]) -> list[Block]:
+    answered = [result for result in results if result.status is Status.OK]
+    # A doubt that every model raised is about the input, and is said once.
+    raised = [{finding.message for finding in result.findings} for result in answered]
+    common = set.intersection(*raised) if len(raised) > 1 else set()
+    blocks: list[Block] = []
+    for result in results:
+        blocks += [_entry(contents, result, common), rule()]
+    notes = dict.fromkeys(note for result in answered for note in _notes(result))
+    blocks += [Text(contents.quoted(message), DOUBT) for message in sorted(common)]
+    return [*blocks, Text(" ".join(notes), SMALL)] if notes else blocks[:-1]
+
+
+def _entry(contents: Contents, result: Result, said_once: set[str]) -> Block:
+    title = Text(MODELS[result.model].title, STRONG)
+    if result.status is not Status.OK:
+        status = Text(wording.answer(result), Style(bold=True, colour=GREY))
+        reason = Text(contents.quoted(result.reason), DETAIL)
+        return Columns([title, status, reason], (1, 1.9, 3.9))
+    colour = GREY if wording.is_unproven(result) else INK
+    answer = Text(wording.answer(result), Style(bold=True, colour=colour))
+    details = [Text(line, DETAIL) for line in _details(contents, result) if line]
+    doubts = [f.message for f in result.findings if f.message not in said_once]
+    doubts += [wording.CHANCE_NOTE] * wording.is_unproven(result)
+    details += [Text(contents.quoted(doubt), DOUBT) for doubt in doubts]
+    return Columns(
+        [title, Stack([answer, *_probabilities(result)], 2), Stack(details, 2)], (1, 1.9, 3.9)
+    )
+
+
+def _probabilities(result: Result) -> list[Block]:
+    return [
+        Columns(
+            [
+                Text(wording.class_title(name), DETAIL),
+                bar(share, ACCENT if name == result.label else "#8b95a3"),
+                Text(wording.percent(share), DETAIL),
+            ],
+            (3.4, 2.2, 1.1),
+            8,
+        )
+        for name, share in result.probabilities.items()
+    ]
+
+
+def _details(contents: Contents, result: Result) -> list[str]:
+    lines = [wording.mmse_line(result.mmse) + "."] if result.mmse else []
+    if dissent := wording.dissent(result, {name: e.title for name, e in MODELS.items()}):
+        lines.append(f"{dissent}.")
+    if (chance := result.autism_probability_at(contents.prior)) is not None:
+        lines.append(
+            f"Chance of autism {wording.small_percent(chance)} "
+            f"where {contents.prior * 100:g}% of people are autistic."
+        )
+    return [*lines, wording.record_in_full(result.card.record) if result.card else ""]
+
+
+def _notes(result: Result) -> list[str]:
+    if MODELS[result.model].kind == "severity":
+        return [wording.SEVERITY_NOTE, wording.LOW_NOTE]
+    return [
+        "Percentages beside the bars hold for people like the training set, "
+        "of whom about half were autistic.",
+        "AUC is 0.5 at chance and 1 when perfect; intervals are 95%.",
+        *wording.class_notes(result),
+    ]

@@ -1,0 +1,143 @@
+"""The sentences in which results are put to a person. No widgets."""
+
+import math
+from collections.abc import Mapping
+
+from ml_core.evaluation.card import Card, Record
+from ml_core.models.result import CLASS_TITLES, MmseEstimate, Result, Status
+
+MISSING = "–"
+ASPERGER_NOTE = (
+    "Asperger is a DSM-IV label. DSM-5 retired it and counts it as autism spectrum disorder."
+)
+LOW_NOTE = "“Low or none” includes healthy people."
+SEVERITY_NOTE = "Estimates a test score; does not diagnose Alzheimer’s disease."
+CHANCE_NOTE = (
+    "This model has not been shown to beat chance on people it had not seen. "
+    "Do not act on its answer."
+)
+BLIND_NOTE = "Results are hidden for blind rating."
+STATUS_TITLES = {
+    Status.ABSTAINED: "Abstained",
+    Status.NEEDS_INPUT: "Needs input",
+    Status.FAILED: "Failed",
+}
+
+
+def class_title(name: str) -> str:
+    return CLASS_TITLES.get(name, name)
+
+
+def number(value: float | None, pattern: str) -> str:
+    if value is None or not math.isfinite(value):
+        return MISSING
+    return format(value, pattern).replace("-", "−")
+
+
+def percent(share: float) -> str:
+    """Whole percent, never rounded to a certainty that no model has."""
+    if share > 0.99:
+        return ">99%"
+    return "<1%" if share < 0.01 else number(share, ".0%")
+
+
+def small_percent(share: float) -> str:
+    """As `percent`, with a decimal where the share is small enough for one to matter."""
+    if share < 0.001:
+        return "<0.1%"
+    return number(share, ".1%") if share < 0.1 else percent(share)
+
+
+def ordinal_percentile(percentile: float) -> str:
+    if not math.isfinite(percentile):
+        return MISSING
+    if not 1 <= percentile <= 99:
+        return "below 1st" if percentile < 1 else "above 99th"
+    rank = round(percentile)
+    ending = "th" if rank in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(rank % 10, "th")
+    return f"{rank}{ending}"
+
+
+def answer(result: Result) -> str:
+    """The label with its confidence, or the word for why there is none."""
+    if result.label is None or result.confidence is None:
+        return STATUS_TITLES[result.status]
+    return f"{class_title(result.label)} {percent(result.confidence)}"
+
+
+def is_unproven(result: Result) -> bool:
+    """Whether this is an answer from a model that has not been shown to beat chance."""
+    return result.status is Status.OK and not (result.card and result.card.record.above_chance)
+
+
+def with_interval(value: float, interval: tuple[float, float]) -> str:
+    low, high = interval
+    return f"{number(value, '.2f')} ({number(low, '.2f')}–{number(high, '.2f')})"
+
+
+def record_line(record: Record) -> str:
+    if record.above_chance:
+        return f"✓ AUC {with_interval(record.auc, record.auc_interval)}, {record.verdict}"
+    return f"? AUC {number(record.auc, '.2f')}, {record.verdict}"
+
+
+def record_in_full(record: Record) -> str:
+    accuracy = with_interval(record.balanced_accuracy, record.balanced_accuracy_interval)
+    return (
+        f"AUC {with_interval(record.auc, record.auc_interval)} and balanced accuracy {accuracy} "
+        f"in {record.n} people ({record.population}), {record.protocol}: {record.verdict}."
+    )
+
+
+def dissent(result: Result, titles: Mapping[str, str]) -> str:
+    """Who among a combined model's members answered otherwise; empty for a single model."""
+    members = result.evidence.member_labels
+    if not members:
+        return ""
+    others = [titles.get(name, name) for name, label in members.items() if label != result.label]
+    if not others:
+        return f"All {len(members)} models agree" if len(members) > 1 else "One model answered"
+    return f"{', '.join(others)} {'dissents' if len(others) == 1 else 'dissent'}"
+
+
+def training_prior(card: Card) -> float:
+    """The share of the training people who had any autism diagnosis."""
+    return 1 - card.class_counts["control"] / sum(card.class_counts.values())
+
+
+def prior_lines(result: Result, prior: float) -> list[str]:
+    """The chance of autism at the training set's prevalence, then at the user's."""
+    chance = result.autism_probability_at(prior)
+    if chance is None or result.card is None:
+        return []
+    trained = 1 - result.probabilities["control"]
+    return [
+        f"{percent(trained)} where {percent(training_prior(result.card))} are autistic (training)",
+        f"{small_percent(chance)} where {prior * 100:g}% are autistic (yours)",
+    ]
+
+
+def mmse_line(mmse: MmseEstimate) -> str:
+    return (
+        f"Estimated MMSE {number(mmse.estimate, '.0f')} "
+        f"({mmse.coverage:.0%} interval {math.floor(mmse.low)}–{math.ceil(mmse.high)})"
+    )
+
+
+def raw_lines(result: Result) -> list[str]:
+    """What the model said before calibration."""
+    evidence = result.evidence
+    lines = []
+    if evidence.weighted_label is not None:
+        lines.append(f"Class-weighted decision: {class_title(evidence.weighted_label)}.")
+    if evidence.raw_scores:
+        scores = (
+            f"{class_title(name)} {number(score, '.2f')}"
+            for name, score in evidence.raw_scores.items()
+        )
+        lines.append(f"Raw scores: {', '.join(scores)}.")
+    return lines
+
+
+def class_notes(result: Result) -> list[str]:
+    return [ASPERGER_NOTE] if "asperger" in result.probabilities else []

@@ -1,0 +1,97 @@
+"""A connection to Dask: the user's scheduler, or a cluster on this machine's loopback."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+import dask.config
+import psutil
+from dask.system import CPU_COUNT
+from distributed import Client, LocalCluster
+from distributed.system import memory_limit
+
+from ml_core.findings import InputError
+
+LOOPBACK = "127.0.0.1"
+CONNECT_SECONDS = 10
+GIB = 2**30
+MEMORY_FOR_SCANS = 3 * GIB  # a worker and its preprocessing child
+MEMORY_FOR_TABLES = 1 * GIB
+
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+_LOCAL_SETTINGS = {
+    "distributed.nanny.pre-spawn-environ": _ONE_THREAD,
+    "distributed.worker.daemon": False,  # a daemon may not start the preprocessing child
+    "distributed.scheduler.allowed-failures": 1,
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+}
+
+
+def local_worker_count(run_count: int, has_scans: bool) -> int:
+    """One worker a core, as far as the free memory and the work go."""
+    free = min(psutil.virtual_memory().available, memory_limit())
+    fitting = free // (MEMORY_FOR_SCANS if has_scans else MEMORY_FOR_TABLES)
+    return max(1, min(CPU_COUNT, int(fitting), run_count))
+
+
+@contextmanager
+def remote_client(address: str) -> Iterator[Client]:
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}.") from error
+    with client:
+        yield client
+
+
+@contextmanager
+def local_client(workers: int) -> Iterator[Client]:
+    """Workers end with this process, however it ends."""
+    with ExitStack() as stack:
+        stack.enter_context(_environment_restored())
+        stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="boldscope-workers-"))
+        cluster = LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host=LOOPBACK,
+            dashboard_address=None,
+            # The scheduler always opens an HTTP port. It gets no routes.
+            scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0"},
+            # Dask would pause for ever a worker whose memory is models, which it cannot spill.
+            memory_limit=0,
+            local_directory=scratch,
+            silence_logs=logging.CRITICAL,
+        )
+        stack.enter_context(cluster)
+        stack.callback(_stop_workers, cluster)
+        yield stack.enter_context(Client(cluster, set_as_default=False))
+
+
+def _stop_workers(cluster: LocalCluster) -> None:
+    """At once: left to close by itself, a worker first waits for the subject in hand."""
+    for nanny in cluster.workers.values():
+        nanny.close_gracefully()
+        if nanny.pid is not None:
+            with suppress(psutil.NoSuchProcess):
+                psutil.Process(nanny.pid).kill()
+
+
+@contextmanager
+def _environment_restored() -> Iterator[None]:
+    """Dask hands workers their variables through ours, which would leave us one thread too."""
+    before = {name: os.environ.get(name) for name in _ONE_THREAD}
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value

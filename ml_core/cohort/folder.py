@@ -1,0 +1,61 @@
+"""A batch's output folder: one batch at a time, and nobody else's file is ever replaced."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from ml_core.cohort.journal import JOURNAL_NAME, Journal, open_journal
+from ml_core.files import refuse_existing, written_atomically
+from ml_core.findings import Finding, InputError, warning
+from ml_core.io.tables import write_table
+from ml_core.preprocess.derivatives import file_digest
+
+RESULTS = "results.csv"
+QUALITY = "quality.csv"
+SUMMARY = "run.json"
+
+
+class OutputFolder:
+    def __init__(self, path: Path, journal: Journal) -> None:
+        self.path = path
+        self.journal = journal
+        self.findings: list[Finding] = []
+
+    def write_table(self, name: str, table: pd.DataFrame) -> None:
+        with self._replacing(name) as scratch:
+            write_table(table, scratch)
+
+    def write_json(self, name: str, content: Mapping[str, object]) -> None:
+        with self._replacing(name) as scratch:
+            scratch.write_text(json.dumps(content, indent=1) + "\n", "utf-8")
+
+    @contextmanager
+    def _replacing(self, name: str) -> Iterator[Path]:
+        file = self.path / name
+        with written_atomically(file, overwrite=True) as scratch:
+            yield scratch
+            self.journal.record_written(file_digest(scratch))
+            if file.exists() and not self.journal.wrote(digest := file_digest(file)):
+                kept = file.rename(file.with_stem(f"{file.stem}-edited-{digest[:8]}"))
+                message = f"{name} had been changed since it was written, and is kept as {kept.name}."
+                self.findings.append(warning("output_edited", message))
+
+
+@contextmanager
+def claimed(path: Path) -> Iterator[OutputFolder]:
+    with ExitStack() as stack:
+        try:
+            if not (path / JOURNAL_NAME).exists():
+                for name in (RESULTS, QUALITY, SUMMARY):
+                    refuse_existing(path / name)
+            path.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(path / ".lock", blocking=False))
+        except Timeout as error:
+            raise InputError(f"Another batch is writing to {path}.") from error
+        except OSError as error:
+            raise InputError(f"{path} could not be written: {error.strerror}.") from error
+        yield OutputFolder(path, stack.enter_context(open_journal(path)))

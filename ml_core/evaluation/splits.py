@@ -1,0 +1,96 @@
+"""Ways to split people into training and test sets. No person is ever on both sides."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.model_selection import GroupKFold, StratifiedKFold, train_test_split
+
+from ml_core.arrays import Array, Integers
+from ml_core.evaluation.people import People
+from ml_core.findings import InputError
+
+MIN_SITES = 3
+_FOLDS_WITHOUT_SITES = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    train: Integers
+    test: Integers
+
+
+def by_person(people: People, count: int, seed: int) -> list[Fold]:
+    """Folds with like shares of each class, a person counting as their first row's class."""
+    first = people.first_rows
+    if count > np.bincount(people.labels[first]).max():
+        raise InputError(f"{len(first)} people are too few for {count} folds.")
+    splitter = StratifiedKFold(count, shuffle=True, random_state=seed)
+    return [
+        _holding_out(people, people.subjects[first[test]])
+        for _, test in splitter.split(first, people.labels[first])
+    ]
+
+
+def holdout(people: People, seed: int, test_share: float = 0.3) -> Fold:
+    first = people.first_rows
+    _, test = train_test_split(
+        first, test_size=test_share, stratify=people.labels[first], random_state=seed
+    )
+    return _holding_out(people, people.subjects[test])
+
+
+def by_site(people: People, group_count: int | None = None) -> list[Fold]:
+    """Each site left out in turn or, given `group_count`, in that many groups of sites."""
+    sites = people.sites
+    if "" in sites or len(set(sites)) < 2:
+        raise InputError("Leaving sites out needs a site for every row, and two sites or more.")
+    splitter = GroupKFold(min(group_count or len(people), len(set(sites))))
+    folds = []
+    for _, test in splitter.split(sites, groups=sites):
+        # Someone scanned at two sites must not be trained on while either is being tested.
+        folds.append(Fold(_holding_out(people, people.subjects[test]).train, test))
+    return folds
+
+
+def within_sites(people: People, count: int, seed: int) -> list[Fold]:
+    """Folds of people inside each site that has at least `count` people of two classes."""
+    folds = []
+    for site in np.unique(people.sites):
+        rows = np.flatnonzero(people.sites == site)
+        local = people.take(rows)
+        if site and (np.bincount(local.labels[local.first_rows]) >= count).sum() >= 2:
+            folds += [Fold(rows[f.train], rows[f.test]) for f in by_person(local, count, seed)]
+    if not folds:
+        raise InputError(f"No site has {count} people in each of two classes.")
+    return folds
+
+
+def for_calibration(people: People, group_count: int | None, seed: int) -> tuple[list[Fold], str]:
+    """Sites left out where the cohort allows it, else folds of people; and which it was."""
+    if "" not in people.sites and len(set(people.sites)) >= MIN_SITES:
+        folds = by_site(people, group_count)
+        if all(has_every_class(people, fold.train) for fold in folds):
+            return folds, "sites left out"
+    largest_class = int(np.bincount(people.labels[people.first_rows]).max())
+    count = min(group_count or _FOLDS_WITHOUT_SITES, largest_class)
+    return by_person(people, count, seed), f"{count} folds by person"
+
+
+def has_every_class(people: People, rows: Integers) -> bool:
+    return len(np.unique(people.labels[rows])) == len(people.classes)
+
+
+def swapped_between_people(people: People, seed: int) -> Integers:
+    """For each row, a row of another person drawn at random; one person's rows stay together."""
+    names, person = np.unique(people.subjects, return_inverse=True)
+    donors = np.random.default_rng(seed).permutation(len(names))
+    swapped = np.empty(len(people), dtype=int)
+    for index, donor in enumerate(donors):
+        rows = np.flatnonzero(person == index)
+        swapped[rows] = np.resize(np.flatnonzero(person == donor), len(rows))
+    return swapped
+
+
+def _holding_out(people: People, subjects: Array) -> Fold:
+    held_out = np.isin(people.subjects, subjects)
+    return Fold(np.flatnonzero(~held_out), np.flatnonzero(held_out))

@@ -1,0 +1,120 @@
+"""Whether a file can be read at all, and the limits on how much is read."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ml_core.findings import InputError
+
+GIB = 2**30
+VOXEL_LIMIT_BYTES = 16 * GIB
+TABLE_LIMIT_BYTES = 128 * 2**20
+
+_OPENING_BYTES = 132  # enough to reach DICOM's signature
+_NOT_FETCHED = "is a git-annex pointer, not the data: fetch it with `datalad get` or `git annex get`"
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn what the operating system says about `path` into a sentence."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        if path.is_symlink():
+            target = str(path.readlink())
+            cause = _NOT_FETCHED if "annex" in target else f"links to {target}, which is missing"
+            raise InputError(f"{path.name} {cause}.") from error
+        raise InputError(f"{error.filename or path} does not exist.") from error
+    except PermissionError as error:
+        raise InputError(f"You have no permission to read {error.filename or path}.") from error
+    except OSError as error:
+        raise InputError(f"{path} could not be read: {error.strerror or error}.") from error
+    except MemoryError as error:
+        raise InputError(f"{path.name} does not fit in the memory that is free.") from error
+
+
+def is_folder(path: Path) -> bool:
+    """Like `Path.is_dir`, but a path that is missing or closed to us gets its sentence."""
+    with reading(path):
+        return stat.S_ISDIR(path.stat().st_mode)
+
+
+def folder_entries(folder: Path) -> list[os.DirEntry[str]]:
+    """What a folder holds, without hidden files such as the `._` twins that macOS leaves."""
+    with reading(folder), os.scandir(folder) as entries:
+        return sorted((e for e in entries if not e.name.startswith(".")), key=lambda e: e.name)
+
+
+def opening_bytes(path: Path) -> bytes:
+    """The start of a file, once it is known to hold data rather than a pointer to data."""
+    with reading(path):
+        mode = path.stat().st_mode
+        if not stat.S_ISREG(mode):
+            what = "a folder" if stat.S_ISDIR(mode) else "a pipe or a device"
+            raise InputError(f"{path} is {what}, where a file is needed.")
+        with path.open("rb") as file:
+            opening = file.read(_OPENING_BYTES)
+    if not opening:
+        raise InputError(f"{path.name} is empty.")
+    if opening.startswith(b"version https://git-lfs"):
+        raise InputError(
+            f"{path.name} is a Git LFS pointer, not the data: fetch it with `git lfs pull`."
+        )
+    if opening.lstrip(b"./").startswith((b"annex/objects/", b"git/annex/objects/")):
+        raise InputError(f"{path.name} {_NOT_FETCHED}.")
+    return opening
+
+
+def check_table_file(path: Path) -> None:
+    opening_bytes(path)
+    with reading(path):
+        size = path.stat().st_size
+    if size > TABLE_LIMIT_BYTES:
+        raise InputError(
+            f"{path.name} holds {size >> 20:,} MiB, past the limit of "
+            f"{TABLE_LIMIT_BYTES >> 20} MiB for a table or a regional series."
+        )
+
+
+def read_text(path: Path) -> str:
+    check_table_file(path)
+    try:
+        with reading(path):
+            return path.read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path.name} is not UTF-8 text: save it again with the UTF-8 encoding."
+        ) from error
+
+
+def check_voxel_limit(name: str, size: int) -> None:
+    if size > VOXEL_LIMIT_BYTES:
+        raise InputError(
+            f"{name} claims {size / GIB:,.1f} GiB of voxels, past the limit of "
+            f"{VOXEL_LIMIT_BYTES // GIB} GiB."
+        )
+
+
+def check_free_memory(name: str, size: int) -> None:
+    free = _free_memory()
+    if size > free:
+        raise InputError(
+            f"{name} needs {size / GIB:.1f} GiB of memory, and only {free / GIB:.1f} GiB is free."
+        )
+
+
+def _free_memory() -> int:
+    """What the machine has free, or less inside a container or a cluster job."""
+    import psutil
+
+    free = int(psutil.virtual_memory().available)
+    membership = Path("/proc/self/cgroup")
+    if not membership.exists():
+        return free
+    group = Path(membership.read_text().rpartition("::/")[2].strip())
+    files = [Path("/sys/fs/cgroup", level, "memory.max") for level in (group, *group.parents)]
+    caps = [file.read_text().strip() for file in files if os.access(file, os.R_OK)]
+    used = int(psutil.Process().memory_info().rss)
+    return min([free, *(int(cap) - used for cap in caps if cap.isdigit())])

@@ -1,0 +1,145 @@
+"""Reads head motion and other nuisance signals: fMRIPrep, SPM, FSL, AFNI and HCP."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ml_core.arrays import Floats
+from ml_core.findings import Finding, InputError, info, warning
+from ml_core.io.cells import Rows, column_key, columns_of, read_rows
+from ml_core.io.matrix import matrix_of
+from ml_core.io.numerals import decimal_marks, parse_numbers
+from ml_core.values import Confounds
+
+MOTION_COLUMNS = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
+
+_OTHER_COLUMNS = (
+    "framewise_displacement",
+    "white_matter",
+    "csf",
+    "global_signal",
+    "dvars",
+    "std_dvars",
+)
+_OLD_NAMES = {"x": "trans_x", "y": "trans_y", "z": "trans_z", "fd": "framewise_displacement"}
+_AFNI_COLUMNS = ("roll", "pitch", "yaw", "ds", "dl", "dp")
+_DEGREE = np.pi / 180
+_LARGEST_TURN = 1.0  # radians; no head turns further inside a coil
+
+# For each program: where it keeps trans_x … rot_z, and what makes them RAS mm and radians.
+_LAYOUTS = {
+    "SPM": ([0, 1, 2, 3, 4, 5], [1, 1, 1, 1, 1, 1]),
+    "FSL": ([3, 4, 5, 0, 1, 2], [1, 1, 1, 1, 1, 1]),
+    "AFNI": ([4, 5, 3, 1, 2, 0], [-1, -1, 1, -_DEGREE, -_DEGREE, _DEGREE]),
+    "HCP": ([0, 1, 2, 3, 4, 5], [1, 1, 1, _DEGREE, _DEGREE, _DEGREE]),
+}
+_DESCRIPTIONS = {
+    "SPM": "translations in mm, then rotations in radians",
+    "FSL": "rotations in radians, then translations in mm",
+    "AFNI": "rotations in degrees, then translations in mm",
+    "HCP": "translations in mm, then rotations in degrees",
+}
+
+
+def names_confounds(rows: Rows) -> bool:
+    """Whether the top of a table names fMRIPrep's motion columns."""
+    keys = {column_key(cell) for row in rows for cell in row}
+    return "rotx" in keys or "framewisedisplacement" in keys
+
+
+def read_confounds(path: Path, volume_count: int) -> Confounds:
+    """Read a run's confounds, which must have exactly one row for each of its volumes."""
+    rows = read_rows(path)
+    motion, columns, findings = _read(rows, path)
+    row_count = len(motion if motion is not None else next(iter(columns.values())))
+    if row_count != volume_count:
+        raise InputError(
+            f"{path.name} has {row_count} rows, but the scan has {volume_count} volumes."
+        )
+    if motion is not None:
+        findings += _fill_gaps(motion, path)
+        if np.ptp(motion[:, 3:], axis=0).max() > _LARGEST_TURN:
+            raise InputError(
+                f"The rotations in {path.name} are too large to be radians: convert them, and "
+                f"name the columns {', '.join(MOTION_COLUMNS)}."
+            )
+    elif "framewise_displacement" not in columns:
+        message = f"{path.name} has no motion columns ({', '.join(MOTION_COLUMNS)})."
+        findings.append(warning("confounds_without_motion", message))
+    return Confounds(motion, columns, tuple(findings))
+
+
+def _read(rows: Rows, path: Path) -> tuple[Floats | None, dict[str, Floats], list[Finding]]:
+    known = (*MOTION_COLUMNS, *_OTHER_COLUMNS, *_OLD_NAMES, *_AFNI_COLUMNS)
+    keys = {column_key(name) for name in known}
+    if not any(column_key(cell) in keys for row in rows[:20] for cell in row if len(row) > 1 or row is rows[0]):
+        matrix = matrix_of(rows, path)
+        if matrix.column_names is None:
+            return _unnamed(matrix.values, path)
+        return None, dict(zip(matrix.column_names, matrix.values.T, strict=False)), []
+    cells = columns_of(rows, known, path)
+    marks = decimal_marks(cells.values())
+    columns = {
+        _OLD_NAMES.get(name, name): parse_numbers(column, marks, f"column {name} of {path.name}")
+        for name, column in cells.items()
+    }
+    for program, names in (("SPM", MOTION_COLUMNS), ("AFNI", _AFNI_COLUMNS)):
+        if all(name in columns for name in names):
+            motion = np.column_stack([columns.pop(name) for name in names])
+            return _converted(motion, program), columns, []
+    return None, columns, []
+
+
+def _unnamed(values: Floats, path: Path) -> tuple[Floats | None, dict[str, Floats], list[Finding]]:
+    width = values.shape[1]
+    if width == 1 and "fd" in path.stem.lower():
+        return None, {"framewise_displacement": values[:, 0]}, []
+    if width == 9 and np.array_equal(values[:, 0], np.arange(len(values))):
+        values, program = values[:, 1:7], "AFNI"  # 3dvolreg -dfile
+    elif width == 12 and path.name.lower().startswith("movement_regressors"):
+        program = "HCP"
+    elif width == 6:
+        program = _program(values, path)
+    else:
+        raise InputError(
+            f"{path.name} has {width} unnamed columns, where a motion file has 6: "
+            f"name the motion columns {', '.join(MOTION_COLUMNS)}."
+        )
+    message = f"{path.name} was read as {program} writes motion: {_DESCRIPTIONS[program]}."
+    return _converted(values, program), {}, [info("motion_format", message)]
+
+
+def _program(values: Floats, path: Path) -> str:
+    """By the file's name, or else by size: radians are some fifty times smaller than mm."""
+    name = path.name.lower()
+    if name.endswith((".par", ".1d")):
+        return "FSL" if name.endswith(".par") else "AFNI"
+    steps = np.abs(np.nan_to_num(np.diff(values, axis=0)))
+    first, last = steps[:, :3].sum(), steps[:, 3:].sum()
+    if name.startswith("rp_") or first >= 10 * last:
+        return "SPM"
+    if last >= 10 * first:
+        return "FSL"
+    raise InputError(
+        f"{path.name} does not say which columns are rotations, or in what unit: name it "
+        "rp_*.txt (SPM), *.par (FSL) or *.1D (AFNI)."
+    )
+
+
+def _converted(values: Floats, program: str) -> Floats:
+    order, scale = _LAYOUTS[program]
+    return np.asarray(values[:, order] * np.array(scale, dtype=float))
+
+
+def _fill_gaps(motion: Floats, path: Path) -> list[Finding]:
+    missing = np.isnan(motion)
+    if not missing.any():
+        return []
+    if missing.all(axis=0).any():
+        raise InputError(f"A motion column of {path.name} holds no numbers.")
+    volumes = np.arange(len(motion))
+    for signal, gaps in zip(motion.T, missing.T, strict=True):
+        signal[gaps] = np.interp(volumes[gaps], volumes[~gaps], signal[~gaps])
+    count = int(missing.any(axis=1).sum())
+    message = f"Motion is missing in {count} of {path.name}'s rows, and was interpolated."
+    return [warning("motion_interpolated", message)]

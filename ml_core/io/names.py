@@ -1,0 +1,47 @@
+"""What a file's name says about it."""
+
+import re
+from pathlib import Path
+
+SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+ARRAY_SUFFIXES = (".npy", ".mat")
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".1d", ".tab", ".dat")
+
+_HEADERS = (".nii", ".hdr", ".mgh", ".mgz", ".head", ".par", ".mnc")
+_VOXEL_HALVES = (".img", ".brik", ".rec")
+_EXTENSION = re.compile(r"(\.[a-z0-9]{1,5}?)(\.gz|\.bz2|\.zst)?$", re.IGNORECASE)
+
+
+def split_name(name: str) -> tuple[str, str]:
+    """The stem, and the lower-case suffix that names the format: `a.NII.gz` gives `a`, `.nii`."""
+    match = _EXTENSION.search(name)
+    return (name[: match.start()], match[1].lower()) if match else (name, "")
+
+
+def stem_of(path: Path) -> str:
+    return split_name(path.name)[0]
+
+
+def suffix_of(path: Path) -> str:
+    return split_name(path.name)[1]
+
+
+def is_image_name(name: str) -> bool:
+    """True for either half of a pair such as .hdr and .img."""
+    return split_name(name)[1] in _HEADERS + _VOXEL_HALVES
+
+
+def image_names(names: list[str]) -> list[str]:
+    """One name for each image in a folder's listing. FSL's motion files are .par too."""
+    parts = [split_name(name) for name in names]
+    recordings = {stem for stem, suffix in parts if suffix == ".rec"}
+    return [
+        name
+        for name, (stem, suffix) in zip(names, parts, strict=True)
+        if suffix in _HEADERS and (suffix != ".par" or stem in recordings)
+    ]
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A sort key under which `2` comes before `10`."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name))]

@@ -1,0 +1,1 @@
+"""Cost-sensitive support vector regression on label distributions, for autism subtypes."""

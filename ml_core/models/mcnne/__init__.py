@@ -1,0 +1,1 @@
+"""A mixture of convolutional experts on three views of the spectral peaks of a run."""

@@ -1,0 +1,93 @@
+"""From a run to what the networks read: spectral peaks, and a sample of single time points."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft, ndimage
+
+from ml_core.arrays import Floats
+from ml_core.models.mcnne.grid import GRID_AFFINE, GRID_SHAPE, painter
+from ml_core.progress import Progress
+from ml_core.signals import atlas
+from ml_core.signals.cleaning import clean
+from ml_core.signals.regional import tissue_signals
+from ml_core.values import Confounds, RegionalSeries, Scan
+
+SMOOTHING_SIGMA_MM = 8 / np.sqrt(8 * np.log(2))  # 8 mm at half height
+_VOXELS_AT_ONCE = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Spectra:
+    """One run, a column for each region or for each pixel. NaN where it was not covered."""
+
+    peaks: Floats
+    time_points: Floats
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """How the time axis is reduced."""
+
+    peak: str  # "magnitude" or "position"
+    window_s: float  # 0 is the whole run
+    relative: bool  # to the person's median, on a log scale; otherwise from 0 to 1
+    time_points: int
+
+    def of_signals(self, signals: Floats, tr: float) -> Spectra:
+        mean = np.nanmean(signals, axis=1)
+        signals = signals - np.outer(mean, np.linalg.pinv(mean[:, None]) @ signals)
+        peaks = self.peaks(signals, tr)
+        # Midpoints of equal stretches, which avoids the filter's edges.
+        times = (np.arange(self.time_points) + 0.5) * len(signals) / self.time_points
+        sample = signals[times.astype(int)]
+        if self.relative:
+            peaks = np.log(np.maximum(peaks / np.nanmedian(peaks), 1e-3))
+            sample = sample / np.nanmedian(signals.std(axis=0))
+        else:
+            peaks = peaks / np.nanmax(peaks)
+            sample = (sample - np.nanmin(signals)) / (np.nanmax(signals) - np.nanmin(signals))
+        return Spectra(peaks.astype(np.float32), sample.astype(np.float32))
+
+    def peaks(self, signals: Floats, tr: float) -> Floats:
+        """Each column's highest FFT peak above 0 Hz, averaged over overlapping windows."""
+        length = min(len(signals), max(4, round(self.window_s / tr))) if self.window_s else None
+        length = length or len(signals)
+        starts = range(0, len(signals) - length + 1, max(1, length // 3))
+        hertz = fft.rfftfreq(length, tr)[1:]
+        total = np.zeros(signals.shape[1])
+        for start in starts:
+            size = np.abs(fft.rfft(signals[start : start + length], axis=0)[1:])
+            total += hertz[size.argmax(axis=0)] if self.peak == "position" else size.max(axis=0)
+        return np.where(np.isfinite(signals[0]), total / len(starts), np.nan)
+
+    def of_voxels(
+        self, scan: Scan, tr: float, confounds: Confounds | None, view: str, progress: Progress
+    ) -> Spectra:
+        """The three images of an MNI scan, from its own smoothed and cleaned voxels."""
+        signals, sources = _brain_signals(scan, progress.part(0, 0.5))
+        tissues = tissue_signals(scan, progress.part(0.5, 0.6))
+        starts = range(0, signals.shape[1], _VOXELS_AT_ONCE)
+        for start in progress.part(0.6, 1).each(starts, "Cleaning voxels"):
+            block = signals[:, start : start + _VOXELS_AT_ONCE]
+            block[:] = clean(RegionalSeries(block, tr), tissues, confounds).values
+        voxels = self.of_signals(signals, tr)
+        values = np.vstack([voxels.peaks, voxels.time_points]).T
+        paint = painter(sources, len(values), view)
+        weight = paint @ np.isfinite(values[:, :1])
+        pixels = (paint @ np.nan_to_num(values) / np.where(weight > 0, weight, np.nan)).T
+        return Spectra(pixels[0].astype(np.float32), pixels[1:].astype(np.float32))
+
+
+def _brain_signals(scan: Scan, progress: Progress) -> tuple[Floats, np.ndarray]:
+    """Time by covered brain voxel, and which of them each voxel of the paper's grid shows."""
+    brain = atlas.tissue_maps()[3] > 0.5
+    inside = atlas.sample_nearest(brain, atlas.template().affine, scan.grid_shape, scan.affine)
+    inside &= scan.stored.max(axis=3) > scan.stored.min(axis=3)
+    signals = np.empty((scan.volume_count, inside.sum()), np.float32)
+    for index in progress.each(range(scan.volume_count), "Smoothing volumes"):
+        volume = np.where(inside, scan.volume(index), 0)
+        signals[index] = ndimage.gaussian_filter(volume, SMOOTHING_SIGMA_MM / scan.voxel_mm)[inside]
+    numbers = np.zeros(scan.grid_shape, dtype=int)
+    numbers[inside] = np.arange(signals.shape[1]) + 1
+    return signals, atlas.sample_nearest(numbers, scan.affine, GRID_SHAPE, GRID_AFFINE)

@@ -1,0 +1,117 @@
+"""Training one view's networks, on a GPU where torch sees one."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ml_core.arrays import Array, Floats, Integers
+from ml_core.models.mcnne.network import CLASS_COUNT, Cnn, Mixture
+from ml_core.progress import Progress
+
+PUBLISHED_RATES = {"adam": 0.01, "adamax": 0.002}
+_IMAGES_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class Schedule:
+    optimiser: str
+    rate: float
+    epochs: int
+    batch: int
+    l2: float  # times the hidden layers' summed squared weights is added to the loss
+    anneal: bool = False  # lower the rate to zero along the way
+
+
+def device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def on_device(values: Array) -> Tensor:
+    kind = np.float32 if values.dtype.kind == "f" else np.int64
+    return torch.from_numpy(np.ascontiguousarray(values, dtype=kind)).to(device())
+
+
+@contextmanager
+def repeatable(seed: int) -> Iterator[None]:
+    """Seeded, and in full precision on a GPU too, without disturbing anyone else's seed."""
+    exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+    with torch.random.fork_rng(), exact:
+        torch.manual_seed(seed)
+        yield
+
+
+def pretrain(
+    mixture: Mixture, images: Floats, labels: Integers, schedule: Schedule, progress: Progress
+) -> None:
+    """Teach every CNN, the gate too, to classify time points, and keep its convolutions."""
+    inputs, wanted = on_device(images)[:, None], on_device(labels)
+    pupils = []
+    for cnn in mixture.cnns:
+        pupils.append(Cnn(images.shape[1:], cnn.filters, CLASS_COUNT, cnn.dropout.p).to(device()))
+        pupils[-1].convolutions = cnn.convolutions
+
+    def loss(rows: Tensor) -> Tensor:
+        logits = [pupil(pupil.convolutions(inputs[rows])) for pupil in pupils]
+        return torch.stack([nn.functional.cross_entropy(z, wanted[rows]) for z in logits]).sum()
+
+    _descend(pupils, loss, np.arange(len(labels)), schedule, progress)
+
+
+@torch.no_grad()
+def convolve(mixture: Mixture, images: Tensor, progress: Progress) -> list[Tensor]:
+    batches = progress.each(images.split(_IMAGES_AT_ONCE), "Convolving images")
+    return [torch.cat(parts) for parts in zip(*map(mixture.convolve, batches), strict=True)]
+
+
+def fine_tune(
+    mixture: Mixture,
+    maps_of: Callable[[Tensor], Sequence[Tensor]],
+    labels: Integers,
+    weights: Floats,
+    rows: Integers,
+    schedule: Schedule,
+    progress: Progress,
+) -> None:
+    """Train on these rows. Convolutions stay frozen if `maps_of` looks their outputs up."""
+    wanted, costs = on_device(labels), on_device(weights / weights.mean())
+
+    def loss(batch: Tensor) -> Tensor:
+        return (mixture.losses(maps_of(batch), wanted[batch]) * costs[batch]).mean()
+
+    mixture.train()
+    _descend(mixture.cnns, loss, rows, schedule, progress)
+    mixture.eval()
+
+
+def _descend(
+    cnns: Sequence[Cnn],
+    loss: Callable[[Tensor], Tensor],
+    rows: Integers,
+    schedule: Schedule,
+    progress: Progress,
+) -> None:
+    # Shuffled by the CPU, so that a GPU sees the same batches.
+    order = np.concatenate([rows[torch.randperm(len(rows)).numpy()] for _ in range(schedule.epochs)])
+    batches = on_device(order).split(schedule.batch)
+    optimiser = _optimiser(cnns, schedule)
+    for step, batch in enumerate(progress.each(batches, "Training the experts")):
+        for group in optimiser.param_groups:
+            group["lr"] = schedule.rate * (1 - step / len(batches) if schedule.anneal else 1)
+        optimiser.zero_grad()
+        loss(batch).backward()
+        optimiser.step()
+
+
+def _optimiser(cnns: Iterable[Cnn], schedule: Schedule) -> torch.optim.Optimizer:
+    named = [pair for cnn in cnns for pair in cnn.named_parameters()]
+    groups = [
+        {"params": [p for n, p in named if n == "hidden.weight"], "weight_decay": 2 * schedule.l2},
+        {"params": [p for n, p in named if n != "hidden.weight"]},
+    ]
+    if schedule.optimiser == "adam":
+        return torch.optim.Adam(groups, fused=True)
+    return torch.optim.Adamax(groups)

@@ -1,0 +1,145 @@
+"""When a model that reads regional series must abstain."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ml_core.arrays import Floats
+from ml_core.findings import Finding, info, warning
+from ml_core.models.contract import CannotJudge
+from ml_core.models.result import Status
+from ml_core.regions import CEREBRAL_REGIONS, REGION_NAMES
+from ml_core.subject import Subject
+from ml_core.values import RegionalSeries
+
+MIN_VOLUMES = 30
+MAX_MISSING_SHARE = 0.1
+_MOTION_ALWAYS_ACCEPTED_MM = 0.5
+_MIN_MEANINGFUL_SYMMETRY = 0.1
+
+
+def usable_series(
+    subject: Subject, regions: Sequence[int] = CEREBRAL_REGIONS, *, needs_tr: bool = True
+) -> RegionalSeries:
+    """The cleaned series, with at most a tenth of `regions` missing, or `CannotJudge`.
+
+    Without `needs_tr`, a series that was evidently filtered already passes with no TR.
+    """
+    series = subject.series
+    if subject.series_problem or series is None:
+        status = Status.ABSTAINED if subject.volume_count > 1 else Status.NEEDS_INPUT
+        reason = subject.series_problem or "This model needs a BOLD run or a regional series."
+        raise CannotJudge(reason, status)
+    if len(series.values) < MIN_VOLUMES:
+        raise CannotJudge(f"{len(series.values)} volumes are too few to judge.")
+    missing = [REGION_NAMES[index] for index in np.array(regions)[~series.covered[list(regions)]]]
+    if len(missing) > MAX_MISSING_SHARE * len(regions):
+        raise CannotJudge(
+            f"{len(missing)} of the {len(regions)} regions that this model reads have no signal, "
+            f"among them {missing[0]}."
+        )
+    if series.tr is None and (needs_tr or not _is_low_passed(series.values[:, series.covered])):
+        raise CannotJudge("The repetition time (TR) is unknown, and this model needs it.")
+    return series
+
+
+def _is_low_passed(values: Floats) -> bool:
+    power = np.abs(np.fft.rfft(values / values.std(axis=0), axis=0)) ** 2
+    return bool(power[len(power) * 3 // 4 :].sum() < 0.01 * power.sum())
+
+
+@dataclass(frozen=True)
+class Vitals:
+    """What is compared between a person and the training cohort. None is unknown."""
+
+    age: float | None
+    mean_fd: float | None
+    volumes: int
+    seconds: float | None
+    symmetry: float  # how much more a region resembles its mirror twin than other regions
+
+    @staticmethod
+    def of(subject: Subject) -> Vitals | None:
+        if subject.series is None:
+            return None
+        values, tr = subject.series.values, subject.series.tr
+        seconds = len(values) * tr if tr else None
+        return Vitals(subject.age, subject.mean_fd, len(values), seconds, _symmetry(values))
+
+
+def _symmetry(values: Floats) -> float:
+    cerebrum = values[:, CEREBRAL_REGIONS]
+    paired = np.isfinite(cerebrum[0, 0::2] + cerebrum[0, 1::2])
+    count = int(paired.sum())
+    if count < 2:
+        return 0.0
+    left, right = cerebrum[:, 0::2][:, paired], cerebrum[:, 1::2][:, paired]
+    across = np.corrcoef(left.T, right.T)[:count, count:]
+    typical = across.mean()
+    return float((np.diag(across).mean() - typical) / max(1 - typical, 1e-6))
+
+
+@dataclass(frozen=True)
+class TrainingRange:
+    """Limits drawn from the training cohort. None where it did not record the measure."""
+
+    youngest: float | None
+    oldest: float | None
+    max_mean_fd: float
+    min_volumes: float
+    min_seconds: float | None
+    min_symmetry: float
+
+    @staticmethod
+    def of(cohort: Sequence[Vitals]) -> TrainingRange:
+        ages = [each.age for each in cohort if each.age is not None]
+        motion = [each.mean_fd for each in cohort if each.mean_fd is not None]
+        seconds = [each.seconds for each in cohort if each.seconds is not None]
+        return TrainingRange(
+            youngest=min(ages, default=None),
+            oldest=max(ages, default=None),
+            max_mean_fd=max(float(np.percentile(motion or [0], 99)), _MOTION_ALWAYS_ACCEPTED_MM),
+            min_volumes=0.5 * min(each.volumes for each in cohort),
+            min_seconds=0.75 * min(seconds) if seconds else None,
+            min_symmetry=0.5 * float(np.percentile([each.symmetry for each in cohort], 1)),
+        )
+
+    def check(self, person: Vitals) -> tuple[Finding, ...]:
+        """Raise `CannotJudge` for a person far outside the range; else give any doubts."""
+        if person.seconds and self.min_seconds and person.seconds < self.min_seconds:
+            raise CannotJudge(
+                f"The run lasts {person.seconds:.0f} s; this model needs {self.min_seconds:.0f} s."
+            )
+        if person.volumes < self.min_volumes:
+            raise CannotJudge(f"{person.volumes} volumes are too few for this model.")
+        if person.symmetry < self.min_symmetry and self.min_symmetry > _MIN_MEANINGFUL_SYMMETRY:
+            raise CannotJudge(
+                "Matching left and right regions do not fluctuate together as they do in a "
+                "brain: the signals are noise, or their regions are not in AAL order."
+            )
+        return self._check_motion(person.mean_fd) + self._check_age(person.age)
+
+    def _check_motion(self, mean_fd: float | None) -> tuple[Finding, ...]:
+        if mean_fd is None:
+            return (info("motion_unknown", "Head motion is unknown, so it was not checked."),)
+        if mean_fd > self.max_mean_fd:
+            raise CannotJudge(
+                f"The head moved {mean_fd:.2f} mm a volume on average; this model's limit is "
+                f"{self.max_mean_fd:.2f} mm."
+            )
+        return ()
+
+    def _check_age(self, age: float | None) -> tuple[Finding, ...]:
+        if self.youngest is None or self.oldest is None:
+            return ()
+        trained = f"the model was trained on ages {self.youngest:.0f} to {self.oldest:.0f}"
+        if age is None:
+            return (info("age_unknown", f"The age is unknown; {trained}."),)
+        if not 0.7 * self.youngest <= age <= 1.15 * self.oldest:
+            raise CannotJudge(f"This person is {age:g}, and {trained}.")
+        if not self.youngest <= age <= self.oldest:
+            return (warning("age_outside_training", f"This person is {age:g}; {trained}."),)
+        return ()

@@ -1,0 +1,149 @@
+"""A trained model: an estimator with its calibration, limits and card, and its folder on disk."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import numpy as safetensors
+from scipy import special
+
+from ml_core.arrays import Floats
+from ml_core.evaluation.calibration import Calibration
+from ml_core.evaluation.card import Card
+from ml_core.files import written_atomically
+from ml_core.models import registry
+from ml_core.models.contract import CannotJudge, Estimator, Learned
+from ml_core.models.result import Result, Status
+from ml_core.models.screening import TrainingRange, Vitals
+from ml_core.progress import SILENT, Progress
+from ml_core.subject import Subject
+
+_WEIGHTS = "weights.safetensors"
+_CARD = "card.json"
+
+
+def distance_from_unaffected(scores: Floats) -> Floats:
+    """Scores on one axis: the log odds of any other class against the first."""
+    return np.asarray(special.logsumexp(scores[..., 1:], axis=-1) - scores[..., 0])
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    estimator: Estimator[Any]
+    classes: tuple[str, ...]
+    calibration: Calibration
+    training_range: TrainingRange | None  # None for a model that reads no series
+    reference_scores: Mapping[str, Floats]  # percentiles of held-out scores, by true class
+    card: Card
+
+    def predict(self, subject: Subject, progress: Progress = SILENT) -> Result:
+        try:
+            return self._answer(subject, progress)
+        except CannotJudge as refusal:
+            return Result(self.estimator.name, refusal.status, reason=str(refusal), card=self.card)
+
+    def _answer(self, subject: Subject, progress: Progress) -> Result:
+        estimator = self.estimator
+        features = estimator.features(subject, progress.part(0, 0.4))
+        findings = estimator.screen(subject, features)
+        if self.training_range and (vitals := Vitals.of(subject)):
+            findings = self.training_range.check(vitals) + findings
+        scores = estimator.scores([features])[0]
+        if not np.isfinite(scores).all():
+            raise CannotJudge("The model could not compute a score from this input.")
+        evidence = replace(
+            estimator.evidence(subject, features, progress.part(0.4, 1)),
+            raw_scores=self._by_class(scores),
+            weighted_label=self.classes[scores.argmax()],
+            score=float(distance_from_unaffected(scores)),
+            reference_scores=self.reference_scores,
+        )
+        probabilities = self._by_class(self.calibration.probabilities(scores))
+        result = Result(
+            estimator.name,
+            Status.OK,
+            probabilities,
+            card=self.card,
+            findings=findings,
+            evidence=evidence,
+        )
+        return estimator.complete(result, features)
+
+    def _by_class(self, values: Floats) -> dict[str, float]:
+        return dict(zip(self.classes, values.tolist(), strict=True))
+
+    def save(self, folder: Path) -> None:
+        learned = self.estimator.learned()
+        # safetensors writes an array's memory as it lies, whatever its strides.
+        arrays = {name: np.array(array, order="C") for name, array in learned.arrays.items()}
+        files = {_WEIGHTS: safetensors.save(arrays), _CARD: _json_bytes(self.card.to_json())}
+        manifest = {
+            "format_version": registry.FORMAT_VERSION,
+            "model": self.estimator.name,
+            "settings": asdict(self.estimator),
+            "classes": self.classes,
+            "calibration": asdict(self.calibration),
+            "training_range": self.training_range and asdict(self.training_range),
+            "reference_scores": {
+                name: np.round(scores, 4).tolist() for name, scores in self.reference_scores.items()
+            },
+            "facts": learned.facts,
+            "sha256": {name: hashlib.sha256(data).hexdigest() for name, data in files.items()},
+        }
+        manifest["checksum"] = _checksum(manifest)
+        with written_atomically(folder) as scratch:
+            scratch.mkdir()
+            for name, data in (files | {registry.MANIFEST: _json_bytes(manifest)}).items():
+                (scratch / name).write_bytes(data)
+
+    @staticmethod
+    def load(folder: Path) -> Model:
+        manifest = registry.read_manifest(folder)
+        files = _verified_files(folder, manifest)
+        estimator_class = registry.MODELS[manifest["model"]].estimator_class()
+        estimator = estimator_class(**_with_tuples(manifest["settings"]))
+        estimator.restore(Learned(safetensors.load(files[_WEIGHTS]), manifest["facts"]))
+        limits = manifest["training_range"]
+        return Model(
+            estimator,
+            tuple(manifest["classes"]),
+            Calibration(**_with_tuples(manifest["calibration"])),
+            TrainingRange(**limits) if limits else None,
+            {name: np.array(scores) for name, scores in manifest["reference_scores"].items()},
+            Card.from_json(json.loads(files[_CARD])),
+        )
+
+
+def _verified_files(folder: Path, manifest: dict[str, Any]) -> dict[str, bytes]:
+    if manifest.pop("checksum", None) != _checksum(manifest):
+        raise registry.damaged(folder)
+    try:
+        files = {name: (folder / name).read_bytes() for name in (_WEIGHTS, _CARD)}
+    except OSError as error:
+        raise registry.damaged(folder) from error
+    found = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+    if found != manifest["sha256"]:
+        raise registry.damaged(folder)
+    return files
+
+
+def _checksum(manifest: Mapping[str, Any]) -> str:
+    return hashlib.sha256(_json_bytes(manifest)).hexdigest()
+
+
+def _json_bytes(value: object) -> bytes:
+    return (json.dumps(value, indent=1, allow_nan=False) + "\n").encode()
+
+
+def _with_tuples(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _frozen(value) for name, value in fields.items()}
+
+
+def _frozen(value: object) -> object:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

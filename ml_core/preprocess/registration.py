@@ -1,0 +1,106 @@
+"""ANTs, in terms of our images and matrices. Import this only in a child process.
+
+Images here lie on upright grids (see `coarsened`). ANTs is given RAS coordinates as if they were
+its own LPS, which it cannot tell apart, so no sign needs changing on the way back.
+"""
+
+import tempfile
+from pathlib import Path
+from typing import Any, Literal
+
+import ants
+import numpy as np
+
+from ml_core.arrays import Floats, Mask
+from ml_core.preprocess.images import Image, transformed
+from ml_core.preprocess.warp import Warp
+
+BIAS_GRID_MM = 8
+BIAS_SPLINE_MM = 200
+
+
+def to_ants(voxels: Floats | Mask, affine: Floats) -> Any:
+    spacing = np.linalg.norm(affine[:3, :3], axis=0)
+    return ants.from_numpy(
+        np.ascontiguousarray(voxels, np.float32),
+        origin=affine[:3, 3].tolist(),
+        spacing=spacing.tolist(),
+        direction=affine[:3, :3] / spacing,
+    )
+
+
+def bias_corrected(image: Image, mask: Mask) -> Image:
+    """Divided by N4's estimate of the coil's shading, fitted within `mask`."""
+    field = ants.n4_bias_field_correction(
+        to_ants(image.voxels, image.affine),
+        to_ants(mask & (image.voxels > 0), image.affine),
+        shrink_factor=max(round(BIAS_GRID_MM / image.voxel_mm.mean()), 1),
+        convergence={"iters": [30, 30, 30], "tol": 1e-6},
+        spline_param=[BIAS_SPLINE_MM] * 3,
+        return_bias_field=True,
+    )
+    return image.with_voxels(image.voxels / field.numpy())
+
+
+def fit_linear(
+    fixed: Image, moving: Image, in_view: Mask, start: Floats, kind: Literal["Rigid", "Affine"]
+) -> Floats:
+    """The matrix from `fixed` to `moving` with the most mutual information where `in_view`."""
+    with tempfile.TemporaryDirectory() as folder:
+        initial = str(Path(folder, "start.mat"))
+        transform = ants.create_ants_transform(matrix=start[:3, :3], translation=start[:3, 3])
+        ants.write_transform(transform, initial)
+        result = ants.registration(
+            to_ants(fixed.voxels, fixed.affine),
+            to_ants(moving.voxels, moving.affine),
+            kind,
+            initial_transform=initial,
+            outprefix=str(Path(folder, "fit")),
+            moving_mask=to_ants(in_view, moving.affine),
+            mask_all_stages=True,
+            aff_iterations=(200, 60),
+            aff_shrink_factors=(4, 2),
+            aff_smoothing_sigmas=(2, 1),
+            aff_random_sampling_rate=0.25,
+        )
+        found = ants.read_transform(result["fwdtransforms"][0])
+    matrix = np.eye(4)
+    matrix[:3, :3] = found.parameters[:9].reshape(3, 3)
+    centre = found.fixed_parameters
+    matrix[:3, 3] = found.parameters[9:] + centre - matrix[:3, :3] @ centre
+    return matrix
+
+
+def fit_warp(
+    fixed: Image, moving: Image, matrix: Floats, region: Mask, iterations: tuple[int, ...]
+) -> Warp:
+    """SyN after `matrix`, driven by `region` of the fixed grid; `iterations` from coarse to fine."""
+    with tempfile.TemporaryDirectory() as folder:
+        ants.registration(
+            to_ants(fixed.voxels, fixed.affine),
+            to_ants(moving.at(transformed(matrix, fixed.points())), fixed.affine),
+            "SyNOnly",
+            outprefix=str(Path(folder, "fit")),
+            mask=to_ants(region, fixed.affine),
+            reg_iterations=iterations,
+        )
+        forward, backward = (
+            ants.image_read(str(next(Path(folder).glob(f"fit?{name}.nii.gz")))).numpy()
+            for name in ("Warp", "InverseWarp")
+        )
+    return Warp(matrix, _components(forward, fixed), _components(backward, fixed))
+
+
+def centres_joined(fixed: Image, moving: Image) -> Floats:
+    """The shift from the centre of what is not zero in one image to that in the other."""
+    first, second = (
+        transformed(image.affine, np.argwhere(image.voxels).mean(axis=0))
+        for image in (fixed, moving)
+    )
+    matrix = np.eye(4)
+    matrix[:3, 3] = second - first
+    return matrix
+
+
+def _components(field: Floats, grid: Image) -> tuple[Image, ...]:
+    return tuple(grid.with_voxels(np.ascontiguousarray(field[..., axis])) for axis in range(3))

@@ -1,0 +1,1 @@
+"""Training and evaluating any model on any cohort."""

@@ -1,0 +1,102 @@
+"""Scores of people whom the model had not seen."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ml_core.arrays import Floats, Integers, Mask
+from ml_core.evaluation.calibration import cross_calibrated
+from ml_core.evaluation.metrics import Predictions
+from ml_core.evaluation.people import People
+from ml_core.evaluation.splits import Fold
+from ml_core.findings import InputError
+from ml_core.models.contract import CannotJudge, Estimator, Features
+from ml_core.models.screening import TrainingRange, Vitals
+from ml_core.progress import SILENT, Progress
+from ml_core.training.dataset import Dataset
+
+_UNSEEN_CLASS_MARGIN = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """The tested rows, in the dataset's order."""
+
+    rows: Integers
+    people: People
+    folds: Integers
+    scores: Floats
+    values: Mapping[str, Floats]  # the estimator's `held_out_values`
+    in_range: Mask  # whether the fold's training range would have let the model answer
+
+    def predictions(self) -> Predictions:
+        people = self.people
+        probabilities = cross_calibrated(self.scores, people.labels, people.weights, self.folds)
+        return Predictions(people, self.scores, probabilities)
+
+
+def cross_validate(
+    estimator: Estimator[Features],
+    dataset: Dataset[Features],
+    folds: Sequence[Fold],
+    progress: Progress = SILENT,
+) -> HeldOut:
+    scores, values, in_range = [], [], []
+    for number, fold in enumerate(folds):
+        part = progress.part(number / len(folds), (number + 1) / len(folds))
+        part(0, f"Fold {number + 1} of {len(folds)}")
+        train, test = dataset.take(fold.train), dataset.take(fold.test)
+        fitted = estimator.unfitted()
+        seen, people = _classes_present(train.people)
+        fitted.fit(train.features, people, part)
+        scores.append(_widened(fitted.scores(test.features), seen, len(test.people.classes)))
+        values.append(fitted.held_out_values(test.features))
+        limits = training_range(train)
+        in_range += [_is_within(limits, vitals) for vitals in test.vitals]
+
+    rows = np.concatenate([fold.test for fold in folds])
+    order = np.argsort(rows)
+    return HeldOut(
+        rows[order],
+        dataset.people.take(rows[order]),
+        np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])[order],
+        np.concatenate(scores)[order],
+        {name: np.concatenate([each[name] for each in values])[order] for name in values[0]},
+        np.array(in_range)[order],
+    )
+
+
+def training_range(dataset: Dataset[Features]) -> TrainingRange | None:
+    known = [vitals for vitals in dataset.vitals if vitals is not None]
+    return TrainingRange.of(known) if known else None
+
+
+def answered_share(dataset: Dataset[Features], held_out: HeldOut) -> float:
+    """The share of labelled rows that were readable and within the training range."""
+    readable = len(dataset.people) / (len(dataset.people) + len(dataset.left_out))
+    return readable * float(held_out.in_range.mean())
+
+
+def _classes_present(people: People) -> tuple[Integers, People]:
+    seen, labels = np.unique(people.labels, return_inverse=True)
+    if len(seen) < 2:
+        raise InputError("A training fold holds one class only: choose another protocol.")
+    return seen, People(people.table, labels, tuple(people.classes[label] for label in seen))
+
+
+def _widened(scores: Floats, seen: Integers, class_count: int) -> Floats:
+    """A class that the fold never saw scores far below the others."""
+    lowest = scores.min(axis=1, keepdims=True) - _UNSEEN_CLASS_MARGIN
+    widened = np.repeat(lowest, class_count, axis=1).astype(float)
+    widened[:, seen] = scores
+    return widened
+
+
+def _is_within(limits: TrainingRange | None, vitals: Vitals | None) -> bool:
+    try:
+        if limits and vitals:
+            limits.check(vitals)
+    except CannotJudge:
+        return False
+    return True

@@ -1,0 +1,93 @@
+"""Train a model: judge it on people it has not seen, calibrate it, then fit it on everyone."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from ml_core import __version__
+from ml_core.evaluation import splits
+from ml_core.evaluation.calibration import Calibration
+from ml_core.evaluation.card import Card
+from ml_core.evaluation.metrics import record_of
+from ml_core.evaluation.people import People
+from ml_core.findings import InputError
+from ml_core.models.contract import Estimator, Features
+from ml_core.models.registry import MODELS
+from ml_core.models.stored import Model, distance_from_unaffected
+from ml_core.progress import SILENT, Progress
+from ml_core.training.cross_validation import answered_share, cross_validate, training_range
+from ml_core.training.dataset import Dataset, class_counts
+
+UNSTATED_TERMS = "The terms of the training cohort apply."
+
+
+def make_estimator(
+    name: str, recipe: str = "shipped", settings: Mapping[str, Any] | None = None, seed: int = 0
+) -> Estimator[Any]:
+    """An unfitted estimator with a recipe's settings, less those that `settings` replaces."""
+    estimator_class = MODELS[name].estimator_class()
+    if recipe not in estimator_class.recipes:
+        raise InputError(
+            f"{name} has no recipe '{recipe}'; it has {', '.join(estimator_class.recipes)}."
+        )
+    known = [field.name for field in fields(estimator_class)]
+    if unknown := set(settings or ()) - set(known):
+        raise InputError(f"{name} has no setting '{min(unknown)}'; it has {', '.join(known)}.")
+    return estimator_class(**{"seed": seed, **estimator_class.recipes[recipe], **(settings or {})})
+
+
+def train(
+    estimator: Estimator[Features],
+    dataset: Dataset[Features],
+    progress: Progress = SILENT,
+    *,
+    recipe: str = "shipped",
+    cohort_name: str = "",
+    terms: str = UNSTATED_TERMS,
+) -> Model:
+    people = dataset.people
+    folds, protocol = splits.for_calibration(people, estimator.calibration_folds, estimator.seed)
+    judged = len(folds) / (len(folds) + 1)
+    held_out = cross_validate(estimator, dataset, folds, progress.part(0, judged))
+    estimator.fit(dataset.features, people, progress.part(judged, 1))
+
+    population = describe_population(people, cohort_name)
+    card = Card(
+        model=estimator.name,
+        title=MODELS[estimator.name].title,
+        recipe=recipe,
+        method=estimator.method(),
+        limits=estimator.limits,
+        terms=terms,
+        class_counts=class_counts(people),
+        record=record_of(held_out.predictions(), population, protocol, estimator.seed),
+        program_version=__version__,
+        further_figures={"Share of rows answered": answered_share(dataset, held_out)}
+        | estimator.further_figures(people, held_out.values),
+    )
+    distances = distance_from_unaffected(held_out.scores)
+    return Model(
+        estimator,
+        people.classes,
+        Calibration.fit(held_out.scores, people.labels, people.weights),
+        training_range(dataset),
+        {
+            name: np.percentile(distances[people.labels == label], np.arange(1, 100))
+            for label, name in enumerate(people.classes)
+        },
+        card,
+    )
+
+
+def describe_population(people: People, cohort_name: str = "") -> str:
+    persons = people.take(people.first_rows)
+    parts = [cohort_name] if cohort_name else []
+    if len(sites := set(persons.sites) - {""}) > 1:
+        parts.append(f"{len(sites)} sites")
+    if np.isfinite(ages := persons.numbers("age")).any():
+        parts.append(f"ages {np.nanmin(ages):.0f} to {np.nanmax(ages):.0f}")
+    if len(sexes := [sex for sex in persons.text("sex") if sex]):
+        parts.append(f"{sexes.count('F') / len(sexes):.0%} female")
+    return ", ".join(parts) or "the training cohort"
