@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ml_core.findings import Finding
@@ -37,6 +38,9 @@ class Subject:
     brain_volumes: BrainVolumes | None = None  # our own estimate from the T1
     synthetic: bool = False
     findings: tuple[Finding, ...] = ()  # of every part above
+
+    def noting(self, findings: Iterable[Finding]) -> Subject:
+        return replace(self, findings=tuple(dict.fromkeys((*self.findings, *findings))))
 
     @property
     def volume_count(self) -> int:

@@ -19,6 +19,7 @@ MIN_VOLUMES = 30
 MAX_MISSING_SHARE = 0.1
 _MOTION_ALWAYS_ACCEPTED_MM = 0.5
 _MIN_MEANINGFUL_SYMMETRY = 0.1
+_POWER_OVER_JENKINSON = 1.7  # the usual ratio of the two measures of displacement
 
 
 def usable_series(
@@ -56,7 +57,7 @@ class Vitals:
     """What is compared between a person and the training cohort. None is unknown."""
 
     age: float | None
-    mean_fd: float | None
+    mean_fd: float | None  # Jenkinson's measure, which is the one that ABIDE records
     volumes: int
     seconds: float | None
     symmetry: float  # how much more a region resembles its mirror twin than other regions
@@ -67,7 +68,16 @@ class Vitals:
             return None
         values, tr = subject.series.values, subject.series.tr
         seconds = len(values) * tr if tr else None
-        return Vitals(subject.age, subject.mean_fd, len(values), seconds, _symmetry(values))
+        return Vitals(subject.age, _motion(subject), len(values), seconds, _symmetry(values))
+
+
+def _motion(subject: Subject) -> float | None:
+    quality = subject.quality
+    if quality is None or quality.mean_fd is None:
+        return subject.mean_fd
+    if quality.jenkinson_fd is None:
+        return quality.mean_fd / _POWER_OVER_JENKINSON
+    return quality.jenkinson_fd
 
 
 def _symmetry(values: Floats) -> float:

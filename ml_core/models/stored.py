@@ -107,13 +107,13 @@ class Model:
         manifest = registry.read_manifest(folder)
         files = _verified_files(folder, manifest)
         estimator_class = registry.MODELS[manifest["model"]].estimator_class()
-        estimator = estimator_class(**_with_tuples(manifest["settings"]))
+        estimator = estimator_class(**_fields(manifest["settings"]))
         estimator.restore(Learned(safetensors.load(files[_WEIGHTS]), manifest["facts"]))
         limits = manifest["training_range"]
         return Model(
             estimator,
             tuple(manifest["classes"]),
-            Calibration(**_with_tuples(manifest["calibration"])),
+            Calibration(**_fields(manifest["calibration"])),
             TrainingRange(**limits) if limits else None,
             {name: np.array(scores) for name, scores in manifest["reference_scores"].items()},
             Card.from_json(json.loads(files[_CARD])),
@@ -141,9 +141,10 @@ def _json_bytes(value: object) -> bytes:
     return (json.dumps(value, indent=1, allow_nan=False) + "\n").encode()
 
 
-def _with_tuples(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: _frozen(value) for name, value in fields.items()}
+def _fields(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: with_tuples(value) for name, value in fields.items()}
 
 
-def _frozen(value: object) -> object:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+def with_tuples(value: object) -> object:
+    """JSON gives lists where settings hold tuples."""
+    return tuple(map(with_tuples, value)) if isinstance(value, list) else value

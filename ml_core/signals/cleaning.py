@@ -32,7 +32,7 @@ def clean(
     raw: RegionalSeries,
     nuisance: Floats | None = None,
     confounds: Confounds | None = None,
-    settings: CleaningSettings = CleaningSettings(),  # noqa: B008 (frozen)
+    settings: CleaningSettings = CleaningSettings(),
 ) -> RegionalSeries:
     """Clean `raw`, given its white matter and CSF signals and its motion where known."""
     usable = _usable_regions(raw)
@@ -49,6 +49,8 @@ def clean(
         band_findings = (warning("too_short_to_clean", message),)
         signals = _interpolated(raw.values[:, usable], np.zeros_like(censored))
         values[:, usable] = signals - signals.mean(axis=0)
+    if raw.censored is not None:
+        censored = censored | raw.censored
     return RegionalSeries(values, raw.tr, raw.coverage, censored, censor_findings + band_findings)
 
 

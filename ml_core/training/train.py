@@ -1,7 +1,7 @@
 """Train a model: judge it on people it has not seen, calibrate it, then fit it on everyone."""
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,11 @@ from ml_core.evaluation.people import People
 from ml_core.findings import InputError
 from ml_core.models.contract import Estimator, Features
 from ml_core.models.registry import MODELS
-from ml_core.models.stored import Model, distance_from_unaffected
+from ml_core.models.stored import Model, distance_from_unaffected, with_tuples
 from ml_core.progress import SILENT, Progress
 from ml_core.training.cross_validation import answered_share, cross_validate, training_range
 from ml_core.training.dataset import Dataset, class_counts
-
-UNSTATED_TERMS = "The terms of the training cohort apply."
+from ml_core.training.terms import UNSTATED_TERMS
 
 
 def make_estimator(
@@ -35,7 +34,22 @@ def make_estimator(
     known = [field.name for field in fields(estimator_class)]
     if unknown := set(settings or ()) - set(known):
         raise InputError(f"{name} has no setting '{min(unknown)}'; it has {', '.join(known)}.")
-    return estimator_class(**{"seed": seed, **estimator_class.recipes[recipe], **(settings or {})})
+    estimator = estimator_class(**{"seed": seed, **estimator_class.recipes[recipe]})
+    changes = {
+        key: _like(getattr(estimator, key), value, key) for key, value in (settings or {}).items()
+    }
+    return replace(estimator, **changes)
+
+
+def _like(current: object, value: object, setting: str) -> object:
+    """`value` as the type that this setting has."""
+    if isinstance(current, tuple):
+        return with_tuples(value if isinstance(value, list | tuple) else [value])
+    if isinstance(current, float) and type(value) is int:
+        return float(value)
+    if None not in (current, value) and not isinstance(current, type(value)):
+        raise InputError(f"The setting {setting} takes a value like {current!r}, not {value!r}.")
+    return value
 
 
 def train(

@@ -1,0 +1,48 @@
+"""`classify`: the models' answers for one person."""
+
+import argparse
+import sys
+from dataclasses import asdict
+
+from app.cli import common
+from ml_core.models.registry import MODELS
+from ml_core.models.result import RESEARCH_NOTICE
+from ml_core.models.summary import describe
+from ml_core.workflow.classifying import classify, load_model
+from ml_core.workflow.opening import open_subject
+from ml_core.workflow.preparing import prepare
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    common.add_input_arguments(parser)
+    common.add_model_argument(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    models = common.models_from(arguments)
+    for folder in (model for model in models if model not in MODELS):
+        load_model(folder)  # a damaged folder is bad input
+    with common.progress_bar() as progress:
+        subject = open_subject(common.inputs_from(arguments), progress.part(0, 0.1))
+        subject = prepare(subject, models, progress.part(0.1, 0.8))
+        results = classify(subject, models, progress.part(0.8, 1))
+    findings = dict.fromkeys(
+        (
+            *subject.findings,
+            *(subject.quality.reasons if subject.quality else ()),
+            *(finding for result in results for finding in result.findings),
+        )
+    )
+    if arguments.json:
+        common.print_json(
+            {
+                "findings": [asdict(finding) for finding in findings],
+                "results": [result.to_json() for result in results],
+                "notice": RESEARCH_NOTICE,
+            }
+        )
+    else:
+        common.print_findings(findings, sys.stdout)
+        print("", *map(describe, results), RESEARCH_NOTICE, sep="\n")
+    return 0

@@ -1,0 +1,141 @@
+"""What the commands share: the options of an INPUT, progress, and printing."""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+from typing import TextIO
+
+from ml_core.files import refuse_existing
+from ml_core.findings import Finding, InputError
+from ml_core.models.registry import MODELS, folder_of, read_manifest
+from ml_core.progress import Progress
+from ml_core.values import Inputs
+
+_SEXES = {"f": "F", "female": "F", "m": "M", "male": "M"}
+_OLDEST = 120
+
+
+def add_input_arguments(parser: argparse.ArgumentParser, *, several: bool = False) -> None:
+    parser.add_argument(
+        "path",
+        metavar="INPUT",
+        type=Path,
+        nargs="*" if several else None,
+        help="a scan, DICOM folder, regional series, morphometry or T1",
+    )
+    add = parser.add_argument_group("about the input").add_argument
+    add("--tr", type=number_between(0.01, 60), metavar="SECONDS", help="the repetition time")
+    add("--age", type=number_between(0, _OLDEST), metavar="YEARS")
+    add("--sex", type=lambda text: _SEXES.get(text.lower(), text), choices=("F", "M"))
+    add("--t1", type=Path, metavar="FILE", help="the person's T1 scan")
+    add("--confounds", type=Path, metavar="FILE", help="motion, from fMRIPrep, SPM, FSL or AFNI")
+    add("--morphometry", type=Path, metavar="PATH", help="FreeSurfer output, or a table")
+    add("--row", help="which person or visit of a morphometry table")
+    add("--series", help="which series of a DICOM folder")
+    add(
+        "--first-side",
+        type=str.lower,
+        choices=("left", "right"),
+        help="the side that is stored first, for a file that does not say",
+    )
+    add(
+        "--no-companions",
+        dest="find_companions",
+        action="store_false",
+        help="do not look beside the input for confounds, a T1, morphometry, age or sex",
+    )
+
+
+def inputs_from(arguments: argparse.Namespace, path: Path | None = None) -> Inputs:
+    given = {each.name: getattr(arguments, each.name, None) for each in fields(Inputs)}
+    return Inputs(**given | {"path": path or arguments.path})  # type: ignore[arg-type]
+
+
+def add_model_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model",
+        dest="models",
+        metavar="NAME|DIR",
+        type=_model,
+        action="append",
+        help=f"{', '.join(MODELS)}, or a folder from `train`; may be repeated (default: all)",
+    )
+
+
+def models_from(arguments: argparse.Namespace) -> list[str]:
+    return list(dict.fromkeys(arguments.models or MODELS))
+
+
+def add_output_argument(parser: argparse.ArgumentParser, metavar: str) -> None:
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar=metavar)
+
+
+def check_output(output: Path, inputs: Inputs, *, overwrite: bool) -> None:
+    """Refuse before any work is done. Even `overwrite` never replaces an input."""
+    sources = (inputs.path, inputs.t1, inputs.confounds, inputs.morphometry)
+    if output.resolve() in [source.resolve() for source in sources if source]:
+        raise InputError(f"{output} is an input, and is never written over.")
+    if not overwrite:
+        refuse_existing(output)
+
+
+def number_between(lowest: float, highest: float) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        value = float(text)
+        if not lowest <= value <= highest:
+            raise argparse.ArgumentTypeError(f"{text} is not between {lowest:g} and {highest:g}")
+        return value
+
+    return number
+
+
+def whole_number_from(lowest: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if int(text) < lowest:
+            raise argparse.ArgumentTypeError(f"{text} is less than {lowest}")
+        return int(text)
+
+    return whole_number
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on stderr. It waits a moment, so that bad input is answered by one sentence alone."""
+    from tqdm import tqdm
+
+    is_terminal = sys.stderr.isatty()
+    with tqdm(
+        total=1,
+        bar_format="{desc} {percentage:3.0f}% |{bar:20}| {elapsed}, {remaining} left",
+        delay=1 if is_terminal else 5,
+        mininterval=0.2 if is_terminal else 2,
+        miniters=0,
+        leave=False,
+        ascii=not is_terminal or None,
+    ) as bar:
+
+        def show(fraction: float, message: str) -> None:
+            bar.set_description_str(message, refresh=False)
+            bar.update(max(0.0, min(fraction, 1.0) - bar.n))
+
+        yield Progress(show)
+
+
+def print_findings(findings: Iterable[Finding], file: TextIO | None = None) -> None:
+    for finding in findings:
+        print(f"{finding.level}: {finding.message}", file=file or sys.stderr)
+
+
+def print_json(content: object) -> None:
+    print(json.dumps(content, indent=1, allow_nan=False))
+
+
+def _model(text: str) -> str:
+    if text.lower() in MODELS:
+        return text.lower()
+    read_manifest(folder_of(text))
+    return text

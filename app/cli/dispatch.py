@@ -1,0 +1,95 @@
+"""Picks the command, and turns its outcome into an exit status."""
+
+import argparse
+import importlib
+import multiprocessing
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from ml_core import __version__
+from ml_core.findings import ChoiceNeeded, InputError
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+# Each is a module of this package, imported only when it is run.
+COMMANDS = {
+    "info": "describe a file: shape, TR, space and findings",
+    "signals": "write the 116 regional time series",
+    "classify": "run the models on one person",
+    "preprocess": "take a raw run to MNI space",
+    "report": "write one person's report as a PDF",
+    "batch": "measure and classify a whole study",
+    "train": "train a model on a cohort",
+    "evaluate": "measure a model on people it has not seen",
+    "reproduce": "run every experiment of one paper",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[0].upper()}{message[1:]} (see `{self.prog} --help`).")
+
+
+def run() -> NoReturn:
+    """The entry point of `main.py`, of the installed script and of the frozen application."""
+    _replace_missing_streams()
+    # A frozen application is also its own interpreter: workers must not open the window again.
+    multiprocessing.freeze_support()
+    if sys.argv[1:] == ["--serve-child"]:
+        from ml_core.preprocess.child import serve
+
+        serve()
+        sys.exit(0)
+    sys.exit(main(sys.argv[1:]))
+
+
+def main(argv: Sequence[str]) -> int:
+    try:
+        return _dispatch(argv)
+    except ChoiceNeeded as error:
+        return _refuse(f"{str(error).removesuffix('.')} (with --{error.field.replace('_', '-')}).")
+    except InputError as error:
+        return _refuse(str(error))
+    except MemoryError:
+        return _refuse("There is not enough free memory for this input.")
+    except KeyboardInterrupt:
+        return INTERRUPTED
+
+
+def _dispatch(argv: Sequence[str]) -> int:
+    if argv and argv[0] in COMMANDS:
+        name, argv = argv[0], argv[1:]
+        parser = _Parser(f"boldscope {name}", description=COMMANDS[name])
+    else:
+        name, parser = "view", _window_parser()
+    command = importlib.import_module(f"app.cli.{name}")
+    command.add_arguments(parser)
+    status: int = command.run(parser.parse_intermixed_args(argv))
+    return status
+
+
+def _window_parser() -> argparse.ArgumentParser:
+    listed = "\n".join(f"  {name:<12}{summary}" for name, summary in COMMANDS.items())
+    parser = _Parser(
+        "boldscope",
+        description="View resting-state fMRI and run research models on it.",
+        epilog=f"commands (each has its own --help):\n{listed}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"boldscope {__version__}")
+    return parser
+
+
+def _refuse(sentence: str) -> int:
+    print("boldscope:", *sentence.splitlines(), file=sys.stderr)
+    return BAD_INPUT
+
+
+def _replace_missing_streams() -> None:
+    """A windowed build on Windows has none, and libraries write to them regardless."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: PTH123, SIM115

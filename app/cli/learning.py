@@ -1,0 +1,63 @@
+"""What `train` and `evaluate` share: the model, its settings and the cohort."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from app.cli import common
+from ml_core.files import refuse_existing
+from ml_core.models.contract import Estimator
+from ml_core.models.registry import MODELS
+from ml_core.training.dataset import Dataset
+from ml_core.training.train import make_estimator
+
+
+def add_cohort_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "cohorts",
+        metavar="COHORT",
+        type=Path,
+        nargs="+",
+        help="a table or BIDS folder; rows with the same subject are one person",
+    )
+    common.add_output_argument(parser, "DIR")
+    parser.add_argument("--seed", type=common.whole_number_from(0), default=0, metavar="N")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", type=str.lower, choices=MODELS)
+    add_cohort_arguments(parser)
+    parser.add_argument("--recipe", default="shipped", help="shipped (the default) or paper")
+    parser.add_argument(
+        "--set",
+        dest="settings",
+        metavar="NAME=VALUE",
+        type=_setting,
+        action="append",
+        default=[],
+        help="replace one of the recipe's settings; may be repeated",
+    )
+
+
+def estimator_from(arguments: argparse.Namespace) -> Estimator[Any]:
+    refuse_existing(arguments.output)
+    return make_estimator(
+        arguments.model, arguments.recipe, dict(arguments.settings), arguments.seed
+    )
+
+
+def print_left_out(dataset: Dataset[Any]) -> None:
+    for row, reason in dataset.left_out.items():
+        print(f"Left out {row}: {reason}", file=sys.stderr)
+
+
+def _setting(text: str) -> tuple[str, object]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text} is not NAME=VALUE")
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value

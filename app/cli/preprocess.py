@@ -1,0 +1,36 @@
+"""`preprocess`: a raw run to BIDS derivatives."""
+
+import argparse
+from dataclasses import replace
+
+from app.cli import common
+from ml_core.preprocess.settings import PRESETS, SLICE_ORDERS
+from ml_core.workflow.opening import open_subject
+from ml_core.workflow.preparing import preprocess_subject
+
+_SETTINGS = ("drop_volumes", "slice_order", "grid", "smoothing_mm", "qmft")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    common.add_input_arguments(parser)
+    common.add_output_argument(parser, "DIR")
+    add = parser.add_argument_group("steps (each option overrides the preset)").add_argument
+    add("--preset", choices=PRESETS, default="default", help="the steps of one paper")
+    add("--drop-volumes", type=int, metavar="N", help="how many to drop from the start")
+    add("--slice-order", choices=SLICE_ORDERS, help="for a scan that has no slice times")
+    add("--grid", choices=("3mm", "2mm"), help="the voxel size in MNI space")
+    add("--smoothing", dest="smoothing_mm", type=float, metavar="MM", help="the kernel's FWHM")
+    add("--qmft", action=argparse.BooleanOptionalAction, help="write a denoised run too")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    given = {name: value for name in _SETTINGS if (value := getattr(arguments, name)) is not None}
+    settings = replace(PRESETS[arguments.preset], **given)
+    with common.progress_bar() as progress:
+        inputs = common.inputs_from(arguments)
+        subject = open_subject(inputs, progress.part(0, 0.05), use_cache=False)
+        subject = preprocess_subject(subject, settings, progress.part(0.05, 1), arguments.output)
+    assert subject.derivatives and subject.quality
+    common.print_findings(subject.findings + subject.quality.reasons)
+    print(subject.derivatives.bold, subject.derivatives.confounds, sep="\n")
+    return 0

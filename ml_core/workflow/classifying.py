@@ -1,0 +1,89 @@
+"""Run models on a subject. The window, the commands and batches all come through here."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ml_core.findings import InputError
+from ml_core.models import registry
+from ml_core.models.result import Result, Status
+from ml_core.progress import SILENT, Cancelled, Progress
+from ml_core.subject import Subject
+
+if TYPE_CHECKING:
+    from ml_core.models.stored import Model
+
+# The subject's findings that belong beside an answer, by the kind of model.
+_CAVEATS = {
+    "diagnosis": ("synthetic", "task_run", "too_much_to_censor", "dmn_regions_missing"),
+    "severity": ("synthetic", "morphometry_other_name", "t1_unusable"),
+}
+_loading = threading.Lock()
+
+
+def classify(
+    subject: Subject,
+    models: Sequence[str],
+    progress: Progress = SILENT,
+    on_result: Callable[[Result], None] | None = None,
+) -> list[Result]:
+    """A result for each name or folder in `models`. One that fails spoils no other."""
+    # A model that combines others goes last, so that the first answers are not kept waiting.
+    order = sorted(dict.fromkeys(models), key=_combines_others)
+    results = {}
+    for index, model in enumerate(order):
+        part = progress.part(index / len(order), (index + 1) / len(order))
+        results[model] = _result(subject, model, part)
+        if on_result:
+            on_result(results[model])
+    return [results[model] for model in models]
+
+
+def warm(models: Sequence[str], progress: Progress = SILENT) -> None:
+    """Load models ahead of their use. A damaged one is reported when it is run."""
+    for model in progress.each(models, "Loading the models"):
+        with suppress(InputError):
+            load_model(model)
+
+
+def load_model(model: str) -> Model:
+    """A shipped model by name, or a trained one by folder; read once for each version."""
+    with _loading:
+        return _loaded(registry.folder_of(model).absolute(), registry.model_version(model))
+
+
+@lru_cache(maxsize=16)
+def _loaded(folder: Path, version: str) -> Model:
+    from ml_core.models.stored import Model
+
+    return Model.load(folder)
+
+
+def _combines_others(model: str) -> bool:
+    return model in registry.MODELS and bool(registry.MODELS[model].members)
+
+
+def _result(subject: Subject, model: str, progress: Progress) -> Result:
+    name = model
+    try:
+        entry = registry.entry_for(model)
+        name = entry.name
+        progress(0, f"Running {entry.title}")
+        result = load_model(model).predict(subject, progress)
+        caveats = tuple(each for each in subject.findings if each.code in _CAVEATS[entry.kind])
+        findings = tuple(dict.fromkeys(caveats + result.findings))
+        return replace(result, findings=findings, model_version=registry.model_version(model))
+    except Cancelled:
+        raise
+    except InputError as error:
+        return Result(name, Status.FAILED, reason=str(error))
+    except Exception as error:
+        logging.getLogger(__name__).exception("A model failed")
+        return Result(name, Status.FAILED, reason=f"The model failed: {error!r}.")

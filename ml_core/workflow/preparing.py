@@ -1,0 +1,96 @@
+"""The slow steps that a model may need first: preprocessing a raw run, and measuring a T1."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ml_core.findings import InputError, warning
+from ml_core.io.confounds import read_confounds
+from ml_core.io.scan import read_scan
+from ml_core.models.registry import entry_for
+from ml_core.preprocess.settings import Settings
+from ml_core.progress import SILENT, Progress
+from ml_core.subject import Subject
+from ml_core.workflow.measuring import with_derivatives
+
+_T1_UNUSABLE = "t1_unusable"
+
+
+def preprocess_subject(
+    subject: Subject,
+    settings: Settings | None = None,
+    progress: Progress = SILENT,
+    output: Path | None = None,
+) -> Subject:
+    """Always starts from the raw run. The derivatives go to `output`, or else to the cache."""
+    from ml_core.preprocess.pipeline import preprocess
+
+    raw, inputs = subject.original or subject.scan, subject.inputs
+    if raw is None or raw.volume_count == 1:
+        raise InputError(f"{inputs.path.name} is not a BOLD run, so it cannot be preprocessed.")
+    if subject.synthetic:
+        raise InputError("The demo subject is generated in MNI space: open a real scan instead.")
+    derivatives = preprocess(
+        raw,
+        inputs.path,
+        inputs.t1,
+        settings or Settings(),
+        output,
+        progress.part(0, 0.9),
+        confounds=read_confounds(inputs.confounds, raw.volume_count) if inputs.confounds else None,
+    )
+    return with_derivatives(subject, derivatives, progress.part(0.9, 1))
+
+
+def prepare(subject: Subject, models: Sequence[str], progress: Progress = SILENT) -> Subject:
+    """The subject as these models need it; the same object if nothing had to be done.
+
+    A step that fails leaves its reason on the subject, so that the other models still answer.
+    """
+    kinds = {_kind_of(model) for model in models}
+    steps = []
+    if "diagnosis" in kinds and is_worth_preprocessing(subject):
+        steps.append(with_mni_signals)
+    if "severity" in kinds and _has_unmeasured_t1(subject):
+        steps.append(with_brain_volumes)
+    for index, step in enumerate(steps):
+        subject = step(subject, progress.part(index / len(steps), (index + 1) / len(steps)))
+    return subject
+
+
+def with_mni_signals(subject: Subject, progress: Progress = SILENT) -> Subject:
+    try:
+        return preprocess_subject(subject, None, progress)
+    except InputError as error:
+        return replace(subject, series_problem=f"The scan could not be preprocessed: {error}")
+
+
+def with_brain_volumes(subject: Subject, progress: Progress = SILENT) -> Subject:
+    """Measure the subject's T1, or the scan itself if it is a single volume."""
+    from ml_core.preprocess.brain_volume import estimate_brain_volumes
+
+    try:
+        t1 = read_scan(subject.inputs.t1) if subject.inputs.t1 else subject.scan
+        if t1 is None:
+            raise InputError("None is open.")
+        volumes = estimate_brain_volumes(t1, progress)
+    except InputError as error:
+        return subject.noting([warning(_T1_UNUSABLE, f"The T1 could not be measured: {error}")])
+    return replace(subject, brain_volumes=volumes).noting(volumes.findings)
+
+
+def _kind_of(model: str) -> str | None:
+    try:
+        return entry_for(model).kind
+    except InputError:  # `classify` reports a damaged model
+        return None
+
+
+def is_worth_preprocessing(subject: Subject) -> bool:
+    return subject.needs_preprocessing and not (subject.quality and subject.quality.unusable)
+
+
+def _has_unmeasured_t1(subject: Subject) -> bool:
+    has_t1 = subject.inputs.t1 is not None or (subject.scan and subject.volume_count == 1)
+    tried = subject.brain_volumes or any(each.code == _T1_UNUSABLE for each in subject.findings)
+    return bool(has_t1 and not tried and subject.morphometry is None)
