@@ -133,8 +133,7 @@ def review(contents: Contents) -> list[Block]:
     if note and contents.anonymous:
         note = "The note is left out, because free text can name a person."
     paragraphs = [
-        Text(paragraph)
-        for paragraph in textwrap.wrap(note, LONGEST_PARAGRAPH) or ["No note."]
+        Text(paragraph) for paragraph in textwrap.wrap(note, LONGEST_PARAGRAPH) or ["No note."]
     ]
     rating = [Text(f"Rating: {contents.grade}", Style(bold=True))] if contents.grade else []
     return [section("Reviewer’s note", [*rating, paragraphs[0]]), *paragraphs[1:]]

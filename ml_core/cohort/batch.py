@@ -19,7 +19,6 @@ from ml_core.cohort.study import Run, Study
 from ml_core.findings import Finding
 from ml_core.io.names import ARRAY_SUFFIXES, TEXT_SUFFIXES, suffix_of
 from ml_core.models.registry import MODELS, model_version
-from ml_core.models.result import Status
 from ml_core.progress import SILENT, Progress
 
 FORMAT_VERSION = 1
@@ -61,7 +60,7 @@ def run_batch(
     with claimed(output) as folder:
         progress(0, "Starting the workers")
         with _connect(study, scheduler, workers) as client:
-            counts = _examine_all(study, models, client, folder.journal, progress, on_outcomes)
+            counts = _examine_all(study, versions, client, folder.journal, progress, on_outcomes)
         progress(1, "Writing the results")
         _write(study, versions, counts, folder)
     return Summary(counts, tuple(folder.findings))
@@ -79,7 +78,7 @@ def _connect(
 
 def _examine_all(
     study: Study,
-    models: tuple[str, ...],
+    versions: Mapping[str, str],
     client: Client,
     journal: Journal,
     progress: Progress,
@@ -87,16 +86,16 @@ def _examine_all(
 ) -> Counts:
     def task_at(index: int) -> Task:
         run = study.runs[index]
-        return Task(run.inputs, models, journal.outcome(run.identity))
+        return Task(run.inputs, versions, journal.outcome(run.identity))
 
     counts, pace = Counts(len(study.runs)), Pace()
     feeder = Feeder(client, examine, task_at, len(study.runs))
     for ended in feeder:
         outcomes, fresh = {}, []
         for index, examined in ended:
-            outcome, reused = examined or (failed(Outcome(), models, KILLED), False)
+            outcome, reused = examined or (failed(Outcome(), list(versions), KILLED), False)
             outcomes[index] = outcome
-            counts.failed += any(outcome.answers[m].status is Status.FAILED for m in models)
+            counts.failed += not all(map(outcome.has_answer, versions))
             if not reused:
                 fresh.append((study.runs[index].identity, outcome))
         if outcomes:
@@ -105,7 +104,9 @@ def _examine_all(
             counts.reused += len(outcomes) - len(fresh)
             on_outcomes(outcomes)
         done = counts.computed + counts.reused
-        state = pace.time_left(counts, time.monotonic()) if feeder.threads else "waiting for workers"
+        state = (
+            pace.time_left(counts, time.monotonic()) if feeder.threads else "waiting for workers"
+        )
         progress(done / counts.subjects, ", ".join(filter(None, [_so_far(counts), state])))
     return counts
 
@@ -127,7 +128,9 @@ class Pace:
         if seconds < 90:
             return f"about {max(1, round(seconds))} s left"
         minutes = seconds / 60
-        return f"about {minutes:.0f} min left" if minutes < 90 else f"about {minutes / 60:.1f} h left"
+        return (
+            f"about {minutes:.0f} min left" if minutes < 90 else f"about {minutes / 60:.1f} h left"
+        )
 
 
 def _so_far(counts: Counts) -> str:

@@ -41,7 +41,9 @@ class OutputFolder:
             self.journal.record_written(file_digest(scratch))
             if file.exists() and not self.journal.wrote(digest := file_digest(file)):
                 kept = file.rename(file.with_stem(f"{file.stem}-edited-{digest[:8]}"))
-                message = f"{name} had been changed since it was written, and is kept as {kept.name}."
+                message = (
+                    f"{name} had been changed since it was written, and is kept as {kept.name}."
+                )
                 self.findings.append(warning("output_edited", message))
 
 

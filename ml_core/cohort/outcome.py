@@ -1,7 +1,7 @@
 """What a study keeps of each run: a few numbers, without images or evidence."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ml_core.findings import Finding, Level
@@ -42,6 +42,22 @@ class Outcome:
     fingerprint: str = ""
     measures: Measures = Measures()
     answers: Mapping[str, Answer] = field(default_factory=dict)  # by model name or folder
+
+    def has_answer(self, model: str) -> bool:
+        """A failure is none: its cause, such as a full disk, may have passed."""
+        return model in self.answers and self.answers[model].status is not Status.FAILED
+
+    def still_valid(self, fingerprint: str, versions: Mapping[str, str]) -> "Outcome":
+        """What holds for the input as it is now, less answers from other versions of the models."""
+        if fingerprint != self.fingerprint:
+            return Outcome(fingerprint)
+        answers = {
+            model: answer
+            for model, answer in self.answers.items()
+            if answer.status is Status.FAILED
+            or answer.model_version == versions.get(model, answer.model_version)
+        }
+        return replace(self, answers=answers)
 
     @staticmethod
     def from_json(stored: Mapping[str, Any]) -> "Outcome":

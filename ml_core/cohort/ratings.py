@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from ml_core.cohort.study import private_name, study_folder
 from ml_core.files import data_folder, written_atomically
 from ml_core.findings import InputError
@@ -43,12 +41,16 @@ class Ratings:
         self._private = data_folder() / "ratings" / f"{private_name(folder)}.json"
         self._entries: _Entries = {}
         self._stamps: list[tuple[int, ...]] = []
+        self.problem = ""  # why the saved ratings could not be read
         self.refresh()
 
     def of(self, identity: str) -> Rating:
         fields = {name: value for name, (value, _) in self._entries.get(identity, {}).items()}
         grade = fields.get("grade")
         return Rating(Grade(grade) if grade else None, fields.get("note", ""))
+
+    def graded(self) -> set[str]:
+        return {key for key, fields in self._entries.items() if fields.get("grade", ("",))[0]}
 
     def set_grade(self, identity: str, grade: Grade | None) -> Path:
         """Returns the file that it was saved in."""
@@ -62,8 +64,11 @@ class Ratings:
         stamps = [_stamp(self._with_study), _stamp(self._private)]
         if stamps == self._stamps:
             return False
-        self._entries = self._read_both()
         self._stamps = stamps
+        try:
+            self._entries, self.problem = self._read_both(), ""
+        except InputError as error:
+            self.problem = str(error)
         return True
 
     def _read_both(self) -> _Entries:
@@ -82,6 +87,8 @@ class Ratings:
             return self._save(self._private, identity, field, value)
 
     def _save(self, file: Path, identity: str, field: str, value: str) -> Path:
+        from filelock import FileLock, Timeout  # brings asyncio, which the window can start without
+
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(file.with_name(f".{file.name}.lock"), timeout=LOCK_WAIT_SECONDS):
@@ -96,7 +103,7 @@ class Ratings:
             raise InputError(f"Another program holds {file}: the rating was not saved.") from error
         except OSError as error:
             raise _Unwritable(f"{file} could not be written: {error.strerror}.") from error
-        self._entries = entries
+        self._entries, self.problem = entries, ""
         return file
 
 

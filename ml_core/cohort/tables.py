@@ -13,7 +13,7 @@ RESULT_COLUMNS = ["subject", "model", "status", "label", "reason"]
 
 
 def results_table(outcomes: Iterable[tuple[Run, Outcome]], models: Sequence[str]) -> pd.DataFrame:
-    """A row for each run and model. `mmse` and `run` come last, and only where they say something."""
+    """A row for each run and model. `mmse` and `run` come last, where they say something."""
     table = pd.DataFrame(row for run, outcome in outcomes for row in _rows(run, outcome, models))
     probabilities = sorted(name for name in table if name.startswith("p_"))
     further = ["mmse"] if "mmse" in table else []

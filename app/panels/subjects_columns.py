@@ -1,0 +1,119 @@
+"""The columns of the subject list: what each shows, sorts by and says in full."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from app.state.study import StudyState
+from app.views import wording
+from ml_core.cohort.ratings import Grade
+from ml_core.io.names import natural_order
+from ml_core.models.registry import MODELS
+from ml_core.models.result import Status
+
+# Worst first, as they sort: the sign, and the name of its colour in the theme.
+VERDICTS = {"fail": ("✗", "bad"), "caution": ("!", "caution"), "pass": ("✓", "good")}
+GRADES = {Grade.FAIL: ("✗", "bad"), Grade.UNSURE: ("?", "caution"), Grade.PASS: ("✓", "good")}
+HAS_NOTE = "✎"
+
+
+class Cell(NamedTuple):
+    text: str = ""
+    key: Any = None  # None sorts last in either direction
+    colour: str = "text"
+    detail: str = ""  # for the tooltip and screen readers
+    words: str = ""  # what the filter finds it by
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    meaning: str
+    cell: Callable[[int], Cell]
+    widest: str  # a text that must fit
+    is_sign: bool = False
+    is_searched: bool = True
+
+
+def columns_of(state: StudyState) -> list[Column]:
+    """Those that say something of this study. A blind list has no result or diagnosis at all."""
+    longest = max((run.name for run in state.runs), key=len, default="")
+    columns = [
+        Column("Run", "Run", partial(_name, state), longest),
+        Column("QC", "Quality verdict", partial(_verdict, state), "", True, is_searched=False),
+        Column("FD", "Head motion (mm)", partial(_motion, state), "0.00", is_searched=False),
+        Column("You", "Your rating", partial(_rating, state), f"✗{HAS_NOTE}", is_sign=True),
+    ]
+    if not state.session.preferences.blind.value:
+        answered = {model for outcome in state.outcomes for model in outcome.answers}
+        for model in filter(answered.__contains__, state.session.model_names):
+            title = MODELS[model].title if model in MODELS else Path(model).name
+            columns.append(Column(title, title, partial(_answer, state, model), "Control 88%"))
+        if any(run.diagnosis for run in state.runs):
+            columns.append(Column("Known", "Known diagnosis", partial(_known, state), "Control"))
+    if sites := [run.site for run in state.runs if run.site]:
+        columns.append(Column("Site", "Site", partial(_site, state), max(sites, key=len)))
+    return columns
+
+
+def _name(state: StudyState, index: int) -> Cell:
+    run = state.runs[index]
+    return Cell(run.name, natural_order(run.name), "text", run.name, f"{run.subject} {run.name}")
+
+
+def _verdict(state: StudyState, index: int) -> Cell:
+    measures = state.outcomes[index].measures
+    if not measures.verdict:
+        return Cell(wording.MISSING, None, "muted", measures.warnings or "Not measured yet")
+    sign, colour = VERDICTS[measures.verdict]
+    detail = f"Quality: {measures.verdict}. {measures.warnings}"
+    return Cell(sign, list(VERDICTS).index(measures.verdict), colour, detail)
+
+
+def _motion(state: StudyState, index: int) -> Cell:
+    mean_fd = state.outcomes[index].measures.mean_fd
+    text = wording.number(mean_fd, ".2f")
+    if mean_fd is None:
+        return Cell(text, None, "muted", "Head motion is not known")
+    return Cell(text, mean_fd, detail=f"Mean framewise displacement {text} mm")
+
+
+def _rating(state: StudyState, index: int) -> Cell:
+    rating = state.rating(index)
+    sign, colour = GRADES[rating.grade] if rating.grade else ("", "muted")
+    return Cell(
+        sign + HAS_NOTE * bool(rating.note),
+        rating.grade and list(GRADES).index(rating.grade),
+        colour,
+        f"{f'Rated {rating.grade}' if rating.grade else 'Not rated'}. {rating.note}",
+        rating.note,
+    )
+
+
+def _answer(state: StudyState, model: str, index: int) -> Cell:
+    answer = state.outcomes[index].answers.get(model)
+    if answer is None:
+        return Cell()
+    if answer.status is not Status.OK:
+        text = wording.STATUS_TITLES[answer.status]
+        colour = "bad" if answer.status is Status.FAILED else "muted"
+        return Cell(text, (1, text, 0.0), colour, f"{text}: {answer.reason}", text)
+    label, confidence = wording.class_title(answer.label), answer.probabilities[answer.label]
+    text, key = f"{label} {wording.percent(confidence)}", (0, label, -confidence)
+    if answer.above_chance:
+        return Cell(text, key, "text", f"{text}. {answer.warnings}", label)
+    return Cell(f"? {text}", key, "muted", f"{text}. {wording.CHANCE_NOTE}", label)
+
+
+def _known(state: StudyState, index: int) -> Cell:
+    return _plain(wording.class_title(state.runs[index].diagnosis))
+
+
+def _site(state: StudyState, index: int) -> Cell:
+    return _plain(state.runs[index].site)
+
+
+def _plain(text: str) -> Cell:
+    return Cell(text, text or None, "text", text, text)

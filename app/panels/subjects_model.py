@@ -1,0 +1,142 @@
+"""The subject list as Qt's table model. It makes only the cells that are on screen."""
+
+import html
+from collections.abc import Callable
+from typing import Any
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
+from PySide6.QtGui import QColor
+
+from app import theme
+from app.panels.subjects_columns import Column, columns_of
+from app.state.study import StudyState
+from ml_core.cohort.ratings import Grade
+from ml_core.models.result import Status
+
+Index = QModelIndex | QPersistentModelIndex
+Role = Qt.ItemDataRole
+NO_PARENT = QModelIndex()
+
+SUBSETS: dict[str, Callable[[StudyState, int], bool]] = {
+    "All": lambda state, i: True,
+    "Unrated": lambda state, i: state.rating(i).grade is None,
+    "Rated pass": lambda state, i: state.rating(i).grade is Grade.PASS,
+    "Rated unsure": lambda state, i: state.rating(i).grade is Grade.UNSURE,
+    "Rated fail": lambda state, i: state.rating(i).grade is Grade.FAIL,
+    "Quality doubtful": lambda state, i: state.outcomes[i].measures.verdict in ("caution", "fail"),
+    "Outliers": lambda state, i: any(spread.outliers[i] for spread in state.spreads),
+    "Failed to run": lambda state, i: any(
+        answer.status is Status.FAILED for answer in state.outcomes[i].answers.values()
+    ),
+}
+
+
+class SubjectsModel(QAbstractTableModel):
+    """Rows keep their place as they are rated or measured, so that Next never skips one."""
+
+    def __init__(self, state: StudyState, parent: QObject) -> None:
+        super().__init__(parent)
+        self._state = state
+        self.columns: list[Column] = []
+        self.order: list[int] = []  # each row's run
+        self.sorting: tuple[str, bool] | None = None  # a column's meaning, and if descending
+        self._words: list[str] = []
+        self._subset = "All"
+        for signal in (state.replaced, state.session.preferences.blind.changed):
+            signal.connect(self.arrange)
+        state.settled.connect(self._settle)
+        state.measured.connect(self._remeasured)
+        for signal in (state.rated, theme.current.changed):
+            signal.connect(self._repaint)
+
+    def rowCount(self, parent: Index = NO_PARENT) -> int:
+        return 0 if parent.isValid() else len(self.order)
+
+    def columnCount(self, parent: Index = NO_PARENT) -> int:
+        return 0 if parent.isValid() else len(self.columns)
+
+    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
+        show = _ROLES.get(role)
+        return show and show(self.columns[index.column()], self.order[index.row()])
+
+    def headerData(self, section: int, side: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
+        if side is Qt.Orientation.Horizontal and role == Role.DisplayRole:
+            return self.heading(self.columns[section])
+        if side is Qt.Orientation.Horizontal and role == Role.ToolTipRole:
+            return _tooltip(self.columns[section].meaning)
+        return None
+
+    def heading(self, column: Column) -> str:
+        meaning, descending = self.sorting or ("", False)
+        return column.title + ("▾" if descending else "▴") * (meaning == column.meaning)
+
+    def sort_by(self, section: int) -> None:
+        """Asked again, it turns the order round, and then goes back to the study's own."""
+        meaning = self.columns[section].meaning
+        following = {(meaning, False): (meaning, True), (meaning, True): None}
+        self.sorting = following.get(self.sorting or ("", False), (meaning, False))
+        self.arrange()
+
+    def filter(self, text: str, subset: str) -> None:
+        self._words, self._subset = text.casefold().split(), subset
+        self.arrange()
+
+    def arrange(self) -> None:
+        self.beginResetModel()
+        self.columns = columns_of(self._state)
+        self.order = self._sorted([i for i in range(len(self._state.runs)) if self._is_listed(i)])
+        self._state.cursor.arrange(self.order)
+        self.endResetModel()
+
+    def _is_listed(self, index: int) -> bool:
+        if not SUBSETS[self._subset](self._state, index):
+            return False
+        if not self._words:
+            return True
+        text = " ".join(c.cell(index).words for c in self.columns if c.is_searched).casefold()
+        return all(word in text for word in self._words)
+
+    def _sorted(self, listed: list[int]) -> list[int]:
+        meaning, descending = self.sorting or ("", False)
+        column = next((column for column in self.columns if column.meaning == meaning), None)
+        if column is None:
+            self.sorting = None
+            return listed
+        keys = {index: column.cell(index).key for index in listed}
+        known = [index for index in listed if keys[index] is not None]
+        known.sort(key=keys.__getitem__, reverse=descending)
+        return known + [index for index in listed if keys[index] is None]
+
+    def _settle(self) -> None:
+        if self.sorting or self._words or self._subset != "All":
+            self.arrange()
+
+    def _remeasured(self) -> None:
+        columns = columns_of(self._state)
+        if len(columns) == len(self.columns):
+            self._repaint()
+        else:
+            self.beginResetModel()
+            self.columns = columns
+            self.endResetModel()
+
+    def _repaint(self) -> None:
+        if self.order:
+            last = self.index(len(self.order) - 1, len(self.columns) - 1)
+            self.dataChanged.emit(self.index(0, 0), last)
+
+
+def _tooltip(text: str) -> str:
+    """Qt takes a tooltip for markup if it looks like any."""
+    return f"<p>{html.escape(text.strip())}</p>" if text.strip() else ""
+
+
+_ROLES: dict[int, Callable[[Column, int], Any]] = {
+    Role.DisplayRole: lambda column, i: column.cell(i).text,
+    Role.ForegroundRole: lambda column, i: QColor(getattr(theme.colours(), column.cell(i).colour)),
+    Role.ToolTipRole: lambda column, i: _tooltip(column.cell(i).detail),
+    Role.AccessibleTextRole: lambda column, i: column.cell(i).detail,
+    Role.TextAlignmentRole: lambda column, i: (
+        Qt.AlignmentFlag.AlignCenter if column.is_sign else None
+    ),
+}
