@@ -13,7 +13,9 @@ VOXEL_LIMIT_BYTES = 16 * GIB
 TABLE_LIMIT_BYTES = 128 * 2**20
 
 _OPENING_BYTES = 132  # enough to reach DICOM's signature
-_NOT_FETCHED = "is a git-annex pointer, not the data: fetch it with `datalad get` or `git annex get`"
+_NOT_FETCHED = (
+    "is a git-annex pointer, not the data: fetch it with `datalad get` or `git annex get`"
+)
 
 
 @contextmanager
@@ -45,6 +47,15 @@ def folder_entries(folder: Path) -> list[os.DirEntry[str]]:
     """What a folder holds, without hidden files such as the `._` twins that macOS leaves."""
     with reading(folder), os.scandir(folder) as entries:
         return sorted((e for e in entries if not e.name.startswith(".")), key=lambda e: e.name)
+
+
+def walk_files(folder: Path, depth: int) -> Iterator[Path]:
+    """The files in a folder, and in its folders down to `depth` levels."""
+    for entry in folder_entries(folder):
+        if not entry.is_dir():
+            yield Path(entry)
+        elif depth:
+            yield from walk_files(Path(entry), depth - 1)
 
 
 def opening_bytes(path: Path) -> bytes:

@@ -49,7 +49,7 @@ def read_sidecars(path: Path) -> tuple[Mapping[str, object], list[Finding]]:
     """Every sidecar that applies to a file, merged so that the nearest wins."""
     metadata: dict[str, object] = {}
     findings = []
-    for sidecar in _sidecars(path):
+    for sidecar in sidecars_of(path):
         try:
             metadata |= read_json(sidecar)
         except InputError as error:
@@ -64,7 +64,7 @@ def read_sidecars(path: Path) -> tuple[Mapping[str, object], list[Finding]]:
     return metadata, findings
 
 
-def _sidecars(path: Path) -> list[Path]:
+def sidecars_of(path: Path) -> list[Path]:
     """From the most general to the file's own."""
     stem = stem_of(path)
     own = path.absolute().with_name(f"{stem}.json")

@@ -14,7 +14,9 @@ def choose_series(folder: Path, labels: Sequence[str], wanted: str | None) -> st
     if wanted is not None:
         name = wanted.strip().casefold()
         matches = [label for label in labels if label == wanted] or [
-            label for label in labels if name in (label.casefold(), *label.casefold().split(": ", 1))
+            label
+            for label in labels
+            if name in (label.casefold(), *label.casefold().split(": ", 1))
         ]
     if len(matches) == 1:
         return matches[0]

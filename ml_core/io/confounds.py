@@ -72,7 +72,12 @@ def read_confounds(path: Path, volume_count: int) -> Confounds:
 def _read(rows: Rows, path: Path) -> tuple[Floats | None, dict[str, Floats], list[Finding]]:
     known = (*MOTION_COLUMNS, *_OTHER_COLUMNS, *_OLD_NAMES, *_AFNI_COLUMNS)
     keys = {column_key(name) for name in known}
-    if not any(column_key(cell) in keys for row in rows[:20] for cell in row if len(row) > 1 or row is rows[0]):
+    if not any(
+        column_key(cell) in keys
+        for row in rows[:20]
+        for cell in row
+        if len(row) > 1 or row is rows[0]
+    ):
         matrix = matrix_of(rows, path)
         if matrix.column_names is None:
             return _unnamed(matrix.values, path)

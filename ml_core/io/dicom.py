@@ -1,13 +1,85 @@
 """DICOM, converted by dcm2niix in a private folder that is removed straight afterwards."""
 
+import re
+import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from ml_core.io.access import opening_bytes
+from ml_core.findings import InputError, info, warning
+from ml_core.io.bids import read_json
+from ml_core.io.choices import choose_series
+from ml_core.io.converter import first_error, run_dcm2niix
+from ml_core.io.images import open_image
+from ml_core.io.names import natural_order
 from ml_core.io.source import Source
+from ml_core.io.timing import TimeStep, is_plausible_tr
 from ml_core.progress import Progress
 
+_NAMING = ["-f", "%s_%d"]  # series number and description, and nothing about the patient
+_PART = " / "
+_LISTED = re.compile(r"^\s+(\d+)\t.*[/\\]([^/\\\r\n]*)\r?\n (.*?)\r?$", re.MULTILINE)
+_TWO_TRS = re.compile(r"Discrepancy between reported \((\S+)s\) and estimated \((\S+)s\)")
+_INCOMPLETE = re.compile(r"[Mm]issing (?:images|DICOMs)|Interslice distance varies")
 
-def is_dicom_file(path: Path) -> bool:
-    return opening_bytes(path)[128:] == b"DICM" or path.suffix.lower() in (".dcm", ".ima")
+
+@contextmanager
+def converted_dicom(path: Path, wanted: str | None, progress: Progress) -> Iterator[Source]:
+    """One series of a folder, or the series that one file belongs to."""
+    folder, target = (path, "") if path.is_dir() else (path.parent, path.name)
+    with tempfile.TemporaryDirectory(prefix="boldscope-dicom-") as scratch:
+        output = Path(scratch)
+        progress(0, "Looking for DICOM series")
+        series = _list_series(folder, target, output, progress)
+        label = choose_series(path, list(series), wanted and wanted.partition(_PART)[0])
+        progress(0.4, "Converting DICOM")
+        options = [*_NAMING, "-n", series[label], *(["-d", "0"] if target else [])]
+        log = run_dcm2niix(folder, "", output, options, progress)
+        parts = {f"{label}{_PART}{file.stem}": file for file in sorted(output.glob("*.nii"))}
+        if not parts:
+            raise InputError(f"The DICOM in {path} could not be converted: {first_error(log)}.")
+        # Echoes, and magnitude and phase, share a series number.
+        part = choose_series(path, list(parts), wanted if wanted in parts else None)
+        yield _described(parts[part], label, log)
+
+
+def _list_series(folder: Path, target: str, output: Path, progress: Progress) -> dict[str, str]:
+    """Each series' label, and the checksum by which dcm2niix knows it."""
+    options = [*_NAMING, "-n", "-1", *(["-s", "y"] if target else [])]
+    log = run_dcm2niix(folder, target, output, options, progress)
+    listed: dict[str, tuple[str, str]] = {}
+    for checksum, name, file in _LISTED.findall(log):
+        listed.setdefault(checksum, (name.replace("_", ": ", 1), Path(file).parent.as_posix()))
+    if not listed:
+        raise InputError(f"{folder / target} holds no DICOM image that can be read.")
+    names = Counter(name for name, _ in listed.values())
+    places = Counter(listed.values())
+    series = {}
+    for checksum, (name, place) in listed.items():
+        # Two people or visits may have the same protocol.
+        apart = place if places[name, place] == 1 else checksum
+        series[name if names[name] == 1 else f"{name} ({apart})"] = checksum
+    return {label: series[label] for label in sorted(series, key=natural_order)}
+
+
+def _described(file: Path, label: str, log: str) -> Source:
+    source = open_image(file)
+    metadata = read_json(file.with_suffix(".json"))
+    findings = [*source.findings, info("dicom_converted", f"Converted DICOM series {label}.")]
+    if _INCOMPLETE.search(log):
+        message = "The slices are unevenly spaced, so some DICOM files may be missing."
+        findings.append(warning("dicom_incomplete", message))
+    # dcm2niix prefers an estimate from the acquisition clock, which jumps on some scanners. A
+    # RepetitionTime too short for a volume is that of one shot of a 3D sequence.
+    if (two := _TWO_TRS.search(log)) and is_plausible_tr(recorded := float(two[1])):
+        recorded = round(recorded, 4)
+        metadata["RepetitionTime"] = recorded
+        source = replace(source, time_step=TimeStep(recorded, "sec"))
+        message = (
+            f"The DICOM RepetitionTime of {recorded:g} s is used, although the acquisition "
+            f"clock suggests {float(two[2]):.3g} s."
+        )
+        findings.append(warning("tr_from_dicom", message))
+    return replace(source, name=label, metadata=metadata, findings=tuple(findings))

@@ -44,7 +44,10 @@ def matrix_of(rows: Rows, path: Path) -> Matrix:
     body = [
         row
         for row, numeric in zip(rows[start:], is_data[start:], strict=True)
-        if numeric or not (row in headers or row[0].startswith("#") or 2 * len(row) <= widest or not any(row[1:]))
+        if numeric
+        or not (
+            row in headers or row[0].startswith("#") or 2 * len(row) <= widest or not any(row[1:])
+        )
     ]
     header = [cell for cell in headers[-1] if cell != "#"] if headers else None
     return _labelled(_rectangular(body, header, path), header, path)

@@ -13,8 +13,9 @@ from ml_core.findings import Finding, InputError, warning
 from ml_core.io.access import check_free_memory, is_folder, reading
 from ml_core.io.bids import read_sidecars
 from ml_core.io.choices import choose_series
-from ml_core.io.dicom import converted_dicom, holds_dicom, is_dicom_file
+from ml_core.io.dicom import converted_dicom
 from ml_core.io.images import open_image
+from ml_core.io.kinds import holds_dicom, is_dicom_file
 from ml_core.io.names import is_image_name
 from ml_core.io.orientation import Orientation, with_sides_settled
 from ml_core.io.source import Source

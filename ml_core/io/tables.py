@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from ml_core.arrays import Floats
@@ -27,6 +28,8 @@ def read_table(path: Path, known_columns: Iterable[str] = ()) -> pd.DataFrame:
 
 def numbers(table: pd.DataFrame, column: str, path: Path) -> Floats:
     """A column as floats, with NaN for `n/a`, `-9999` and the like. Other text is an error."""
+    if pd.api.types.is_numeric_dtype(table[column]):
+        return np.array(table[column], dtype=float)
     cells = ["" if pd.isna(cell) else str(cell) for cell in table[column].tolist()]
     marks = table.attrs.get("decimal_marks", "")
     return parse_numbers(cells, marks, f"column {column} of {path.name}")

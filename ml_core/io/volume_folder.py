@@ -86,7 +86,11 @@ def open_volumes(folder: Path, files: dict[int, Path], progress: Progress) -> So
     for part in parts:
         moved = np.abs(part.affine - first.affine)
         turned = moved[:3, :3].max() > 0.5 * np.abs(first.affine[:3, :3]).max()
-        if (part.grid, part.volume_count) != (first.grid, 1) or turned or moved.max() > _REALIGNED_MM:
+        if (
+            (part.grid, part.volume_count) != (first.grid, 1)
+            or turned
+            or moved.max() > _REALIGNED_MM
+        ):
             raise InputError(
                 f"{part.name} is not a single volume on the grid of {first.name}, "
                 "so the folder is not one series."

@@ -1,0 +1,137 @@
+"""What a path holds, decided from its name and its first lines. Light to import."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from itertools import islice
+from pathlib import Path
+
+from ml_core.findings import InputError
+from ml_core.io.access import folder_entries, is_folder, opening_bytes, reading
+from ml_core.io.cells import Rows, column_key, read_rows
+from ml_core.io.cohort_names import is_cohort_heading
+from ml_core.io.confounds import names_confounds
+from ml_core.io.matrix import is_numeric_row
+from ml_core.io.morphometry import is_morphometry_column
+from ml_core.io.morphometry_stats import volume_file_in
+from ml_core.io.names import (
+    ARRAY_SUFFIXES,
+    SPREADSHEET_SUFFIXES,
+    TEXT_SUFFIXES,
+    image_names,
+    is_image_name,
+    suffix_of,
+)
+
+_TOP_ROWS = 40
+_DICOM_DEPTH = 5  # as deep as dcm2niix looks
+_FILES_TRIED_A_FOLDER = 8
+_MOST_FILES_TRIED = 400
+_OTHER_THINGS = {
+    ".gii": "a GIFTI surface file, not a volume",
+    ".json": "a JSON file: open the scan or the folder that it describes",
+    **dict.fromkeys((".zip", ".tar", ".tgz", ".7z", ".rar"), "an archive: unpack it first"),
+    **dict.fromkeys((".png", ".jpg", ".jpeg", ".tif", ".tiff", ".gif"), "a picture, not a scan"),
+    **dict.fromkeys((".pdf", ".doc", ".docx", ".html", ".md"), "a document, not a scan"),
+    **dict.fromkeys((".nrrd", ".nhdr", ".mha", ".mhd"), "an ITK image: convert it to NIfTI"),
+    **dict.fromkeys((".trk", ".tck"), "a tractogram, not a volume"),
+    **dict.fromkeys((".bval", ".bvec"), "a table of diffusion gradients, not a scan"),
+    ".npz": "an archive of NumPy arrays: save the series alone, as .npy",
+}
+
+
+class Kind(StrEnum):
+    SCAN = "scan"
+    SERIES = "series"
+    MORPHOMETRY = "morphometry"
+    COHORT = "cohort"
+
+
+def kind_of(path: Path) -> Kind:
+    """Which reader a path is for. Raises `InputError`, naming what it is, if it is for none."""
+    if is_folder(path):
+        with reading(path):
+            return _folder_kind(path)
+    opening, suffix = opening_bytes(path), suffix_of(path)
+    if suffix == ".par" and not opening.startswith(b"#"):
+        raise _motion_file(path)
+    if is_image_name(path.name) or is_dicom_file(path):
+        return Kind.SCAN
+    if suffix in ARRAY_SUFFIXES:
+        return Kind.SERIES
+    if suffix == ".stats":
+        return Kind.MORPHOMETRY
+    if suffix in TEXT_SUFFIXES + SPREADSHEET_SUFFIXES:
+        return _table_kind(read_rows(path, _TOP_ROWS), path)
+    what = _OTHER_THINGS.get(suffix, "not a scan, a regional series or a table that can be opened")
+    raise InputError(f"{path.name} is {what}.")
+
+
+def is_dicom_file(path: Path) -> bool:
+    return opening_bytes(path)[128:] == b"DICM" or path.suffix.lower() in (".dcm", ".ima")
+
+
+def holds_dicom(folder: Path, depth: int = _DICOM_DEPTH) -> bool:
+    for file in islice(_possible_dicom(folder, depth), _MOST_FILES_TRIED):
+        try:
+            if is_dicom_file(file):
+                return True
+        except InputError:
+            continue  # an empty or closed file says nothing about the others
+    return False
+
+
+def _possible_dicom(folder: Path, depth: int) -> Iterator[Path]:
+    entries = folder_entries(folder)
+    known = (*TEXT_SUFFIXES, *ARRAY_SUFFIXES, *_OTHER_THINGS)
+    files = (Path(e) for e in entries if e.is_file() and not is_image_name(e.name))
+    yield from islice((f for f in files if suffix_of(f) not in known), _FILES_TRIED_A_FOLDER)
+    for entry in entries if depth else ():
+        if entry.is_dir():
+            yield from _possible_dicom(Path(entry), depth - 1)
+
+
+def _folder_kind(folder: Path) -> Kind:
+    from ml_core.io.volume_folder import numbered_runs
+
+    entries = folder_entries(folder)
+    if not entries:
+        raise InputError(f"{folder} is an empty folder.")
+    inner = [Path(entry) for entry in entries if entry.is_dir()]
+    if (folder / "dataset_description.json").exists() and any(folder.glob("sub-*/**/*_bold.*")):
+        return Kind.COHORT
+    if volume_file_in(folder) or any(map(volume_file_in, inner[:_TOP_ROWS])):
+        return Kind.MORPHOMETRY
+    if numbered_runs(folder) or holds_dicom(folder, 0):
+        return Kind.SCAN
+    if any(folder.glob("sub-*/**/*_bold.*")) or len(image_names([e.name for e in entries])) > 1:
+        return Kind.COHORT
+    return Kind.SCAN if holds_dicom(folder) else Kind.COHORT
+
+
+def _table_kind(rows: Rows, path: Path) -> Kind:
+    words = [row for row in rows if not is_numeric_row(row)]
+    if any(map(is_cohort_heading, words)):
+        return Kind.COHORT
+    if names_confounds(words):
+        raise _motion_file(path)
+    if any(is_morphometry_column(cell) for row in words for cell in row):
+        return Kind.MORPHOMETRY
+    keys = {column_key(cell) for row in words for cell in row}
+    if {"onset", "duration"} <= keys:
+        raise InputError(f"{path.name} lists the events of a task: open the scan beside it.")
+    if "participantid" in keys:
+        raise InputError(f"{path.name} lists a study's people: open the folder that it is in.")
+    if len(words) < len(rows) and len(rows[-1]) == 6 and len(words) <= 1:
+        raise _motion_file(path)
+    if len(words) == len(rows):
+        raise InputError(
+            f"{path.name} is not a regional series, a table of brain measures, "
+            "or a cohort table (which needs the columns subject and path)."
+        )
+    return Kind.SERIES
+
+
+def _motion_file(path: Path) -> InputError:
+    return InputError(
+        f"{path.name} holds head motion or confounds: open the scan, and give this file with it."
+    )
