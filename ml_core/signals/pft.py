@@ -25,7 +25,9 @@ def invert(transform: Array, tr: float, frequencies: Floats) -> Floats:
     """The signals, as time by n, from the transform's differences along time."""
     time = np.arange(transform.shape[-1]) * tr
     terms = np.diff(transform, axis=-1, prepend=0)
-    return np.asarray((terms * np.exp(2j * np.pi * np.outer(frequencies, time))).real.mean(1).T / tr)
+    return np.asarray(
+        (terms * np.exp(2j * np.pi * np.outer(frequencies, time))).real.mean(1).T / tr
+    )
 
 
 def denoise(signal: Floats, tr: float, threshold: float) -> Floats:

@@ -102,9 +102,10 @@ def _labelled(
     indices = np.array([classes.index(label) for label in labels if label is not None], dtype=int)
     people = People(table.iloc[rows].reset_index(drop=True), indices, classes)
     if len(classes) < 2:
+        given = f"only {classes[0]}" if classes else "none"
         raise InputError(
             f"{estimator.name} needs two classes or more ({', '.join(estimator.class_order)}), and "
-            f"column '{estimator.label_column}' gives {f'only {classes[0]}' if classes else 'none'}."
+            f"column '{estimator.label_column}' gives {given}."
         )
     if (count := len(people.first_rows)) < MIN_PEOPLE:
         raise InputError(f"{count} labelled people are too few: at least {MIN_PEOPLE} are needed.")

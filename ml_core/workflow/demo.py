@@ -59,7 +59,7 @@ def demo_subject(progress: Progress = SILENT, seed: int = 0) -> Subject:
 
 
 def network_signals(rng: np.random.Generator, volumes: int = VOLUMES) -> Floats:
-    """Time by region: slow signals shared within networks, with neighbours and across the midline."""
+    """Time by region: slow signals shared by networks, neighbours and mirror twins."""
     networks = [np.isin(np.arange(REGION_COUNT), DMN_REGIONS)]
     networks += [np.array([name.startswith(n) for name in REGION_NAMES]) for n in _NETWORKS]
     folded = atlas.region_centres().copy()

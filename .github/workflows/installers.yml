@@ -1,0 +1,66 @@
+name: installers
+
+on:
+  push:
+    tags: ["v*"]
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  build:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-24.04, windows-2022, macos-15]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 60
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+
+      - name: Install Qt's libraries and the CPU build of torch
+        if: runner.os == 'Linux'
+        run: |
+          sudo sh packaging/linux/system-libraries.sh
+          pip install --no-deps --constraint constraints.txt --index-url https://download.pytorch.org/whl/cpu torch
+
+      - name: Build the application
+        run: |
+          pip install --constraint constraints.txt --editable . pyinstaller
+          pyinstaller --noconfirm packaging/boldscope.spec
+
+      - name: Try it
+        run: python packaging/smoke.py dist/boldscope/boldscope
+
+      - name: Wrap it for Linux
+        if: runner.os == 'Linux'
+        run: sh packaging/linux/package.sh
+
+      - name: Wrap it for Windows
+        if: runner.os == 'Windows'
+        shell: pwsh
+        run: |
+          $version = python -c "import ml_core; print(ml_core.__version__)"
+          iscc "/DVersion=$version" packaging\windows\boldscope.iss
+
+      - name: Wrap it for macOS
+        if: runner.os == 'macOS'
+        run: sh packaging/macos/dmg.sh
+
+      - uses: actions/upload-artifact@v4
+        with:
+          name: boldscope-${{ matrix.os }}
+          if-no-files-found: error
+          compression-level: 0
+          path: |
+            dist/*.deb
+            dist/*.tar.xz
+            dist/*-setup.exe
+            dist/*.dmg

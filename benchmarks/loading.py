@@ -1,0 +1,82 @@
+"""Reading the large run and reducing it to regional series, beside nibabel and nilearn."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+
+import resources
+from benchmarks.data import large_run
+from benchmarks.measuring import Cost, python_process
+from benchmarks.table import Row
+
+_TIMED = (
+    "import sys, time, pathlib\n{setup}\npath = pathlib.Path(sys.argv[1])\n"
+    "start = time.perf_counter()\n{call}\nprint(time.perf_counter() - start)"
+)
+_NILEARN = """
+import sys, numpy
+from nilearn.maskers import NiftiLabelsMasker
+numpy.savetxt(sys.argv[3], NiftiLabelsMasker(sys.argv[2]).fit_transform(sys.argv[1]))
+"""
+
+
+def rows() -> Iterator[Row]:
+    yield _load()
+    yield _regional_series()
+    yield _growth()
+
+
+def _load() -> Row:
+    path = large_run()
+    ours = _call("from ml_core.io.scan import read_scan", "read_scan(path)", path)
+    peer = _call("import nibabel", "nibabel.load(path).get_fdata(dtype='float32')", path)
+    limit = 1.15 * 4 * np.prod(nib.Nifti1Image.from_filename(path).shape) / 1e6 + 300
+    speed_up = peer.seconds / ours.seconds
+    return Row(
+        "load the large file",
+        f"{ours} ({speed_up:.1f}×)",
+        f"nibabel: {peer}",
+        f"2× faster, at most {limit:,.0f} MB",
+        bool(speed_up >= 2 and ours.megabytes <= limit),
+    )
+
+
+def _regional_series() -> Row:
+    path, atlas = large_run(), resources.ROOT / "atlas" / "aal.nii.gz"
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "series.tsv")
+        ours = python_process("main.py", "signals", path, "--raw", "--overwrite", "-o", output)
+        peer = python_process("-c", _NILEARN, path, atlas, output)
+    speed_up = peer.seconds / ours.seconds
+    return Row(
+        "large file to regional series, whole process",
+        f"{ours} ({speed_up:.1f}×)",
+        f"nilearn: {peer}",
+        "4× faster, under 400 MB",
+        speed_up >= 4 and ours.megabytes < 400,
+    )
+
+
+def _growth() -> Row:
+    short, long = (
+        python_process("main.py", "classify", large_run(volumes), "--json", repeats=1)
+        for volumes in (120, 1200)
+    )
+    time, memory = long.seconds / short.seconds, long.megabytes / short.megabytes
+    return Row(
+        "120 to 1,200 volumes: open, measure and classify, whole process",
+        f"{short} to {long} ({time:.1f}× and {memory:.1f}×)",
+        "",
+        "at most 10× each",
+        time <= 10 and memory <= 10,
+    )
+
+
+def _call(setup: str, call: str, path: Path) -> Cost:
+    """The time of the call alone, and the memory of its whole process."""
+    cost = python_process("-c", _TIMED.format(setup=setup, call=call), path)
+    return replace(cost, seconds=float(cost.output))
