@@ -51,6 +51,11 @@ def row_names(table: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
     return labels, [list(ids) for ids in zip(people, _text(table, _SCAN), strict=True)]
 
 
+def visits_of(table: pd.DataFrame) -> list[str]:
+    """Each row's time point; empty where the table names none."""
+    return _text(table, _VISIT)
+
+
 def row_measures(table: pd.DataFrame, path: Path) -> list[Morphometry]:
     measures, conflicts = _measure_columns(table, path)
     # ADNI's AGE is the age at baseline.

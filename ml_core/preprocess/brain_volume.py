@@ -6,6 +6,7 @@ from ml_core.findings import Finding
 from ml_core.values import Scan
 
 TISSUE_NAMES = {1: "CSF", 2: "Grey matter", 3: "White matter"}  # the values of a segmentation
+NWBV_ERROR = 0.02
 
 
 @dataclass(frozen=True, eq=False)

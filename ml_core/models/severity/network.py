@@ -1,8 +1,5 @@
-"""The paper's CNN on a column of principal components."""
+"""Training of the paper's CNN on a column of principal components."""
 
-from collections.abc import Mapping
-
-import numpy as np
 import torch
 from torch import nn
 
@@ -36,8 +33,8 @@ def build(inputs: int) -> nn.Sequential:
 
 def train(
     inputs: Floats, bands: Integers, weights: Floats, steps: int, seed: int, progress: Progress
-) -> dict[str, Array]:
-    """Minimise weighted cross-entropy with Adam, and give the parameters."""
+) -> nn.Sequential:
+    """Minimise weighted cross-entropy with Adam."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     generator = torch.Generator().manual_seed(seed)
     network = _initialised(build(inputs.shape[1]), generator).to(device)
@@ -51,15 +48,17 @@ def train(
         optimiser.zero_grad()
         (losses * weight[rows]).mean().backward()
         optimiser.step()
-    return {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
+    return network.cpu()
 
 
-def logits(parameters: Mapping[str, Array], inputs: Floats) -> Floats:
-    with torch.device("meta"):
-        network = build(inputs.shape[1])
-    network.load_state_dict({k: torch.tensor(v) for k, v in parameters.items()}, assign=True)
-    with torch.no_grad():
-        return np.asarray(network(torch.tensor(inputs, dtype=torch.float32)).numpy(), float)
+def folded(network: nn.Sequential) -> dict[str, Array]:
+    """The filters, and the full layers multiplied into one: the same function, without torch."""
+    filters, filter_bias, matrix, bias, *later = (
+        parameter.detach().double().numpy() for parameter in network.parameters()
+    )
+    for weight, offset in zip(later[::2], later[1::2], strict=True):
+        matrix, bias = weight @ matrix, weight @ bias + offset
+    return {"filters": filters[:, 0], "filter_bias": filter_bias, "matrix": matrix, "bias": bias}
 
 
 def _initialised(network: nn.Sequential, generator: torch.Generator) -> nn.Sequential:

@@ -1,6 +1,7 @@
 """Robust multi-task feature learning (Gong, Ye and Zhang 2012), solved by FISTA."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -22,8 +23,8 @@ class Weights:
 
     @property
     def selected(self) -> Mask:
-        """The features that the tasks share."""
-        return np.asarray(self.shared.any(axis=1))
+        """The features that the tasks share or, if they share none, all."""
+        return np.asarray(self.shared.any(axis=1) | ~self.shared.any())
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,18 +44,21 @@ class Tasks:
     def gradient(self, weights: Floats) -> Floats:
         return np.asarray(2 * ((self.grams @ weights.T[:, :, None])[:, :, 0].T - self.products))
 
-    def emptying_penalties(self) -> tuple[float, float]:
-        """The smallest λ₁ and λ₂ at which every weight is zero."""
-        rows, columns = (np.linalg.norm(2 * self.products, axis=axis).max() for axis in (1, 0))
-        return float(rows), float(columns)
+    def emptying_penalty(self) -> float:
+        """The smallest λ₁ at which P is zero."""
+        return float(np.linalg.norm(2 * self.products, axis=1).max())
+
+    @cached_property
+    def step(self) -> float:
+        # P and Q have the same gradient, which doubles the Lipschitz constant 2·λmax(XᵀX).
+        return float(1 / (4 * np.linalg.eigvalsh(self.grams).max()))
 
 
 def solve(
     tasks: Tasks, row_penalty: float, column_penalty: float, tolerance: float = 1e-6
 ) -> Weights:
     """Minimise Σᵢ‖Xᵢ(pᵢ+qᵢ) − yᵢ‖² + λ₁·Σ‖rows of P‖ + λ₂·Σ‖columns of Q‖."""
-    # P and Q have the same gradient, which doubles the Lipschitz constant 2·λmax(XᵀX).
-    step = 1 / (4 * np.linalg.eigvalsh(tasks.grams).max())
+    step = tasks.step
     current = ahead = np.zeros((2, *tasks.products.shape))
     pace = 1.0
     for _ in range(MAX_STEPS):

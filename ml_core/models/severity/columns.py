@@ -1,0 +1,116 @@
+"""The measures that a cohort has, standardised, and how they run with age in health."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from ml_core.arrays import Floats, Mask
+from ml_core.models.contract import CannotJudge
+from ml_core.models.severity.measures import COVARIATES, Brain, title_of
+
+MIN_PRESENT_SHARE = 0.75
+DECLINE_STARTS_AT = 45
+_FAR_SD = 6.0
+_FAR_SHARE = 0.02  # among hundreds of measures a few have long tails
+_CLIPPED_SD = 4.0
+_SHRINKAGE = 0.1
+
+
+def common_names(brains: Sequence[Brain], candidates: Sequence[str]) -> tuple[str, ...]:
+    """The candidates that vary, and that most of the rows with any of them have."""
+    counts = Counter(name for brain in brains for name in candidates if name in brain.inputs)
+    enough = MIN_PRESENT_SHARE * max(counts.values(), default=0)
+    common = (name for name in candidates if counts[name] >= max(enough, 1))
+    return tuple(name for name in common if np.nanstd(_matrix(brains, [name])) > 0)
+
+
+def has_most(brain: Brain, names: Sequence[str]) -> bool:
+    present = sum(name in brain.inputs for name in names)
+    return present >= max(MIN_PRESENT_SHARE * len(names), 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """The named measures, then age and sex."""
+
+    names: tuple[str, ...]
+    mean: Floats
+    spread: Floats
+    correlation: Floats
+    norms: Floats  # by column, in the unimpaired: level, change a year, SD about that line
+    reference_age: Floats  # the unimpaired's mean and variance of years past DECLINE_STARTS_AT
+
+    @staticmethod
+    def fit(names: tuple[str, ...], brains: Sequence[Brain], unimpaired: Mask) -> "Columns":
+        values = np.ma.masked_invalid(_matrix(brains, (*names, *COVARIATES)))
+        mean, spread = values.mean(axis=0).filled(0), values.std(axis=0).filled(0)
+        spread[spread == 0] = (
+            np.inf
+        )  # a covariate that nobody has, or all share, counts for nothing
+        standard = ((values - mean) / spread).filled(0)
+        healthy = standard[unimpaired]
+        years = np.ma.masked_invalid([_years(brain) for brain in brains])[unimpaired]
+        centre = years.mean() if years.count() else 0.0
+        offsets = years.filled(centre) - centre
+        change = offsets @ healthy / max(offsets @ offsets, 1e-9)
+        scatter = (healthy - np.outer(offsets, change)).std(axis=0)
+        return Columns(
+            names,
+            mean,
+            spread,
+            standard.T @ standard / len(standard),
+            np.stack([healthy.mean(axis=0), change, np.maximum(scatter, 1e-6)]),
+            np.array([centre, offsets.var()]),
+        )
+
+    def standardised(self, brains: Sequence[Brain]) -> Floats:
+        """A missing value becomes what the person's other values lead one to expect."""
+        rows = np.clip(self._deviations(brains), -_CLIPPED_SD, _CLIPPED_SD)
+        missing = np.isnan(rows)
+        for pattern in np.unique(missing[missing.any(axis=1)], axis=0):
+            alike, known = (missing == pattern).all(axis=1), ~pattern
+            among = self.correlation[np.ix_(known, known)] + _SHRINKAGE * np.eye(known.sum())
+            weights = np.linalg.solve(among, self.correlation[np.ix_(known, pattern)])
+            rows[np.ix_(alike, pattern)] = rows[np.ix_(alike, known)] @ weights
+        return np.asarray(rows)
+
+    def missing(self, brain: Brain) -> list[str]:
+        return [title_of(name) for name in self.names if name not in brain.inputs]
+
+    def check(self, brain: Brain) -> None:
+        if not has_most(brain, self.names):
+            missing = self.missing(brain)
+            raise CannotJudge(
+                f"{len(missing)} of the {len(self.names)} brain measures that this model reads "
+                f"are missing, among them: {', '.join(missing[:3])}."
+            )
+        distances = np.nan_to_num(np.abs(self._deviations([brain])[0, : len(self.names)]))
+        if (distances > _FAR_SD).mean() > _FAR_SHARE:
+            raise CannotJudge(
+                f"{title_of(self.names[distances.argmax()])} lies {distances.max():.0f} standard "
+                "deviations from the training cohort: check its unit and the segmentation."
+            )
+
+    def percentiles(self, brain: Brain) -> Floats:
+        """Among the unimpaired of this age or, if that is unknown, of every age."""
+        level, change, scatter = self.norms
+        centre, variance = self.reference_age
+        if brain.age is None:
+            scatter = np.sqrt(scatter**2 + change**2 * variance)
+        else:
+            level = level + change * (_years(brain) - centre)
+        return np.asarray(100 * special.ndtr((self._deviations([brain])[0] - level) / scatter))
+
+    def _deviations(self, brains: Sequence[Brain]) -> Floats:
+        return np.asarray((_matrix(brains, (*self.names, *COVARIATES)) - self.mean) / self.spread)
+
+
+def _years(brain: Brain) -> float:
+    return np.nan if brain.age is None else max(brain.age - DECLINE_STARTS_AT, 0.0)
+
+
+def _matrix(brains: Sequence[Brain], names: Sequence[str]) -> Floats:
+    return np.array([[brain.value(name) for name in names] for brain in brains], dtype=float)

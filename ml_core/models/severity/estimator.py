@@ -1,0 +1,224 @@
+"""The severity model: a band, an MMSE estimate and the measures behind them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from ml_core.arrays import Array, Floats
+from ml_core.evaluation.people import People
+from ml_core.findings import Finding, InputError
+from ml_core.io.morphometry_names import NWBV
+from ml_core.models.contract import Estimator, Learned
+from ml_core.models.result import Driver, Evidence, MmseEstimate, Result
+from ml_core.models.severity import figures, scale
+from ml_core.models.severity.classifier import KINDS, Classifier, Training
+from ml_core.models.severity.columns import common_names, has_most
+from ml_core.models.severity.doubts import doubts_about
+from ml_core.models.severity.grader import Grader, prefixed, under
+from ml_core.models.severity.measures import PORTABLE, Brain, brain_of, shown_as, title_of
+from ml_core.models.severity.nwbv_record import NwbvRecord
+from ml_core.models.severity.scale import Forecast
+from ml_core.progress import Progress
+from ml_core.subject import Subject
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ml_core.models.severity.fitting import Fitted
+
+REGIONAL = "regional"
+MIN_PEOPLE_A_GRADER = 6
+MIN_PEOPLE_A_BAND = 3
+DRIVERS = 6
+
+
+@dataclass(eq=False)
+class Severity(Estimator[Brain]):
+    """One grader reads regional measures; a second stands in where only nWBV is known."""
+
+    name = "severity"
+    label_column = "mmse"
+    class_order = tuple(scale.LOWEST_SCORE)
+    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "shipped": {},
+        "paper": {"portable": False, "blend": False, "steps": 420},
+    }
+    limits = (
+        "It estimates an MMSE score from anatomy and does not diagnose Alzheimer's disease. "
+        "“Low” includes healthy people. Atrophy from any other cause lowers the estimate too, and "
+        "impairment without atrophy is missed. Probabilities hold where impairment is as common "
+        "as in the training cohort. Adults only."
+    )
+
+    portable: bool = True  # only volumes that FreeSurfer's versions agree on, relative to head size
+    classifier: str = "cnn"
+    blend: bool = True  # the bands follow from one MMSE forecast, not from the classifier alone
+    steps: int = 20
+
+    def __post_init__(self) -> None:
+        if self.classifier not in KINDS:
+            raise InputError(f"The severity classifier must be one of {', '.join(KINDS)}.")
+        if self.steps < 1:
+            raise InputError("The severity network needs one training step or more.")
+
+    def method(self) -> str:
+        measures = (
+            "Volumes that FreeSurfer's versions agree on, relative to head size (the paper takes "
+            "285 measures as they are)"
+            if self.portable
+            else "All of the cohort's brain measures"
+        )
+        last = f"the paper's CNN ({self.steps} steps)" if self.classifier == "cnn" else None
+        bands = (
+            "Unlike in the paper, its log odds are averaged with rMTFL's prediction over five "
+            "fits, and one beta-binomial regression gives the bands, the MMSE and its interval."
+            if self.blend
+            else "That gives the band, as published; rMTFL's prediction places the MMSE within it."
+        )
+        return (
+            f"{measures}, age and sex are standardised, selected by rMTFL, reduced by PCA to 98% "
+            f"of their variance and classified by {last or self.classifier}. {bands}"
+        )
+
+    def labels(self, table: pd.DataFrame) -> list[str | None]:
+        mmse = table["mmse"].to_numpy(dtype=float, na_value=np.nan)
+        scored = (mmse >= 0) & (mmse <= scale.TOP)
+        bands = scale.band_of(mmse, scale.FOUR_BANDS)
+        worst = [table["subject"][scored & (bands == band)].nunique() for band in (2, 3)]
+        classes = scale.FOUR_BANDS if min(worst) >= MIN_PEOPLE_A_BAND else scale.THREE_BANDS
+        named = zip(scale.band_of(mmse, classes), scored, strict=True)
+        return [classes[band] if known else None for band, known in named]
+
+    def features(self, subject: Subject, progress: Progress) -> Brain:
+        return brain_of(subject, portable=self.portable)
+
+    def fit(self, features: Sequence[Brain], people: People, progress: Progress) -> None:
+        sizes = np.bincount(people.labels, people.weights)
+        self.classes_, self.log_shares_ = people.classes, np.log(sizes / sizes.sum())
+        training = Training(self.classifier, self.steps, self.seed, balanced=self.blend)
+        every_name = sorted({name for brain in features for name in brain.inputs})
+        regional = self._fit_grader(
+            list(PORTABLE) if self.portable else every_name,
+            features,
+            people,
+            training if self.blend else None,
+            progress.part(0, 0.6),
+        )
+        whole = self._fit_grader([NWBV], features, people, None, progress.part(0.6, 0.7))
+        fits = {key: fit for key, fit in ((REGIONAL, regional), (NWBV, whole)) if fit}
+        if not fits:
+            raise InputError("Too few people have the same brain measures to learn from.")
+        self.graders_ = {key: fit.grader for key, fit in fits.items()}
+        self.classifier_: Classifier | None = None
+        if regional and not self.blend:
+            self.classifier_ = regional.classifier(training, progress.part(0.7, 1))
+        self.nwbv_record_ = NwbvRecord.deferred(whole, self.log_shares_, self.seed)
+
+    def _fit_grader(
+        self,
+        candidates: Sequence[str],
+        brains: Sequence[Brain],
+        people: People,
+        training: Training | None,
+        progress: Progress,
+    ) -> Fitted | None:
+        from ml_core.models.severity.fitting import fit_grader  # loads scikit-learn and pandas
+
+        names = common_names(brains, candidates)
+        rows = np.flatnonzero([has_most(brain, names) for brain in brains])
+        people = people.take(rows)
+        if len(people.first_rows) < MIN_PEOPLE_A_GRADER or len(set(people.labels)) < 2:
+            return None
+        return fit_grader(names, [brains[i] for i in rows], people, training, self.seed, progress)
+
+    def _basis(self, brain: Brain) -> str:
+        """The first grader that has its measures; failing that, one that will refuse."""
+        fit = [key for key, each in self.graders_.items() if has_most(brain, each.columns.names)]
+        return fit[-1 if brain.nwbv_is_estimated else 0] if fit else next(iter(self.graders_))
+
+    def _forecast(self, brains: Sequence[Brain]) -> Forecast:
+        chances = [self.graders_[self._basis(brain)].chances(brain) for brain in brains]
+        return Forecast(np.array(chances), self.classes_)
+
+    def scores(self, features: Sequence[Brain]) -> Floats:
+        logs = self._forecast(features).log_bands
+        rows = [row for row, brain in enumerate(features) if self._basis(brain) == REGIONAL]
+        if self.classifier_ and rows:
+            standard = self.graders_[REGIONAL].columns.standardised([features[i] for i in rows])
+            logs[rows] = self.classifier_.log_probabilities(standard)
+        return np.asarray(logs - self.log_shares_)
+
+    def screen(self, subject: Subject, features: Brain) -> tuple[Finding, ...]:
+        basis = self._basis(features)
+        columns = self.graders_[basis].columns
+        columns.check(features)
+        return doubts_about(features, columns.missing(features), from_nwbv=basis == NWBV)
+
+    def evidence(self, subject: Subject, features: Brain, progress: Progress) -> Evidence:
+        grader = self.graders_[self._basis(features)]
+        explained = zip(
+            grader.columns.names,
+            grader.columns.percentiles(features).tolist(),
+            grader.shares(features).tolist(),
+            strict=False,  # age and sex come last, and are no drivers
+        )
+        drivers = [
+            Driver(title_of(name), *shown_as(name, features.measures[name]), percentile, points)
+            for name, percentile, points in explained
+            if name in features.inputs
+        ]
+        drivers.sort(key=lambda driver: -abs(driver.mmse_points))
+        whom = "of every age, since the age is unknown" if features.age is None else "of this age"
+        head = ", relative to head size" if self.portable else ""
+        note = f"Percentiles are among the training cohort's unimpaired people {whom}{head}."
+        return Evidence(drivers=tuple(drivers[:DRIVERS]), notes=(note,))
+
+    def complete(self, result: Result, features: Brain) -> Result:
+        forecast, card = self._forecast([features]), result.card
+        if self._basis(features) == NWBV:
+            card = card and self.nwbv_record_().on(card, estimated=features.nwbv_is_estimated)
+        elif self.classifier_:
+            forecast = forecast.with_bands(np.array([list(result.probabilities.values())]))
+        (low,), (high,) = forecast.interval
+        return replace(
+            result,
+            probabilities=dict(zip(self.classes_, forecast.bands[0].tolist(), strict=True)),
+            mmse=MmseEstimate(float(forecast.estimate[0]), float(low), float(high), scale.COVERAGE),
+            card=card,
+        )
+
+    def held_out_values(self, features: Sequence[Brain]) -> dict[str, Floats]:
+        scores = self.scores(features)
+        return figures.outputs(self._forecast(features), scores + self.log_shares_, scores)
+
+    def further_figures(self, people: People, values: Mapping[str, Floats]) -> dict[str, float]:
+        return figures.mmse_figures(people, values)
+
+    def learned(self) -> Learned:
+        arrays: dict[str, Array] = {"log_shares": self.log_shares_}
+        arrays |= prefixed("classifier", self.classifier_.arrays if self.classifier_ else {})
+        for key, grader in self.graders_.items():
+            arrays |= prefixed(key, grader.arrays())
+        facts = {
+            "classes": self.classes_,
+            "measures": {key: grader.columns.names for key, grader in self.graders_.items()},
+            "nwbv_record": asdict(self.nwbv_record_()),
+        }
+        return Learned(arrays, facts)
+
+    def restore(self, learned: Learned) -> None:
+        arrays, facts = learned.arrays, learned.facts
+        self.classes_, self.log_shares_ = tuple(facts["classes"]), arrays["log_shares"]
+        classifier_of = partial(Classifier, self.classifier, self.seed, len(self.classes_))
+        self.graders_ = {
+            key: Grader.restored(names, under(key, arrays), classifier_of)
+            for key, names in facts["measures"].items()
+        }
+        published = under("classifier", arrays)
+        self.classifier_ = classifier_of(published) if published else None
+        self.nwbv_record_ = partial(NwbvRecord, **facts["nwbv_record"])

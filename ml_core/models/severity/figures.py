@@ -1,0 +1,49 @@
+"""How well held-out forecasts of the MMSE did."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ml_core.arrays import Floats
+from ml_core.evaluation.people import People
+from ml_core.models.severity.measures import OLDER_AGE
+from ml_core.models.severity.scale import Forecast
+
+CORRELATION = "MMSE: correlation with the estimate"
+ERROR = "MMSE: mean absolute error"
+COVERED = "MMSE: share inside the 90% interval"
+WIDTH = "MMSE: mean width of that interval"
+ACCURACY = "Accuracy of the likeliest band"
+FALSE_ALARMS = "Over 60 with CDR 0: share graded impaired"
+WEIGHTED_FALSE_ALARMS = "Over 60 with CDR 0: share impaired by the class-weighted decision"
+
+
+def outputs(forecast: Forecast, bands: Floats, scores: Floats) -> dict[str, Floats]:
+    """What `mmse_figures` reads, a value a row."""
+    low, high = forecast.interval
+    return {
+        "mmse_estimate": forecast.estimate,
+        "mmse_low": low,
+        "mmse_high": high,
+        "likeliest_band": bands.argmax(axis=1).astype(float),
+        "weighted_band": scores.argmax(axis=1).astype(float),
+    }
+
+
+def mmse_figures(people: People, values: Mapping[str, Floats]) -> dict[str, float]:
+    """Every person counts once. A figure that the cohort does not define is left out."""
+    mmse, weights, estimate = people.numbers("mmse"), people.weights, values["mmse_estimate"]
+    low, high, band = values["mmse_low"], values["mmse_high"], values["likeliest_band"]
+    (variance, covariance), (_, own) = np.cov(mmse, estimate, aweights=weights)
+    found = {
+        CORRELATION: covariance / np.sqrt(variance * own) if variance * own > 0 else 0.0,
+        ERROR: np.average(np.abs(estimate - mmse), weights=weights),
+        COVERED: np.average((low <= mmse) & (mmse <= high), weights=weights),
+        WIDTH: np.average(high - low, weights=weights),
+        ACCURACY: np.average(band == people.labels, weights=weights),
+    }
+    healthy = weights * ((people.numbers("age") > OLDER_AGE) & (people.numbers("cdr") == 0))
+    if healthy.any():
+        found[FALSE_ALARMS] = np.average(band > 0, weights=healthy)
+        found[WEIGHTED_FALSE_ALARMS] = np.average(values["weighted_band"] > 0, weights=healthy)
+    return {label: float(value) for label, value in found.items()}

@@ -1,0 +1,95 @@
+"""Fitting a grader, and judging it on the people whom each of its members had not seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ml_core.arrays import Floats
+from ml_core.evaluation import splits
+from ml_core.evaluation.people import People
+from ml_core.models.severity.classifier import Classifier, Training
+from ml_core.models.severity.columns import Columns
+from ml_core.models.severity.grader import Grader, Member, index_parts, nwbv_errors
+from ml_core.models.severity.measures import Brain
+from ml_core.models.severity.scale import SCORES, Scale
+from ml_core.models.severity.tasks import Learner
+from ml_core.progress import Progress
+
+FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    grader: Grader
+    learner: Learner
+    folds: Sequence[splits.Fold]
+    penalty: float
+
+    def classifier(self, training: Training, progress: Progress) -> Classifier:
+        """The published pipeline: one rMTFL, one PCA and one classifier on every row."""
+        rows, people = self.learner.rows, self.learner.people
+        [weights] = self.learner.solve(np.arange(len(rows)), [self.penalty])
+        return training.fit(rows, weights.selected, people, progress)
+
+    def held_out_chances(self, error_seed: int | None) -> Floats:
+        """Each fold under a scale fitted on the others; with a seed, as if nWBV came from a T1."""
+        rows, people = self.learner.rows, self.learner.people
+        index = _held_out_index(self.grader.members, self.folds, rows)
+        errors, weights = np.zeros((1, rows.shape[1])), np.ones(1)
+        if error_seed is not None:
+            errors, weights = nwbv_errors(self.grader.columns)
+            rows = rows + np.random.default_rng(error_seed).choice(errors, len(rows), p=weights)
+        chances = np.zeros((len(rows), len(SCORES)))
+        for member, fold in zip(self.grader.members, self.folds, strict=True):
+            scale = _scale(index[fold.train], people.take(fold.train))
+            for error, weight in zip(errors, weights, strict=True):
+                chances[fold.test] += weight * scale.chances(member.index(rows[fold.test] + error))
+        return chances
+
+
+def fit_grader(
+    names: tuple[str, ...],
+    brains: Sequence[Brain],
+    people: People,
+    training: Training | None,
+    seed: int,
+    progress: Progress,
+) -> Fitted:
+    """Without `training`, the index is rMTFL's prediction alone."""
+    unimpaired = (people.labels == 0) & ~(people.numbers("cdr") > 0)
+    columns = Columns.fit(names, brains, unimpaired | ~unimpaired.any())
+    learner = Learner(columns.standardised(brains), people)
+    largest_class = int(np.bincount(people.labels[people.first_rows]).max())
+    folds = splits.by_person(people, min(FOLDS, largest_class), seed)
+    penalty, solutions = learner.best(folds, progress.part(0, 0.2))
+    members = []
+    for number, (fold, weights) in enumerate(zip(folds, solutions, strict=True)):
+        rows, classifier = learner.rows[fold.train], None
+        if training:
+            part = progress.part(0.2, 1).part(number / len(folds), (number + 1) / len(folds))
+            own = replace(training, seed=seed + number)
+            classifier = own.fit(rows, weights.selected, people.take(fold.train), part)
+        members.append(_balanced(learner.pooled(weights), classifier, rows))
+    scale = _scale(_held_out_index(members, folds, learner.rows), people)
+    return Fitted(Grader(columns, members, scale), learner, folds, penalty)
+
+
+def _balanced(weights: Floats, classifier: Classifier | None, rows: Floats) -> Member:
+    """Each part of the index counts alike, in units of its own spread."""
+    parts = index_parts(weights, classifier, rows)
+    factors = 1 / (parts.shape[1] * np.maximum(parts.std(axis=0), 1e-9))
+    return Member(weights, classifier, np.array([-parts.mean(axis=0) @ factors, *factors]))
+
+
+def _held_out_index(
+    members: Sequence[Member], folds: Sequence[splits.Fold], rows: Floats
+) -> Floats:
+    index = np.empty(len(rows))
+    for member, fold in zip(members, folds, strict=True):
+        index[fold.test] = member.index(rows[fold.test])
+    return index
+
+
+def _scale(index: Floats, people: People) -> Scale:
+    return Scale.fit(index, people.numbers("mmse"), people.weights)

@@ -1,0 +1,102 @@
+"""The MMSE scale: its bands, and a probability for each of its 31 scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize, special
+
+from ml_core.arrays import Array, Floats, Integers
+
+TOP = 30
+SCORES = np.arange(TOP + 1)
+COVERAGE = 0.9
+LOWEST_SCORE = {"low": 25, "mild": 20, "moderate_or_worse": 0, "moderate": 10, "severe": 0}
+THREE_BANDS = ("low", "mild", "moderate_or_worse")
+FOUR_BANDS = ("low", "mild", "moderate", "severe")
+
+
+def band_of(scores: Array, classes: Sequence[str]) -> Integers:
+    """Indices into `classes`. A band that is not among them joins the next one down, or the last."""
+    edges = [LOWEST_SCORE[name] for name in classes[:-1]]
+    return np.asarray((np.round(scores)[..., None] < edges).sum(axis=-1))
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A beta-binomial regression of the MMSE on one index of brain health.
+
+    Scores crowd against 30 and spread out as they fall, which a normal error cannot follow.
+    """
+
+    offset: float
+    slope: float  # never negative, so an index that means nothing gives the cohort's own spread
+    log_concentration: float
+
+    @staticmethod
+    def fit(index: Floats, mmse: Floats, weights: Floats) -> "Scale":
+        """Fit on the indices of people whom the index had not seen."""
+        scores = np.round(mmse)
+
+        def loss(parameters: Floats) -> float:
+            return -float(weights @ Scale(*parameters)._log_chance(index, scores))
+
+        bounds = [(-6, 6), (0, 6), (-2, 5)]
+        return Scale(*optimize.minimize(loss, [2, 0.5, 2], bounds=bounds).x.tolist())
+
+    def chances(self, index: Floats) -> Floats:
+        """Rows by scores."""
+        return np.asarray(special.softmax(self._log_chance(index[:, None], SCORES), axis=1))
+
+    def _log_chance(self, index: Floats, scores: Array) -> Floats:
+        logit = np.clip(self.offset + self.slope * index, -12, 12)
+        right, wrong = np.exp(self.log_concentration) * special.expit([logit, -logit])
+        return np.asarray(
+            np.log(special.comb(TOP, scores))
+            + special.betaln(right + scores, wrong + TOP - scores)
+            - special.betaln(right, wrong)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """Each row's chance of each score. Bands, estimate and interval all derive from it."""
+
+    chances: Floats
+    classes: tuple[str, ...]
+
+    @property
+    def bands(self) -> Floats:
+        return np.asarray(self.chances @ np.eye(len(self.classes))[self._band_of_score])
+
+    @property
+    def log_bands(self) -> Floats:
+        return np.asarray(np.log(np.maximum(self.bands, 1e-12)))
+
+    @property
+    def estimate(self) -> Floats:
+        """The expected score or, if that lies outside the likeliest band, that band's edge."""
+        inside = self._band_of_score == self.bands.argmax(axis=1)[:, None]
+        return np.asarray(np.clip(self.chances @ SCORES, *_ends(inside)))
+
+    @property
+    def interval(self) -> tuple[Floats, Floats]:
+        """Whole scores, by mid-probabilities: exact tails would cover far more than they state."""
+        below = self.chances.cumsum(axis=1) - self.chances / 2
+        central = np.abs(below - 0.5) <= COVERAGE / 2
+        low, high = _ends(central | (np.abs(SCORES - self.estimate[:, None]) < 1))
+        return low.astype(float), high.astype(float)
+
+    def with_bands(self, bands: Floats) -> "Forecast":
+        """The same shape inside each band, under other band probabilities."""
+        factors = bands / np.maximum(self.bands, 1e-300)
+        return Forecast(self.chances * factors[:, self._band_of_score], self.classes)
+
+    @property
+    def _band_of_score(self) -> Integers:
+        return band_of(SCORES, self.classes)
+
+
+def _ends(chosen: Array) -> tuple[Integers, Integers]:
+    """Each row's lowest and highest chosen score."""
+    return chosen.argmax(axis=1), TOP - chosen[:, ::-1].argmax(axis=1)
