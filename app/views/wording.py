@@ -3,8 +3,12 @@
 import math
 from collections.abc import Mapping
 
+import numpy as np
+
+from ml_core.arrays import Floats
 from ml_core.evaluation.card import Card, Record
-from ml_core.models.result import CLASS_TITLES, MmseEstimate, Result, Status
+from ml_core.models.result import CLASS_TITLES, Driver, MmseEstimate, Result, Status
+from ml_core.regions import REGION_NAMES
 
 MISSING = "–"
 ASPERGER_NOTE = (
@@ -17,6 +21,7 @@ CHANCE_NOTE = (
     "Do not act on its answer."
 )
 BLIND_NOTE = "Results are hidden for blind rating."
+SYNTHETIC_NOTE = "Synthetic demo: not a real person."
 STATUS_TITLES = {
     Status.ABSTAINED: "Abstained",
     Status.NEEDS_INPUT: "Needs input",
@@ -26,6 +31,14 @@ STATUS_TITLES = {
 
 def class_title(name: str) -> str:
     return CLASS_TITLES.get(name, name)
+
+
+def short_class_title(name: str) -> str:
+    return class_title(name).partition(" (")[0]
+
+
+def region_title(index: int) -> str:
+    return REGION_NAMES[index].replace("_", " ")
 
 
 def number(value: float | None, pattern: str) -> str:
@@ -65,6 +78,13 @@ def answer(result: Result) -> str:
     return f"{class_title(result.label)} {percent(result.confidence)}"
 
 
+def probabilities_line(result: Result) -> str:
+    return " · ".join(
+        f"{short_class_title(name)} {percent(share)}"
+        for name, share in result.probabilities.items()
+    )
+
+
 def is_unproven(result: Result) -> bool:
     """Whether this is an answer from a model that has not been shown to beat chance."""
     return result.status is Status.OK and not (result.card and result.card.record.above_chance)
@@ -76,9 +96,8 @@ def with_interval(value: float, interval: tuple[float, float]) -> str:
 
 
 def record_line(record: Record) -> str:
-    if record.above_chance:
-        return f"✓ AUC {with_interval(record.auc, record.auc_interval)}, {record.verdict}"
-    return f"? AUC {number(record.auc, '.2f')}, {record.verdict}"
+    mark = "✓" if record.above_chance else "?"
+    return f"{mark} AUC {with_interval(record.auc, record.auc_interval)}, {record.verdict}"
 
 
 def record_in_full(record: Record) -> str:
@@ -105,16 +124,17 @@ def training_prior(card: Card) -> float:
     return 1 - card.class_counts["control"] / sum(card.class_counts.values())
 
 
-def prior_lines(result: Result, prior: float) -> list[str]:
-    """The chance of autism at the training set's prevalence, then at the user's."""
-    chance = result.autism_probability_at(prior)
-    if chance is None or result.card is None:
-        return []
-    trained = 1 - result.probabilities["control"]
-    return [
-        f"{percent(trained)} where {percent(training_prior(result.card))} are autistic (training)",
-        f"{small_percent(chance)} where {prior * 100:g}% are autistic (yours)",
-    ]
+def prior_line(chance: float, prior: float) -> str:
+    return f"Autism {small_percent(chance)} where {prior * 100:.3g}% are autistic"
+
+
+def score_line(score: float, reference_scores: Mapping[str, Floats]) -> str:
+    """`reference_scores` holds each class's percentiles 1 to 99."""
+    shares = (
+        f"{percent(float(np.mean(scores < score)))} of the {short_class_title(name)} group"
+        for name, scores in reference_scores.items()
+    )
+    return f"Scores higher than {', '.join(shares)}."
 
 
 def mmse_line(mmse: MmseEstimate) -> str:
@@ -122,6 +142,11 @@ def mmse_line(mmse: MmseEstimate) -> str:
         f"Estimated MMSE {number(mmse.estimate, '.0f')} "
         f"({mmse.coverage:.0%} interval {math.floor(mmse.low)}–{math.ceil(mmse.high)})"
     )
+
+
+def driver_line(driver: Driver) -> str:
+    size = number(driver.value, ",.0f" if abs(driver.value) >= 100 else ".3g")
+    return f"{size} {driver.unit}".strip() + f", {number(driver.mmse_points, '+.1f')} points"
 
 
 def raw_lines(result: Result) -> list[str]:

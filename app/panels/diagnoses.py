@@ -1,0 +1,61 @@
+"""The autism models' answers, the consensus first."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from PySide6.QtWidgets import QFileDialog
+
+from app import theme
+from app.commands import Command
+from app.panels.answers import AnswersPanel
+from app.panels.parts import MARGIN, button, line, note, say
+from app.state.session import Session
+from app.views import wording
+from ml_core.findings import InputError
+from ml_core.models.registry import read_manifest
+from ml_core.models.result import RESEARCH_NOTICE
+
+HINT = "Open a resting-state scan or a regional series, then choose Run all."
+
+
+class DiagnosesPanel(AnswersPanel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "Diagnoses", "diagnosis", hint=HINT, notice=RESEARCH_NOTICE)
+        self.run_all = theme.set_role(button("Run all", session.run_models), "primary")
+        self._status, self._class_notes = note(), note()
+        self._header = line(self._status, self.run_all)
+        self._header.setContentsMargins(MARGIN + 2, MARGIN - 2, MARGIN, 0)
+        self.frame.insertWidget(0, self._header)
+        self.content.add(self._class_notes)
+
+    def commands(self) -> Sequence[Command]:
+        return [Command("Models", "Add a &trained model…", self._add_model, group="own models")]
+
+    def refresh(self) -> None:
+        super().refresh()
+        self._header.setVisible(not self.content.isHidden())
+        self._status.setText(self._status_line())
+        notes = (each for result in self.shown_results for each in wording.class_notes(result))
+        say(self._class_notes, " ".join(dict.fromkeys(notes)))
+
+    def _status_line(self) -> str:
+        subject, results = self.session.subject, self.session.results
+        if results.pending:
+            return f"{len(results.pending)} still to answer…"
+        if any(result.probabilities for result in self.shown_results):
+            return "Percentages hold for groups that are about half autistic."
+        if subject is not None and subject.needs_preprocessing:
+            return "This raw scan will be preprocessed first."
+        return "" if results.by_model else "No model has run yet."
+
+    def _add_model(self) -> None:
+        chosen = QFileDialog.getExistingDirectory(self, "Folder of a trained model")
+        if not chosen:
+            return
+        try:
+            read_manifest(Path(chosen))
+        except InputError as error:
+            self.session.report(error)
+            return
+        folders = self.session.preferences.model_folders
+        folders.set(tuple(dict.fromkeys((*folders.value, str(Path(chosen).absolute())))))

@@ -1,0 +1,173 @@
+"""What the side panels are built from."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import (
+    QComboBox,
+    QHBoxLayout,
+    QLabel,
+    QPushButton,
+    QScrollArea,
+    QVBoxLayout,
+    QWidget,
+)
+
+from app import theme
+from app.state.session import Session
+from ml_core.findings import Finding, Level
+
+MARKS = {Level.INFO: "•", Level.WARNING: "⚠", Level.ERROR: "✕"}
+ROLES = {Level.INFO: "muted", Level.WARNING: "caution", Level.ERROR: "bad"}
+MARGIN = 6
+
+
+class Panel(QWidget):
+    """A scrolling `body` in `frame`. `refresh` runs at once on `invalidate`, or when next shown.
+
+    At once, so that no frame pairs one person's name with another's results.
+    """
+
+    def __init__(self, session: Session, title: str) -> None:
+        super().__init__()
+        self.session = session
+        self.setAccessibleName(title)
+        self.setMinimumWidth(240)
+        self.body = Column(spacing=5, margin=MARGIN)
+        page = Column(self.body)
+        page.box.addStretch()
+        self.scroller = QScrollArea(widgetResizable=True)
+        self.scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.scroller.setWidget(page)
+        self.frame = QVBoxLayout(self)
+        self.frame.setContentsMargins(0, 0, 0, 0)
+        self.frame.setSpacing(0)
+        self.frame.addWidget(self.scroller, 1)
+        self._stale = True
+        session.subject_changed.connect(self.invalidate)
+
+    def refresh(self) -> None:
+        raise NotImplementedError
+
+    def invalidate(self) -> None:
+        self._stale = not self.isVisible()
+        if not self._stale:
+            self.refresh()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if self._stale:
+            self.invalidate()
+
+
+class Column(QWidget):
+    def __init__(self, *widgets: QWidget, spacing: int = 3, margin: int = 0) -> None:
+        super().__init__()
+        self.box = QVBoxLayout(self)
+        self.box.setContentsMargins(margin, margin, margin, margin)
+        self.box.setSpacing(spacing)
+        self.add(*widgets)
+
+    def add(self, *widgets: QWidget) -> None:
+        for widget in widgets:
+            self.box.addWidget(widget)
+
+    def fill(self, widgets: Iterable[QWidget]) -> None:
+        """Hold these in place of what it held; with none, take no room."""
+        while (item := self.box.takeAt(0)) is not None:
+            if old := item.widget():
+                old.hide()
+                old.deleteLater()
+        self.add(*widgets)
+        self.setVisible(not self.box.isEmpty())
+
+
+class Notes(Column):
+    """Findings, worst first, each with the mark of its level."""
+
+    def __init__(self, findings: Iterable[Finding] = ()) -> None:
+        super().__init__()
+        self._shown: list[Finding] | None = None
+        self.show_findings(findings)
+
+    def show_findings(self, findings: Iterable[Finding]) -> None:
+        ordered = sorted(dict.fromkeys(findings), key=lambda each: -list(Level).index(each.level))
+        if ordered != self._shown:
+            self._shown = ordered
+            self.fill(map(_finding_row, ordered))
+
+
+def line(*widgets: QWidget, stretch: int = 0) -> QWidget:
+    """Side by side; the widget at the index `stretch` takes the spare width."""
+    holder = QWidget()
+    box = QHBoxLayout(holder)
+    box.setContentsMargins(0, 0, 0, 0)
+    box.setSpacing(5)
+    for index, widget in enumerate(widgets):
+        box.addWidget(widget, int(index == stretch))
+    return holder
+
+
+def text(content: str = "", role: str = "", *, small: bool = False) -> QLabel:
+    """Wrapping plain text that never widens its panel."""
+    label = theme.plain_label(_breakable(content), role, wrap=True)
+    label.setMinimumWidth(1)
+    if small:
+        label.setFont(theme.small_font())
+    return label
+
+
+def note(content: str = "", role: str = "muted") -> QLabel:
+    return text(content, role, small=True)
+
+
+def say(label: QLabel, content: str) -> None:
+    """An empty label takes no room."""
+    label.setText(_breakable(content))
+    label.setVisible(bool(content))
+
+
+def enlarged(label: QLabel, factor: float) -> QLabel:
+    font = label.font()
+    font.setPointSizeF(font.pointSizeF() * factor)
+    font.setBold(True)
+    label.setFont(font)
+    return label
+
+
+def section(title: str, *widgets: QWidget) -> Column:
+    column = Column(text(title, "heading"), *widgets)
+    column.box.setContentsMargins(0, 7, 0, 0)
+    return column
+
+
+def button(title: str, on_click: Callable[[], object], *, small: bool = False) -> QPushButton:
+    made = QPushButton(title, autoDefault=True)  # so that Enter presses it, as Space does
+    made.clicked.connect(lambda: on_click())
+    if small:
+        made.setFont(theme.small_font())
+        made.setStyleSheet("padding: 1px 6px")
+    return made
+
+
+def chooser(name: str, on_choice: Callable[[], object]) -> QComboBox:
+    """A drop-down list that its longest entry does not widen."""
+    made = QComboBox()
+    made.setAccessibleName(name)
+    made.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    made.activated.connect(lambda _: on_choice())
+    return made
+
+
+def _finding_row(finding: Finding) -> QWidget:
+    mark = note(MARKS[finding.level], ROLES[finding.level])
+    mark.setAlignment(Qt.AlignmentFlag.AlignTop | Qt.AlignmentFlag.AlignHCenter)
+    mark.setFixedWidth(mark.fontMetrics().height() - 2)
+    return line(mark, note(finding.message, ROLES[finding.level]), stretch=1)
+
+
+def _breakable(content: str) -> str:
+    """Qt wraps only between words, which would cut off a long file name."""
+    return re.sub(r"([^\s/-]{30})(?=\S)", "\\1\u200b", content)

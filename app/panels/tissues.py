@@ -1,0 +1,61 @@
+"""The volumes that were measured in a T1, and its segmentation over the slices."""
+
+import numpy as np
+from PySide6.QtWidgets import QCheckBox
+
+from app.panels.parts import Column, note
+from app.state.display import MapOverlay, StandIn
+from app.state.session import Session
+from app.views import wording
+from ml_core.preprocess.brain_volume import TISSUE_NAMES, BrainVolumes
+
+T1_IMAGE = "T1"
+TISSUE_MAP = "Tissue classes"
+
+
+def t1_image(volumes: BrainVolumes) -> StandIn:
+    return StandIn(T1_IMAGE, volumes.t1, "native")
+
+
+def tissue_map(volumes: BrainVolumes) -> MapOverlay:
+    labels = volumes.segmentation.stored[..., 0]
+    return MapOverlay(
+        TISSUE_MAP,
+        np.where(labels > 0, labels, np.float32("nan")),
+        volumes.segmentation.affine,
+        (min(TISSUE_NAMES), max(TISSUE_NAMES)),
+        classes=TISSUE_NAMES,
+        opacity=0.45,
+    )
+
+
+class TissueVolumes(Column):
+    def __init__(self, session: Session, volumes: BrainVolumes) -> None:
+        self.switch = QCheckBox("Show the T1’s tissue classes")
+        super().__init__(_summary(volumes), self.switch)
+        self._session, self._volumes = session, volumes
+        self.switch.clicked.connect(self._switch)
+        session.display.overlay.changed.connect(self._follow_display)
+        self._follow_display()
+
+    def _switch(self, on: bool) -> None:
+        display, volumes = self._session.display, self._volumes
+        display.stand_in.set(t1_image(volumes) if on else None)
+        display.overlay.set(tissue_map(volumes) if on else None)
+
+    def _follow_display(self) -> None:
+        overlay = self._session.display.overlay.value
+        self.switch.setChecked(overlay is not None and overlay.name == TISSUE_MAP)
+
+
+def _summary(volumes: BrainVolumes) -> Column:
+    if volumes.problem:
+        return Column(note(f"⚠ {volumes.problem}", "caution"))
+    grey, white, csf = (
+        wording.number(ml, ".0f") for ml in (volumes.grey_ml, volumes.white_ml, volumes.csf_ml)
+    )
+    return Column(
+        note(f"Brain fills {wording.number(volumes.nwbv, '.1%')} of the skull (nWBV)", ""),
+        note(f"Grey {grey} mL · white {white} mL · CSF {csf} mL", ""),
+        spacing=1,
+    )

@@ -1,0 +1,92 @@
+"""The parts of an explanation that are numbers: members, scores, the prior and volumes."""
+
+from PySide6.QtWidgets import QDoubleSpinBox, QWidget
+
+from app import theme
+from app.panels.answer_row import MEMBER_TITLES
+from app.panels.parts import Column, line, note, section, text
+from app.state.preferences import Preferences
+from app.views import wording
+from app.views.bars import Bar, Bars
+from app.views.scales import AmongOthers, class_groups
+from ml_core.evaluation.card import Card
+from ml_core.models.result import Driver, Result
+
+
+def members_section(result: Result) -> QWidget:
+    rows = []
+    for name, label in result.evidence.member_labels.items():
+        agrees = label == result.label
+        stance = f"{wording.class_title(label)}: {'agrees' if agrees else 'dissents'}"
+        verdict = theme.plain_label(stance, "" if agrees else "caution")
+        rows.append(line(text(MEMBER_TITLES.get(name, name)), verdict))
+    return section("Who said what", *rows)
+
+
+def score_section(result: Result, score: float) -> QWidget:
+    reference = result.evidence.reference_scores
+    ends = ("like controls", "like autism") if "control" in reference else ("intact", "impaired")
+    return section(
+        "Among people it had not seen",
+        AmongOthers(score, class_groups(reference), ends),
+        note(wording.score_line(score, reference), ""),
+        note("A box holds the middle half of a group, its line nine in ten."),
+    )
+
+
+class PriorSection(Column):
+    def __init__(self, preferences: Preferences, result: Result, card: Card) -> None:
+        self._preferences, self._result = preferences, result
+        self.prior = QDoubleSpinBox(minimum=0.1, maximum=99, decimals=1)
+        self.prior.setSuffix("%")
+        self.prior.setKeyboardTracking(False)
+        self.prior.setAccessibleName("Your prior")
+        self._chance = text()
+        trained = wording.prior_line(
+            1 - result.probabilities["control"], round(wording.training_prior(card), 2)
+        )
+        super().__init__(
+            section(
+                "Chance in your setting",
+                line(note("Of people like this one, how many turn out autistic?", ""), self.prior),
+                self._chance,
+                note(f"{trained}, as in training."),
+            )
+        )
+        self._follow_prior()
+        self.prior.valueChanged.connect(self._set_prior)
+        preferences.prior.changed.connect(self._follow_prior)
+
+    def _set_prior(self, percent: float) -> None:
+        self._preferences.prior.set(round(percent / 100, 3))
+
+    def _follow_prior(self) -> None:
+        prior = self._preferences.prior.value
+        self.prior.setValue(100 * prior)
+        if (chance := self._result.autism_probability_at(prior)) is not None:
+            self._chance.setText(wording.prior_line(chance, prior))
+
+
+def drivers_section(drivers: tuple[Driver, ...]) -> QWidget:
+    bars = [
+        Bar(
+            f"{driver.name}\n{wording.driver_line(driver)}",
+            driver.percentile / 100,
+            wording.ordinal_percentile(driver.percentile),
+        )
+        for driver in drivers
+    ]
+    return section(
+        "Volumes behind the grade",
+        note(
+            "Bars are percentiles among unimpaired people of this age. "
+            "Points are what each adds to the estimated MMSE."
+        ),
+        Bars(bars),
+    )
+
+
+def details_section(result: Result) -> QWidget:
+    record = [wording.record_in_full(result.card.record)] if result.card else []
+    lines = (*record, *wording.raw_lines(result), *result.evidence.notes)
+    return section("Details", *(note(each) for each in (*lines, *wording.class_notes(result))))
