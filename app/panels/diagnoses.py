@@ -1,18 +1,10 @@
 """The autism models' answers, the consensus first."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
-from PySide6.QtWidgets import QFileDialog
-
 from app import theme
-from app.commands import Command
 from app.panels.answers import AnswersPanel
 from app.panels.parts import MARGIN, button, line, note, say
 from app.state.session import Session
 from app.views import wording
-from ml_core.findings import InputError
-from ml_core.models.registry import read_manifest
 from ml_core.models.result import RESEARCH_NOTICE
 
 HINT = "Open a resting-state scan or a regional series, then choose Run all."
@@ -27,9 +19,6 @@ class DiagnosesPanel(AnswersPanel):
         self._header.setContentsMargins(MARGIN + 2, MARGIN - 2, MARGIN, 0)
         self.frame.insertWidget(0, self._header)
         self.content.add(self._class_notes)
-
-    def commands(self) -> Sequence[Command]:
-        return [Command("Models", "Add a &trained model…", self._add_model, group="own models")]
 
     def refresh(self) -> None:
         super().refresh()
@@ -47,15 +36,3 @@ class DiagnosesPanel(AnswersPanel):
         if subject is not None and subject.needs_preprocessing:
             return "This raw scan will be preprocessed first."
         return "" if results.by_model else "No model has run yet."
-
-    def _add_model(self) -> None:
-        chosen = QFileDialog.getExistingDirectory(self, "Folder of a trained model")
-        if not chosen:
-            return
-        try:
-            read_manifest(Path(chosen))
-        except InputError as error:
-            self.session.report(error)
-            return
-        folders = self.session.preferences.model_folders
-        folders.set(tuple(dict.fromkeys((*folders.value, str(Path(chosen).absolute())))))

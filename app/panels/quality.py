@@ -65,8 +65,8 @@ class QualityPanel(Panel):
                 group="flagged",
             )
             for title, step, key in (
-                ("&Next flagged volume", 1, "J"),
-                ("P&revious flagged volume", -1, "Shift+J"),
+                ("&Next flagged volume", 1, "F"),
+                ("P&revious flagged volume", -1, "Shift+F"),
             )
         ]
         preprocess = Command(

@@ -59,7 +59,7 @@ class WhyPanel(Panel):
                 "Models",
                 "Show &why",
                 lambda: self.session.explain(self._explained),
-                ("W",),
+                ("Y",),
                 enabled=lambda: bool(self._answers),
             )
         ]
