@@ -1,6 +1,8 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -44,3 +46,35 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("BOLDSCOPE_HOME", str(folder))
     return folder
+
+
+@pytest.fixture(scope="session")
+def planted_cohort(tmp_path_factory):
+    """Forty-eight made-up people at three sites; in the autistic half, two networks are coupled."""
+    from ml_core.regions import DMN_REGIONS
+    from ml_core.workflow.demo import network_signals
+
+    folder, rng = tmp_path_factory.mktemp("planted"), np.random.default_rng(0)
+    rows = ["subject,path,tr,site,age,sex,mean_fd,diagnosis"]
+    for person in range(48):
+        signals = network_signals(rng, 120)
+        if autistic := person % 2:
+            signals[:, 42:56] += signals[:, DMN_REGIONS].mean(axis=1, keepdims=True)
+        np.save(folder / f"{person}.npy", signals)
+        facts = f"2,site{person % 3},{rng.integers(8, 30)},{rng.choice(['F', 'M'])},0.1"
+        rows.append(f"{person:03},{person}.npy,{facts},{'asd' if autistic else 'control'}")
+    (folder / "cohort.csv").write_text("\n".join(rows) + "\n")
+    return folder / "cohort.csv"
+
+
+@pytest.fixture
+def boldscope(capsys):
+    """Runs a command in this process, and gives its status and what it printed."""
+    from app.cli.dispatch import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return SimpleNamespace(status=status, **capsys.readouterr()._asdict())
+
+    return run
