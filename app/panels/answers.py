@@ -51,12 +51,14 @@ class AnswersPanel(Panel):
             return
         self._list_models()
         self._synthetic.setVisible(subject.synthetic)
-        reason, findings = _shared(self.shown_results)
+        marked = [each for each in subject.findings if each.code == "synthetic"]
+        reason, shared = _shared(self.shown_results)
+        findings = [each for each in shared if each not in marked]
         say(self._reason, reason)
         self._doubts.show_findings(each for each in findings if each.level is not Level.INFO)
         self._remarks.show_findings(each for each in findings if each.level is Level.INFO)
         for row in self.rows.values():
-            row.refresh({reason, *findings})
+            row.refresh({reason, *shared, *marked})
 
     def _list_models(self) -> None:
         names = self.session.model_names

@@ -31,8 +31,8 @@ class DiagnosesPanel(AnswersPanel):
         subject, results = self.session.subject, self.session.results
         if results.pending:
             return f"{len(results.pending)} still to answer…"
-        if any(result.probabilities for result in self.shown_results):
-            return "Percentages hold for groups that are about half autistic."
+        if cards := [each.card for each in self.shown_results if each.card and each.probabilities]:
+            return wording.prevalence_note(cards)
         if subject is not None and subject.needs_preprocessing:
             return "This raw scan will be preprocessed first."
         return "" if results.by_model else "No model has run yet."

@@ -1,9 +1,9 @@
 """What the side panels are built from."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import (
     QComboBox,
@@ -81,16 +81,18 @@ class Column(QWidget):
                 old.hide()
                 old.deleteLater()
         self.add(*widgets)
-        self.setVisible(not self.box.isEmpty())
+        if self.parentWidget() is not None:  # or it would open as a window of its own
+            self.setVisible(self.box.count() > 0)
 
 
 class Notes(Column):
     """Findings, worst first, each with the mark of its level."""
 
-    def __init__(self, findings: Iterable[Finding] = ()) -> None:
+    def __init__(self, findings: Sequence[Finding] = ()) -> None:
         super().__init__()
         self._shown: list[Finding] | None = None
-        self.show_findings(findings)
+        if findings:
+            self.show_findings(findings)
 
     def show_findings(self, findings: Iterable[Finding]) -> None:
         ordered = sorted(dict.fromkeys(findings), key=lambda each: -list(Level).index(each.level))
@@ -155,10 +157,25 @@ def button(title: str, on_click: Callable[[], object], *, small: bool = False) -
 def chooser(name: str, on_choice: Callable[[], object]) -> QComboBox:
     """A drop-down list that its longest entry does not widen."""
     made = QComboBox()
+    ignore_wheel(made)
     made.setAccessibleName(name)
     made.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     made.activated.connect(lambda _: on_choice())
     return made
+
+
+def ignore_wheel(field: QWidget) -> None:
+    """Scrolling a panel must not change a field that passes under the pointer."""
+    field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+    field.installEventFilter(_WheelPassedOn(field))
+
+
+class _WheelPassedOn(QObject):
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() != QEvent.Type.Wheel:
+            return False
+        event.ignore()
+        return True
 
 
 def _finding_row(finding: Finding) -> QWidget:

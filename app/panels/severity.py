@@ -49,7 +49,7 @@ class SeverityPanel(AnswersPanel):
     def _choose_t1(self) -> None:
         if chosen := QFileDialog.getOpenFileName(self, "T1-weighted scan", self._folder)[0]:
             self.session.attach(t1=Path(chosen))
-            self._grade()
+            self.session.run_models(["severity"])
 
     def _choose_folder(self) -> None:
         caption = "FreeSurfer or FastSurfer subject folder"
@@ -62,11 +62,7 @@ class SeverityPanel(AnswersPanel):
     def _attach_measures(self, chosen: str) -> None:
         if chosen:
             self.session.attach(morphometry=Path(chosen))
-            self._grade()
-
-    def _grade(self) -> None:
-        """Attaching reopens the subject, so whatever had answered is asked again."""
-        self.session.run_models(list(dict.fromkeys([*self.session.results.by_model, "severity"])))
+            self.session.run_models(["severity"])
 
     @property
     def _folder(self) -> str:

@@ -99,8 +99,6 @@ class WhyPanel(Panel):
         session, evidence = self.session, result.evidence
         unproven = wording.is_unproven(result)
         yield enlarged(text(wording.answer(result), "muted" if unproven else ""), 1.3)
-        if session.subject and session.subject.synthetic:
-            yield note(wording.SYNTHETIC_NOTE, "caution")
         if unproven:
             yield note(f"? {wording.CHANCE_NOTE}", "caution")
         if result.findings:

@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QDoubleSpinBox, QWidget
 
 from app import theme
 from app.panels.answer_row import MEMBER_TITLES
-from app.panels.parts import Column, line, note, section, text
+from app.panels.parts import Column, ignore_wheel, line, note, section, text
 from app.state.preferences import Preferences
 from app.views import wording
 from app.views.bars import Bar, Bars
@@ -41,6 +41,7 @@ class PriorSection(Column):
         self.prior.setSuffix("%")
         self.prior.setKeyboardTracking(False)
         self.prior.setAccessibleName("Your prior")
+        ignore_wheel(self.prior)
         self._chance = text()
         trained = wording.prior_line(
             1 - result.probabilities["control"], round(wording.training_prior(card), 2)
@@ -48,9 +49,12 @@ class PriorSection(Column):
         super().__init__(
             section(
                 "Chance in your setting",
-                line(note("Of people like this one, how many turn out autistic?", ""), self.prior),
+                line(
+                    note("Your prior: how many of the people you scan are autistic?", ""),
+                    self.prior,
+                ),
                 self._chance,
-                note(f"{trained}, as in training."),
+                note(f"{trained} (training)"),
             )
         )
         self._follow_prior()
@@ -78,10 +82,7 @@ def drivers_section(drivers: tuple[Driver, ...]) -> QWidget:
     ]
     return section(
         "Volumes behind the grade",
-        note(
-            "Bars are percentiles among unimpaired people of this age. "
-            "Points are what each adds to the estimated MMSE."
-        ),
+        note("Bars are percentiles for age. Points are what each adds to the estimated MMSE."),
         Bars(bars),
     )
 

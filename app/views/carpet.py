@@ -1,6 +1,7 @@
 """The carpet plot, under the head's position and the global signal."""
 
 import numpy as np
+from PySide6.QtCore import QRectF
 
 from app import theme
 from app.state.session import Session
@@ -43,6 +44,14 @@ class CarpetView(LanePlot):
             self.add_curve(np.full(len(self.times), edge), theme.colours().accent)
         self.name_rows(list(zip((edges[:-1] + edges[1:]) / 2, names, strict=True)))
         self.plot.setYRange(bottom, 0, padding=0)
+
+    @property
+    def bar_area(self) -> QRectF:
+        area = super().bar_area
+        area.setTop(
+            area.height() * len(self.lanes) / (len(self.lanes) + CARPET_HEIGHT) + area.top()
+        )
+        return area
 
     def numbers(self) -> Columns:
         traces = super().numbers()

@@ -8,9 +8,10 @@ from PySide6.QtGui import QPainter
 
 from app import theme
 from app.views.base import Columns
-from app.views.drawing import Align, short_number
+from app.views.drawing import Align
 from app.views.figure import fill, write
 from app.views.time_plot import TimePlot
+from app.views.wording import number
 from ml_core.arrays import Floats
 from ml_core.quality.assessment import Quality
 
@@ -84,7 +85,7 @@ class LanePlot(TimePlot):
         colours, line = theme.colours(), painter.fontMetrics().height()
         fill(painter, QRectF(8, row.bottom(), row.right() - 8, 0.5), colours.border)
         left = QRectF(8, row.top(), row.left() - 14, row.height())
-        low, high = map(short_number, lane.extent)
+        low, high = (number(end, ".0f" if abs(end) >= 100 else ".2f") for end in lane.extent)
         if row.height() < 1.8 * line:
             write(painter, left, lane.title, colours.muted)
         else:

@@ -1,7 +1,7 @@
 """The sentences in which results are put to a person. No widgets."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -125,7 +125,14 @@ def training_prior(card: Card) -> float:
 
 
 def prior_line(chance: float, prior: float) -> str:
-    return f"Autism {small_percent(chance)} where {prior * 100:.3g}% are autistic"
+    return f"Autism {small_percent(chance)} where {prior * 100:.3g}% of people are autistic"
+
+
+def prevalence_note(cards: Sequence[Card]) -> str:
+    """For whom these models' percentages hold."""
+    if all(0.35 < training_prior(card) < 0.65 for card in cards):
+        return "Percentages hold where about half of people are autistic."
+    return "Percentages hold for each model’s own training group: see Why."
 
 
 def score_line(score: float, reference_scores: Mapping[str, Floats]) -> str:
