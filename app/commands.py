@@ -1,5 +1,6 @@
 """A row of the action table. A panel adds rows by being a `CommandSource`."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol, runtime_checkable
@@ -18,6 +19,11 @@ class Command:
     enabled: Callable[[], bool] = lambda: True
     checked: Callable[[], bool] | None = None
     group: str = ""  # a line separates neighbours of different groups
+    submenu: str = ""
+
+    @property
+    def plain_title(self) -> str:
+        return re.sub("&(.)", r"\1", self.title).removesuffix("…")
 
 
 @runtime_checkable

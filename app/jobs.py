@@ -41,6 +41,7 @@ class Jobs(QObject):
         super().__init__()
         self._running: list[Job] = []
         self._threads: list[threading.Thread] = []
+        self._closed = False
         self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
 
     @property
@@ -63,6 +64,8 @@ class Jobs(QObject):
         quiet: bool = False,
     ) -> Job:
         """Run `work` on a thread. `on_end` comes last, however the job ends."""
+        if self._closed:
+            return Job(message, quiet, None, state=State.CANCELLED)
         job = Job(message, quiet, on_end)
         thread = threading.Thread(
             target=self._run, args=(job, work, on_done, on_failed or self.failed.emit), name="job"
@@ -86,7 +89,8 @@ class Jobs(QObject):
             self.cancel(job)
 
     def shut_down(self) -> None:
-        """Cancel everything, and wait for every thread."""
+        """Cancel everything, and wait for every thread. No job starts after this."""
+        self._closed = True
         while self._running:
             self.cancel(self._running[-1])
         for thread in self._threads:

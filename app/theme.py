@@ -76,6 +76,8 @@ QMainWindow::separator, QSplitter::handle {{ background: {window}; width: 4px; h
 QMainWindow::separator:hover, QSplitter::handle:hover {{ background: {border}; }}
 QMenuBar {{ background: {window}; border-bottom: 1px solid {border}; }}
 QMenuBar::item:selected {{ background: {raised}; }}
+QToolBar {{ border: none; border-bottom: 1px solid {border}; }}
+QToolButton::menu-indicator {{ image: none; }}
 QStatusBar {{ border-top: 1px solid {border}; }}
 QStatusBar::item {{ border: none; }}
 QDockWidget {{ font-weight: 600; }}
@@ -115,6 +117,8 @@ QScrollBar::handle {{
 QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
 QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
 QFrame[role="card"] {{ background: {surface}; border: 1px solid {border}; border-radius: 4px; }}
+QFrame[role="problem"] {{ background: {surface}; border-left: 3px solid {bad}; }}
+QFrame[role="question"] {{ background: {surface}; border-left: 3px solid {caution}; }}
 QLabel[role="heading"] {{ font-weight: 600; }}
 QLabel[role="muted"] {{ color: {muted}; }}
 QLabel[role="good"] {{ color: {good}; }}
@@ -127,7 +131,9 @@ def colours() -> Colours:
     return current.value
 
 
-def apply(application: QApplication, name: ThemeName) -> None:
+def apply(name: ThemeName) -> None:
+    application = QApplication.instance()
+    assert isinstance(application, QApplication)
     chosen = DARK if name == "dark" else LIGHT
     application.setPalette(_palette(chosen))
     application.setStyleSheet(_STYLE.format(**asdict(chosen)))

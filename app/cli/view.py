@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from app.window import run_window
+    from app.launch import run_window
 
     given = [name for name in _OF_ONE_PERSON if getattr(arguments, name) is not None]
     if given and len(arguments.path) > 1:

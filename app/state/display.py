@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from app.state.grid import Grid
 from app.state.observable import Observable, Switch
 from ml_core.arrays import Array, Floats
 from ml_core.values import Scan, Space
@@ -28,6 +29,10 @@ class MapOverlay:
     classes: Mapping[int, str] = field(default_factory=dict)  # a discrete map: a legend, no bar
     opacity: float = 0.8
     from_results: bool = False  # hidden while rating blind
+
+    @property
+    def grid(self) -> Grid:
+        return Grid.of(self.values, self.affine)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +66,16 @@ class Display:
         self.zoom = Observable(1.0)
         self.atlas = Observable[AtlasShown]("dmn")
         self.crosshair = Switch(True)
+        self.smooth = Switch(True)
         self.stacked = Switch(True)
         self.cleaned = Switch(True)
         self.transform = Observable[Transform]("pft")
         self.all_scalograms = Switch(False)
         self.denoising = Observable(0.0)  # threshold from 0 (off) to 1
+        self.stand_in.changed.connect(lambda: self.levels.set(None))
+
+    def denoise_by(self, step: float) -> None:
+        self.denoising.set(min(1.0, max(0.0, round(self.denoising.value + step, 2))))
 
     def show_outline(self, outline: Outline) -> None:
         """Add it, in place of any of the same name."""

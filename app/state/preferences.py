@@ -17,6 +17,12 @@ from ml_core.regions import DMN_REGIONS, REGION_COUNT
 FORMAT_VERSION = 1
 RECENT_LIMIT = 10
 SAVE_DELAY_MS = 500
+PLOT_TITLES = {
+    "series": "DMN time series",
+    "motion": "Motion and DVARS",
+    "carpet": "Carpet and head position",
+    "scalogram": "Scalogram",
+}
 
 ThemeName = Literal["dark", "light"]
 Check = Callable[[Any], bool]
@@ -50,6 +56,8 @@ class Preferences(QObject):
         self.dmn_regions = Observable[tuple[int, ...]](DMN_REGIONS)
         self.model_folders = Observable[tuple[str, ...]](())
         self.recent = Observable[tuple[str, ...]](())
+        self.plots = Observable[tuple[str, ...]](("motion", "scalogram", "series"))  # those open
+        self.splitter = Observable("")
         self.geometry = Observable("")
         self.docks = Observable("")
         self._fields: dict[str, tuple[Observable[Any], Check]] = {
@@ -60,6 +68,8 @@ class Preferences(QObject):
             "dmn_regions": (self.dmn_regions, _are_regions),
             "model_folders": (self.model_folders, _list_of(_is(str))),
             "recent": (self.recent, _list_of(_is(str))),
+            "plots": (self.plots, _list_of(_is(str))),
+            "splitter": (self.splitter, _is(str)),
             "geometry": (self.geometry, _is(str)),
             "docks": (self.docks, _is(str)),
         }
@@ -74,6 +84,9 @@ class Preferences(QObject):
         newest = str(path.absolute())
         older = [other for other in self.recent.value if other != newest]
         self.recent.set((newest, *older)[:RECENT_LIMIT])
+
+    def toggle_plot(self, name: str) -> None:
+        self.plots.set(tuple(sorted({*self.plots.value} ^ {name})))
 
     def flush(self) -> None:
         if self._unsaved.isActive():

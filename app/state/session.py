@@ -46,8 +46,12 @@ class _Covered:
 
 class Session(QObject):
     subject_changed = Signal()  # another person, or more is known about this one
+    opening = Signal()  # an `open` has begun
     opened = Signal()  # an `open` or `adopt` is complete
+    closing = Signal()  # the last moment to save anything
     why_requested = Signal()
+    details_requested = Signal()  # show the companions, TR, age and sex, to be changed
+    study_requested = Signal(object)  # the Path given to `open` holds many people
     problem = Signal(str)  # one sentence for the person
     choice_needed = Signal(object, object)  # the Inputs, and their ChoiceNeeded
     crashed = Signal(object)  # an exception that nobody expected
@@ -66,6 +70,7 @@ class Session(QObject):
         self._opening: Job | None = None
         self._working: Job | None = None  # preprocessing or classifying
         self._waiting: list[str] = []
+        self._held: list[str] = []  # the models that wait for a choice
         self._subject_jobs: list[Job] = []
         self.jobs.failed.connect(self.report)
         self.preferences.failed.connect(self.problem)
@@ -80,6 +85,11 @@ class Session(QObject):
         """Opening, preprocessing or classifying; `jobs.changed` says when to look again."""
         return self._opening is not None or self._working is not None
 
+    @property
+    def can_revise(self) -> bool:
+        """Whether the subject came from a file, and is not about to make way for another."""
+        return self.subject is not None and not self.subject.synthetic and self._opening is None
+
     def open(self, inputs: Inputs) -> None:
         """Open in the background. If that fails, what was open stays open."""
         same = self.subject is not None and self.subject.inputs.path == inputs.path
@@ -92,6 +102,16 @@ class Session(QObject):
 
         self._start_opening(f"Opening {inputs.path.name}", read, partial(self._refused, inputs))
 
+    def revise(self, inputs: Inputs) -> None:
+        """Open with an answer or a correction, and go on with the models that were asked for."""
+        names = self._held
+        if self.subject is not None and self.subject.inputs.path == inputs.path:
+            names = [*names, *self.results.by_model, *self.results.pending]
+        self.open(inputs)
+        self._cancel(self._working)
+        if again := [name for name in self.model_names if name in names]:
+            self.run_models(again)
+
     def open_demo(self) -> None:
         self._start_opening("Making the demo subject", work.make_demo, self.report)
 
@@ -100,7 +120,8 @@ class Session(QObject):
         if self.subject is not None and not self.subject.synthetic:
             inputs = self.subject.inputs
             if inputs.path not in (inputs.t1, inputs.morphometry):
-                self.open(replace(inputs, t1=t1 or inputs.t1, morphometry=morphometry, row=None))
+                t1 = t1 or inputs.t1
+                self.revise(replace(inputs, t1=t1, morphometry=morphometry, row=None))
                 return
         if alone := morphometry or t1:
             self.open(Inputs(alone))
@@ -148,6 +169,7 @@ class Session(QObject):
         self._switch_to(None, {})
 
     def shut_down(self) -> None:
+        self.closing.emit()
         self.cursor.playing.set(False)
         self._forget_waiting()
         self.jobs.shut_down()
@@ -162,6 +184,12 @@ class Session(QObject):
         stand_in = self.display.stand_in.value
         if self.subject is not None and (stand_in or self.subject).space == "mni":
             self.cursor.move_to(region_centres()[index])
+
+    def step_region(self, steps: int) -> None:
+        """Round the network's regions."""
+        regions, current = self.preferences.dmn_regions.value, self.cursor.region.value
+        place = regions.index(current) + steps if current in regions else 0
+        self.go_to_region(regions[place % len(regions)])
 
     def report(self, error: Exception) -> None:
         """Bad input gets its sentence; anything else is a fault of the program."""
@@ -180,6 +208,8 @@ class Session(QObject):
     ) -> None:
         self._cancel(self._opening)
         self._forget_waiting()
+        self._held = []
+        self.opening.emit()
         self._opening = self.jobs.start(
             message, read, self._opened, on_failed=refused, on_end=self._opening_ended
         )
@@ -187,7 +217,10 @@ class Session(QObject):
 
     def _refused(self, inputs: Inputs, error: Exception) -> None:
         if isinstance(error, ChoiceNeeded):
+            self._held = list(self._waiting)
             self.choice_needed.emit(inputs, error)
+        elif isinstance(error, work.IsStudy):
+            self.study_requested.emit(inputs.path)
         else:
             self.report(error)
 
@@ -202,9 +235,15 @@ class Session(QObject):
         self._switch_to(Subject(inputs.name or scan.name, inputs, scan), {})
 
     def _opened(self, subject: Subject, results: Mapping[str, Result] | None = None) -> None:
-        self._covered = None
+        covered, self._covered = self._covered, None
+        position = self.cursor.position.value
+        was_moved = covered and self.subject and position != _starting_point(self.subject)
         self.previewing.set(False)
         self._switch_to(subject, results or {})
+        if was_moved:
+            self.cursor.move_to(position)
+        elif covered and _same_place(covered.subject, subject):
+            self.cursor.move_to(covered.position)
         self.opened.emit()
 
     def _opening_ended(self, state: State) -> None:

@@ -17,11 +17,18 @@ if TYPE_CHECKING:
 PREPARING_SHARE = 0.8
 
 
+class IsStudy(Exception):
+    """The path holds many people, not one."""
+
+
 def read(
     inputs: Inputs, progress: Progress, on_first_volume: Callable[[Scan], None] | None
 ) -> Subject:
+    from ml_core.io.kinds import Kind, kind_of
     from ml_core.workflow.opening import open_subject
 
+    if kind_of(inputs.path) is Kind.COHORT:
+        raise IsStudy
     return open_subject(inputs, progress, on_first_volume)
 
 

@@ -1,5 +1,6 @@
 """What all views share: they redraw only while visible, and can be exported."""
 
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,6 +14,8 @@ from ml_core.arrays import Array
 
 Columns = Mapping[str, Sequence[Any] | Array]
 
+REST_MS = 2
+
 
 class View(QWidget):
     """File ▸ Export offers every visible view by its title: its picture, and its `numbers`.
@@ -20,14 +23,16 @@ class View(QWidget):
     `redraw` runs soon after the subject or theme changes. Connect other signals to `invalidate`.
     """
 
+    _last_redrawn = 0.0
+
     def __init__(self, session: Session, title: str) -> None:
         super().__init__()
         self.session = session
         self.title = title
         self.setAccessibleName(title)
         self._stale = True
-        self._soon = QTimer(self, singleShot=True, interval=0)
-        self._soon.timeout.connect(self.refresh)
+        self._soon = QTimer(self, singleShot=True)
+        self._soon.timeout.connect(self._take_turn)
         session.subject_changed.connect(self.invalidate)
         theme.current.changed.connect(self.invalidate)
 
@@ -40,12 +45,20 @@ class View(QWidget):
 
     def invalidate(self) -> None:
         self._stale = True
-        self._soon.start()
+        self._soon.start(0)
 
     def refresh(self) -> None:
         if self._stale and self.isVisible():
             self._stale = False
             self.redraw()
+            View._last_redrawn = time.monotonic()
 
     def showEvent(self, event: QShowEvent) -> None:
         self.refresh()
+
+    def _take_turn(self) -> None:
+        """Let input through between views, where a new subject has them all redraw at once."""
+        if time.monotonic() - View._last_redrawn < REST_MS / 1000:
+            self._soon.start(REST_MS)
+        else:
+            self.refresh()

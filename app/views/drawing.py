@@ -1,9 +1,10 @@
 """Small painting routines that several views share."""
 
 import numpy as np
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter
 
+from app import theme
 from app.views.colour_maps import MapName, coloured
 from ml_core.arrays import Array
 
@@ -21,6 +22,15 @@ def picture(rgba: Array) -> QImage:
 
 def short_number(value: float) -> str:
     return f"{value:.0f}" if 100 <= abs(value) < 1e6 else f"{value + 0.0:.3g}"
+
+
+def draw_message(painter: QPainter, area: QRect, text: str) -> None:
+    """What an empty view says."""
+    painter.fillRect(area, QColor(theme.colours().plot))
+    painter.setPen(QColor(theme.colours().muted))
+    painter.drawText(
+        area.adjusted(24, 0, -24, 0), Align.AlignCenter | Qt.TextFlag.TextWordWrap, text
+    )
 
 
 def draw_colour_bar(

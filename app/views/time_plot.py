@@ -5,27 +5,34 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QObject, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
-from PySide6.QtWidgets import QGraphicsItem, QWidget
+from PySide6.QtCore import QRect, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap
 
 from app import theme
 from app.state.session import Session
 from app.views.base import View
 from app.views.colour_maps import MapName, coloured
-from app.views.drawing import Align, draw_colour_bar
+from app.views.drawing import Align, draw_colour_bar, draw_message
+from app.views.time_marks import (
+    LEFT_MARGIN,
+    RIGHT_MARGIN,
+    draw_cursor,
+    shade_flagged,
+    volume_at,
+    x_of_volume,
+)
 from ml_core.arrays import Array, Floats
 
-LEFT_MARGIN = 132
-RIGHT_MARGIN = 62
 AXIS_HEIGHT = 18
+PADDING = 4
 
 
 class TimePlot(View):
     """A subclass fills `draw` with `add_curve`, `add_image` and the like, or calls `show_message`.
 
     x is in seconds (`times`), or in volumes from 1 while the TR is unknown. `label` is written in
-    the left margin; `plot` is the pyqtgraph PlotItem.
+    the left margin; `plot` is the pyqtgraph PlotItem. It is painted once into a picture, so that
+    moving the cursor only copies pixels; what changes as often as that belongs in `paint_live`.
     """
 
     def __init__(
@@ -33,23 +40,26 @@ class TimePlot(View):
     ) -> None:
         super().__init__(session, title)
         self.label = label
-        self.message = ""
+        self.message = " "
         self._time_axis = time_axis
         self._bar: tuple[MapName, tuple[float, float], str] | None = None
+        self._picture = QPixmap()
+        self._picture_for = QSize(), 1.0  # the widget's size and scaling
+        self._cursor_strip = QRect()
         self._canvas = pg.PlotWidget(self, enableMenu=False)
-        self._canvas.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._canvas.viewport().installEventFilter(self)
+        self._canvas.hide()
         self.plot = self._canvas.getPlotItem()
         self._lay_out_plot()
-        self._margins = _Margins(self)
-        self._line = _CursorLine(self)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setMinimumHeight(36 + time_axis * AXIS_HEIGHT)
-        session.cursor.volume.changed.connect(self._place_cursor)
-        self.plot.vb.sigResized.connect(self._place_cursor)
+        session.cursor.volume.changed.connect(self._move_cursor)
 
     def draw(self) -> None:
         """Fill the emptied plot. Called only while a whole subject with several volumes is open."""
         raise NotImplementedError
+
+    def paint_live(self, painter: QPainter) -> None:
+        """Painted over the plot whenever `update` is called."""
 
     def clicked(self, seconds: float, y: float) -> None:
         """A press in the plot or on its labels, after the time cursor has gone there."""
@@ -95,13 +105,33 @@ class TimePlot(View):
 
     def x_of_volume(self, index: int) -> float:
         """In this widget's pixels."""
-        area = self.data_area
-        count = max(1, self.session.cursor.volume_count.value)
-        return area.left() + (index + 0.5) / count * area.width()
+        return x_of_volume(self.session.cursor, self.data_area, index)
 
     @property
     def data_area(self) -> QRectF:
-        return QRectF(self.plot.vb.sceneBoundingRect()).adjusted(0, 0, -0.5, -0.5)
+        below = AXIS_HEIGHT if self._time_axis else PADDING
+        return QRectF(self.rect()).adjusted(LEFT_MARGIN, PADDING, -RIGHT_MARGIN, -below)
+
+    @property
+    def bar_area(self) -> QRectF:
+        area = self.data_area
+        return QRectF(area.right() + 6, area.top(), RIGHT_MARGIN - 6, area.height())
+
+    def stroke(
+        self, painter: QPainter, values: Floats, y_range: Sequence[float], colour: str
+    ) -> None:
+        """A curve for `paint_live`, with `y_range` filling the plot's height."""
+        area, (low, high) = self.data_area, y_range
+        x = area.left() + (np.arange(len(values)) + 0.5) * area.width() / len(values)
+        y = area.bottom() - (values - low) * (area.height() / ((high - low) or 1))
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(QPen(QColor(colour), 0))
+        path = pg.arrayToQPath(x, y, connect="finite")
+        # Two hairlines side by side look like one wide line, at a twentieth of its cost.
+        for shift in (-0.3, 0.3):
+            painter.drawPath(path.translated(shift, shift))
+        painter.restore()
 
     def redraw(self) -> None:
         self.plot.clear()
@@ -112,42 +142,48 @@ class TimePlot(View):
         if not self.message:
             self.plot.setXRange(*self._time_range, padding=0)
             self.draw()
-        if not self.message:
-            self._shade_flagged()
-        self._restyle()
-        self._place_cursor()
+        self._take_picture()
+        self.update()
 
     def paint_margins(self, painter: QPainter) -> None:
-        """Whatever lies outside the plot: the label, the time unit, the colour bar, a message."""
-        painter.setPen(QColor(theme.colours().muted))
-        wrapped = Qt.TextFlag.TextWordWrap
-        if self.message:
-            painter.fillRect(self.rect(), QColor(theme.colours().plot))
-            painter.drawText(
-                self.rect().adjusted(24, 0, -24, 0), Align.AlignCenter | wrapped, self.message
-            )
-            return
-        painter.setFont(theme.small_font())
+        """Whatever lies outside the plot: the label, the time unit and the colour bar."""
         area = self.data_area
-        left = QRectF(8, area.top(), LEFT_MARGIN - 44, area.height())
-        painter.drawText(left, Align.AlignVCenter | wrapped, self.label)
+        left = QRectF(8, 0, LEFT_MARGIN - 44, area.bottom() + PADDING)
+        painter.drawText(left, Align.AlignVCenter | Qt.TextFlag.TextWordWrap, self.label)
         if self._time_axis:
             unit = QRectF(8, area.bottom(), LEFT_MARGIN, AXIS_HEIGHT)
             painter.drawText(unit, Align.AlignVCenter, "Time (s)" if self._tr else "Volume")
         if self._bar:
-            right = QRectF(area.right() + 6, area.top(), RIGHT_MARGIN - 6, area.height())
-            draw_colour_bar(painter, right, *self._bar)
+            draw_colour_bar(painter, self.bar_area, *self._bar)
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self._canvas.setGeometry(self.rect())
-        self._margins.setGeometry(self.rect())
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self._picture_for != (self.size(), self.devicePixelRatioF()):
+            self._take_picture()
+        with QPainter(self) as painter:
+            if self.message:
+                draw_message(painter, self.rect(), self.message)
+                return
+            painter.drawPixmap(0, 0, self._picture)
+            if not self._stale:
+                _prepare_for_labels(painter)
+                self.paint_live(painter)
+                shade_flagged(painter, self.session.subject, self.data_area)
+            self._cursor_strip = draw_cursor(painter, self.session.cursor, self.data_area)
 
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if not isinstance(event, QMouseEvent):
-            return False
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        position, area = event.position(), self.data_area
+        if event.button() != Qt.MouseButton.LeftButton or self.message or self._stale:
+            return
+        if position.x() >= area.left():
+            self.mouseMoveEvent(event)
+        if position.y() <= area.bottom():
+            point = self.plot.vb.mapSceneToView(position)
+            self.clicked(point.x(), point.y())
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if event.buttons() & Qt.MouseButton.LeftButton and not self.message:
-            self._press(event.position(), dragged=event.type() == QEvent.Type.MouseMove)
-        return True
+            cursor = self.session.cursor
+            cursor.go_to_volume(volume_at(cursor, self.data_area, event.position().x()))
 
     @property
     def _tr(self) -> float | None:
@@ -162,15 +198,16 @@ class TimePlot(View):
         if self.session.subject is None:
             return f"{self.title}: open a 4D scan or a regional series."
         if self.session.previewing.value:
-            return "Loading…"
-        return (
-            "" if self.session.subject.volume_count > 1 else f"{self.title}: no time series here."
-        )
+            return f"{self.title}: loading…"
+        if self.session.subject.volume_count < 2:
+            return f"{self.title}: this input has no time axis."
+        return ""
 
     def _lay_out_plot(self) -> None:
         self.plot.hideButtons()
         self.plot.setMouseEnabled(False, False)
-        self.plot.layout.setContentsMargins(0, 4, RIGHT_MARGIN, 0 if self._time_axis else 4)
+        below = 0 if self._time_axis else PADDING
+        self.plot.layout.setContentsMargins(0, PADDING, RIGHT_MARGIN, below)
         self.plot.getAxis("left").setWidth(LEFT_MARGIN)
         self.plot.getAxis("bottom").setHeight(AXIS_HEIGHT)
         self.plot.showAxis("bottom", self._time_axis)
@@ -179,66 +216,27 @@ class TimePlot(View):
             axis.setStyle(tickFont=theme.small_font(), tickLength=3, maxTickLevel=1, maxTextLevel=1)
             axis.enableAutoSIPrefix(False)
 
-    def _restyle(self) -> None:
+    def _take_picture(self) -> None:
+        self._picture_for = self.size(), self.devicePixelRatioF()
+        if self.message:
+            return
         colours = theme.colours()
         self._canvas.setBackground(colours.plot)
         for side in ("left", "bottom"):
             self.plot.getAxis(side).setPen(colours.border)
             self.plot.getAxis(side).setTextPen(colours.muted)
-        # Moving the cursor then copies pixels, where it would stroke every curve again.
-        for item in self.plot.items:
-            item.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
-        self._margins.update()
+        self._canvas.resize(self.size())
+        self._picture = self._canvas.grab()
+        with QPainter(self._picture) as painter:
+            _prepare_for_labels(painter)
+            self.paint_margins(painter)
 
-    def _shade_flagged(self) -> None:
-        subject = self.session.subject
-        if subject is None or subject.quality is None or not subject.quality.flagged.any():
-            return
-        shade = QColor(theme.colours().bad)
-        shade.setAlpha(60)
-        steps = np.diff(subject.quality.flagged.astype(int), prepend=0, append=0)
-        edges = self._time_range[0] + np.flatnonzero(steps) * (self._tr or 1)
-        for span in edges.reshape(-1, 2):
-            band = pg.LinearRegionItem(tuple(span), movable=False, brush=shade, pen=pg.mkPen(None))
-            band.setZValue(1)
-            self.plot.addItem(band, ignoreBounds=True)
-
-    def _place_cursor(self) -> None:
-        area = self.data_area.toRect()
+    def _move_cursor(self) -> None:
         x = round(self.x_of_volume(self.session.cursor.volume.value))
-        self._line.setGeometry(x, area.top(), 1, area.height())
-        self._line.setVisible(not self.message)
-
-    def _press(self, position: QPointF, *, dragged: bool) -> None:
-        area, cursor = self.data_area, self.session.cursor
-        if dragged or position.x() >= area.left():
-            share = (position.x() - area.left()) / area.width()
-            cursor.go_to_volume(int(share * cursor.volume_count.value))
-        if not dragged and position.y() <= area.bottom():
-            point = self.plot.vb.mapSceneToView(position)
-            self.clicked(point.x(), point.y())
+        self.update(self._cursor_strip)
+        self.update(x - 2, 0, 5, self.height())
 
 
-class _Margins(QWidget):
-    def __init__(self, plot: TimePlot) -> None:
-        super().__init__(plot)
-        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
-        self._plot = plot
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        if self._plot.message or not self._plot.data_area.adjusted(-1, -1, 1, 1).contains(
-            event.rect()
-        ):
-            with QPainter(self) as painter:
-                self._plot.paint_margins(painter)
-
-
-class _CursorLine(QWidget):
-    def __init__(self, plot: TimePlot) -> None:
-        super().__init__(plot)
-        self.setObjectName("time cursor")
-        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        with QPainter(self) as painter:
-            painter.fillRect(self.rect(), QColor(theme.colours().cursor))
+def _prepare_for_labels(painter: QPainter) -> None:
+    painter.setPen(QColor(theme.colours().muted))
+    painter.setFont(theme.small_font())

@@ -1,0 +1,1 @@
+"""The frame around the views: header, notices, plot controls, status bar and docks."""

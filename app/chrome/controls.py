@@ -1,0 +1,66 @@
+"""Small widgets that are tied to a piece of state. A click on one leaves the keys with the slices."""
+
+import html
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QComboBox, QLabel, QPushButton, QToolButton
+
+from app.state.observable import Observable
+
+
+class ElidedLabel(QLabel):
+    """Plain text that gives up its middle when there is no room."""
+
+    def __init__(self, role: str = "") -> None:
+        super().__init__(textFormat=Qt.TextFormat.PlainText)
+        self.setProperty("role", role)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(min(60, self.sizeHint().width()), super().minimumSizeHint().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        text = self.fontMetrics().elidedText(
+            self.text(), Qt.TextElideMode.ElideMiddle, self.width() + 1
+        )
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), self.alignment(), text)
+
+
+class Choice(QComboBox):
+    def __init__(self, name: str, state: Observable[Any], titles: Mapping[Any, str]) -> None:
+        super().__init__(accessibleName=name, toolTip=name, focusPolicy=Qt.FocusPolicy.TabFocus)
+        self._state, self._values = state, list(titles)
+        self.addItems(list(titles.values()))
+        self.activated.connect(self._choose)
+        state.changed.connect(self._follow)
+        self._follow()
+
+    def _choose(self, index: int) -> None:
+        self._state.set(self._values[index])
+
+    def _follow(self) -> None:
+        self.setCurrentIndex(self._values.index(self._state.value))
+
+
+def push_button(text: str, run: Callable[[], object]) -> QPushButton:
+    button = QPushButton(text)
+    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    button.clicked.connect(lambda: run())
+    return button
+
+
+def tool_button(text: str, tip: str, run: Callable[[], object]) -> QToolButton:
+    button = QToolButton()
+    button.setText(text)
+    button.setToolTip(tip)
+    button.setAccessibleName(tip)
+    button.clicked.connect(lambda: run())
+    return button
+
+
+def plain_tip(text: str) -> str:
+    """Tooltips guess at markup, so give them markup that says exactly `text`."""
+    return f"<p style='white-space: pre-wrap'>{html.escape(text)}</p>" if text else ""

@@ -1,0 +1,85 @@
+"""The side panels' places, which can be moved and are remembered."""
+
+from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
+
+LAYOUT_VERSION = 1
+LEFT, RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
+PLACES = {"Subjects": LEFT, "Quality": LEFT, "Why": LEFT, "Diagnoses": RIGHT, "Severity": RIGHT}
+HINT_HEIGHT = 120  # of Subjects, until it holds a study
+
+
+class Docks:
+    """They stand empty at first, so that the slices need not wait for the panels."""
+
+    def __init__(self, window: QMainWindow) -> None:
+        self._window = window
+        self.by_title = {title: QDockWidget(title, window, objectName=title) for title in PLACES}
+        for dock in self.by_title.values():
+            dock.setWidget(QWidget())
+        window.setTabPosition(LEFT | RIGHT, QTabWidget.TabPosition.North)
+
+    def fill(self, title: str, panel: QWidget) -> None:
+        dock = self.by_title[title]
+        if placeholder := dock.widget():
+            placeholder.deleteLater()
+        dock.setWidget(panel)
+        panel.show()
+
+    def reset(self) -> None:
+        window, docks = self._window, self.by_title
+        for title, area in PLACES.items():
+            docks[title].setFloating(False)
+            window.addDockWidget(area, docks[title])
+            docks[title].show()
+        window.tabifyDockWidget(docks["Quality"], docks["Why"])
+        docks["Quality"].raise_()
+        spare = max(0, window.width() - 1366)
+        widths = {"Quality": 272 + spare // 10, "Diagnoses": 316 + spare // 8}
+        self._resize(widths | {"Subjects": widths["Quality"]}, Qt.Orientation.Horizontal)
+        height = window.height()
+        heights = {"Diagnoses": 62 * height // 100, "Severity": 38 * height // 100}
+        heights |= {"Subjects": HINT_HEIGHT, "Quality": height - HINT_HEIGHT}
+        self._resize(heights, Qt.Orientation.Vertical)
+
+    def saved(self) -> str:
+        return as_text(self._window.saveState(LAYOUT_VERSION))
+
+    def restore(self, saved: str) -> None:
+        self._window.restoreState(as_bytes(saved), LAYOUT_VERSION)
+
+    def reveal(self, title: str) -> None:
+        self.by_title[title].show()
+        self.by_title[title].raise_()
+
+    def make_room_for_study(self) -> None:
+        self.reveal("Subjects")
+        height = self._window.height()
+        if self.by_title["Subjects"].height() < 0.4 * height:
+            heights = {"Subjects": 60 * height // 100, "Quality": 40 * height // 100}
+            self._resize(heights, Qt.Orientation.Vertical)
+
+    def focus(self, title: str) -> None:
+        self.reveal(title)
+        dock = self.by_title[title]
+        dock.activateWindow()
+        for child in dock.widget().findChildren(QWidget):
+            if (
+                child.isVisible()
+                and child.isEnabled()
+                and child.focusPolicy() & Qt.FocusPolicy.TabFocus
+            ):
+                child.setFocus(Qt.FocusReason.TabFocusReason)
+                return
+
+    def _resize(self, sizes: dict[str, int], orientation: Qt.Orientation) -> None:
+        docks = [self.by_title[title] for title in sizes]
+        self._window.resizeDocks(docks, list(sizes.values()), orientation)
+
+
+def as_text(state: QByteArray) -> str:
+    return bytes(state.toBase64().data()).decode()
+
+
+def as_bytes(text: str) -> QByteArray:
+    return QByteArray.fromBase64(text.encode(errors="replace"))

@@ -1,0 +1,160 @@
+"""The plots against time, one above another, under their controls."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import (
+    QComboBox,
+    QHBoxLayout,
+    QMenu,
+    QScrollArea,
+    QSlider,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from app import theme
+from app.chrome.controls import Choice
+from app.state.preferences import PLOT_TITLES
+from app.state.session import Session
+from app.state.spectra import Spectra
+from app.views.base import View
+from app.views.carpet import CarpetView
+from app.views.motion import MotionView
+from app.views.scalogram import ScalogramView
+from app.views.scalogram_grid import ScalogramGrid
+from app.views.series import SeriesView
+from app.views.traces import DenoisedPlot
+from ml_core.regions import REGION_NAMES
+
+
+class Plots(QWidget):
+    """Empty until `build` has run. Scrolls when more plots are open than fit."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self.views: dict[str, View] = {}
+        self.controls = PlotControls(session)
+        content = QWidget()
+        self._stack = QVBoxLayout(content, spacing=1)
+        self._stack.setContentsMargins(0, 0, 0, 0)
+        self._scroller = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        self._scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._scroller.setWidget(content)
+        column = QVBoxLayout(self, spacing=0)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addWidget(self.controls)
+        column.addWidget(self._scroller, 1)
+        display = session.display
+        for source in (session.preferences.plots, display.all_scalograms, display.denoising):
+            source.changed.connect(self._show_chosen)
+
+    def build(self) -> Iterator[None]:
+        """One plot a step."""
+        session, spectra = self._session, Spectra(self._session)
+        spectra.setParent(self)
+        for name, make, stretch, least_height in (
+            ("series", partial(SeriesView, session), 24, 0),
+            ("motion", partial(MotionView, session), 6, 60),
+            ("carpet", partial(CarpetView, session), 16, 190),
+            ("denoised", partial(DenoisedPlot, session, spectra), 6, 72),
+            ("scalogram", partial(ScalogramView, session, spectra), 10, 96),
+            ("grid", partial(ScalogramGrid, session, spectra), 24, 0),
+        ):
+            view = self.views[name] = make()
+            view.setMinimumHeight(least_height)
+            view.hide()
+            self._stack.addWidget(view, stretch)
+            yield
+        for name in self._chosen():
+            self.views[name].show()
+            yield
+
+    def scroll_page(self, pages: int) -> None:
+        bar = self._scroller.verticalScrollBar()
+        bar.setValue(bar.value() + pages * bar.pageStep() // 2)
+
+    def _chosen(self) -> list[str]:
+        display, chosen = self._session.display, set(self._session.preferences.plots.value)
+        if display.all_scalograms.value:
+            chosen = (chosen - {"scalogram"}) | {"grid"}
+        if display.denoising.value:
+            chosen.add("denoised")
+        return [name for name in self.views if name in chosen]
+
+    def _show_chosen(self) -> None:
+        chosen = self._chosen()
+        for name, view in self.views.items():
+            if name in chosen and view.isHidden():
+                # Once the stack has been laid out again.
+                QTimer.singleShot(30, self, partial(self._scroller.ensureWidgetVisible, view, 0, 0))
+            view.setVisible(name in chosen)
+
+
+class PlotControls(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session, display = session, session.display
+        self.region = QComboBox(accessibleName="Region", toolTip="The selected region (R, Shift+R)")
+        self.region.addItems(REGION_NAMES)
+        self.region.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.region.setSizeAdjustPolicy(
+            self.region.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        self.region.setMinimumContentsLength(12)
+        self.region.setStyleSheet("combobox-popup: 0")
+        self.region.setMaxVisibleItems(22)
+        self.region.activated.connect(session.go_to_region)
+        self.denoising = QSlider(Qt.Orientation.Horizontal, accessibleName="Denoising threshold")
+        self.denoising.setToolTip("Drop PFT coefficients below this share of the largest")
+        self.denoising.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.denoising.setRange(0, 100)
+        self.denoising.setMaximumWidth(160)
+        self.denoising.setMinimumWidth(40)
+        self.denoising.valueChanged.connect(lambda percent: display.denoising.set(percent / 100))
+        self._threshold = theme.plain_label(role="muted")
+        self._threshold.setFixedWidth(self.fontMetrics().horizontalAdvance("100%"))
+
+        row = QHBoxLayout(self, spacing=4)
+        row.setContentsMargins(4, 1, 4, 4)
+        row.addWidget(self._plots_button())
+        row.addWidget(self.region)
+        row.addWidget(Choice("Layout (S)", display.stacked, {True: "Stacked", False: "Overlaid"}))
+        row.addWidget(Choice("Signals (C)", display.cleaned, {True: "Cleaned", False: "Raw"}))
+        row.addStretch()
+        row.addWidget(Choice("Transform (W)", display.transform, {"pft": "PFT", "cwt": "CWT"}))
+        row.addWidget(Choice("Scalograms (G)", display.all_scalograms, {False: "One", True: "All"}))
+        row.addSpacing(4)
+        row.addWidget(theme.plain_label("Denoise", "muted"))
+        row.addWidget(self.denoising, 1)
+        row.addWidget(self._threshold)
+        session.cursor.region.changed.connect(self._follow)
+        display.denoising.changed.connect(self._follow)
+        self._follow()
+
+    def _plots_button(self) -> QToolButton:
+        button = QToolButton()
+        button.setText("Plots ▾")
+        button.setToolTip("Choose which plots are open")
+        button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        self._menu = QMenu(button)
+        self._menu.aboutToShow.connect(self._fill_menu)
+        button.setMenu(self._menu)
+        return button
+
+    def _fill_menu(self) -> None:
+        preferences = self._session.preferences
+        self._menu.clear()
+        for name, title in PLOT_TITLES.items():
+            action = self._menu.addAction(title, partial(preferences.toggle_plot, name))
+            action.setCheckable(True)
+            action.setChecked(name in preferences.plots.value)
+
+    def _follow(self) -> None:
+        percent = round(100 * self._session.display.denoising.value)
+        self.region.setCurrentIndex(self._session.cursor.region.value)
+        self.denoising.setValue(percent)
+        self._threshold.setText(f"{percent}%" if percent else "off")

@@ -1,0 +1,43 @@
+"""What the dialogs share."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QVBoxLayout, QWidget
+
+from app import theme
+from ml_core.findings import InputError
+
+Buttons = QDialogButtonBox.StandardButton
+
+
+class Dialog(QDialog):
+    """Fill `body`. OK calls `apply`; an `InputError` from that is shown, and the dialog stays."""
+
+    def __init__(self, parent: QWidget, title: str, *, asks: bool = True) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.body = QVBoxLayout(spacing=8)
+        self.problem = theme.plain_label(role="bad", wrap=True)
+        self.buttons = QDialogButtonBox(Buttons.Ok | Buttons.Cancel if asks else Buttons.Close)
+        self.buttons.accepted.connect(self.accept)
+        self.buttons.rejected.connect(self.reject)
+        if asks:
+            theme.set_role(self.buttons.button(Buttons.Ok), "primary")
+        column = QVBoxLayout(self, spacing=10)
+        column.setContentsMargins(14, 14, 14, 12)
+        column.addLayout(self.body, 1)
+        column.addWidget(self.problem)
+        column.addWidget(self.buttons)
+        self.problem.hide()
+
+    def apply(self) -> None:
+        raise NotImplementedError
+
+    def accept(self) -> None:
+        try:
+            self.apply()
+        except InputError as error:
+            self.problem.setText(str(error))
+            self.problem.show()
+        else:
+            super().accept()

@@ -1,0 +1,37 @@
+"""Choosing what to open."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from app.state import work
+from app.state.opener import Opener
+from app.state.session import Session
+
+KINDS = (
+    "All files (*);;"
+    "Scans (*.nii *.gz *.bz2 *.hdr *.img *.mgz *.mgh *.HEAD *.PAR *.mnc *.dcm);;"
+    "Regional series and tables (*.1D *.npy *.mat *.tsv *.csv *.txt *.xlsx *.stats)"
+)
+
+
+def open_files(parent: QWidget, opener: Opener) -> None:
+    opener.open_paths(QFileDialog.getOpenFileNames(parent, "Open", opener.last_folder, KINDS)[0])
+
+
+def open_folder(parent: QWidget, opener: Opener) -> None:
+    title = "Open DICOM, numbered volumes, FreeSurfer output or a study"
+    if chosen := QFileDialog.getExistingDirectory(parent, title, opener.last_folder):
+        opener.open_paths([chosen])
+
+
+def supply_densenet(parent: QWidget, session: Session) -> None:
+    def go_on(_: None) -> None:
+        session.run_models(
+            [name for name in ("consensus", "pft") if name in session.results.by_model] or ["pft"]
+        )
+
+    if chosen := QFileDialog.getExistingDirectory(parent, "Folder with DenseNet’s weights"):
+        task = partial(work.install_densenet, Path(chosen))
+        session.jobs.start("Reading DenseNet’s weights", task, go_on)

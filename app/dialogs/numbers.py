@@ -1,0 +1,53 @@
+"""Exact values for what is otherwise dragged: the crosshair and the contrast."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from PySide6.QtWidgets import QFormLayout, QWidget
+
+from app.dialogs.base import Dialog
+from app.dialogs.fields import number_field, number_in
+from app.views.navigation import Navigation
+from app.views.slices import SlicesView
+from ml_core.findings import InputError
+
+
+class NumbersDialog(Dialog):
+    def __init__(
+        self,
+        parent: QWidget,
+        title: str,
+        values: Mapping[str, float],
+        use: Callable[[list[float]], None],
+    ) -> None:
+        super().__init__(parent, title)
+        self._use = use
+        self.fields = [number_field(name, value) for name, value in values.items()]
+        form = QFormLayout()
+        for field in self.fields:
+            form.addRow(field.accessibleName(), field)
+        self.body.addLayout(form)
+        self.fields[0].selectAll()
+
+    def apply(self) -> None:
+        numbers = [value for field in self.fields if (value := number_in(field)) is not None]
+        if len(numbers) < len(self.fields):
+            raise InputError("Fill in every field.")
+        self._use(numbers)
+
+
+def ask_position(view: SlicesView, navigation: Navigation) -> None:
+    mm = np.round(view.session.cursor.position.value, 1)
+    values = dict(zip(("x (mm)", "y (mm)", "z (mm)"), mm, strict=True))
+    NumbersDialog(view, "Go to", values, lambda mm: navigation.move_to(np.array(mm))).open()
+
+
+def ask_contrast(view: SlicesView) -> None:
+    def use(levels: list[float]) -> None:
+        black, white = levels
+        if not 1e-30 < white - black < 1e30:
+            raise InputError("White must be above black.")
+        view.session.display.levels.set((black, white))
+
+    values = dict(zip(("Black at", "White at"), view.levels, strict=True))
+    NumbersDialog(view, "Contrast", values, use).open()

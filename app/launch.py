@@ -1,0 +1,147 @@
+"""Starts the window, for a person or for one unattended picture."""
+
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QEventLoop, Qt, QTimer
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QApplication
+
+import resources
+from app import responsiveness, theme
+from app.dialogs.export import write_picture
+from app.state.preferences import Preferences
+from app.state.session import Session
+from app.views.base import View
+from app.window import Window
+from ml_core.files import cache_folder, data_folder
+from ml_core.findings import InputError
+from ml_core.models.registry import MODELS
+from ml_core.models.result import RESEARCH_NOTICE
+from ml_core.values import Inputs
+
+PICTURE_SIZE = (1600, 1000)
+SETTLE_MS = 150
+PATIENCE_MS = 2000  # after which the panels no longer wait for the first slices
+
+
+def run_window(
+    inputs: Sequence[Inputs],
+    *,
+    demo: bool,
+    classify: bool,
+    screenshot: Path | None,
+    size: tuple[int, int] | None,
+    models: Sequence[str],
+) -> int:
+    application = start_application()
+    has_display = application.platformName() not in ("offscreen", "minimal")
+    unattended = screenshot is not None or not has_display
+    if screenshot is not None and screenshot.suffix.lower() != ".png":
+        raise InputError(f"{screenshot} must end in .png.")
+    # A picture neither depends on the person's settings nor changes them.
+    preferences = Preferences(None if unattended else data_folder() / "settings.json")
+    window = open_window(preferences, size or (PICTURE_SIZE if unattended else None))
+    session = window.session
+    if demo:
+        session.open_demo()
+    window.opener.open(inputs)
+    names = [name if name in MODELS else str(Path(name).absolute()) for name in models]
+    for folder in (name for name in names if name not in session.model_names):
+        preferences.model_folders.set((*preferences.model_folders.value, folder))
+    if classify or (demo and not has_display):
+        session.run_models(names)
+    show(window)
+    if not unattended:
+        return application.exec()
+
+    picture = screenshot or cache_folder() / "window.png"
+    status = _take_picture(window, picture)
+    if not has_display:
+        _print_results(session)
+        print(f"There is no display, so a picture of the window was saved as {picture}.")
+    return status
+
+
+def start_application() -> QApplication:
+    if sys.platform == "linux" and "WAYLAND_DISPLAY" not in os.environ:
+        platforms = "xcb;offscreen" if os.environ.get("DISPLAY") else "offscreen"
+        os.environ.setdefault("QT_QPA_PLATFORM", platforms)
+    existing = QApplication.instance()
+    application = existing if isinstance(existing, QApplication) else QApplication(["boldscope"])
+    application.setStyle("Fusion")
+    application.setDesktopFileName("boldscope")
+    application.setWindowIcon(QIcon(str(resources.ROOT / "icons" / "boldscope.png")))
+    responsiveness.favour_the_window()
+    return application
+
+
+def open_window(preferences: Preferences, size: tuple[int, int] | None) -> Window:
+    """With no `size`, it is as it was left, or else fills the screen."""
+    theme.apply(preferences.theme.value)
+    if size is not None:
+        preferences.geometry.set("")
+    screen = QApplication.primaryScreen().availableSize()
+    window = Window(Session(preferences), size or (screen.width(), screen.height()))
+    if size is None and not preferences.geometry.value:
+        window.setWindowState(Qt.WindowState.WindowMaximized)
+    crashed = window.session.crashed
+    sys.excepthook = lambda kind, error, trace: crashed.emit(error)
+    threading.excepthook = lambda details: crashed.emit(details.exc_value)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    return window
+
+
+def show(window: Window) -> None:
+    """The rest of the window follows the first slices, or the news that there are none."""
+
+    def complete_unless_busy() -> None:
+        if not window.session.busy:
+            window.complete_soon()
+
+    window.slices.painted.connect(window.complete_soon, Qt.ConnectionType.QueuedConnection)
+    window.session.jobs.changed.connect(complete_unless_busy)
+    QTimer.singleShot(PATIENCE_MS, window, window.complete_soon)
+    window.show()
+    complete_unless_busy()
+
+
+def _take_picture(window: Window, path: Path) -> int:
+    session = window.session
+    problems: list[str] = []
+    faults: list[BaseException] = []
+    session.problem.connect(problems.append)
+    session.choice_needed.connect(lambda inputs, need: problems.append(str(need)))
+    session.crashed.connect(faults.append)
+    try:
+        quiet_turns = 0
+        while quiet_turns < 2 and not faults:
+            loop = QEventLoop()
+            QTimer.singleShot(SETTLE_MS, loop.quit)
+            loop.exec()
+            quiet_turns = quiet_turns + 1 if window.is_complete and session.jobs.idle else 0
+        if problems:
+            raise InputError(problems[0])
+        for view in window.findChildren(View):
+            view.refresh()
+        write_picture(window.grab().toImage(), path, overwrite=True)
+    finally:
+        window.close()
+        sys.excepthook, threading.excepthook = sys.__excepthook__, threading.__excepthook__
+    for fault in faults:
+        traceback.print_exception(fault)
+    return 1 if faults else 0
+
+
+def _print_results(session: Session) -> None:
+    from ml_core.models.summary import describe
+
+    results = session.results.by_model
+    if session.subject is not None and results:
+        described = (describe(results[name]) for name in session.model_names if name in results)
+        print(session.subject.name, *described, RESEARCH_NOTICE, sep="\n")

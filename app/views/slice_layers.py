@@ -1,0 +1,124 @@
+"""What is painted in a pane, layer by layer. The painter works in millimetres across and up."""
+
+from functools import lru_cache
+
+import numpy as np
+from PySide6.QtCore import QLineF, QRectF
+from PySide6.QtGui import QColor, QPainter, QPen
+
+from app import theme
+from app.state.display import Levels, MapOverlay, Outline
+from app.state.grid import Cut, Grid
+from app.views.colour_maps import MapName, coloured
+from app.views.drawing import picture
+from ml_core.arrays import Array, Floats
+from ml_core.regions import REGION_COUNT
+from ml_core.signals.atlas import labels_on
+
+PAINTED_LEVELS = (-3.0, 3.0)
+PAINTED_OPACITY = 0.75
+ATLAS_COLOUR = QColor(255, 255, 255, 70)
+NETWORK_COLOUR = QColor("#f09a3e")
+SELECTED_COLOUR = QColor(theme.DARK.accent)
+
+
+def overlay_colour_map(overlay: MapOverlay) -> MapName:
+    return "diverging" if overlay.signed else "inferno"
+
+
+def class_colours(overlay: MapOverlay) -> dict[int, QColor]:
+    palette = theme.DARK.curves
+    return {value: QColor(palette[n % len(palette)]) for n, value in enumerate(overlay.classes)}
+
+
+def paint_image(painter: QPainter, cut: Cut, values: Floats, levels: Levels) -> None:
+    _paint_pixels(painter, cut, coloured(values, levels, "grey"))
+
+
+def paint_scores(painter: QPainter, cut: Cut, scores: Floats) -> None:
+    """Each region in the colour of its score."""
+    values = np.append(np.nan, scores)[_atlas_in(cut)]
+    _paint_pixels(painter, cut, coloured(values, PAINTED_LEVELS, "diverging"), PAINTED_OPACITY)
+
+
+def paint_overlay(painter: QPainter, overlay: MapOverlay, axis: int, mm: float) -> None:
+    cut = overlay.grid.cut(axis, mm)
+    values = np.where(cut.inside, cut.of(overlay.values), np.nan)
+    if overlay.classes:
+        pixels = np.zeros((*values.shape, 4), np.uint8)
+        for value, colour in class_colours(overlay).items():
+            pixels[values == value] = colour.red(), colour.green(), colour.blue(), 255
+    else:
+        values[np.abs(values) < overlay.threshold] = np.nan
+        pixels = coloured(values, overlay.levels, overlay_colour_map(overlay))
+    _paint_pixels(painter, cut, pixels, overlay.opacity)
+
+
+def paint_regions(painter: QPainter, cut: Cut, regions: tuple[int, ...], colour: QColor) -> None:
+    _paint_lines(painter, _region_edges(cut, regions), colour)
+
+
+def paint_selected_region(painter: QPainter, cut: Cut, region: int, *, filled: bool) -> None:
+    edges = _region_edges(cut, (region,))
+    if edges and filled:
+        pixels = np.zeros((*cut.inside.shape, 4), np.uint8)
+        pixels[_atlas_in(cut) == region + 1] = SELECTED_COLOUR.getRgb()
+        _paint_pixels(painter, cut, pixels, 0.3)
+    _paint_lines(painter, edges, SELECTED_COLOUR)
+
+
+class OutlinePainter:
+    """Keeps an outline's edges in the planes last asked for."""
+
+    def __init__(self, outline: Outline) -> None:
+        self.outline = outline
+        self._edges: dict[int, tuple[Cut, list[QLineF]]] = {}
+
+    def paint(self, painter: QPainter, axis: int, mm: float) -> None:
+        labels = self.outline.labels
+        cut = Grid.of(labels, self.outline.affine).cut(axis, mm)
+        if axis not in self._edges or self._edges[axis][0] is not cut:
+            self._edges[axis] = cut, _edges(cut, np.where(cut.inside, cut.of(labels), 0))
+        _paint_lines(painter, self._edges[axis][1], QColor(self.outline.colour))
+
+
+def _paint_pixels(painter: QPainter, cut: Cut, rgba: Array, opacity: float = 1) -> None:
+    (left, bottom), (width, height) = cut.corner, cut.pixel_mm * cut.inside.shape
+    painter.setOpacity(opacity)
+    # The painter's y runs up, so `picture` must not turn the rows over as well.
+    painter.drawImage(QRectF(left, bottom, width, height), picture(rgba[:, ::-1]))
+    painter.setOpacity(1)
+
+
+def _paint_lines(painter: QPainter, lines: list[QLineF], colour: QColor) -> None:
+    if lines:
+        painter.setPen(QPen(colour, 0))
+        painter.drawLines(lines)
+
+
+@lru_cache(maxsize=6)
+def _atlas_in(cut: Cut) -> Array:
+    return np.asarray(labels_on((*cut.inside.shape, 1), cut.affine)[..., 0] * cut.inside)
+
+
+@lru_cache(maxsize=18)
+def _region_edges(cut: Cut, regions: tuple[int, ...]) -> list[QLineF]:
+    numbers = np.zeros(REGION_COUNT + 1, np.uint8)
+    numbers[np.add(regions, 1)] = np.add(regions, 1)
+    return _edges(cut, numbers[_atlas_in(cut)])
+
+
+def _edges(cut: Cut, labels: Array) -> list[QLineF]:
+    """The borders between different labels, each straight stretch as one line."""
+    padded = np.zeros(np.add(labels.shape, 2), labels.dtype)
+    padded[1:-1, 1:-1] = labels
+    upright = _stretches(padded[1:] != padded[:-1])
+    level = _stretches(padded.T[1:] != padded.T[:-1])[:, [1, 0, 3, 2]]
+    ends = np.vstack([upright, level]) * np.tile(cut.pixel_mm, 2) + np.tile(cut.corner, 2)
+    return list(map(QLineF, *ends.T.tolist()))
+
+
+def _stretches(border: Array) -> Array:
+    """Row, first column, row and end column of each run. The outer columns are padding."""
+    rows, columns = np.nonzero(border[:, 1:] != border[:, :-1])
+    return np.column_stack([rows[::2], columns[::2], rows[::2], columns[1::2]])
