@@ -28,6 +28,7 @@ from app.panels.subjects_rating import RatingBox
 from app.state.session import Session
 from app.state.study import StudyState
 from app.views.outliers import OutliersView
+from ml_core.findings import Finding, Level
 
 EMPTY = "To review many runs, open a BIDS folder, a folder of scans or a cohort table."
 FILTER_DELAY_MS = 150
@@ -46,6 +47,8 @@ class SubjectsPanel(QWidget):
         self.list = SubjectsList(self.state)
         self.outliers = OutliersView(self.state)
         self.count = theme.plain_label(role="muted")
+        self.notes = QToolButton()
+        self.findings = theme.plain_label(role="muted", wrap=True)
         self.rating = RatingBox(self.state)
         self.blind = QCheckBox("Blind")
         self.plot = QToolButton()
@@ -91,14 +94,20 @@ class SubjectsPanel(QWidget):
         self.blind.setToolTip("Hide model results and known diagnoses (Ctrl+B)")
         self.blind.toggled.connect(self._blind.set)
         self.run_all.clicked.connect(self._run_or_stop)
-        self.count.setFont(theme.small_font())
+        self.notes.setCheckable(True)
+        self.notes.setAutoRaise(True)
+        self.notes.toggled.connect(self.findings.setVisible)
+        self.findings.hide()
+        for widget in (self.count, self.notes, self.findings):
+            widget.setFont(theme.small_font())
         self.count.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         layout = QVBoxLayout(page)
         layout.setContentsMargins(4, 4, 4, 4)
         layout.setSpacing(4)
         layout.addLayout(self._filter_row())
         layout.addWidget(shown, 1)
-        layout.addWidget(self.count)
+        layout.addLayout(_row(self.count, self.notes))
+        layout.addWidget(self.findings)
         layout.addWidget(self.rating)
         layout.addLayout(_row(self.blind, self.plot, self.run_all))
         return page
@@ -145,9 +154,16 @@ class SubjectsPanel(QWidget):
         self.subset.setCurrentIndex(0)
         self.list.runs.sorting = None
         self._apply_filter()
+        self._show_findings(self.state.study.findings if self.state.study else ())
         self._pages.setCurrentIndex(self.state.study is not None)
         if self.state.study is not None:
             self.wanted.emit()
+
+    def _show_findings(self, findings: Sequence[Finding]) -> None:
+        self.findings.setText(" ".join(finding.message for finding in findings))
+        self.notes.setText(f"{len(findings)} finding{'s' * (len(findings) != 1)}")
+        self.notes.setVisible(bool(findings))
+        self.notes.setChecked(any(finding.level is not Level.INFO for finding in findings))
 
     def _run_or_stop(self) -> None:
         if self.state.batch_running:

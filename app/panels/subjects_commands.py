@@ -35,15 +35,15 @@ class StudyCommands:
                 (key,),
                 enabled=partial(box.can_rate, grade),
             )
-            for grade, key in (*GRADE_KEYS.items(), (None, "0"))
+            for grade, key in (*GRADE_KEYS.items(), (None, "U"))
         ]
         return [
             Command("File", "Write a re&port…", self._report, ("Ctrl+P",), self._can_report),
-            Command("Study", "&Open a study folder…", self.choose_folder, ("Ctrl+Shift+O",)),
+            Command("Study", "&Open a study folder…", self.choose_folder),
             Command("Study", "Open a cohort &table…", self.choose_table),
             study("Clo&se the study", state.close),
-            moving("&Next run", partial(state.cursor.step, 1), ("N", "]")),
-            moving("Pre&vious run", partial(state.cursor.step, -1), ("P", "[")),
+            moving("&Next run", partial(state.cursor.step, 1), ("N",)),
+            moving("Pre&vious run", partial(state.cursor.step, -1), ("P",)),
             moving("F&ilter the list", partial(focus, filter_field), ("Ctrl+F",)),
             *grades,
             rating("T&ype a note", partial(focus, box.note), ("T",)),

@@ -3,7 +3,6 @@
 from functools import partial
 
 from PySide6.QtCore import QTimer
-from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QSizePolicy, QToolButton, QVBoxLayout, QWidget
 
 from app import theme
@@ -43,6 +42,7 @@ class RatingBox(QWidget):
         layout.addWidget(self.note)
         for signal in (state.cursor.changed, state.rated, state.session.jobs.changed):
             signal.connect(self._refresh)
+        state.session.closing.connect(self.save_note)
         self._refresh()
 
     def can_rate(self, grade: Grade | None) -> bool:
@@ -59,9 +59,6 @@ class RatingBox(QWidget):
     def save_note(self) -> None:
         if self._unsaved.isActive():
             self._store_note()
-
-    def hideEvent(self, event: QHideEvent) -> None:
-        self.save_note()
 
     def _button(self, text: str, meaning: str) -> QToolButton:
         button = QToolButton(self)
@@ -92,7 +89,6 @@ class RatingBox(QWidget):
             self.save_note()
             self._noted = cursor.current
         rating = Rating() if cursor.current is None else state.rating(cursor.current)
-        # What could not be saved stays in the field until the person moves on.
         is_typed = self._unsaved.isActive() or self.note.hasFocus()
         if self.note.text() != rating.note and (moved or not is_typed):
             self.note.setText(rating.note)

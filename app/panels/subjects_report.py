@@ -74,8 +74,8 @@ class ReportDialog(QDialog):
         regions = preferences.dmn_regions.value
 
         def write(progress: Progress) -> None:
+            from app.report.contents import Contents
             from app.report.pdf import write_report
-            from app.report.sections import Contents
 
             subject, added = _classified(opened, missing, progress.part(0, 0.9))
             results = {**known, **added}

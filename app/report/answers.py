@@ -1,5 +1,6 @@
 """What the report says about each model's answer, in the panels' words."""
 
+from app.report.contents import Contents
 from app.report.figures import bar
 from app.report.layout import (
     ACCENT,
@@ -15,7 +16,6 @@ from app.report.layout import (
     rule,
     section,
 )
-from app.report.sections import Contents
 from app.views import wording
 from ml_core.models.registry import MODELS
 from ml_core.models.result import Result, Status
@@ -27,37 +27,42 @@ DETAIL = Style(24)
 def answers(contents: Contents) -> list[Block]:
     blocks = []
     for kind, title in (("diagnosis", "Diagnoses"), ("severity", "Cognitive severity")):
-        results = [result for result in contents.results if MODELS[result.model].kind == kind]
+        results = {model: r for model, r in contents.results.items() if _kind(r) == kind}
         if results:
             blocks.append(section(title, _entries(contents, results)))
     return blocks or [section("Diagnoses", [Text("No model’s answer is included.")])]
 
 
-def _entries(contents: Contents, results: list[Result]) -> list[Block]:
-    answered = [result for result in results if result.status is Status.OK]
+def _kind(result: Result) -> str:
+    """A model whose folder is damaged answers under the folder's name."""
+    return MODELS[result.model].kind if result.model in MODELS else "diagnosis"
+
+
+def _entries(contents: Contents, results: dict[str, Result]) -> list[Block]:
+    answered = [result for result in results.values() if result.status is Status.OK]
     # A doubt that every model raised is about the input, and is said once.
-    raised = [{finding.message for finding in result.findings} for result in answered]
+    raised = [set(map(contents.finding, result.findings)) for result in answered]
     common = set.intersection(*raised) if len(raised) > 1 else set()
     blocks: list[Block] = []
-    for result in results:
-        blocks += [_entry(contents, result, common), rule()]
+    for model, result in results.items():
+        blocks.append(Stack([_entry(contents, model, result, common), rule()], 10))
     notes = dict.fromkeys(note for result in answered for note in _notes(result))
-    blocks += [Text(contents.quoted(message), DOUBT) for message in sorted(common)]
-    return [*blocks, Text(" ".join(notes), SMALL)] if notes else blocks[:-1]
+    blocks += [Text(message, DOUBT) for message in sorted(common)]
+    return [*blocks, Text(" ".join(notes), SMALL)] if notes else blocks
 
 
-def _entry(contents: Contents, result: Result, said_once: set[str]) -> Block:
-    title = Text(MODELS[result.model].title, STRONG)
+def _entry(contents: Contents, model: str, result: Result, said_once: set[str]) -> Block:
+    title = Text(contents.model_title(model), STRONG)
     if result.status is not Status.OK:
         status = Text(wording.answer(result), Style(bold=True, colour=GREY))
-        reason = Text(contents.quoted(result.reason), DETAIL)
+        reason = Text(contents.reason(result.reason), DETAIL)
         return Columns([title, status, reason], (1, 1.9, 3.9))
     colour = GREY if wording.is_unproven(result) else INK
     answer = Text(wording.answer(result), Style(bold=True, colour=colour))
     details = [Text(line, DETAIL) for line in _details(contents, result) if line]
-    doubts = [f.message for f in result.findings if f.message not in said_once]
+    doubts = [text for text in map(contents.finding, result.findings) if text not in said_once]
     doubts += [wording.CHANCE_NOTE] * wording.is_unproven(result)
-    details += [Text(contents.quoted(doubt), DOUBT) for doubt in doubts]
+    details += [Text(doubt, DOUBT) for doubt in doubts]
     return Columns(
         [title, Stack([answer, *_probabilities(result)], 2), Stack(details, 2)], (1, 1.9, 3.9)
     )

@@ -1,6 +1,6 @@
 """The report's pictures, drawn as vectors and real text around small images."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,13 +11,13 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
 
 from app.report.layout import ACCENT, FAINT, GREY, INK, SMALL, Block, Drawing, Style
 from ml_core.arrays import Array, Floats, Mask
-from ml_core.regions import DMN_REGIONS, REGION_NAMES
 from ml_core.signals.pft import frequency_grid, pft
 
 LEFT_MARGIN = 290  # shared, so that the time axes line up
 RIGHT_MARGIN = 150
 AXIS_HEIGHT = 76
-TRACE_HEIGHT = 30
+TRACE_HEIGHT = 28
+TALLEST_TRACES = 1000
 FLAGGED = "#f6dfc0"
 TICK = Style(21, colour=GREY)
 _Align = Qt.AlignmentFlag
@@ -42,10 +42,11 @@ class TimeAxis:
 
 
 def network_series(
-    values: Floats, axis: TimeAxis, flagged: Mask | None, displacement: Floats | None
+    signals: Mapping[str, Floats], axis: TimeAxis, flagged: Mask | None, displacement: Floats | None
 ) -> Block:
     """The default mode regions' signals, each on its own scale, over the head's movement."""
-    traces = TRACE_HEIGHT * len(DMN_REGIONS)
+    pitch = min(TRACE_HEIGHT, TALLEST_TRACES / len(signals))
+    traces, names = pitch * len(signals), Style(min(TICK.size, int(pitch * 0.8)), colour=GREY)
     strip = 0 if displacement is None else 100
 
     def draw(painter: QPainter, area: QRectF) -> None:
@@ -55,10 +56,10 @@ def network_series(
         for centre in [] if flagged is None else x[flagged]:
             band = QRectF(centre - width / 2, plot.top(), width, plot.height())
             painter.fillRect(band, QColor(FLAGGED))
-        for row, region in enumerate(DMN_REGIONS):
-            middle = plot.top() + (row + 0.5) * TRACE_HEIGHT
-            label(painter, REGION_NAMES[region], plot.left() - 12, middle, TICK, _Align.AlignRight)
-            _trace(painter, x, values[:, region], middle, ACCENT if row % 2 else INK)
+        for row, (name, signal) in enumerate(signals.items()):
+            middle = plot.top() + (row + 0.5) * pitch
+            label(painter, name, plot.left() - 12, middle, names, _Align.AlignRight)
+            _trace(painter, x, signal, middle, pitch, ACCENT if row % 2 else INK)
         if displacement is not None:
             _displacement(painter, plot.adjusted(0, traces + 20, 0, 0), x, displacement)
         _frame(painter, plot)
@@ -133,12 +134,14 @@ def _standardised(signal: Floats) -> Floats:
     return np.asarray((signal - signal.mean()) / signal.std())
 
 
-def _trace(painter: QPainter, x: Floats, signal: Floats, middle: float, colour: str) -> None:
+def _trace(
+    painter: QPainter, x: Floats, signal: Floats, middle: float, pitch: float, colour: str
+) -> None:
     if not signal.std() > 0:
         label(painter, "no signal", x[0] + 12, middle, TICK, _Align.AlignLeft)
         return
     shape = _standardised(signal)
-    _line(painter, x, middle - shape / np.abs(shape).max() * TRACE_HEIGHT * 0.55, colour)
+    _line(painter, x, middle - shape / np.abs(shape).max() * pitch * 0.55, colour)
 
 
 def _displacement(painter: QPainter, strip: QRectF, x: Floats, displacement: Floats) -> None:

@@ -1,8 +1,10 @@
 """Blocks of plain text and drawings, and their flow onto pages. The unit is 0.1 mm."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Protocol
 
@@ -40,6 +42,10 @@ class Style:
         font.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
         font.setFeature(QFont.Tag("liga"), 0)  # so that a search finds "fi"
         return font
+
+    def elided(self, text: str, width: float) -> str:
+        line = " ".join(text.split())
+        return QFontMetricsF(self.font()).elidedText(line, Qt.TextElideMode.ElideMiddle, width)
 
     def apply(self, painter: QPainter) -> None:
         painter.setFont(self.font())
@@ -149,8 +155,23 @@ def rule(colour: str = FAINT, thickness: float = 2) -> Block:
     return Drawing(thickness, lambda painter, area: painter.fillRect(area, QColor(colour)))
 
 
+@dataclass(frozen=True)
+class Section(Stack):
+    """A title, a rule and blocks. A page may end between the blocks."""
+
+    def split(self, width: float, room: float) -> tuple[list[Block], list[Block]]:
+        """What fits in `room`, and the rest. The title stays with the first block."""
+        heights = accumulate(block.height(width) + self.gap for block in self.blocks)
+        count = sum(height - self.gap <= room for height in heights)
+        if count < 3:
+            return [], [self]
+        title, line = self.blocks[:2]
+        rest = Section([title, line, *self.blocks[count:]], self.gap)
+        return [Stack(self.blocks[:count], self.gap)], [rest]
+
+
 def section(title: str, blocks: Sequence[Block], gap: float = 10) -> Block:
-    return Stack([Text(title, Style(32, True, ACCENT)), rule(ACCENT), *blocks], gap)
+    return Section([Text(title, Style(32, True, ACCENT)), rule(ACCENT), *blocks], gap)
 
 
 def facts(rows: Sequence[tuple[str, str]], shares: tuple[float, float] = (1, 2.6)) -> Block:
@@ -158,10 +179,23 @@ def facts(rows: Sequence[tuple[str, str]], shares: tuple[float, float] = (1, 2.6
 
 
 def paginate(blocks: Sequence[Block], area: QRectF, gap: float) -> list[Stack]:
-    """Fill pages in order, never splitting a block."""
+    """Fill pages in order."""
     pages: list[list[Block]] = [[]]
-    for block in blocks:
-        if pages[-1] and Stack([*pages[-1], block], gap).height(area.width()) > area.height():
-            pages.append([])
-        pages[-1].append(block)
-    return [Stack(page, gap) for page in pages]
+    waiting, room = deque(blocks), area.height()
+    while waiting:
+        block = waiting.popleft()
+        height = block.height(area.width())
+        if height <= room:
+            pages[-1].append(block)
+            room -= height + gap
+            continue
+        head, rest = (
+            block.split(area.width(), room) if isinstance(block, Section) else ([], [block])
+        )
+        if not head and not pages[-1]:  # taller than a page, and cannot be split
+            head, rest = rest, []
+        pages[-1] += head
+        pages.append([])
+        waiting.extendleft(rest)
+        room = area.height()
+    return [Stack(page, gap) for page in pages if page]

@@ -1,26 +1,34 @@
 """What the report says about the person, the data and where both came from."""
 
 import textwrap
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 import ml_core
+from app.report.contents import Contents
 from app.report.figures import TimeAxis, network_series, scalogram
-from app.report.layout import SMALL, Block, Columns, Shaded, Stack, Style, Text, facts, section
-from app.report.privacy import OLDEST_STATED_AGE, without_identifiers
+from app.report.layout import (
+    LABEL,
+    SMALL,
+    STRONG,
+    Block,
+    Columns,
+    Shaded,
+    Stack,
+    Style,
+    Text,
+    facts,
+    section,
+)
+from app.report.privacy import OLDEST_STATED_AGE
 from app.report.slices import slice_row
 from ml_core.cohort.fingerprint import checksum
-from ml_core.cohort.ratings import Grade
-from ml_core.findings import Finding, Level
-from ml_core.models.result import Result
-from ml_core.regions import DMN_REGIONS, REGION_NAMES
+from ml_core.findings import Level
+from ml_core.regions import REGION_NAMES
 from ml_core.signals.atlas import template
 from ml_core.subject import Subject
 
 NOT_KNOWN = "Not known"
-LEFT_OUT = "Left out"
 MOST_FINDINGS = 6
 LONGEST_PARAGRAPH = 1000  # characters; a page break can fall only between paragraphs
 SCALOGRAM_FIRST_CHOICE = REGION_NAMES.index("Cingulum_Post_L")
@@ -29,37 +37,23 @@ VERDICT_COLOURS = {
     "caution": ("#7a4a00", "#fdf0d5"),
     "fail": ("#9b1c1c", "#fbe3e3"),
 }
+PREFIXES = {Level.INFO: "", Level.WARNING: "Caution: ", Level.ERROR: "Problem: "}
 SPACES = {"mni": "MNI", "native": "Native (not normalised)", "unknown": NOT_KNOWN}
-
-
-@dataclass(frozen=True, eq=False)
-class Contents:
-    subject: Subject
-    results: Sequence[Result]
-    note: str
-    grade: Grade | None
-    anonymous: bool
-    prior: float
-    radiological: bool
-
-    def quoted(self, sentence: str) -> str:
-        """For any sentence that was made from the input, and so may name it."""
-        return without_identifiers(sentence, self.subject) if self.anonymous else sentence
-
-    def named(self, identifier: str) -> str:
-        return LEFT_OUT if self.anonymous else identifier
 
 
 def who_and_what(contents: Contents) -> Block:
     subject = contents.subject
     person = [
-        ("Subject", contents.named(subject.name)),
         ("Age", _age(subject.age, contents.anonymous)),
         ("Sex", {"F": "Female", "M": "Male", None: NOT_KNOWN}[subject.sex]),
     ]
     if subject.morphometry:
         person.append(("Morphometry", contents.named(subject.morphometry.name)))
-    return Columns([facts(person, (1, 2.8)), facts(_acquisition(subject), (1, 4.2))], (1, 1.15))
+    name = Columns(
+        [Text("Subject", LABEL), Text(contents.named(subject.name), STRONG)], (1, 7.4), 12
+    )
+    both = Columns([facts(person, (1, 2.85)), facts(_acquisition(subject), (1, 6))], (1, 1.15))
+    return Stack([name, both])
 
 
 def quality(contents: Contents) -> list[Block]:
@@ -68,7 +62,9 @@ def quality(contents: Contents) -> list[Block]:
         return []
     ink, ground = VERDICT_COLOURS[assessed.verdict]
     verdict = Shaded(Text(assessed.verdict.capitalize(), Style(40, True, ink)), ground, 22)
-    reasons = Stack([Text(_sentence(contents, reason)) for reason in assessed.reasons], 2)
+    reasons = Stack(
+        [Text(PREFIXES[reason.level] + reason.message) for reason in assessed.reasons], 2
+    )
     return [section("Data quality", [Columns([verdict, reasons], (1, 6.2))])]
 
 
@@ -79,6 +75,7 @@ def slices(contents: Contents) -> list[Block]:
         return []
     in_mni = subject.space == "mni"
     maps = subject.quality and subject.quality.maps
+    is_template = scan is None
     if scan is None:
         scan, caption = template(), "The MNI template, not this person’s brain."
     else:
@@ -92,10 +89,10 @@ def slices(contents: Contents) -> list[Block]:
     row = slice_row(
         maps.mean if maps else scan.volume(0),
         scan.affine,
-        in_mni=in_mni,
+        regions=contents.regions if in_mni else None,
         sides_known=scan.sides_known,
         radiological=contents.radiological,
-        with_profile=not contents.anonymous or subject.scan is None is subject.brain_volumes,
+        with_profile=is_template or not contents.anonymous,
     )
     return [Stack([row, Text(caption, SMALL)])]
 
@@ -103,40 +100,40 @@ def slices(contents: Contents) -> list[Block]:
 def signals(contents: Contents) -> list[Block]:
     subject = contents.subject
     if subject.series is None or not subject.volume_count > 1:
-        reason = contents.quoted(subject.series_problem)
+        reason = contents.reason(subject.series_problem)
         return [section("Default mode network", [Text(reason)])] if subject.volume_count > 1 else []
     values, assessed = subject.series.values, subject.quality
     series = network_series(
-        values,
+        {REGION_NAMES[region]: values[:, region] for region in contents.regions},
         TimeAxis(len(values), subject.tr),
         assessed and assessed.flagged,
         assessed and assessed.framewise_displacement,
     )
     legend = "Cleaned regional means, each on its own scale. Flagged volumes are shaded."
-    return [section("Default mode network", [series, Text(legend, SMALL)]), *_scalogram(subject)]
+    figure = Stack([series, Text(legend, SMALL)])
+    return [section("Default mode network", [figure]), *_scalogram(contents)]
 
 
 def findings(contents: Contents) -> list[Block]:
-    worst_first = sorted(
-        dict.fromkeys(contents.subject.findings), key=lambda f: -list(Level).index(f.level)
-    )
-    doubts = sum(finding.level is not Level.INFO for finding in worst_first)
-    shown = worst_first[: max(MOST_FINDINGS, doubts)]
-    lines = [Text(f"• {_sentence(contents, finding)}", Style(24)) for finding in shown]
-    if more := len(worst_first) - len(shown):
+    distinct = list(dict.fromkeys(contents.subject.findings))
+    doubts = [f for level in (Level.ERROR, Level.WARNING) for f in distinct if f.level is level]
+    # These are mostly about which files were read.
+    notes = [] if contents.anonymous else [f for f in distinct if f.level is Level.INFO]
+    shown = doubts + notes[: max(0, MOST_FINDINGS - len(doubts))]
+    lines = [Text(f"• {PREFIXES[f.level]}{contents.finding(f)}", Style(24)) for f in shown]
+    if more := len(doubts + notes) - len(shown):
         lines.append(Text(f"The Quality panel lists {more} more, none of them a warning.", SMALL))
-    return [section("Findings about the input", [Stack(lines, 2)])] if lines else []
+    return [section("Findings about the input", lines, gap=4)] if lines else []
 
 
 def review(contents: Contents) -> list[Block]:
     note = contents.note.strip()
     if note and contents.anonymous:
         note = "The note is left out, because free text can name a person."
-    paragraphs = [
-        Text(paragraph) for paragraph in textwrap.wrap(note, LONGEST_PARAGRAPH) or ["No note."]
-    ]
+    lines = note.splitlines() or ["No note."]
+    paragraphs = [Text(part) for line in lines for part in textwrap.wrap(line, LONGEST_PARAGRAPH)]
     rating = [Text(f"Rating: {contents.grade}", Style(bold=True))] if contents.grade else []
-    return [section("Reviewer’s note", [*rating, paragraphs[0]]), *paragraphs[1:]]
+    return [section("Reviewer’s note", [*rating, *paragraphs])]
 
 
 def provenance(contents: Contents) -> Block:
@@ -148,15 +145,12 @@ def provenance(contents: Contents) -> Block:
             ("SHA-256", checksum(subject.inputs.path)),
         ]
     rows.append(("Program", f"boldscope {ml_core.__version__}"))
-    if versions := [f"{r.model} {r.model_version}" for r in contents.results if r.model_version]:
+    if versions := [
+        f"{r.model} {r.model_version}" for r in contents.results.values() if r.model_version
+    ]:
         rows.append(("Models", ", ".join(version.replace(" ", "\xa0") for version in versions)))
     lines = [Columns([Text(name, SMALL), Text(value, Style(24))], (1, 11)) for name, value in rows]
     return section("Provenance", [Stack(lines, 2)])
-
-
-def _sentence(contents: Contents, finding: Finding) -> str:
-    prefix = {Level.INFO: "", Level.WARNING: "Caution: ", Level.ERROR: "Problem: "}[finding.level]
-    return prefix + contents.quoted(finding.message)
 
 
 def _age(age: float | None, anonymous: bool) -> str:
@@ -185,13 +179,15 @@ def _acquisition(subject: Subject) -> list[tuple[str, str]]:
     return rows
 
 
-def _scalogram(subject: Subject) -> list[Block]:
+def _scalogram(contents: Contents) -> list[Block]:
+    subject = contents.subject
     if subject.series is None or subject.tr is None:
         return []
     values = subject.series.values
-    regions = [r for r in (SCALOGRAM_FIRST_CHOICE, *DMN_REGIONS) if np.std(values[:, r]) > 0]
+    regions = [r for r in (SCALOGRAM_FIRST_CHOICE, *contents.regions) if np.std(values[:, r]) > 0]
     if not regions:
         return []
     title = f"Progressive Fourier transform of {REGION_NAMES[regions[0]]}"
     legend = "Each column is the spectrum of the signal up to that time."
-    return [section(title, [scalogram(values[:, regions[0]], subject.tr), Text(legend, SMALL)])]
+    figure = Stack([scalogram(values[:, regions[0]], subject.tr), Text(legend, SMALL)])
+    return [section(title, [figure])]

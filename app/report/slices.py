@@ -1,5 +1,6 @@
 """A row of slices, cut in world coordinates so that the letters hold for any stored order."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,6 @@ from scipy import ndimage
 from app.report.figures import label, rgb_image
 from app.report.layout import Block, Drawing, Style
 from ml_core.arrays import Array, Floats
-from ml_core.regions import DMN_REGIONS
 from ml_core.signals.atlas import labels_on
 
 PIXEL_MM = 0.5
@@ -35,12 +35,13 @@ def slice_row(
     volume: Floats,
     affine: Floats,
     *,
-    in_mni: bool,
+    regions: Sequence[int] | None,
     sides_known: bool,
     radiological: bool,
     with_profile: bool,
 ) -> Block:
-    """`with_profile` adds the sagittal slice, which in a whole head shows the face."""
+    """`regions` to outline, in MNI space only. `with_profile` adds the slice that shows a face."""
+    in_mni = regions is not None
     box = MNI_BOX if in_mni else _bounds(volume, affine)
     centre, size = box.mean(axis=1), np.ptp(box, axis=1)
     native = [*enumerate(centre), (2, centre[2] + size[2] / 5)]
@@ -48,7 +49,7 @@ def slice_row(
     cuts = []
     for axis, mm in MNI_CUTS if in_mni else native:
         if axis or with_profile:
-            cut = _cut(shades, affine, box, axis, mm, in_mni, radiological)
+            cut = _cut(shades, affine, box, axis, mm, regions, radiological)
             unknown = cut.letters.replace("L", "?").replace("R", "?")
             cuts.append(cut if sides_known else _Cut(cut.pixels, unknown, cut.caption))
     return Drawing(HEIGHT, lambda painter, area: _paint(painter, area, cuts))
@@ -70,7 +71,13 @@ def _shades(volume: Floats) -> Floats:
 
 
 def _cut(
-    shades: Floats, affine: Floats, box: Floats, axis: int, mm: float, in_mni: bool, flip: bool
+    shades: Floats,
+    affine: Floats,
+    box: Floats,
+    axis: int,
+    mm: float,
+    regions: Sequence[int] | None,
+    flip: bool,
 ) -> _Cut:
     across, up = (other for other in range(3) if other != axis)
     mirrored = flip and across == 0
@@ -86,8 +93,8 @@ def _cut(
         shades, np.linalg.inv(affine) @ to_world, output_shape=shape, order=1, mode="grid-constant"
     )
     pixels = np.repeat(255 * grey, 3, axis=2).astype(np.uint8)
-    if in_mni:
-        network = np.isin(labels_on(shape, to_world)[..., 0], np.add(DMN_REGIONS, 1))
+    if regions is not None:
+        network = np.isin(labels_on(shape, to_world)[..., 0], np.add(regions, 1))
         pixels[network & ~ndimage.binary_erosion(network, iterations=2)] = OUTLINE
     letters = ENDS[across][:: -1 if mirrored else 1] + ENDS[up]
     return _Cut(pixels, letters, f"{'xyz'[axis]} = {mm:.0f} mm".replace("-", "−"))

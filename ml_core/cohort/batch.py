@@ -63,7 +63,7 @@ def run_batch(
             counts = _examine_all(study, versions, client, folder.journal, progress, on_outcomes)
         progress(1, "Writing the results")
         _write(study, versions, counts, folder)
-    return Summary(counts, tuple(folder.findings))
+    return Summary(counts, (*study.findings, *folder.findings))
 
 
 def _connect(
@@ -145,4 +145,5 @@ def _write(study: Study, versions: Mapping[str, str], counts: Counts, folder: Ou
     folder.write_table(RESULTS, tables.results_table(outcomes(), list(versions)))
     folder.write_table(QUALITY, tables.quality_table(outcomes(), list(versions)))
     about = {"format_version": FORMAT_VERSION, "program_version": ml_core.__version__}
-    folder.write_json(SUMMARY, about | asdict(counts) | {"models": versions})
+    findings = [asdict(finding) for finding in study.findings]
+    folder.write_json(SUMMARY, about | asdict(counts) | {"models": versions, "findings": findings})

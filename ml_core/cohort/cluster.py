@@ -25,7 +25,6 @@ _ONE_THREAD = dict.fromkeys(
 )
 _LOCAL_SETTINGS = {
     "distributed.nanny.pre-spawn-environ": _ONE_THREAD,
-    "distributed.worker.daemon": False,  # a daemon may not start the preprocessing child
     "distributed.scheduler.allowed-failures": 1,
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
@@ -54,19 +53,21 @@ def remote_client(address: str) -> Iterator[Client]:
 def local_client(workers: int) -> Iterator[Client]:
     """Workers end with this process, however it ends."""
     with ExitStack() as stack:
-        stack.enter_context(_environment_restored())
-        stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
+        stack.enter_context(local_settings())
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="boldscope-workers-"))
         cluster = LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
             host=LOOPBACK,
+            # Keys of its own, or any user of this machine could run code in the workers.
+            security=True,
             dashboard_address=None,
             # The scheduler always opens an HTTP port. It gets no routes.
             scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0"},
             # Dask would pause for ever a worker whose memory is models, which it cannot spill.
             memory_limit=0,
             local_directory=scratch,
+            env={"TMPDIR": scratch},  # a stopped worker cannot remove its temporary files
             silence_logs=logging.CRITICAL,
         )
         stack.enter_context(cluster)
@@ -78,17 +79,20 @@ def _stop_workers(cluster: LocalCluster) -> None:
     """At once: left to close by itself, a worker first waits for the subject in hand."""
     for nanny in cluster.workers.values():
         nanny.close_gracefully()
-        if nanny.pid is not None:
+        if (pid := nanny.pid) is not None:
             with suppress(psutil.NoSuchProcess):
-                psutil.Process(nanny.pid).kill()
+                worker = psutil.Process(pid)
+                for process in (worker, *worker.children()):
+                    process.kill()
 
 
 @contextmanager
-def _environment_restored() -> Iterator[None]:
-    """Dask hands workers their variables through ours, which would leave us one thread too."""
+def local_settings() -> Iterator[None]:
+    # Dask hands workers their variables through ours, which would leave us one thread too.
     before = {name: os.environ.get(name) for name in _ONE_THREAD}
     try:
-        yield
+        with dask.config.set(_LOCAL_SETTINGS):
+            yield
     finally:
         for name, value in before.items():
             if value is None:

@@ -47,11 +47,14 @@ def _failure(model: str, reason: str) -> Answer:
 def _completed(valid: Outcome, task: Task, models: Sequence[str]) -> Outcome:
     from ml_core.workflow.classifying import classify
     from ml_core.workflow.opening import open_subject
-    from ml_core.workflow.preparing import prepare
+    from ml_core.workflow.preparing import is_worth_preprocessing, prepare
 
     subject = prepare(open_subject(task.inputs), models)
     answers = dict(valid.answers)
     for model, result in zip(models, classify(subject, models), strict=True):
         is_foreign = result.model_version not in ("", task.versions[model])
         answers[model] = _failure(model, OTHER_VERSION) if is_foreign else answer_of(result)
-    return Outcome(valid.fingerprint, measures_of(subject), answers)
+    # Preprocessing can fail for a passing cause, so abstentions for want of it are not reused.
+    wanted_signals = any(entry_for(model).kind == "diagnosis" for model in models)
+    is_final = not (wanted_signals and is_worth_preprocessing(subject))
+    return Outcome(valid.fingerprint if is_final else "", measures_of(subject), answers)

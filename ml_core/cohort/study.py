@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from ml_core.findings import Finding
 from ml_core.values import Inputs
 
 
@@ -22,6 +23,7 @@ class Run:
 class Study:
     path: Path  # the folder or table that was opened
     runs: tuple[Run, ...]
+    findings: tuple[Finding, ...] = ()
 
 
 def read_study(path: Path) -> Study:
@@ -36,7 +38,7 @@ def read_study(path: Path) -> Study:
         inputs = inputs_of(row)
         identity = _identity(row["subject"], inputs, folder)
         runs.append(Run(row["subject"], row["run"], identity, inputs, site, diagnosis))
-    return Study(path, tuple(runs))
+    return Study(path, tuple(runs), table.attrs["findings"])
 
 
 def study_folder(path: Path) -> Path:

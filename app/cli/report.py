@@ -1,0 +1,65 @@
+"""`report`: one person's report as a PDF."""
+
+import argparse
+import sys
+
+from app.cli import common
+from ml_core.cohort.ratings import Grade
+from ml_core.findings import InputError
+from ml_core.models.registry import MODELS
+from ml_core.models.result import DEFAULT_AUTISM_PRIOR
+from ml_core.workflow.classifying import classify, load_model
+from ml_core.workflow.opening import open_subject
+from ml_core.workflow.preparing import prepare
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    common.add_input_arguments(parser)
+    common.add_output_argument(parser, "F.pdf")
+    common.add_model_argument(parser)
+    add = parser.add_argument
+    add("--note", default="", metavar="TEXT", help="the reviewer's note")
+    add("--rating", type=str.lower, choices=[grade.value for grade in Grade])
+    add("--anonymous", action="store_true", help="leave out names, paths and the note")
+    add("--radiological", action="store_true", help="draw the person's left on the right")
+    add(
+        "--prior",
+        type=common.number_between(0.0001, 0.9999),
+        default=DEFAULT_AUTISM_PRIOR,
+        metavar="SHARE",
+        help="how common autism is among the people you see (default: %(default)s)",
+    )
+    add("--overwrite", action="store_true", help="replace the output if it exists")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    inputs, models = common.inputs_from(arguments), common.models_from(arguments)
+    if arguments.output.suffix.lower() != ".pdf":
+        raise InputError(f"The report is a PDF, so {arguments.output} must end in .pdf.")
+    common.check_output(arguments.output, inputs, overwrite=arguments.overwrite)
+    for folder in (model for model in models if model not in MODELS):
+        load_model(folder)  # a damaged folder is bad input
+    with common.progress_bar() as progress:
+        subject = open_subject(inputs, progress.part(0, 0.1))
+        subject = prepare(subject, models, progress.part(0.1, 0.8))
+        results = classify(subject, models, progress.part(0.8, 1))
+
+    from PySide6.QtGui import QGuiApplication
+
+    from app.report.contents import Contents
+    from app.report.pdf import write_report
+
+    if QGuiApplication.instance() is None:
+        # Only on Linux does Qt find the system's fonts without the system's platform.
+        QGuiApplication(["boldscope", *["-platform", "offscreen"] * (sys.platform == "linux")])
+    contents = Contents(
+        subject,
+        dict(zip(models, results, strict=True)),
+        note=arguments.note,
+        grade=arguments.rating and Grade(arguments.rating),
+        anonymous=arguments.anonymous,
+        prior=arguments.prior,
+        radiological=arguments.radiological,
+    )
+    write_report(contents, arguments.output, overwrite=arguments.overwrite)
+    return 0

@@ -1,0 +1,44 @@
+"""What goes into a report, and what an anonymous one may say of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from app.report.privacy import may_identify
+from ml_core.cohort.ratings import Grade
+from ml_core.findings import Finding
+from ml_core.models.registry import MODELS
+from ml_core.models.result import DEFAULT_AUTISM_PRIOR, Result
+from ml_core.regions import DMN_REGIONS
+from ml_core.subject import Subject
+
+LEFT_OUT = "Left out"
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    subject: Subject
+    results: Mapping[str, Result]  # by the model's name or folder
+    note: str = ""
+    grade: Grade | None = None
+    anonymous: bool = False
+    prior: float = DEFAULT_AUTISM_PRIOR
+    radiological: bool = False
+    regions: tuple[int, ...] = DMN_REGIONS
+
+    def named(self, identifier: str) -> str:
+        return LEFT_OUT if self.anonymous else identifier
+
+    def reason(self, sentence: str) -> str:
+        is_withheld = self.anonymous and may_identify(sentence, self.subject)
+        return "The reason names a file or a person, and is left out." if is_withheld else sentence
+
+    def finding(self, finding: Finding) -> str:
+        if self.anonymous and may_identify(finding.message, self.subject):
+            return f"{finding.code} (details left out)."
+        return finding.message
+
+    def model_title(self, model: str) -> str:
+        if model in MODELS:
+            return MODELS[model].title
+        return "Own model" if self.anonymous else Path(model).name

@@ -1,0 +1,311 @@
+"""The Subjects panel in the real window, by keys and clicks."""
+
+import csv
+import shutil
+import subprocess
+import sys
+import threading
+from dataclasses import replace
+
+import pytest
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QTextDocument
+from PySide6.QtWidgets import QApplication, QDialogButtonBox
+
+from app.panels import subjects_commands, subjects_report
+from app.panels.subjects import SubjectsPanel
+from app.panels.subjects_model import SubjectsModel
+from app.state import work
+from ml_core.cohort.ratings import Grade, Rating, Ratings
+from ml_core.cohort.study import read_study
+from ml_core.workflow.classifying import classify
+from ml_core.workflow.opening import open_subject
+from tests.app.conftest import session, window  # noqa: F401
+
+Key, Role = Qt.Key, Qt.ItemDataRole
+CONTROL, LEFT = Qt.KeyboardModifier.ControlModifier, Qt.MouseButton.LeftButton
+NAMES = ["s10", "s2", "=1+1", "<b>x</b>", "../x", "受试者"]
+MOTION = [0.12, 0.08, 0.9, 0.1, "", 0.11]
+WAIT_MS = 120_000
+
+
+class Reviewer:
+    """Types into whatever has the focus, and waits for what that starts."""
+
+    def __init__(self, window, qtbot):  # noqa: F811
+        self.window, self.qtbot = window, qtbot
+        self.panel = window.findChild(SubjectsPanel)
+        self.state, self.session = self.panel.state, self.panel.state.session
+        self.model = self.panel.list.runs
+
+    def open(self, path):
+        self.panel.open_study(path)
+        self.wait()
+
+    def wait(self):
+        self.qtbot.waitUntil(lambda: self.session.jobs.idle, timeout=WAIT_MS)
+
+    def press(self, *keys, modifier=Qt.KeyboardModifier.NoModifier, wait=True):
+        for key in keys:
+            self.qtbot.keyClick(QApplication.focusWidget() or self.window, key, modifier)
+            if wait:
+                self.wait()
+
+    def click(self, widget, point=None):
+        self.qtbot.mouseClick(widget, LEFT, pos=point or widget.rect().center())
+        self.wait()
+
+    def click_heading(self, title):
+        header = self.panel.list.horizontalHeader()
+        x = header.sectionViewportPosition(self.titles.index(title)) + 12
+        self.click(header.viewport(), QPoint(x, 5))
+
+    def column(self, title, role=Role.DisplayRole):
+        section = self.titles.index(title)
+        return [self.model.index(row, section).data(role) for row in range(self.model.rowCount())]
+
+    @property
+    def titles(self):
+        return [column.title for column in self.model.columns]
+
+    @property
+    def shown(self):
+        return self.session.subject.name
+
+    @property
+    def highlighted(self):
+        return [index.data() for index in self.panel.list.selectionModel().selectedRows()]
+
+
+def write_cohort(path, rows):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([["subject", "path", "tr", "mean_fd", "diagnosis"], *rows])
+    return path
+
+
+@pytest.fixture
+def cohort(planted_cohort, tmp_path):
+    for number in range(len(NAMES)):
+        shutil.copy(planted_cohort.with_name(f"{number}.npy"), tmp_path)
+    rows = [
+        [name, f"{number}.npy", 2, motion, ("control", "asd")[number % 2]]
+        for number, (name, motion) in enumerate(zip(NAMES, MOTION, strict=True))
+    ]
+    return write_cohort(tmp_path / "cohort.csv", rows)
+
+
+@pytest.fixture
+def reviewer(window, qtbot, cohort):  # noqa: F811
+    reviewer = Reviewer(window, qtbot)
+    reviewer.open(cohort)
+    return reviewer
+
+
+def saved(cohort):
+    ratings = Ratings(cohort)
+    return {run.name: ratings.of(run.identity) for run in read_study(cohort).runs}
+
+
+def test_keys_move_rate_and_note(reviewer, cohort):
+    assert reviewer.shown == "s10"
+    reviewer.press("1", "n", "2", "n", "3", "t", *"np 13", Key.Key_Return, "p", "u", "p", "p")
+    assert [reviewer.shown] == reviewer.highlighted == ["s10"]
+    assert list(saved(cohort).values())[:4] == [
+        Rating(Grade.PASS),
+        Rating(),
+        Rating(Grade.FAIL, "np 13"),
+        Rating(),
+    ]
+    assert reviewer.panel.count.text() == "6 runs, 2 rated"
+
+
+def test_a_half_typed_note_stays_with_its_run(reviewer, cohort):
+    reviewer.press("t", *"spike", wait=False)
+    reviewer.state.cursor.step(1)
+    reviewer.wait()
+    assert reviewer.panel.rating.note.text() == ""
+    reviewer.press(*"drift", wait=False)
+    reviewer.window.close()
+    assert [rating.note for rating in saved(cohort).values()][:3] == ["spike", "drift", ""]
+
+
+def test_the_next_run_is_read_ahead(reviewer, cohort):
+    cohort.with_name("1.npy").unlink()
+    reviewer.press("n", wait=False)
+    assert reviewer.shown == "s2"
+
+
+def test_a_run_that_is_not_on_screen_yet_cannot_be_rated(reviewer, cohort, monkeypatch):
+    gate, read = threading.Event(), work.read
+    monkeypatch.setattr(work, "read", lambda *a, **k: gate.wait() and read(*a, **k))
+    try:
+        reviewer.press("n", "n", "1", "3", wait=False)
+        assert (reviewer.shown, reviewer.highlighted) == ("s2", ["=1+1"])
+    finally:
+        gate.set()
+    reviewer.wait()
+    assert reviewer.shown == "=1+1"
+    assert set(saved(cohort).values()) == {Rating()}
+
+
+def test_an_unreadable_run_can_only_be_failed_and_next_gets_past_it(reviewer, cohort):
+    problems = []
+    reviewer.session.problem.connect(problems.append)
+    cohort.with_name("2.npy").write_bytes(b"")
+    reviewer.press("n", "n", "1")
+    assert (reviewer.shown, problems) == ("s2", ["2.npy is empty."])
+    assert set(saved(cohort).values()) == {Rating()}
+    reviewer.press("3", "n")
+    assert reviewer.shown == "<b>x</b>"
+    assert [name for name, rating in saved(cohort).items() if rating.grade] == ["=1+1"]
+
+
+def test_another_subject_is_not_rated_as_one_of_the_study(reviewer, cohort, planted_cohort):
+    stranger = replace(reviewer.state.runs[0].inputs, path=planted_cohort.with_name("9.npy"))
+    reviewer.session.open(stranger)
+    reviewer.wait()
+    reviewer.press("1", "3")
+    assert reviewer.highlighted == []
+    assert set(saved(cohort).values()) == {Rating()}
+
+
+def test_sorting_sets_the_order_of_next(reviewer):
+    reviewer.click_heading("Run")
+    assert [name for name in reviewer.column("Run") if name[0] == "s"] == ["s2", "s10"]
+    reviewer.click_heading("FD")
+    reviewer.click_heading("FD")
+    assert reviewer.column("FD") == ["0.90", "0.12", "0.11", "0.10", "0.08", "–"]
+    assert reviewer.highlighted == ["s10"]
+    reviewer.press("n")
+    assert reviewer.shown == "受试者"
+    reviewer.click_heading("FD")
+    assert reviewer.column("Run") == NAMES
+
+
+def test_filter_and_list_work_by_keyboard(reviewer):
+    reviewer.press("f", modifier=CONTROL)
+    reviewer.press(*"autism", Key.Key_Return)
+    assert (reviewer.column("Run"), reviewer.shown) == (NAMES[1::2], "s2")
+    reviewer.press(Key.Key_Down)
+    assert reviewer.shown == "<b>x</b>"
+    reviewer.press(Key.Key_End)
+    assert reviewer.shown == "受试者"
+
+
+def test_rating_the_unrated_skips_none(reviewer, cohort, qtbot):
+    reviewer.press("1", "n")
+    qtbot.keyClick(reviewer.panel.subset, Key.Key_Down)
+    assert reviewer.column("Run") == NAMES[1:]
+    reviewer.press(*"2n2n2n2n2")
+    assert [rating.grade for rating in saved(cohort).values()] == ["pass", *["unsure"] * 5]
+
+
+def test_blind_rating_hides_results_and_diagnoses_from_filter_and_order_too(reviewer):
+    reviewer.session.run_models(["connectome"])
+    reviewer.wait()
+    assert {"Connectome", "Known"} < set(reviewer.titles)
+    reviewer.model.sort_by(reviewer.titles.index("Known"))
+    assert reviewer.column("Run") != NAMES
+    reviewer.press("b", modifier=CONTROL)
+    assert (reviewer.titles, reviewer.column("Run")) == (["Run", "QC", "FD", "You"], NAMES)
+    assert reviewer.panel.blind.isChecked()
+    reviewer.model.filter("autism", "All")
+    assert reviewer.column("Run") == []
+
+
+def test_a_click_on_an_outlier_opens_it(reviewer):
+    reviewer.click(reviewer.panel.plot)
+    strip = reviewer.panel.outliers.strips()[0]
+    assert strip.spread.outliers.tolist() == [name == "=1+1" for name in NAMES]
+    reviewer.click(reviewer.panel.outliers, QPoint(*strip.places()[2].astype(int).tolist()))
+    assert reviewer.shown == "=1+1"
+
+
+def test_another_windows_ratings_show_and_are_kept(reviewer, cohort, qtbot):
+    first, second = (run.identity for run in reviewer.state.runs[:2])
+    Ratings(cohort).set_note(first, "from the other window")
+    qtbot.waitUntil(lambda: reviewer.panel.rating.note.text() == "from the other window")
+    Ratings(cohort).set_grade(second, Grade.FAIL)
+    reviewer.press("1")
+    assert reviewer.column("You")[:3] == ["✓✎", "✗", ""]
+    assert saved(cohort)["s10"] == Rating(Grade.PASS, "from the other window")
+
+
+def test_names_and_notes_stay_text(reviewer, monkeypatch, tmp_path):
+    for index, name in enumerate(NAMES):
+        reviewer.state.set_note(index, name)
+    assert reviewer.column("Run") == NAMES
+    for name, tip in zip(NAMES, reviewer.column("You", Role.ToolTipRole), strict=True):
+        document = QTextDocument()
+        document.setHtml(tip)
+        assert document.toPlainText() == f"Not rated. {name}"
+
+    reviewer.press("1")
+    monkeypatch.setattr(subjects_commands, "ask_where", lambda *_: tmp_path / "ratings.tsv")
+    next(c for c in reviewer.panel.commands() if "Export ratings" in c.title).run()
+    reviewer.wait()
+    with (tmp_path / "ratings.tsv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    guarded = [name.replace("=", "'=") for name in NAMES]
+    assert [row["subject"] for row in rows] == [row["note"] for row in rows] == guarded
+    assert [row["rating"] for row in rows[:2]] == ["pass", "n/a"]
+
+
+def test_ten_thousand_rows_make_only_the_cells_on_screen(reviewer, cohort, monkeypatch, qtbot):
+    rows = [[f"p{n}", f"{n % 6}.npy", 2, (n * 7919 % 10_000) / 10_000, ""] for n in range(10_000)]
+    reviewer.open(write_cohort(cohort.with_name("large.csv"), rows))
+    reviewer.click_heading("FD")
+    asked, data = set(), SubjectsModel.data
+
+    def counting(model, index, role):
+        asked.add(index.row())
+        return data(model, index, role)
+
+    monkeypatch.setattr(SubjectsModel, "data", counting)
+    reviewer.panel.list.setFocus()
+    reviewer.press(Key.Key_End, "3")
+    reviewer.panel.list.grab()
+    assert reviewer.shown == max(rows, key=lambda row: row[3])[0]
+    assert 9_999 in asked
+    assert len(asked) < 200
+
+
+def test_run_on_all_fills_the_list_and_is_remembered(reviewer, cohort, monkeypatch):
+    monkeypatch.setattr(type(reviewer.session), "model_names", ("connectome",))
+    cohort.with_name("5.npy").unlink()
+    reviewer.click(reviewer.panel.run_all)
+    cells = reviewer.column("Connectome")
+    assert cells[5] == "Failed"
+    for run, outcome in zip(reviewer.state.runs[:5], reviewer.state.outcomes, strict=False):
+        subject = open_subject(run.inputs)
+        (result,) = classify(subject, ["connectome"])
+        assert outcome.answers["connectome"].status is result.status
+        assert outcome.answers["connectome"].probabilities == pytest.approx(result.probabilities)
+        assert outcome.measures.verdict == subject.quality.verdict
+
+    shutil.copy(cohort.with_name("0.npy"), cohort.with_name("4.npy"))
+    reviewer.open(cohort)
+    assert reviewer.column("Connectome") == [*cells[:4], "", ""]
+
+
+@pytest.mark.parametrize("blind", [False, True])
+def test_the_file_menus_report_holds_the_rating_and_note(reviewer, monkeypatch, tmp_path, blind):
+    monkeypatch.setattr(type(reviewer.session), "model_names", ("connectome",))
+    monkeypatch.setattr(subjects_report, "ask_where", lambda *_: tmp_path / "report.pdf")
+    reviewer.session.preferences.blind.set(blind)
+    reviewer.press("n", "2", "t", *"drift")
+    reviewer.press("p", modifier=CONTROL)
+    dialog = reviewer.panel.findChild(subjects_report.ReportDialog)
+    reviewer.click(dialog.buttons.button(QDialogButtonBox.StandardButton.Save))
+    text = subprocess.check_output(["pdftotext", "-raw", tmp_path / "report.pdf", "-"], text=True)
+    assert all(words in text for words in ("Subject s2", "Rating: unsure", "drift"))
+    assert ("Connectome" in text) is not blind
+
+
+def test_the_panel_fits_a_narrow_dock(reviewer):
+    assert reviewer.panel.minimumSizeHint().width() <= 240
+
+
+def test_the_panel_starts_without_pandas_or_dask():
+    check = "import sys, app.panels.subjects; print({'pandas', 'dask'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"
