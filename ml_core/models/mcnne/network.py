@@ -8,15 +8,18 @@ from torch import Tensor, nn
 HIDDEN_UNITS = {8: 300, 10: 400, 12: 500}  # by the number of filters
 GATE_FILTERS = 8
 CLASS_COUNT = 2
+_ROWS_A_COMPONENT = 4
 
 
 class Cnn(nn.Module):
-    """Three convolutions with pooling, then one hidden layer."""
+    """Three convolutions with pooling, then one hidden layer.
 
-    centre: Tensor
-    spread: Tensor
+    With `components`, the hidden layer reads that many principal components of the last maps.
+    """
 
-    def __init__(self, shape: tuple[int, int], filters: int, outputs: int, dropout: float) -> None:
+    def __init__(
+        self, shape: tuple[int, int], filters: int, outputs: int, dropout: float, components: int
+    ) -> None:
         super().__init__()
         self.filters = filters
         layers: list[nn.Module] = []
@@ -26,35 +29,63 @@ class Cnn(nn.Module):
             layers += [nn.Conv2d(channels, filters, 3), nn.MaxPool2d(2), nn.ReLU()]
             across, up = (across - 2) // 2, (up - 2) // 2
         self.convolutions = nn.Sequential(*layers, nn.Flatten())
-        self.convolutions.to(memory_format=torch.channels_last)
+        self.convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         width = filters * across * up
-        self.register_buffer("centre", torch.zeros(width))
-        self.register_buffer("spread", torch.ones(width))
-        self.hidden = nn.Linear(width, HIDDEN_UNITS[filters])
+        self.whitening = Whitening(width, components) if components else nn.Identity()
+        self.hidden = nn.Linear(components or width, HIDDEN_UNITS[filters])
         self.dropout = nn.Dropout(dropout)
         self.output = nn.Linear(HIDDEN_UNITS[filters], outputs)
 
-    def standardise_like(self, maps: Tensor) -> None:
-        """Centre and scale the convolutions' outputs, as these training outputs need."""
-        spread = maps.std(dim=0)
-        self.centre.copy_(maps.mean(dim=0))
-        # The added mean keeps a unit that seldom fires from being blown up.
-        self.spread.copy_(spread + spread.mean().clamp(min=1e-3))
-
     def forward(self, maps: Tensor) -> Tensor:
         """Logits, from the convolutions' outputs."""
-        hidden = self.hidden((maps - self.centre) / self.spread).relu()
-        logits: Tensor = self.output(self.dropout(hidden))
+        logits: Tensor = self.output(self.dropout(self.hidden(self.whitening(maps)).relu()))
         return logits
+
+
+class Whitening(nn.Module):
+    """Leading principal components at a like scale.
+
+    Brains differ little beside their common outline, and most in a few broad patterns that say
+    nothing of autism. Gradient descent on the plain maps overfits those before it finds the rest.
+    """
+
+    centre: Tensor
+    basis: Tensor
+
+    def __init__(self, width: int, components: int) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(width))
+        self.register_buffer("basis", torch.zeros(width, components))
+
+    def fit(self, maps: Tensor) -> None:
+        maps = maps.cpu().double()
+        spread = maps.std(dim=0)
+        spread += spread.mean() + 1e-9  # so that a unit that seldom fires is not blown up
+        variances, axes = torch.linalg.eigh(torch.cov((maps / spread).T))
+        count = min(self.basis.shape[1], len(maps) // _ROWS_A_COMPONENT + 1, len(axes))
+        variances, axes = variances[-count:], axes[:, -count:]
+        axes = axes * axes.sum(dim=0).sign()  # the same signs from every eigensolver
+        self.centre.copy_(maps.mean(dim=0))
+        self.basis[:, :count] = (
+            axes / spread[:, None] / (variances + variances.median() + 1e-6).sqrt()
+        )
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return (maps - self.centre) @ self.basis
 
 
 class Mixture(nn.Module):
     """The experts of one view, then their gate. A single expert is the paper's simple CNN."""
 
-    def __init__(self, shape: tuple[int, int], filters: Sequence[int], dropout: float) -> None:
+    def __init__(
+        self, shape: tuple[int, int], filters: Sequence[int], dropout: float, components: int = 0
+    ) -> None:
         super().__init__()
-        self.experts = [Cnn(shape, count, CLASS_COUNT, dropout) for count in filters]
-        self.gate = [Cnn(shape, GATE_FILTERS, len(filters), dropout)] if len(filters) > 1 else []
+        self.shape = shape
+        self.experts = [Cnn(shape, count, CLASS_COUNT, dropout, components) for count in filters]
+        self.gate = []
+        if len(filters) > 1:
+            self.gate = [Cnn(shape, GATE_FILTERS, len(filters), dropout, components)]
         self.cnns = self.experts + self.gate
         self.registered = nn.ModuleList(self.cnns)
 
@@ -64,6 +95,11 @@ class Mixture(nn.Module):
         sources = [by_filters[cnn.filters] for cnn in self.experts] + pretrained.gate
         for cnn, source in zip(self.cnns, sources, strict=False):
             cnn.convolutions.load_state_dict(source.convolutions.state_dict())
+
+    def whiten(self, maps: Sequence[Tensor]) -> None:
+        for cnn, part in zip(self.cnns, maps, strict=True):
+            if isinstance(cnn.whitening, Whitening):
+                cnn.whitening.fit(part)
 
     def convolve(self, images: Tensor) -> list[Tensor]:
         return [cnn.convolutions(images[:, None]) for cnn in self.cnns]

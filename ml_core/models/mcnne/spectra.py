@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, ndimage
 
-from ml_core.arrays import Floats
+from ml_core.arrays import Floats, Integers
 from ml_core.models.mcnne.grid import GRID_AFFINE, GRID_SHAPE, painter
 from ml_core.progress import Progress
 from ml_core.signals import atlas
@@ -13,6 +13,7 @@ from ml_core.signals.cleaning import clean
 from ml_core.signals.regional import tissue_signals
 from ml_core.values import Confounds, RegionalSeries, Scan
 
+PEAKS = ("magnitude", "position")
 SMOOTHING_SIGMA_MM = 8 / np.sqrt(8 * np.log(2))  # 8 mm at half height
 _VOXELS_AT_ONCE = 10_000
 
@@ -29,12 +30,13 @@ class Spectra:
 class Reduction:
     """How the time axis is reduced."""
 
-    peak: str  # "magnitude" or "position"
+    peak: str
     window_s: float  # 0 is the whole run
-    relative: bool  # to the person's median, on a log scale; otherwise from 0 to 1
+    relative: bool  # to the person's median, and time points as sizes; otherwise from 0 to 1
     time_points: int
 
     def of_signals(self, signals: Floats, tr: float) -> Spectra:
+        # Not `without_mean_signal`, which gives every column the same size.
         mean = np.nanmean(signals, axis=1)
         signals = signals - np.outer(mean, np.linalg.pinv(mean[:, None]) @ signals)
         peaks = self.peaks(signals, tr)
@@ -42,8 +44,8 @@ class Reduction:
         times = (np.arange(self.time_points) + 0.5) * len(signals) / self.time_points
         sample = signals[times.astype(int)]
         if self.relative:
-            peaks = np.log(np.maximum(peaks / np.nanmedian(peaks), 1e-3))
-            sample = sample / np.nanmedian(signals.std(axis=0))
+            peaks = peaks / np.nanmedian(peaks)
+            sample = np.abs(sample) / np.nanmedian(signals.std(axis=0))
         else:
             peaks = peaks / np.nanmax(peaks)
             sample = (sample - np.nanmin(signals)) / (np.nanmax(signals) - np.nanmin(signals))
@@ -51,8 +53,9 @@ class Reduction:
 
     def peaks(self, signals: Floats, tr: float) -> Floats:
         """Each column's highest FFT peak above 0 Hz, averaged over overlapping windows."""
-        length = min(len(signals), max(4, round(self.window_s / tr))) if self.window_s else None
-        length = length or len(signals)
+        length = len(signals)
+        if self.window_s:
+            length = min(length, max(4, round(self.window_s / tr)))
         starts = range(0, len(signals) - length + 1, max(1, length // 3))
         hertz = fft.rfftfreq(length, tr)[1:]
         total = np.zeros(signals.shape[1])
@@ -79,7 +82,7 @@ class Reduction:
         return Spectra(pixels[0].astype(np.float32), pixels[1:].astype(np.float32))
 
 
-def _brain_signals(scan: Scan, progress: Progress) -> tuple[Floats, np.ndarray]:
+def _brain_signals(scan: Scan, progress: Progress) -> tuple[Floats, Integers]:
     """Time by covered brain voxel, and which of them each voxel of the paper's grid shows."""
     brain = atlas.tissue_maps()[3] > 0.5
     inside = atlas.sample_nearest(brain, atlas.template().affine, scan.grid_shape, scan.affine)

@@ -1,7 +1,7 @@
-"""Training one view's networks, on a GPU where torch sees one."""
+"""Gradient descent for one view's networks, on a GPU where torch sees one."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,9 @@ from ml_core.progress import Progress
 
 PUBLISHED_RATES = {"adam": 0.01, "adamax": 0.002}
 _IMAGES_AT_ONCE = 32
+_FEWEST_STEPS = 40  # a few epochs of a small cohort would otherwise be a few steps
+
+MapsOf = Callable[[Tensor], Sequence[Tensor]]  # rows to each CNN's last maps
 
 
 @dataclass(frozen=True)
@@ -35,11 +38,18 @@ def on_device(values: Array) -> Tensor:
     return torch.from_numpy(np.ascontiguousarray(values, dtype=kind)).to(device())
 
 
+def exact() -> AbstractContextManager[None]:
+    """Keeps a GPU from rounding convolutions to ten bits, which whitening would magnify."""
+    flags: AbstractContextManager[None] = torch.backends.cudnn.flags(
+        enabled=True, deterministic=True, allow_tf32=False
+    )
+    return flags
+
+
 @contextmanager
 def repeatable(seed: int) -> Iterator[None]:
-    """Seeded, and in full precision on a GPU too, without disturbing anyone else's seed."""
-    exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-    with torch.random.fork_rng(), exact:
+    """Seeded, without disturbing anyone else's seed."""
+    with torch.random.fork_rng(), exact():
         torch.manual_seed(seed)
         yield
 
@@ -51,12 +61,14 @@ def pretrain(
     inputs, wanted = on_device(images)[:, None], on_device(labels)
     pupils = []
     for cnn in mixture.cnns:
-        pupils.append(Cnn(images.shape[1:], cnn.filters, CLASS_COUNT, cnn.dropout.p).to(device()))
-        pupils[-1].convolutions = cnn.convolutions
+        pupil = Cnn(mixture.shape, cnn.filters, CLASS_COUNT, cnn.dropout.p, components=0)
+        pupil.convolutions = cnn.convolutions
+        pupils.append(pupil.to(device()))
 
     def loss(rows: Tensor) -> Tensor:
-        logits = [pupil(pupil.convolutions(inputs[rows])) for pupil in pupils]
-        return torch.stack([nn.functional.cross_entropy(z, wanted[rows]) for z in logits]).sum()
+        batch, labels = inputs[rows], wanted[rows]
+        logits = [pupil(pupil.convolutions(batch)) for pupil in pupils]
+        return torch.stack([nn.functional.cross_entropy(z, labels) for z in logits]).sum()
 
     _descend(pupils, loss, np.arange(len(labels)), schedule, progress)
 
@@ -69,7 +81,7 @@ def convolve(mixture: Mixture, images: Tensor, progress: Progress) -> list[Tenso
 
 def fine_tune(
     mixture: Mixture,
-    maps_of: Callable[[Tensor], Sequence[Tensor]],
+    maps_of: MapsOf,
     labels: Integers,
     weights: Floats,
     rows: Integers,
@@ -94,9 +106,11 @@ def _descend(
     schedule: Schedule,
     progress: Progress,
 ) -> None:
+    size = min(schedule.batch, len(rows))
+    epochs = max(schedule.epochs, _FEWEST_STEPS * size // len(rows))
     # Shuffled by the CPU, so that a GPU sees the same batches.
-    order = np.concatenate([rows[torch.randperm(len(rows)).numpy()] for _ in range(schedule.epochs)])
-    batches = on_device(order).split(schedule.batch)
+    order = np.concatenate([rows[torch.randperm(len(rows)).numpy()] for _ in range(epochs)])
+    batches = on_device(order).split(size)
     optimiser = _optimiser(cnns, schedule)
     for step, batch in enumerate(progress.each(batches, "Training the experts")):
         for group in optimiser.param_groups:
@@ -106,7 +120,7 @@ def _descend(
         optimiser.step()
 
 
-def _optimiser(cnns: Iterable[Cnn], schedule: Schedule) -> torch.optim.Optimizer:
+def _optimiser(cnns: Sequence[Cnn], schedule: Schedule) -> torch.optim.Optimizer:
     named = [pair for cnn in cnns for pair in cnn.named_parameters()]
     groups = [
         {"params": [p for n, p in named if n == "hidden.weight"], "weight_decay": 2 * schedule.l2},

@@ -1,0 +1,219 @@
+"""Cost-sensitive label distribution SVR, reconstructed from Zhang et al. (2022)."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from itertools import product
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from scipy import special
+
+from ml_core.arrays import Floats
+from ml_core.evaluation.people import People
+from ml_core.findings import Finding, InputError
+from ml_core.models.connections import mean_where_known
+from ml_core.models.connectome.tangent import TangentSpace
+from ml_core.models.contract import CannotJudge, Estimator, Learned
+from ml_core.models.csldsvr.enhancement import Enhancer
+from ml_core.models.csldsvr.measures import DISTANCES, distances
+from ml_core.models.csldsvr.regression import KERNELS, Choice, Kernel, Problem, to_distributions
+from ml_core.models.result import CLASS_TITLES, Evidence
+from ml_core.models.screening import usable_series
+from ml_core.progress import Progress
+from ml_core.signals import connectivity
+from ml_core.signals.connectivity import UPPER_REGIONS, from_edges, over_atlas, to_edges
+from ml_core.subject import Subject
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ARRAYS = ("mean", "reference", "support", "coefficients", "bias")
+_SHRINKAGE = 0.5
+_MIN_MEANINGFUL_RESEMBLANCE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Edges:
+    """A value for each pair of `UPPER_REGIONS`; NaN where one was not covered."""
+
+    read: Floats  # what the regression reads
+    correlations: Floats  # what a person is shown
+
+
+@dataclass(eq=False)
+class Csldsvr(Estimator[Edges]):
+    """Each tuple is one axis of the grid, which is searched inside the training set."""
+
+    name = "csldsvr"
+    label_column = "subtype"
+    class_order = ("control", "autism", "asperger")
+    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "shipped": {},
+        "paper": {
+            "logarithm": False,
+            "site_offsets": False,
+            "kernels": KERNELS,
+            "penalties": (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0),
+            "epsilons": (0.0001, 0.001, 0.01, 0.1),
+        },
+    }
+    limits = (
+        "Asperger is a DSM-IV label that DSM-5 retired, and sites used it unevenly: do not rely on "
+        "the split between autism and Asperger. People with PDD-NOS were left out of training."
+    )
+
+    logarithm: bool = True  # of the shrunk correlation matrix; otherwise Fisher's z
+    cost_sensitive: bool = True
+    site_offsets: bool = True
+    kernels: tuple[str, ...] = ("linear",)
+    widths: tuple[float, ...] = (0.01, 0.1, 1.0, 10.0, 100.0)
+    penalties: tuple[float, ...] = (0.1, 0.3, 1.0)
+    epsilons: tuple[float, ...] = (0.01,)
+
+    def __post_init__(self) -> None:
+        if not self.kernels or not set(self.kernels) <= set(KERNELS):
+            raise InputError(f"csldsvr's kernels must be one or more of {', '.join(KERNELS)}.")
+        for name in ("widths", "penalties", "epsilons"):
+            values = getattr(self, name)
+            if not values or not all(isinstance(v, int | float) and v > 0 for v in values):
+                raise InputError(f"csldsvr's {name} must be one or more numbers above zero.")
+
+    def method(self) -> str:
+        read = "matrix logarithm of the shrunk" if self.logarithm else "Fisher z of the"
+        costs = ", costlier for errors on small classes," if self.cost_sensitive else ""
+        offsets = " The paper fits each site apart; here each has an offset, used in training only."
+        choice = self.choice_
+        return (
+            "A reconstruction of Zhang et al. (2022) from their abstract and tables. Fuzzy C-means "
+            "softens each diagnosis into a distribution over the classes, and a support vector "
+            f"regression{costs} predicts "
+            f"it from the {read} correlations between {len(UPPER_REGIONS)} AAL regions. Of "
+            f"{len(self.grid())} settings, folds of the training people chose a "
+            f"{choice.kernel.kind} kernel, C = {choice.penalty:g} and ε = {choice.epsilon:g}."
+            f"{offsets if self.site_offsets else ''}"
+        )
+
+    def labels(self, table: pd.DataFrame) -> list[str | None]:
+        """Tables often leave a control's subtype empty."""
+        subtypes = super().labels(table)
+        diagnoses = table["diagnosis"].fillna("") if "diagnosis" in table else [""] * len(table)
+        return [
+            subtype or ("control" if diagnosis == "control" else None)
+            for subtype, diagnosis in zip(subtypes, diagnoses, strict=True)
+        ]
+
+    def grid(self) -> list[Choice]:
+        kernels = [
+            Kernel(kind, width)
+            for kind in self.kernels
+            for width in (self.widths if kind == "gaussian" else (0.0,))
+        ]
+        return [Choice(*each) for each in product(kernels, self.penalties, self.epsilons)]
+
+    def features(self, subject: Subject, progress: Progress) -> Edges:
+        series = usable_series(subject, needs_tr=False)
+        correlations = to_edges(connectivity.correlations(series, UPPER_REGIONS))
+        if self.logarithm:
+            signals = connectivity.evened_signals(series, UPPER_REGIONS)
+            at_identity = TangentSpace(np.eye(len(UPPER_REGIONS)), _SHRINKAGE)
+            read = at_identity.vector(signals.T @ signals / len(signals))
+        else:
+            read = connectivity.fisher_z(correlations)
+        return Edges(read.astype(np.float32), correlations.astype(np.float32))
+
+    def fit(self, features: Sequence[Edges], people: People, progress: Progress) -> None:
+        self.classes_ = people.classes
+        self._note_the_usual(features, people)
+        vectors = self.vectors(features)
+        self.enhancer_ = Enhancer.fit(vectors, people.labels, len(people.classes), self.seed)
+        problem = Problem(
+            (vectors @ vectors.T).astype(float),
+            self.enhancer_.distributions(vectors, people.labels),
+            people,
+            self.cost_sensitive,
+            self.site_offsets,
+        )
+        self.choice_ = problem.best(self.grid(), self.seed, progress)
+        self.coefficients_, self.bias_ = problem.solve(self.choice_, np.arange(len(people)))
+        self.support_ = vectors
+        if self.choice_.kernel.kind == "linear":  # one row a class, and no person's data
+            self.support_ = self.coefficients_.T @ vectors
+            self.coefficients_ = np.eye(len(self.bias_))
+
+    def _note_the_usual(self, features: Sequence[Edges], people: People) -> None:
+        read = np.array([each.read for each in features])
+        self.mean_ = np.nan_to_num(mean_where_known(read, people.weights)).astype(np.float32)
+        first = people.labels == 0
+        shown = np.array([each.correlations for each in features])[first]
+        self.reference_ = np.nan_to_num(mean_where_known(shown, people.weights[first]))
+        self.least_resemblance_ = 0.5 * float(np.percentile(self._resemblance(read), 1))
+
+    def _resemblance(self, read: Floats) -> Floats:
+        """The cosine with the mean, over the connections that are known."""
+        known, read = np.isfinite(read), np.nan_to_num(read)
+        lengths = np.linalg.norm(read, axis=-1) * np.sqrt(known @ self.mean_**2)
+        return np.asarray(read @ self.mean_ / np.maximum(lengths, 1e-12))
+
+    def vectors(self, features: Sequence[Edges]) -> Floats:
+        """Deviations from the training mean, of length one. A missing connection has none."""
+        deviations = np.nan_to_num(np.array([each.read for each in features]) - self.mean_)
+        lengths = np.linalg.norm(deviations, axis=1, keepdims=True)
+        return np.asarray(deviations / np.maximum(lengths, 1e-12))
+
+    def scores(self, features: Sequence[Edges]) -> Floats:
+        dots = (self.vectors(features) @ self.support_.T).astype(float)
+        return np.asarray(self.choice_.kernel(dots) @ self.coefficients_ + self.bias_)
+
+    def held_out_values(self, features: Sequence[Edges]) -> dict[str, Floats]:
+        """The distances that each row would have under each diagnosis, which is not known here."""
+        predicted, vectors = to_distributions(self.scores(features)), self.vectors(features)
+        found = np.full((len(features), len(self.class_order), len(DISTANCES)), np.nan)
+        for label, name in enumerate(self.classes_):
+            true = self.enhancer_.distributions(vectors, np.full(len(features), label))
+            found[:, self.class_order.index(name)] = distances(true, predicted)
+        return {"distances": found}
+
+    def further_figures(self, people: People, values: Mapping[str, Floats]) -> dict[str, float]:
+        order = np.array([self.class_order.index(name) for name in people.classes])
+        found = values["distances"][np.arange(len(people)), order[people.labels]]
+        means = mean_where_known(found, people.weights).tolist()
+        return {f"Label distribution, {n}": mean for n, mean in zip(DISTANCES, means, strict=True)}
+
+    def screen(self, subject: Subject, features: Edges) -> tuple[Finding, ...]:
+        least = self.least_resemblance_
+        if least > _MIN_MEANINGFUL_RESEMBLANCE and self._resemblance(features.read) < least:
+            raise CannotJudge("The connectivity is far from that of any training scan.")
+        return ()
+
+    def evidence(self, subject: Subject, features: Edges, progress: Progress) -> Evidence:
+        """Each connection's deviation, times the slope of the score with it."""
+        [vector], [scores] = self.vectors([features]), self.scores([features])
+        away_from_first = np.r_[-1, special.softmax(scores[1:])]
+        slopes = self.choice_.kernel.slope(self.support_ @ vector)
+        pull = (slopes * (self.coefficients_ @ away_from_first)) @ self.support_
+        weights = over_atlas(from_edges(vector * pull), UPPER_REGIONS, unused=0)
+        degrees = zip(self.classes_, to_distributions(scores), strict=True)
+        described = ", ".join(f"{CLASS_TITLES[name]} {degree:.2f}" for name, degree in degrees)
+        return Evidence(
+            region_weights=weights.sum(axis=1) / 2,
+            connection_weights=weights,
+            connectivity=over_atlas(from_edges(features.correlations, 1), UPPER_REGIONS),
+            reference_connectivity=over_atlas(from_edges(self.reference_, 1), UPPER_REGIONS),
+            notes=(f"Label distribution, before calibration: {described}.",),
+        )
+
+    def learned(self) -> Learned:
+        arrays = {name: getattr(self, f"{name}_") for name in _ARRAYS} | asdict(self.enhancer_)
+        facts = {"classes": self.classes_, "least_resemblance": self.least_resemblance_}
+        return Learned(arrays, facts | asdict(self.choice_))
+
+    def restore(self, learned: Learned) -> None:
+        arrays, facts = dict(learned.arrays), learned.facts
+        self.mean_, self.reference_, self.support_, self.coefficients_, self.bias_ = map(
+            arrays.pop, _ARRAYS
+        )
+        self.enhancer_ = Enhancer(**arrays)
+        self.classes_, self.least_resemblance_ = tuple(facts["classes"]), facts["least_resemblance"]
+        self.choice_ = Choice(Kernel(**facts["kernel"]), facts["penalty"], facts["epsilon"])

@@ -1,0 +1,99 @@
+"""Kernel regression on label distributions, and the search of its grid inside a training set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from ml_core.arrays import Floats, Integers
+from ml_core.evaluation import splits
+from ml_core.evaluation.people import People
+from ml_core.models.csldsvr.measures import rates
+from ml_core.models.csldsvr.solver import solve
+from ml_core.progress import Progress
+
+KERNELS = ("linear", "polynomial", "gaussian")
+_DEGREE = 2
+_INNER_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """People are vectors of length one, so every kernel is a function of their dot product."""
+
+    kind: str
+    width: float = 0.0  # of the Gaussian
+
+    def __call__(self, dots: Floats) -> Floats:
+        if self.kind == "gaussian":
+            # Rounding can lift a dot product over one, which a narrow kernel would magnify.
+            return np.asarray(np.exp(np.where(dots > 1 - 1e-5, 0, dots - 1) / self.width**2))
+        return (1 + dots) ** _DEGREE if self.kind == "polynomial" else dots
+
+    def slope(self, dots: Floats) -> Floats:
+        if self.kind == "gaussian":
+            return self(dots) / self.width**2
+        if self.kind == "polynomial":
+            return _DEGREE * (1 + dots) ** (_DEGREE - 1)
+        return np.ones_like(dots)
+
+
+@dataclass(frozen=True)
+class Choice:
+    kernel: Kernel
+    penalty: float  # the paper's C
+    epsilon: float
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A training set, as the dot products between its rows."""
+
+    dots: Floats
+    distributions: Floats
+    people: People
+    cost_sensitive: bool
+    site_offsets: bool
+
+    def solve(self, choice: Choice, rows: Integers) -> tuple[Floats, Floats]:
+        """The coefficients of these rows, and the bias."""
+        kernel = choice.kernel(self.dots[np.ix_(rows, rows)])
+        if self.site_offsets:
+            # What sets a site apart goes into a term that no prediction uses.
+            kernel = kernel + (self.sites[rows, None] == self.sites[rows])
+        costs, labels = self.weights[rows], self.people.labels[rows]
+        if self.cost_sensitive:
+            sizes = np.bincount(labels, costs)
+            costs = costs * sizes[sizes > 0].mean() / sizes[labels]
+        targets = special.logit(self.distributions[rows])
+        return solve(kernel, targets, choice.penalty * costs, choice.epsilon)
+
+    def best(self, grid: Sequence[Choice], seed: int, progress: Progress) -> Choice:
+        """The highest sum of accuracy and mean class rate, on folds of these people alone."""
+        if len(grid) == 1:
+            return grid[0]
+        folds, _ = splits.for_calibration(self.people, _INNER_FOLDS, seed)
+        merits = []
+        for choice in progress.each(grid, "Searching the parameter grid"):
+            decisions = np.zeros(len(self.people), dtype=int)
+            for fold in folds:
+                coefficients, bias = self.solve(choice, fold.train)
+                kernel = choice.kernel(self.dots[np.ix_(fold.test, fold.train)])
+                decisions[fold.test] = (kernel @ coefficients + bias).argmax(axis=1)
+            merits.append(sum(rates(self.people.labels, decisions, self.weights)))
+        return grid[int(np.argmax(merits))]
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.people.weights
+
+    @cached_property
+    def sites(self) -> Integers:
+        return np.unique(self.people.sites, return_inverse=True)[1]
+
+
+def to_distributions(logits: Floats) -> Floats:
+    degrees = special.expit(logits)
+    return np.asarray(degrees / degrees.sum(axis=-1, keepdims=True))

@@ -1,0 +1,106 @@
+"""The three axes' mixtures together: their training, and their fused opinion of images."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from ml_core.arrays import Floats, Integers
+from ml_core.evaluation import splits
+from ml_core.evaluation.people import People
+from ml_core.models.mcnne import fusion, training
+from ml_core.models.mcnne.grid import IMAGE_SHAPES
+from ml_core.models.mcnne.network import CLASS_COUNT, Mixture
+from ml_core.models.mcnne.settings import Settings
+from ml_core.progress import SILENT, Progress
+
+Images = Mapping[str, Floats]  # by axis, [row, across, up]
+Mixtures = Mapping[str, Mixture]
+
+
+@dataclass(frozen=True, eq=False)
+class Axes:
+    mixtures: Mixtures
+    label_matrices: Floats
+
+    @torch.no_grad()
+    def opinions(self, images: Images) -> tuple[Floats, Floats]:
+        """Class probabilities [axis, row, class] and gate weights [axis, row, expert]."""
+        opinions = []
+        with training.exact():
+            for axis, mixture in self.mixtures.items():
+                maps = training.convolve(mixture, training.on_device(images[axis]), SILENT)
+                opinions.append([part.cpu().numpy() for part in mixture.opinion(maps)])
+        probabilities, gates = zip(*opinions, strict=True)
+        return np.array(probabilities), np.array(gates)
+
+    def slopes(self, images: Images) -> Floats:
+        """How the softly fused log odds of autism change with each pixel, [row, pixel]."""
+        inputs = [training.on_device(images[axis]).requires_grad_() for axis in self.mixtures]
+        tables = training.on_device(self.label_matrices)
+        odds = []
+        with training.exact():
+            for mixture, image, table in zip(self.mixtures.values(), inputs, tables, strict=True):
+                support = mixture.opinion(mixture.convolve(image))[0] @ table.T
+                odds.append(support.log().diff())
+            slopes = torch.autograd.grad(torch.cat(odds).sum(), inputs)
+        return torch.cat([slope.flatten(1) for slope in slopes], dim=1).cpu().numpy()
+
+
+def pretrain(settings: Settings, images: Images, labels: Integers, progress: Progress) -> Mixtures:
+    mixtures = {axis: settings.new_mixture(axis) for axis in IMAGE_SHAPES}
+    schedule = settings.pretraining_schedule()
+    for axis, part in _each_axis(progress):
+        training.pretrain(mixtures[axis], images[axis], labels, schedule, part)
+    return mixtures
+
+
+def fine_tune(
+    settings: Settings,
+    pretrained: Mixtures,
+    images: Images,
+    people: People,
+    seed: int,
+    progress: Progress,
+) -> Axes:
+    """Train each axis on everyone, and first on folds, whose errors give the fusion tables."""
+    weights = people.weights / np.bincount(people.labels, people.weights)[people.labels]
+    weights *= people.weights.sum() / CLASS_COUNT
+    folds = splits.by_person(people, settings.fusion_folds, seed)
+    folds.append(splits.Fold(np.arange(len(people)), np.arange(0)))
+    mixtures, unseen = {}, np.zeros((len(IMAGE_SHAPES), len(people), CLASS_COUNT))
+    for index, (axis, part) in enumerate(_each_axis(progress)):
+        start = settings.new_mixture(axis)
+        if pretrained:
+            start.take_convolutions(pretrained[axis])
+        inputs = training.on_device(images[axis])
+        maps = training.convolve(start, inputs, part.part(0, 0.4))
+        start.whiten(maps)
+        step = 0.6 / len(folds)
+        for number, fold in enumerate(folds):
+            mixture = mixtures[axis] = copy.deepcopy(start)
+            maps_of = _looked_up(maps) if settings.frozen else _computed(mixture, inputs)
+            share = part.part(0.4 + number * step, 0.4 + (number + 1) * step)
+            training.fine_tune(
+                mixture, maps_of, people.labels, weights, fold.train, settings.schedule(), share
+            )
+            if len(fold.test):
+                with torch.no_grad():
+                    opinion, _ = mixture.opinion(maps_of(training.on_device(fold.test)))
+                unseen[index, fold.test] = opinion.cpu().numpy()
+    return Axes(mixtures, fusion.label_matrices(unseen, people.labels, weights))
+
+
+def _looked_up(maps: list[torch.Tensor]) -> training.MapsOf:
+    return lambda rows: [part[rows] for part in maps]
+
+
+def _computed(mixture: Mixture, images: torch.Tensor) -> training.MapsOf:
+    return lambda rows: mixture.convolve(images[rows])
+
+
+def _each_axis(progress: Progress) -> Iterator[tuple[str, Progress]]:
+    for index, axis in enumerate(IMAGE_SHAPES):
+        yield axis, progress.part(index / len(IMAGE_SHAPES), (index + 1) / len(IMAGE_SHAPES))
