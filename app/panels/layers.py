@@ -83,9 +83,9 @@ def outlines(subject: Subject, shown: StandIn | None) -> dict[str, Callable[[], 
         found[MASK_OUTLINE] = partial(_outline, MASK_OUTLINE, quality.maps.mask, scan.affine)
     if subject.space == "mni":
         found[TEMPLATE_OUTLINE] = _template_outline
-    if derivatives is not None and derivatives.t1 is not None:
-        found[T1_OUTLINE] = lambda: _t1_outline(_read(derivatives.t1))
-    elif subject.inputs.t1 not in (None, subject.inputs.path):
+    if derivatives is not None and (warped := derivatives.t1) is not None:
+        found[T1_OUTLINE] = lambda: _t1_outline(_read(warped))
+    elif subject.inputs.t1 is not None:
         found[T1_OUTLINE] = partial(_given_t1_outline, subject.inputs.t1, subject.space)
     return found
 

@@ -1,6 +1,8 @@
 """The settings of one preprocessing run, starting from a preset."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
@@ -32,6 +34,7 @@ ORDER_TITLES = {
     "interleaved-descending": "Interleaved: n, n−2, … n−1, …",
 }
 GRID_TITLES = {"3mm": "3 mm (61×73×61)", "2mm": "2 mm (79×95×68)"}
+BAND_HZ = Settings().cleaning.band_hz
 
 
 class PreprocessDialog(QDialog):
@@ -48,7 +51,7 @@ class PreprocessDialog(QDialog):
         self.smoothing = _millimetres(WIDEST_SMOOTHING_MM, 1)
         self.censoring = _millimetres(5, 0.1)
         self.qmft = QCheckBox("QMFT &denoising, with its PSNR (a reconstruction)")
-        self.band_pass = QCheckBox("&Band-pass, {:g}–{:g} Hz".format(*_default_band()))
+        self.band_pass = QCheckBox("&Band-pass, {:g}–{:g} Hz".format(*BAND_HZ or ()))
         self.regress_motion = QCheckBox("Regress out &motion")
         self.regress_tissues = QCheckBox("Regress out &white matter and CSF")
         self._lay_out()
@@ -66,7 +69,7 @@ class PreprocessDialog(QDialog):
         """What no field shows comes from the preset that was chosen last."""
         cleaning = replace(
             self._base.cleaning,
-            band_hz=_default_band() if self.band_pass.isChecked() else None,
+            band_hz=BAND_HZ if self.band_pass.isChecked() else None,
             regress_motion=self.regress_motion.isChecked(),
             regress_tissues=self.regress_tissues.isChecked(),
             censor_above_mm=self.censoring.value() or None,
@@ -119,11 +122,7 @@ class PreprocessDialog(QDialog):
         self.preset.setCurrentIndex(presets.index(chosen) if chosen in presets else -1)
 
 
-def _default_band() -> tuple[float, float]:
-    return Settings().cleaning.band_hz or (0.01, 0.1)
-
-
-def _list(titles: dict) -> QComboBox:
+def _list(titles: Mapping[Any, str]) -> QComboBox:
     box = QComboBox()
     for key, title in titles.items():
         box.addItem(title, key)

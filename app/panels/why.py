@@ -30,6 +30,10 @@ from app.views.expert_inputs import ExpertInputs
 from ml_core.models.result import Result, Status
 
 HINT = "Run a model, then choose Why beside its answer to see what it rests on."
+EXPERTS_NOTE = (
+    "Brighter is a stronger peak in the signal’s spectrum. "
+    "Under each image is the weight that its gate gave each expert."
+)
 
 
 class WhyPanel(Panel):
@@ -116,7 +120,7 @@ class WhyPanel(Panel):
             yield section(
                 "What the networks saw",
                 ExpertInputs(evidence.images, evidence.gate_weights, radiological=radiological),
-                note("Under each image: the weight that its gate gave each expert."),
+                note(EXPERTS_NOTE),
             )
         yield from brain_sections(session, self._overlay, evidence)
         yield why_scores.details_section(result)

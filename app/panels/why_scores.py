@@ -12,6 +12,8 @@ from app.views.scales import AmongOthers, class_groups
 from ml_core.evaluation.card import Card
 from ml_core.models.result import Driver, Result
 
+PRIOR_QUESTION = "Your prior: how many of the people you scan are autistic?"
+
 
 def members_section(result: Result) -> QWidget:
     rows = []
@@ -49,10 +51,7 @@ class PriorSection(Column):
         super().__init__(
             section(
                 "Chance in your setting",
-                line(
-                    note("Your prior: how many of the people you scan are autistic?", ""),
-                    self.prior,
-                ),
+                line(note(PRIOR_QUESTION, ""), self.prior),
                 self._chance,
                 note(f"{trained} (training)"),
             )

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from PySide6.QtCore import QEvent, QRectF, Qt
+from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 
 from app import theme
 from app.views.drawing import Align
-from app.views.figure import CHOOSING_KEYS, Figure, claims_key, class_colour, fill, write
+from app.views.figure import CHOOSING_KEYS, Figure, class_colour, fill, write
 
 STEPS: dict[int, int] = {Qt.Key.Key_Up: -1, Qt.Key.Key_Down: 1}
 BAR_WIDTH = 56
@@ -57,9 +57,6 @@ class Bars(Figure):
                 write(painter, QRectF(0, top, left - 5, tight), part, colours.text)
             write(painter, row, bar.figure, colours.text, Align.AlignRight)
             self._draw_bar(painter, QRectF(left, row.center().y() - 4, BAR_WIDTH, 8), bar.length)
-
-    def event(self, event: QEvent) -> bool:
-        return claims_key(event, (*STEPS, *CHOOSING_KEYS)) or super().event(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in STEPS or event.key() in CHOOSING_KEYS:

@@ -48,10 +48,8 @@ class CarpetView(LanePlot):
     @property
     def bar_area(self) -> QRectF:
         area = super().bar_area
-        area.setTop(
-            area.height() * len(self.lanes) / (len(self.lanes) + CARPET_HEIGHT) + area.top()
-        )
-        return area
+        above = area.height() * len(self.lanes) / (len(self.lanes) + CARPET_HEIGHT)
+        return area.adjusted(0, above, 0, 0)
 
     def numbers(self) -> Columns:
         traces = super().numbers()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QFontMetrics, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 
 from app import theme
@@ -13,7 +13,7 @@ from app.views import wording
 from app.views.base import Columns, View
 from app.views.colour_maps import coloured
 from app.views.drawing import Align, draw_colour_bar, picture
-from app.views.figure import CHOOSING_KEYS, claims_key, fill, write
+from app.views.figure import CHOOSING_KEYS, fill, write
 from ml_core.arrays import Floats
 from ml_core.regions import REGION_COUNT, REGION_NAMES
 
@@ -121,9 +121,6 @@ class ConnectivityView(View):
             for index, content in enumerate(self.reading):
                 row = QRectF(0, area.bottom() + 3 + index * self._line, self.width(), self._line)
                 write(painter, row, content, colours.text if self._cell else colours.muted)
-
-    def event(self, event: QEvent) -> bool:
-        return claims_key(event, (*STEPS, *CHOOSING_KEYS)) or super().event(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in STEPS:

@@ -21,11 +21,13 @@ class ExpertInputs(Figure):
         self, images: Mapping[str, Floats], gates: Mapping[str, Floats], *, radiological: bool
     ) -> None:
         experts = max(map(len, gates.values()), default=0)
-        super().__init__(2 + PICTURE_LINES + experts, "Input images and gate weights")
+        spoken = (f"{name} {', '.join(map(_share, each))}" for name, each in gates.items())
+        super().__init__(2 + PICTURE_LINES + experts, f"Gate weights: {'; '.join(spoken)}")
         self._images, self._gates, self._radiological = images, gates, radiological
         values = np.concatenate([image.ravel() for image in images.values()])
-        self._signed = bool(np.nanmin(values) < 0)
-        self._limit = float(np.nanmax(np.abs(values)))
+        inside = values[np.isfinite(values) & (values != 0)]
+        low, high = np.percentile(inside, (1, 99)) if inside.size else (0, 1)
+        self._levels = float(low), float(high)
 
     def draw(self, painter: QPainter) -> None:
         colours, line = theme.colours(), self.line_height
@@ -41,7 +43,7 @@ class ExpertInputs(Figure):
                 write(painter, below, str(expert + 1), colours.muted)
                 fill(painter, track, colours.raised)
                 fill(painter, track.adjusted(0, 0, (weight - 1) * track.width(), 0), colours.accent)
-                write(painter, below, wording.number(weight, ".0%"), colours.text, Align.AlignRight)
+                write(painter, below, _share(weight), colours.text, Align.AlignRight)
 
     def _draw_image(self, painter: QPainter, room: QRectF, name: str, image: Floats) -> None:
         sides = "PA" if name == "sagittal" else "LR"
@@ -50,13 +52,13 @@ class ExpertInputs(Figure):
         area = QRectF(room)
         area.setSize(QSizeF(*image.shape).scaled(room.size(), Qt.AspectRatioMode.KeepAspectRatio))
         area.moveCenter(room.center())
-        pixels = coloured(
-            np.where(image == 0, np.nan, image),
-            (-self._limit * self._signed, self._limit),
-            "diverging" if self._signed else "viridis",
-        )
+        pixels = coloured(np.where(image == 0, np.nan, image), self._levels, "viridis")
         fill(painter, room, theme.colours().plot)
         painter.drawImage(area, picture(pixels))
         letters = QRectF(room.left(), room.bottom(), room.width(), self.line_height)
         for side, align in zip(sides, (Align.AlignLeft, Align.AlignRight), strict=True):
             write(painter, letters, side, theme.colours().muted, align)
+
+
+def _share(weight: float) -> str:
+    return wording.number(weight, ".0%")

@@ -1,9 +1,7 @@
 """The base of the small pictures in the side panels."""
 
-from collections.abc import Collection
-
-from PySide6.QtCore import QEvent, QRectF, Qt
-from PySide6.QtGui import QBrush, QColor, QFontMetrics, QKeyEvent, QPainter, QPaintEvent
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QBrush, QColor, QFontMetrics, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from app import theme
@@ -63,15 +61,3 @@ def class_colour(name: str) -> str:
     if name in ("control", "low"):
         return curves[0]
     return curves[1] if name in ("asd", "autism", "mild") else curves[3]
-
-
-def claims_key(event: QEvent, keys: Collection[int]) -> bool:
-    """Keep one of these keys for the focused widget, though the window has a shortcut for it."""
-    claimed = (
-        isinstance(event, QKeyEvent)
-        and event.type() == QEvent.Type.ShortcutOverride
-        and event.key() in keys
-    )
-    if claimed:
-        event.accept()
-    return claimed
