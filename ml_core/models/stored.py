@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,10 @@ from scipy import special
 from ml_core.arrays import Floats
 from ml_core.evaluation.calibration import Calibration
 from ml_core.evaluation.card import Card
+from ml_core.evaluation.people import People
 from ml_core.files import written_atomically
 from ml_core.models import registry
+from ml_core.models.consensus.opinions import MEMBERS_FOLDER
 from ml_core.models.contract import CannotJudge, Estimator, Learned
 from ml_core.models.result import Result, Status
 from ml_core.models.screening import TrainingRange, Vitals
@@ -26,11 +28,18 @@ from ml_core.subject import Subject
 
 _WEIGHTS = "weights.safetensors"
 _CARD = "card.json"
+_HELD_OUT = "held_out."
 
 
 def distance_from_unaffected(scores: Floats) -> Floats:
     """Scores on one axis: the log odds of any other class against the first."""
     return np.asarray(special.logsumexp(scores[..., 1:], axis=-1) - scores[..., 0])
+
+
+def cohort_key(people: People) -> str:
+    """Recognises the same rows with the same labels, and names nobody."""
+    rows = [people.subjects.tolist(), people.labels.tolist()]
+    return hashlib.sha256(json.dumps(rows).encode()).hexdigest()
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,16 +50,24 @@ class Model:
     training_range: TrainingRange | None  # None for a model that reads no series
     reference_scores: Mapping[str, Floats]  # percentiles of held-out scores, by true class
     card: Card
+    # Each training row's held-out scores, under `cohort_key`: what a consensus is fitted on.
+    held_out: Mapping[str, Floats] = field(default_factory=dict)
+    members: Mapping[str, Model] = field(default_factory=dict)  # trained with it; saved inside it
 
     def predict(self, subject: Subject, progress: Progress = SILENT) -> Result:
+        return self.judge(
+            subject, lambda: self.estimator.features(subject, progress.part(0, 0.4)), progress
+        )
+
+    def judge(self, subject: Subject, read: Callable[[], object], progress: Progress) -> Result:
+        """`predict`, from the features that `read` gives."""
         try:
-            return self._answer(subject, progress)
+            return self._answer(subject, read(), progress)
         except CannotJudge as refusal:
             return Result(self.estimator.name, refusal.status, reason=str(refusal), card=self.card)
 
-    def _answer(self, subject: Subject, progress: Progress) -> Result:
+    def _answer(self, subject: Subject, features: object, progress: Progress) -> Result:
         estimator = self.estimator
-        features = estimator.features(subject, progress.part(0, 0.4))
         findings = estimator.screen(subject, features)
         if self.training_range and (vitals := Vitals.of(subject)):
             findings = self.training_range.check(vitals) + findings
@@ -82,6 +99,9 @@ class Model:
         learned = self.estimator.learned()
         # safetensors writes an array's memory as it lies, whatever its strides.
         arrays = {name: np.array(array, order="C") for name, array in learned.arrays.items()}
+        arrays |= {
+            _HELD_OUT + key: np.array(s, "f4", order="C") for key, s in self.held_out.items()
+        }
         files = {_WEIGHTS: safetensors.save(arrays), _CARD: _json_bytes(self.card.to_json())}
         manifest = {
             "format_version": registry.FORMAT_VERSION,
@@ -101,6 +121,8 @@ class Model:
             scratch.mkdir()
             for name, data in (files | {registry.MANIFEST: _json_bytes(manifest)}).items():
                 (scratch / name).write_bytes(data)
+            for name, member in self.members.items():
+                member.save(scratch / MEMBERS_FOLDER / name)
 
     @staticmethod
     def load(folder: Path) -> Model:
@@ -108,7 +130,10 @@ class Model:
         files = _verified_files(folder, manifest)
         estimator_class = registry.MODELS[manifest["model"]].estimator_class()
         estimator = estimator_class(**_fields(manifest["settings"]))
-        estimator.restore(Learned(safetensors.load(files[_WEIGHTS]), manifest["facts"]))
+        arrays = safetensors.load(files[_WEIGHTS])
+        keys = [name.removeprefix(_HELD_OUT) for name in arrays if name.startswith(_HELD_OUT)]
+        held_out = {key: arrays.pop(_HELD_OUT + key) for key in keys}
+        estimator.restore(Learned(arrays, manifest["facts"]))
         limits = manifest["training_range"]
         return Model(
             estimator,
@@ -117,6 +142,7 @@ class Model:
             TrainingRange(**limits) if limits else None,
             {name: np.array(scores) for name, scores in manifest["reference_scores"].items()},
             Card.from_json(json.loads(files[_CARD])),
+            held_out,
         )
 
 

@@ -34,6 +34,19 @@ def without_mean_signal(series: RegionalSeries, regions: Sequence[int]) -> Float
     return standardised(signals - np.outer(mean, mean @ signals / power))
 
 
+def evened_signals(series: RegionalSeries, regions: Sequence[int]) -> Floats:
+    """`without_mean_signal`, with every volume as strong as the next and censored ones zero.
+
+    A jolt of the head then weighs no more than a quiet moment. Each column's mean square is 1.
+    """
+    signals = without_mean_signal(series, regions)
+    strength = np.sqrt(np.nansum(signals**2, axis=1))
+    if series.censored is not None:
+        strength[series.censored] = 0
+    signals /= np.where(strength > 0, strength, np.inf)[:, None]
+    return np.asarray(signals / np.sqrt((signals**2).mean(axis=0)))
+
+
 def correlations(series: RegionalSeries, regions: Sequence[int]) -> Floats:
     """Pearson correlations without the mean signal, over the volumes that were not censored."""
     signals = without_mean_signal(series, regions)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from ml_core.findings import InputError
 from ml_core.models import registry
+from ml_core.models.consensus.opinions import MEMBERS_FOLDER, Opinions
 from ml_core.models.result import Result, Status
 from ml_core.progress import SILENT, Cancelled, Progress
 from ml_core.subject import Subject
@@ -35,20 +36,21 @@ def classify(
     on_result: Callable[[Result], None] | None = None,
 ) -> list[Result]:
     """A result for each name or folder in `models`. One that fails spoils no other."""
-    # A model that combines others goes last, so that the first answers are not kept waiting.
-    order = sorted(dict.fromkeys(models), key=_combines_others)
-    results = {}
+    # Members run once, and before the model that combines them.
+    order = list(dict.fromkeys(each for model in models for each in (*_members(model), model)))
+    results: dict[str, Result] = {}
     for index, model in enumerate(order):
         part = progress.part(index / len(order), (index + 1) / len(order))
-        results[model] = _result(subject, model, part)
-        if on_result:
+        results[model] = _result(subject, model, [results[each] for each in _members(model)], part)
+        if on_result and model in models:
             on_result(results[model])
     return [results[model] for model in models]
 
 
 def warm(models: Sequence[str], progress: Progress = SILENT) -> None:
     """Load models ahead of their use. A damaged one is reported when it is run."""
-    for model in progress.each(models, "Loading the models"):
+    needed = [each for model in models for each in (*_members(model), model)]
+    for model in progress.each(needed, "Loading the models"):
         with suppress(InputError):
             load_model(model)
 
@@ -66,17 +68,30 @@ def _loaded(folder: Path, version: str) -> Model:
     return Model.load(folder)
 
 
-def _combines_others(model: str) -> bool:
-    return model in registry.MODELS and bool(registry.MODELS[model].members)
+def _members(model: str) -> tuple[str, ...]:
+    """The names or folders of the models whose results this one combines."""
+    try:
+        names = registry.entry_for(model).members
+        folder = registry.folder_of(model)
+        if not names or registry.read_manifest(folder)["settings"]["shipped_members"]:
+            return names
+    except (InputError, KeyError):
+        return ()  # running it reports the damage
+    return tuple(str(folder / MEMBERS_FOLDER / name) for name in names)
 
 
-def _result(subject: Subject, model: str, progress: Progress) -> Result:
+def _result(subject: Subject, model: str, members: list[Result], progress: Progress) -> Result:
     name = model
     try:
         entry = registry.entry_for(model)
         name = entry.name
         progress(0, f"Running {entry.title}")
-        result = load_model(model).predict(subject, progress)
+        loaded = load_model(model)
+        if entry.members:
+            opinions = Opinions.of(dict(zip(entry.members, members, strict=True)))
+            result = loaded.judge(subject, lambda: opinions, progress)
+        else:
+            result = loaded.predict(subject, progress)
         caveats = tuple(each for each in subject.findings if each.code in _CAVEATS[entry.kind])
         findings = tuple(dict.fromkeys(caveats + result.findings))
         return replace(result, findings=findings, model_version=registry.model_version(model))

@@ -1,0 +1,149 @@
+"""What the models that weigh connections between regions have in common."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from ml_core.arrays import Floats
+from ml_core.evaluation.people import People
+from ml_core.findings import Finding
+from ml_core.models.contract import CannotJudge, Estimator, Learned
+from ml_core.models.result import Evidence
+from ml_core.models.ridge import Ridge
+from ml_core.progress import SILENT, Progress
+from ml_core.signals.connectivity import over_atlas, to_edges
+from ml_core.subject import Subject
+
+AUTISM_LIMITS = (
+    "It tells research volunteers with an autism diagnosis from volunteers with none, and has not "
+    "been tested against other conditions. The two groups overlap widely."
+)
+_MIN_MEANINGFUL_LIKENESS = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Connections:
+    matrix: Floats  # between the model's `nodes`; NaN where a pair is missing or not read
+    age: float | None
+
+
+Run = TypeVar("Run", bound=Connections)
+
+
+@dataclass(eq=False)
+class ConnectionModel(Estimator[Run]):
+    """A subclass turns a run into a vector; `Ridge` classifies it."""
+
+    label_column = "diagnosis"
+    class_order = ("control", "asd")
+    limits = AUTISM_LIMITS
+
+    use_age: bool = True
+
+    @property
+    @abstractmethod
+    def nodes(self) -> Sequence[int]:
+        """The regions that are the rows and columns of a run's matrix."""
+
+    @abstractmethod
+    def vector(self, run: Run) -> Floats: ...
+
+    @abstractmethod
+    def by_connection(self, contributions: Floats) -> Floats:
+        """A vector's parts of the score, as a symmetric matrix between the `nodes`."""
+
+    def fit(self, features: Sequence[Run], people: People, progress: Progress) -> None:
+        controls = people.labels == 0
+        matrices = np.array([run.matrix for run in features])
+        self.controls_ = mean_where_known(matrices[controls], people.weights[controls])
+        likeness = [self._likeness(run) for run in features]
+        self.min_likeness_ = 0.5 * float(np.percentile(likeness, 1))
+        vectors = self._vectors(features, progress.part(0, 0.5))
+        ages = self._ages(features)
+        self.ridge_ = Ridge.fit(vectors, ages, people, self.seed, progress.part(0.5, 1))
+
+    def scores(self, features: Sequence[Run]) -> Floats:
+        return self.ridge_.scores(self._vectors(features), self._ages(features))
+
+    def learned(self) -> Learned:
+        arrays = self.ridge_.arrays() | {"controls": self.controls_}
+        return Learned(arrays, {"min_likeness": self.min_likeness_})
+
+    def restore(self, learned: Learned) -> None:
+        self.ridge_ = Ridge.from_arrays(learned.arrays)
+        self.controls_ = learned.arrays["controls"]
+        self.min_likeness_ = learned.facts["min_likeness"]
+
+    def screen(self, subject: Subject, features: Run) -> tuple[Finding, ...]:
+        limit = self.min_likeness_
+        if limit > _MIN_MEANINGFUL_LIKENESS and self._likeness(features) < limit:
+            raise CannotJudge(
+                "The pattern of connections is unlike that of anyone in the training data: "
+                "check the alignment, and that the regions are those of the AAL atlas."
+            )
+        return ()
+
+    def evidence(self, subject: Subject, features: Run, progress: Progress) -> Evidence:
+        [parts] = self.ridge_.contributions(self._vectors([features]), self._ages([features]))
+        connections = over_atlas(self.by_connection(parts), self.nodes, unused=0.0)
+        note = "The age is unknown, so the model estimated it from the connections."
+        return Evidence(
+            region_weights=connections.sum(axis=1) / 2,
+            connection_weights=connections,
+            connectivity=over_atlas(features.matrix, self.nodes),
+            reference_connectivity=over_atlas(self.controls_, self.nodes),
+            notes=(note,) if features.age is None and np.ptp(self.ridge_.ages) else (),
+        )
+
+    def held_out_values(self, features: Sequence[Run]) -> dict[str, Floats]:
+        vectors = self._vectors(features)
+        ages = {"with_age": self._ages(features), "without_age": np.full(len(features), np.nan)}
+        return {
+            f"score_{name}": self.ridge_.contributions(vectors, each).sum(axis=1, dtype=float)
+            for name, each in ages.items()
+        }
+
+    def further_figures(self, people: People, values: Mapping[str, Floats]) -> dict[str, float]:
+        from sklearn.metrics import roc_auc_score
+
+        ageless = roc_auc_score(
+            people.labels, values["score_without_age"], sample_weight=people.weights
+        )
+        figures = {"AUC with the age withheld": float(ageless)}
+        return figures | agreement_between_runs(people, values["score_with_age"])
+
+    def _vectors(self, runs: Sequence[Run], progress: Progress = SILENT) -> Floats:
+        return np.array([self.vector(run) for run in progress.each(runs, "Comparing connections")])
+
+    def _ages(self, runs: Sequence[Run]) -> Floats:
+        return np.array([run.age if self.use_age else None for run in runs], dtype=float)
+
+    def _likeness(self, run: Run) -> float:
+        """The cosine between a run's connections and the controls' mean."""
+        own, usual = to_edges(run.matrix), to_edges(self.controls_)
+        known = np.isfinite(own + usual)
+        size = np.linalg.norm(own[known]) * np.linalg.norm(usual[known])
+        return float(own[known] @ usual[known] / (size or 1.0))
+
+
+def mean_where_known(matrices: Floats, weights: Floats) -> Floats:
+    """The weighted mean along the first axis; NaN only where every matrix is."""
+    known = np.isfinite(matrices)
+    total = np.einsum("n,nij->ij", weights, known)
+    sums = np.einsum("n,nij->ij", weights, np.where(known, matrices, 0))
+    return np.asarray(sums / np.where(total > 0, total, np.nan), np.float32)
+
+
+def agreement_between_runs(people: People, scores: Floats) -> dict[str, float]:
+    """For the card: how a person's first score correlates with their last, if enough have two."""
+    first = np.unique(people.subjects, return_index=True)[1]
+    last = len(people) - 1 - np.unique(people.subjects[::-1], return_index=True)[1]
+    pairs = scores[np.array([first, last])[:, first != last]]
+    if pairs.shape[1] < 10 or not pairs.std(axis=1).all():
+        return {}
+    return {"r between a person's two runs or pipelines": float(np.corrcoef(pairs)[0, 1])}

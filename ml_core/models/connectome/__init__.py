@@ -1,0 +1,1 @@
+"""The reference method of the field: tangent-space connectivity and a linear classifier."""

@@ -1,0 +1,146 @@
+"""A weighted sum of the autism models' log odds, fitted on people whom they had not seen."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy import optimize, special
+
+from ml_core.arrays import Floats, Integers
+from ml_core.evaluation.people import People
+from ml_core.findings import Finding, warning
+from ml_core.models.connections import AUTISM_LIMITS, agreement_between_runs
+from ml_core.models.consensus.opinions import Opinions
+from ml_core.models.contract import CannotJudge, Estimator, Learned
+from ml_core.models.registry import MODELS
+from ml_core.models.result import CLASS_TITLES, Evidence, Status
+from ml_core.models.ridge import as_two_classes
+from ml_core.progress import Progress
+from ml_core.subject import Subject
+
+MEMBERS = MODELS["consensus"].members
+_TITLES = [MODELS[name].title for name in MEMBERS]
+# Every choice of members that may have answered, from none to all, in binary order.
+_PANELS = np.array(list(product((False, True), repeat=len(MEMBERS))))
+_MAX_AUC_LOSS = 0.03  # beyond this, the card's record would flatter the answer
+_PENALTY = 10.0  # in people: shares the weight between members that say much the same
+
+
+@dataclass(eq=False)
+class Consensus(Estimator[Opinions]):
+    name = "consensus"
+    label_column = "diagnosis"
+    class_order = ("control", "asd")
+    limits = f"{AUTISM_LIMITS} Its members read the same scan, so they often err together."
+
+    shipped_members: bool = False  # combine the shipped models, instead of training its own
+
+    def method(self) -> str:
+        return (
+            f"A logistic regression, with no negative weight, on the log odds of "
+            f"{', '.join(_TITLES)}, fitted on their scores for people whom they had not seen. Each "
+            "choice of members has weights of its own, for when one gives no answer."
+        )
+
+    def features(self, subject: Subject, progress: Progress) -> Opinions:
+        raise TypeError("The consensus reads its members' results: run it through `classify`.")
+
+    def fit(self, features: Sequence[Opinions], people: People, progress: Progress) -> None:
+        from sklearn.metrics import roc_auc_score
+
+        log_odds = np.array([each.log_odds for each in features])
+        self.weights_ = np.zeros((len(_PANELS), len(MEMBERS) + 1))  # the last is the offset
+        self.aucs_ = np.full(len(_PANELS), 0.5)
+        for index, panel in enumerate(_PANELS):
+            rows = np.isfinite(log_odds[:, panel]).all(axis=1)
+            labels, weights = people.labels[rows], people.weights[rows]
+            if panel.any() and len(set(labels)) == 2:
+                opinions = log_odds[rows][:, panel]
+                found = _logistic(opinions, labels, weights)
+                self.weights_[index, np.append(panel, True)] = found
+                combined = opinions @ found[:-1]
+                self.aucs_[index] = roc_auc_score(labels, combined, sample_weight=weights)
+
+    def scores(self, features: Sequence[Opinions]) -> Floats:
+        return as_two_classes(self._combined(np.array([each.log_odds for each in features])))
+
+    def learned(self) -> Learned:
+        return Learned({"weights": self.weights_, "aucs": self.aucs_}, {})
+
+    def restore(self, learned: Learned) -> None:
+        self.weights_, self.aucs_ = learned.arrays["weights"], learned.arrays["aucs"]
+
+    def screen(self, subject: Subject, features: Opinions) -> tuple[Finding, ...]:
+        results = dict(zip(_TITLES, features.results.values(), strict=True))
+        silent = {title: each for title, each in results.items() if each.status is not Status.OK}
+        if len(silent) == len(results):
+            first = results[_TITLES[0]]
+            raise CannotJudge(first.reason, first.status)
+        auc = self.aucs_[_panel_of(features.log_odds)]
+        if auc < self.aucs_[-1] - _MAX_AUC_LOSS:
+            title, first = next(iter(silent.items()))
+            raise CannotJudge(
+                f"Without {' and '.join(silent)}, too little is left for a consensus. "
+                f"{title}: {first.reason}"
+            )
+        absences = [
+            warning("member_missing", f"This answer is without {title}. {each.reason}")
+            for title, each in silent.items()
+        ]
+        doubts = [finding for each in results.values() for finding in each.findings]
+        return tuple(dict.fromkeys(absences + doubts))
+
+    def evidence(self, subject: Subject, features: Opinions, progress: Progress) -> Evidence:
+        weights = self.weights_[_panel_of(features.log_odds)]
+        notes = [
+            f"{title} says {CLASS_TITLES[each.label]} ({each.confidence:.0%}); its log odds "
+            f"weigh {weight:.2f}."
+            for title, each, weight in zip(
+                _TITLES, features.results.values(), weights, strict=False
+            )
+            if each.label
+        ]
+        labels = {name: each.label for name, each in features.results.items() if each.label}
+        return Evidence(member_labels=labels, notes=tuple(notes))
+
+    def held_out_values(self, features: Sequence[Opinions]) -> dict[str, Floats]:
+        log_odds = np.array([each.log_odds for each in features])
+        values = {"score": self._combined(log_odds)}
+        for name, is_absent in zip(MEMBERS, np.eye(len(MEMBERS), dtype=bool), strict=True):
+            values[f"score_without_{name}"] = self._combined(np.where(is_absent, np.nan, log_odds))
+        return values
+
+    def further_figures(self, people: People, values: Mapping[str, Floats]) -> dict[str, float]:
+        from sklearn.metrics import roc_auc_score
+
+        figures = {}
+        for name, title in zip(MEMBERS, _TITLES, strict=True):
+            scores = values[f"score_without_{name}"]
+            auc = roc_auc_score(people.labels, scores, sample_weight=people.weights)
+            figures[f"AUC without {title}"] = float(auc)
+        return figures | agreement_between_runs(people, values["score"])
+
+    def _combined(self, log_odds: Floats) -> Floats:
+        weights = self.weights_[_panel_of(log_odds)]
+        return np.asarray((np.nan_to_num(log_odds) * weights[:, :-1]).sum(axis=1) + weights[:, -1])
+
+
+def _panel_of(log_odds: Floats) -> Integers:
+    return np.asarray(np.isfinite(log_odds) @ 2 ** np.arange(len(MEMBERS))[::-1])
+
+
+def _logistic(opinions: Floats, labels: Integers, weights: Floats) -> Floats:
+    """A weight for each column, then an offset, with both classes counting the same."""
+    balanced = weights * weights.sum() / 2 / np.bincount(labels, weights)[labels]
+    centre = np.average(opinions, axis=0, weights=balanced)
+    spread = np.maximum(opinions.std(axis=0), 1e-6)
+    signed = (opinions - centre) / spread * (2 * labels - 1)[:, None]
+
+    def loss(slopes: Floats) -> float:
+        misfit = -balanced @ special.log_expit(signed @ slopes)
+        return float(misfit + _PENALTY / 2 * slopes @ slopes)
+
+    count = opinions.shape[1]
+    slopes = optimize.minimize(loss, np.zeros(count), bounds=[(0, None)] * count).x / spread
+    return np.append(slopes, -slopes @ centre)

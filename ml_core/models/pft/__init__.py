@@ -1,0 +1,1 @@
+"""Classification from the progressive Fourier transform of default mode signals."""

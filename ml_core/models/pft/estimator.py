@@ -1,0 +1,187 @@
+"""Default mode signals through the PFT: cross-spectra, and the paper's DenseNet vote."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ml_core.arrays import Floats, Integers, Mask
+from ml_core.evaluation.people import People
+from ml_core.findings import InputError
+from ml_core.models.connections import ConnectionModel, Connections
+from ml_core.models.contract import CannotJudge, Learned
+from ml_core.models.pft import weights
+from ml_core.models.pft.cross_spectra import BAND_COUNT, FREQUENCIES, coherencies
+from ml_core.models.pft.leak import Pictures, leak_figures
+from ml_core.models.pft.scalograms import SECONDS, TRANSFORMS, Scalograms
+from ml_core.models.pft.vote import Voters, balanced_sample
+from ml_core.models.result import Evidence
+from ml_core.models.ridge import as_two_classes
+from ml_core.models.screening import usable_series
+from ml_core.progress import SILENT, Progress
+from ml_core.regions import DMN_REGIONS, REGION_COUNT
+from ml_core.signals.connectivity import UPPER_REGIONS, evened_signals, without_mean_signal
+from ml_core.subject import Subject
+
+PAPER_PEOPLE = 82
+_DECIDERS = ("cross_spectra", "vote")
+# A third of the band is noisier than the whole; the three together hold 40% of the variance.
+_BAND_WEIGHTS = np.array([1.0] + [0.35] * BAND_COUNT, np.float32)[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Run(Connections):
+    bands: Floats  # coherency by band and pair
+    scalograms: Scalograms
+
+
+@dataclass(eq=False)
+class Pft(ConnectionModel[Run]):
+    name = "pft"
+    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "shipped": {},
+        "paper": {"decided_by": "vote"},
+    }
+
+    regions: tuple[int, ...] = tuple(index + 1 for index in DMN_REGIONS)  # AAL numbers
+    decided_by: str = "cross_spectra"
+    transform: str = "pft"  # of the vote's scalograms
+    neighbours: int = 1
+    voters: int = PAPER_PEOPLE  # the most people whose scalograms are kept for the vote
+
+    def __post_init__(self) -> None:
+        known = [number for number in range(1, REGION_COUNT + 1) if number in self.regions]
+        for setting, is_valid, wanted in (
+            ("regions", 0 < len(known) == len(self.regions), "different AAL numbers, 1 to 116"),
+            ("decided_by", self.decided_by in _DECIDERS, " or ".join(_DECIDERS)),
+            ("transform", self.transform in TRANSFORMS, " or ".join(TRANSFORMS)),
+            ("neighbours", self.neighbours in (1, 3, 5), "1, 3 or 5"),
+            ("voters", self.voters >= 6, "6 or more"),
+        ):
+            if not is_valid:
+                raise InputError(f"The setting {setting} takes {wanted}.")
+        self._seeds = [number - 1 for number in known]
+
+    def method(self) -> str:
+        vote = (
+            f"{self.transform.upper()} scalograms of {len(self.regions)} default mode regions pass "
+            f"through DenseNet-201, and each takes the class of its {self.neighbours} nearest "
+            f"among those of up to {self.voters} training people"
+        )
+        if self.decided_by == "vote":
+            return f"As published, but judged on unseen people: {vote}. The regions then vote."
+        return (
+            "Cross-spectra of the complex PFT, between each default mode region and the rest of "
+            "the brain in three bands, go to a ridge classifier"
+            f"{' whose weights vary with age' if self.use_age else ''}. In the paper, {vote}; that "
+            "vote is run and shown, but does not count."
+        )
+
+    @cached_property
+    def nodes(self) -> Sequence[int]:
+        return sorted({*UPPER_REGIONS, *self._seeds})
+
+    @cached_property
+    def _pairs(self) -> Mask:
+        """Between the nodes, above the diagonal: the pairs that hold a default mode region."""
+        is_seed = np.isin(self.nodes, self._seeds)
+        return np.triu(is_seed[:, None] | is_seed, k=1)
+
+    def features(self, subject: Subject, progress: Progress) -> Run:
+        usable_series(subject)
+        series = usable_series(subject, self._seeds)
+        tr = series.tr or 0.0
+        if (seconds := len(series.values) * tr) < SECONDS:
+            raise CannotJudge(f"The run lasts {seconds:.0f} s; this model needs {SECONDS:.0f} s.")
+        if 2 * tr * FREQUENCIES[-1] >= 1:
+            raise CannotJudge(f"A TR of {tr:g} s is too slow to show {FREQUENCIES[-1]:g} Hz.")
+        weights.trunk(progress)  # so that missing weights stop a training before it starts
+
+        seeds = np.searchsorted(self.nodes, self._seeds)
+        found = coherencies(evened_signals(series, self.nodes), tr, seeds)
+        whole = np.full((len(found), len(self.nodes), len(self.nodes)), np.nan, np.float32)
+        whole[:, seeds], whole[:, :, seeds] = found, found.swapaxes(1, 2)
+        scalograms = Scalograms(without_mean_signal(series, self.nodes)[:, seeds], tr)
+        return Run(whole[0].copy(), subject.age, whole[:, self._pairs], scalograms)
+
+    def vector(self, run: Run) -> Floats:
+        return np.ravel(run.bands * _BAND_WEIGHTS)
+
+    def by_connection(self, contributions: Floats) -> Floats:
+        matrix = np.zeros(self._pairs.shape)
+        matrix[self._pairs] = contributions.reshape(len(_BAND_WEIGHTS), -1).sum(axis=0)
+        return matrix + matrix.T
+
+    def fit(self, features: Sequence[Run], people: People, progress: Progress) -> None:
+        super().fit(features, people, progress.part(0, 0.5))
+        # DenseNet is slow, and a fold whose cross-spectra decide never needs it.
+        self._training = features, people
+        self.voters_: Voters | None = None
+        if self.decided_by == "vote":
+            self._voters(progress.part(0.5, 1))
+
+    def scores(self, features: Sequence[Run]) -> Floats:
+        if self.decided_by != "vote":
+            return super().scores(features)
+        counts = np.array([np.bincount(self._votes(run, SILENT), minlength=2) for run in features])
+        return as_two_classes(np.log((counts[:, 1] + 1) / (counts[:, 0] + 1)))
+
+    def learned(self) -> Learned:
+        common, voters = super().learned(), self._voters(SILENT)
+        arrays = {"voters.features": voters.features, "voters.labels": voters.labels}
+        return Learned({**common.arrays, **arrays}, common.facts)
+
+    def restore(self, learned: Learned) -> None:
+        super().restore(learned)
+        self.voters_ = Voters(learned.arrays["voters.features"], learned.arrays["voters.labels"])
+
+    def evidence(self, subject: Subject, features: Run, progress: Progress) -> Evidence:
+        votes = self._votes(features, progress)
+        regions = np.array(self._seeds)[features.scalograms.covered].tolist()
+        note = f"In the paper's DenseNet vote, {votes.sum()} of {len(votes)} regions say autism."
+        evidence = Evidence()
+        if self.decided_by != "vote":
+            evidence = super().evidence(subject, features, progress)
+            note += " It does not count towards this answer: see its record on the model card."
+        return replace(
+            evidence,
+            region_votes={r: self.class_order[v] for r, v in zip(regions, votes, strict=True)},
+            notes=(note, *evidence.notes),
+        )
+
+    def held_out_values(self, features: Sequence[Run]) -> dict[str, Floats]:
+        return {} if self.decided_by == "vote" else super().held_out_values(features)
+
+    def further_figures(self, people: People, values: Mapping[str, Floats]) -> dict[str, float]:
+        return {} if self.decided_by == "vote" else super().further_figures(people, values)
+
+    def cohort_figures(
+        self, features: Sequence[Run], people: People, progress: Progress
+    ) -> dict[str, float]:
+        rows = balanced_sample(people, min(self.voters, PAPER_PEOPLE), self.seed)
+        voters = self._voters_among(features, people, rows, progress)
+        counts = [features[row].scalograms.covered.sum() for row in rows]
+        pictures = Pictures(np.repeat(np.arange(len(rows)), counts), people.labels[rows])
+        return leak_figures(voters, pictures, self.neighbours, self.seed)
+
+    def _voters(self, progress: Progress) -> Voters:
+        if self.voters_ is None:
+            runs, people = self._training
+            rows = balanced_sample(people, self.voters, self.seed)
+            self.voters_ = self._voters_among(runs, people, rows, progress)
+        return self.voters_
+
+    def _voters_among(
+        self, runs: Sequence[Run], people: People, rows: Integers, progress: Progress
+    ) -> Voters:
+        features = [
+            runs[row].scalograms.features(self.transform, SILENT)
+            for row in progress.each(rows.tolist(), "Passing scalograms through DenseNet")
+        ]
+        return Voters.of(features, people.labels[rows])
+
+    def _votes(self, run: Run, progress: Progress) -> Integers:
+        features = run.scalograms.features(self.transform, progress)
+        return self._voters(SILENT).votes(features, self.neighbours)
