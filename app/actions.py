@@ -143,7 +143,7 @@ def _go(window: Window) -> Iterator[Command]:
 
 
 def _models(window: Window) -> Iterator[Command]:
-    session, folders = window.session, window.session.preferences.model_folders
+    session = window.session
     run = partial(Command, "Models", enabled=lambda: session.subject is not None, group="run")
     yield run("Run &all", session.run_models, ("Ctrl+R",))
     for name in session.model_names:
@@ -152,9 +152,7 @@ def _models(window: Window) -> Iterator[Command]:
     yield Command("Models", "&Cancel, or dismiss a message", window.escape, ("Esc",), group="run")
     own = partial(Command, "Models", group="own models")
     yield own("Supply &DenseNet’s weights…", partial(files.supply_densenet, window, session))
-    for folder in folders.value:
-        others = tuple(other for other in folders.value if other != folder)
-        yield own(_literal(folder), partial(folders.set, others), submenu="&Forget an added model")
+    yield own("Add a &trained model…", partial(files.add_model, window, session))
 
 
 def _last(window: Window) -> Iterator[Command]:

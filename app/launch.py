@@ -12,7 +12,6 @@ from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
-import resources
 from app import responsiveness, theme
 from app.dialogs.export import write_picture
 from app.state.preferences import Preferences
@@ -51,9 +50,7 @@ def run_window(
     if demo:
         session.open_demo()
     window.opener.open(inputs)
-    names = [name if name in MODELS else str(Path(name).absolute()) for name in models]
-    for folder in (name for name in names if name not in session.model_names):
-        preferences.model_folders.set((*preferences.model_folders.value, folder))
+    names = [name if name in MODELS else preferences.add_model(Path(name)) for name in models]
     if classify or (demo and not has_display):
         session.run_models(names)
     show(window)
@@ -76,7 +73,7 @@ def start_application() -> QApplication:
     application = existing if isinstance(existing, QApplication) else QApplication(["boldscope"])
     application.setStyle("Fusion")
     application.setDesktopFileName("boldscope")
-    application.setWindowIcon(QIcon(str(resources.ROOT / "icons" / "boldscope.png")))
+    application.setWindowIcon(QIcon(str(theme.ICONS / "boldscope.png")))
     responsiveness.favour_the_window()
     return application
 

@@ -11,10 +11,13 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QPalette
 from PySide6.QtWidgets import QApplication, QLabel, QWidget
 
+import resources
 from app.state.observable import Observable
 from app.state.preferences import ThemeName
 
 W = TypeVar("W", bound=QWidget)
+
+ICONS = resources.ROOT / "icons"
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,38 @@ QToolBar {{ border: none; border-bottom: 1px solid {border}; }}
 QToolButton::menu-indicator {{ image: none; }}
 QStatusBar {{ border-top: 1px solid {border}; }}
 QStatusBar::item {{ border: none; }}
-QDockWidget {{ font-weight: 600; }}
+QDockWidget {{
+    font-weight: 600;
+    titlebar-close-icon: url("{icons}/close.png"); titlebar-normal-icon: url("{icons}/float.png");
+}}
+QDockWidget::close-button, QDockWidget::float-button {{ border: none; icon-size: 16px; }}
+QDockWidget::close-button:hover, QDockWidget::float-button:hover {{ background: {raised}; }}
+QComboBox {{
+    background: {raised}; border: 1px solid {raised}; border-radius: 3px; padding: 2px 0 2px 7px;
+    combobox-popup: 0;
+}}
+QComboBox:hover {{ border-color: {muted}; }}
+QComboBox:focus {{ border-color: {accent}; }}
+QComboBox:disabled {{ background: {surface}; color: {muted}; }}
+QComboBox::drop-down {{ border: none; width: 18px; }}
+QComboBox::down-arrow {{ image: url("{icons}/down.png"); width: 10px; height: 10px; }}
+QComboBox QAbstractItemView {{
+    background: {surface}; border: 1px solid {border};
+    selection-background-color: {accent}; selection-color: {on_accent};
+}}
+QCheckBox::indicator, QListView::indicator {{
+    width: 12px; height: 12px; border: 1px solid {muted}; border-radius: 2px;
+}}
+QCheckBox::indicator:disabled {{ border-color: {border}; }}
+QCheckBox::indicator:checked, QListView::indicator:checked {{
+    background: #0b66b0; border-color: {accent}; image: url("{icons}/tick.png");
+}}
+QCheckBox:focus {{ color: {accent}; }}
+QLineEdit {{
+    background: {surface}; border: 1px solid {border}; border-radius: 3px; padding: 2px 3px;
+}}
+QLineEdit:focus {{ border-color: {accent}; }}
+QAbstractSpinBox QLineEdit {{ border: none; padding: 0; }}
 QDockWidget::title {{ background: {surface}; padding: 5px 8px; }}
 QTabWidget::pane {{ border: none; }}
 QTabBar {{ qproperty-drawBase: 0; }}
@@ -136,7 +170,7 @@ def apply(name: ThemeName) -> None:
     assert isinstance(application, QApplication)
     chosen = DARK if name == "dark" else LIGHT
     application.setPalette(_palette(chosen))
-    application.setStyleSheet(_STYLE.format(**asdict(chosen)))
+    application.setStyleSheet(_STYLE.format(icons=ICONS.as_posix(), **asdict(chosen)))
     current.set(chosen)
 
 

@@ -80,7 +80,7 @@ class Window(QMainWindow):
 
     def reset_layout(self) -> None:
         self.docks.reset()
-        self._splitter.setSizes([36_000, 64_000])
+        self._splitter.setSizes([35_000, 65_000])
 
     def focus_slices(self) -> None:
         self.activateWindow()

@@ -1,4 +1,4 @@
-"""Small widgets that are tied to a piece of state. A click on one leaves the keys with the slices."""
+"""Small widgets. A click on one leaves the keyboard with the slices."""
 
 import html
 from collections.abc import Callable, Mapping

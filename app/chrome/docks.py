@@ -1,12 +1,13 @@
 """The side panels' places, which can be moved and are remembered."""
 
 from PySide6.QtCore import QByteArray, Qt
-from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QWidget
 
 LAYOUT_VERSION = 1
 LEFT, RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
 PLACES = {"Subjects": LEFT, "Quality": LEFT, "Why": LEFT, "Diagnoses": RIGHT, "Severity": RIGHT}
 HINT_HEIGHT = 120  # of Subjects, until it holds a study
+TITLE_HEIGHT = 26
 
 
 class Docks:
@@ -17,12 +18,13 @@ class Docks:
         self.by_title = {title: QDockWidget(title, window, objectName=title) for title in PLACES}
         for dock in self.by_title.values():
             dock.setWidget(QWidget())
-        window.setTabPosition(LEFT | RIGHT, QTabWidget.TabPosition.North)
 
     def fill(self, title: str, panel: QWidget) -> None:
         dock = self.by_title[title]
         if placeholder := dock.widget():
             placeholder.deleteLater()
+        if title == "Subjects":
+            panel.setMinimumHeight(HINT_HEIGHT - TITLE_HEIGHT)
         dock.setWidget(panel)
         panel.show()
 
@@ -54,6 +56,7 @@ class Docks:
 
     def make_room_for_study(self) -> None:
         self.reveal("Subjects")
+        self.by_title["Subjects"].widget().setMinimumHeight(0)  # back to what its contents need
         height = self._window.height()
         if self.by_title["Subjects"].height() < 0.4 * height:
             heights = {"Subjects": 60 * height // 100, "Quality": 40 * height // 100}

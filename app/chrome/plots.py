@@ -26,8 +26,11 @@ from app.views.motion import MotionView
 from app.views.scalogram import ScalogramView
 from app.views.scalogram_grid import ScalogramGrid
 from app.views.series import SeriesView
+from app.views.time_plot import TimePlot
 from app.views.traces import DenoisedPlot
 from ml_core.regions import REGION_NAMES
+
+LEAST_HEIGHTS = {"motion": 52, "carpet": 170, "denoised": 50, "scalogram": 72}
 
 
 class Plots(QWidget):
@@ -56,42 +59,50 @@ class Plots(QWidget):
         """One plot a step."""
         session, spectra = self._session, Spectra(self._session)
         spectra.setParent(self)
-        for name, make, stretch, least_height in (
-            ("series", partial(SeriesView, session), 24, 0),
-            ("motion", partial(MotionView, session), 6, 60),
-            ("carpet", partial(CarpetView, session), 16, 190),
-            ("denoised", partial(DenoisedPlot, session, spectra), 6, 72),
-            ("scalogram", partial(ScalogramView, session, spectra), 10, 96),
-            ("grid", partial(ScalogramGrid, session, spectra), 24, 0),
+        for name, make, stretch in (
+            ("series", partial(SeriesView, session), 28),
+            ("motion", partial(MotionView, session), 6),
+            ("carpet", partial(CarpetView, session), 18),
+            ("denoised", partial(DenoisedPlot, session, spectra), 7),
+            ("scalogram", partial(ScalogramView, session, spectra), 11),
+            ("grid", partial(ScalogramGrid, session, spectra), 28),
         ):
             view = self.views[name] = make()
-            view.setMinimumHeight(least_height)
+            if isinstance(view, TimePlot):
+                view.least_height = LEAST_HEIGHTS[name]
             view.hide()
             self._stack.addWidget(view, stretch)
             yield
-        for name in self._chosen():
-            self.views[name].show()
+        self._place_time_axis()
+        for view in self.views.values():
+            view.setVisible(view in self._chosen())
             yield
 
     def scroll_page(self, pages: int) -> None:
         bar = self._scroller.verticalScrollBar()
         bar.setValue(bar.value() + pages * bar.pageStep() // 2)
 
-    def _chosen(self) -> list[str]:
+    def _chosen(self) -> list[View]:
         display, chosen = self._session.display, set(self._session.preferences.plots.value)
         if display.all_scalograms.value:
             chosen = (chosen - {"scalogram"}) | {"grid"}
         if display.denoising.value:
             chosen.add("denoised")
-        return [name for name in self.views if name in chosen]
+        return [view for name, view in self.views.items() if name in chosen]
 
     def _show_chosen(self) -> None:
         chosen = self._chosen()
-        for name, view in self.views.items():
-            if name in chosen and view.isHidden():
+        self._place_time_axis()
+        for view in self.views.values():
+            if view in chosen and view.isHidden():
                 # Once the stack has been laid out again.
                 QTimer.singleShot(30, self, partial(self._scroller.ensureWidgetVisible, view, 0, 0))
-            view.setVisible(name in chosen)
+            view.setVisible(view in chosen)
+
+    def _place_time_axis(self) -> None:
+        aligned = [view for view in self._chosen() if not isinstance(view, ScalogramGrid)]
+        for view in aligned:
+            view.show_time_axis(view is aligned[-1] or isinstance(view, CarpetView))
 
 
 class PlotControls(QWidget):
@@ -104,8 +115,7 @@ class PlotControls(QWidget):
         self.region.setSizeAdjustPolicy(
             self.region.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
-        self.region.setMinimumContentsLength(12)
-        self.region.setStyleSheet("combobox-popup: 0")
+        self.region.setMinimumContentsLength(13)
         self.region.setMaxVisibleItems(22)
         self.region.activated.connect(session.go_to_region)
         self.denoising = QSlider(Qt.Orientation.Horizontal, accessibleName="Denoising threshold")

@@ -70,9 +70,7 @@ def _inputs_of(subject: Subject) -> tuple[Path | None, ...]:
 
 def _captioned(view: View) -> QImage:
     """The caption names no one, so that the picture can be shared."""
-    for each in (view, *view.findChildren(View)):
-        each.refresh()
-    shot, subject = view.grab(), view.session.subject
+    shot, subject = view.picture(), view.session.subject
     ratio = shot.devicePixelRatio()
     image = QImage(
         shot.width(), shot.height() + round(CAPTION_HEIGHT * ratio), QImage.Format.Format_RGB32

@@ -8,6 +8,8 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 from app.state import work
 from app.state.opener import Opener
 from app.state.session import Session
+from ml_core.findings import InputError
+from ml_core.models.registry import read_manifest
 
 KINDS = (
     "All files (*);;"
@@ -24,6 +26,17 @@ def open_folder(parent: QWidget, opener: Opener) -> None:
     title = "Open DICOM, numbered volumes, FreeSurfer output or a study"
     if chosen := QFileDialog.getExistingDirectory(parent, title, opener.last_folder):
         opener.open_paths([chosen])
+
+
+def add_model(parent: QWidget, session: Session) -> None:
+    if not (chosen := QFileDialog.getExistingDirectory(parent, "Folder of a trained model")):
+        return
+    try:
+        read_manifest(Path(chosen))
+    except InputError as error:
+        session.report(error)
+    else:
+        session.preferences.add_model(Path(chosen))
 
 
 def supply_densenet(parent: QWidget, session: Session) -> None:

@@ -85,6 +85,12 @@ class Preferences(QObject):
         older = [other for other in self.recent.value if other != newest]
         self.recent.set((newest, *older)[:RECENT_LIMIT])
 
+    def add_model(self, folder: Path) -> str:
+        """Returns the name under which it runs."""
+        name = str(folder.absolute())
+        self.model_folders.set(tuple(dict.fromkeys((*self.model_folders.value, name))))
+        return name
+
     def toggle_plot(self, name: str) -> None:
         self.plots.set(tuple(sorted({*self.plots.value} ^ {name})))
 

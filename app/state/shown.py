@@ -14,6 +14,8 @@ from ml_core.signals import atlas
 from ml_core.values import RegionalSeries, Scan
 
 LEVEL_SAMPLES = 60_000
+HEADROOM = 1.15  # keeps the brain short of white, so that outlines show on it
+MNI_BRAIN = ((-76.0, -110.0, -70.0), (76.0, 78.0, 86.0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,12 @@ class Shown:
     @cached_property
     def grid(self) -> Grid:
         return Grid.of(self.scan.stored, self.scan.affine)
+
+    @cached_property
+    def frame(self) -> Floats:
+        """The box to fit on the screen: in MNI space the brain's, without the empty margins."""
+        bounds = self.grid.bounds
+        return np.asarray(np.clip(MNI_BRAIN, *bounds)) if self.in_mni else bounds
 
     def values_in(self, cut: Cut, volume: int) -> Floats:
         values = self.scan.scaled(cut.of(self.scan.stored[..., self.nearest_volume(volume)]))
@@ -42,7 +50,7 @@ class Shown:
 
     @cached_property
     def natural_levels(self) -> Levels:
-        """From zero, or from the low end of signed data, to just under the brightest voxels."""
+        """From zero, or from the low end of signed data, to about the brightest voxels."""
         stride = max(1, round((np.prod(self.scan.grid_shape) / LEVEL_SAMPLES) ** (1 / 3)))
         volumes = [0, self.scan.volume_count // 2]
         values = self.scan.scaled(self.scan.stored[::stride, ::stride, ::stride, volumes])
@@ -51,7 +59,11 @@ class Shown:
             return 0.0, 1.0
         low, high = map(float, np.percentile(values, [1, 99.7]))
         low = low if low < -0.1 * abs(high) else 0.0
-        return (low, high) if high > low else (low, 0.0 if low else 1.0)
+        return (
+            (low, high * HEADROOM if high > 0 else high)
+            if high > low
+            else (low, 0.0 if low else 1.0)
+        )
 
     def nearest_volume(self, volume: int) -> int:
         return min(volume, self.scan.volume_count - 1)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from PySide6.QtCore import QTimer
-from PySide6.QtGui import QShowEvent
+from PySide6.QtGui import QPixmap, QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from app import theme
@@ -42,6 +42,15 @@ class View(QWidget):
     def numbers(self) -> Columns:
         """What is drawn, as columns of equal length; empty while nothing is."""
         raise NotImplementedError
+
+    def picture(self) -> QPixmap:
+        """Complete in itself, for export."""
+        for view in (self, *self.findChildren(View)):
+            view.refresh()
+        return self.grab()
+
+    def show_time_axis(self, shown: bool) -> None:
+        """In a stack of plots, only the lowest needs one."""
 
     def invalidate(self) -> None:
         self._stale = True

@@ -57,7 +57,7 @@ class Navigation(QObject):
         old = self._display.zoom.value
         new = min(MOST_ZOOM, max(1.0, old * ZOOM_STEP**steps))
         fixed = self._cursor.position.value if about is None else about
-        offset = fixed - image.grid.bounds.mean(axis=0)
+        offset = fixed - image.frame.mean(axis=0)
         self._pan_to(offset + (self._view.pan - offset) * old / new if new > 1 else np.zeros(3))
         self._display.zoom.set(new)
 
@@ -134,4 +134,4 @@ class Navigation(QObject):
         if image is None or self._dragged is not None or self._display.zoom.value == 1:
             return
         if not all(pane.frame.contains(pane.point_of(position)) for pane in self._view.panes):
-            self._pan_to(position - image.grid.bounds.mean(axis=0))
+            self._pan_to(position - image.frame.mean(axis=0))

@@ -2,7 +2,7 @@
 
 import numpy as np
 from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QColor, QPainter
+from PySide6.QtGui import QColor, QPainter, QPixmap
 from PySide6.QtWidgets import QVBoxLayout
 
 from app import theme
@@ -19,6 +19,7 @@ from ml_core.regions import REGION_NAMES
 ROW_SD = 4.5  # standard deviations from one stacked curve to the next
 NAME_HEIGHT = 10.5
 LEAST_ROW_HEIGHT = 7
+STRIPE = QColor(128, 140, 160, 22)
 
 
 class SeriesView(View):
@@ -35,6 +36,16 @@ class SeriesView(View):
     def redraw(self) -> None:
         subject = self.session.subject
         self.mean.setVisible(subject is not None and subject.raw_series is not None)
+
+    def show_time_axis(self, shown: bool) -> None:
+        self.voxel.show_time_axis(shown)
+
+    def picture(self) -> QPixmap:
+        had_axis = self.voxel.has_time_axis
+        self.show_time_axis(True)
+        picture = super().picture()
+        self.show_time_axis(had_axis)
+        return picture
 
     def numbers(self) -> Columns:
         return {**self.network.numbers(), **self.mean.numbers(), **self.voxel.numbers()}
@@ -54,6 +65,7 @@ class NetworkPlot(TimePlot):
     def draw(self) -> None:
         subject, series = self.session.subject, shown_series(self.session)
         if series is None:
+            self.setMinimumHeight(0)
             self.show_message(subject.series_problem if subject else "")
             return
         self._regions = self.session.preferences.dmn_regions.value
@@ -88,10 +100,11 @@ class NetworkPlot(TimePlot):
         super().paint_margins(painter)
         if not self._stacked:
             return
+        for row in range(0, len(self._regions) - 1, 4):
+            painter.fillRect(self.row_area(row).united(self.row_area(row + 1)), STRIPE)
         for rows, name in self._row_names():
-            area = self.row_area(rows[0]).united(self.row_area(rows[-1]))
-            area.setRight(LEFT_MARGIN - 5)
-            flags = Align.AlignRight | Align.AlignVCenter | Qt.TextFlag.TextDontClip
+            area = self.row_area(rows[0]).united(self.row_area(rows[-1])).adjusted(8, 0, 0, 0)
+            flags = Align.AlignVCenter | Qt.TextFlag.TextDontClip
             painter.drawText(area, flags, name.replace("_", " "))
         for row in np.flatnonzero(np.isnan(self._curves).any(axis=0)):
             area = self.row_area(int(row)).adjusted(LEFT_MARGIN, 0, 0, 0)
@@ -107,7 +120,9 @@ class NetworkPlot(TimePlot):
         if self._stacked:
             band = QColor(accent)
             band.setAlpha(45)
-            painter.fillRect(self.row_area(row), band)
+            area = self.row_area(row)
+            area.setLeft(LEFT_MARGIN if area.height() < NAME_HEIGHT else 0)
+            painter.fillRect(area, band)
         else:
             painter.setPen(QColor(accent))
             painter.drawText(

@@ -73,7 +73,7 @@ class SlicesView(View):
             return []
         area = QRectF(self.rect()).adjusted(0, 0, -labels.BAR_COLUMN, -labels.FOOTER_HEIGHT)
         zoom, preferences = self.session.display.zoom.value, self.session.preferences
-        bounds, count = self.image.grid.bounds, len(self._images)
+        bounds, count = self.image.frame, len(self._images)
         return lay_out(area, bounds, self.pan, zoom, count, preferences.radiological.value)
 
     def redraw(self) -> None:
@@ -84,7 +84,7 @@ class SlicesView(View):
             self.pan = np.zeros(3)
             display.zoom.set(1.0)
             if image.grid.voxel_at(cursor.position.value) is None:
-                cursor.move_to(image.grid.bounds.mean(axis=0))
+                cursor.move_to(image.frame.mean(axis=0))
         series = shown_series(self.session) if image and image.painted else None
         self._scores = None if series is None else standard_scores(series.values)
         self._outlines = [layers.OutlinePainter(outline) for outline in display.outlines.value]

@@ -35,13 +35,15 @@ class TimePlot(View):
     moving the cursor only copies pixels; what changes as often as that belongs in `paint_live`.
     """
 
+    least_height = 26  # of the data area
+
     def __init__(
         self, session: Session, title: str, *, label: str = "", time_axis: bool = True
     ) -> None:
         super().__init__(session, title)
         self.label = label
         self.message = " "
-        self._time_axis = time_axis
+        self.has_time_axis = time_axis
         self._bar: tuple[MapName, tuple[float, float], str] | None = None
         self._picture = QPixmap()
         self._picture_for = QSize(), 1.0  # the widget's size and scaling
@@ -51,8 +53,10 @@ class TimePlot(View):
         self.plot = self._canvas.getPlotItem()
         self._lay_out_plot()
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-        self.setMinimumHeight(36 + time_axis * AXIS_HEIGHT)
         session.cursor.volume.changed.connect(self._move_cursor)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, self.least_height + PADDING + self._below)
 
     def draw(self) -> None:
         """Fill the emptied plot. Called only while a whole subject with several volumes is open."""
@@ -73,6 +77,20 @@ class TimePlot(View):
     def time_column(self) -> dict[str, Floats]:
         """The first column of `numbers`."""
         return {"time_s" if self._tr else "volume": self.times}
+
+    def show_time_axis(self, shown: bool) -> None:
+        if shown != self.has_time_axis:
+            self.has_time_axis = shown
+            self._lay_out_plot()
+            self._take_picture()
+            self.update()
+
+    def picture(self) -> QPixmap:
+        had_axis = self.has_time_axis
+        self.show_time_axis(True)
+        picture = super().picture()
+        self.show_time_axis(had_axis)
+        return picture
 
     def show_message(self, text: str) -> None:
         self.message = text
@@ -109,8 +127,7 @@ class TimePlot(View):
 
     @property
     def data_area(self) -> QRectF:
-        below = AXIS_HEIGHT if self._time_axis else PADDING
-        return QRectF(self.rect()).adjusted(LEFT_MARGIN, PADDING, -RIGHT_MARGIN, -below)
+        return QRectF(self.rect()).adjusted(LEFT_MARGIN, PADDING, -RIGHT_MARGIN, -self._below)
 
     @property
     def bar_area(self) -> QRectF:
@@ -150,7 +167,7 @@ class TimePlot(View):
         area = self.data_area
         left = QRectF(8, 0, LEFT_MARGIN - 44, area.bottom() + PADDING)
         painter.drawText(left, Align.AlignVCenter | Qt.TextFlag.TextWordWrap, self.label)
-        if self._time_axis:
+        if self.has_time_axis:
             unit = QRectF(8, area.bottom(), LEFT_MARGIN, AXIS_HEIGHT)
             painter.drawText(unit, Align.AlignVCenter, "Time (s)" if self._tr else "Volume")
         if self._bar:
@@ -186,6 +203,10 @@ class TimePlot(View):
             cursor.go_to_volume(volume_at(cursor, self.data_area, event.position().x()))
 
     @property
+    def _below(self) -> int:
+        return AXIS_HEIGHT if self.has_time_axis else PADDING
+
+    @property
     def _tr(self) -> float | None:
         return self.session.subject.tr if self.session.subject else None
 
@@ -204,13 +225,14 @@ class TimePlot(View):
         return ""
 
     def _lay_out_plot(self) -> None:
+        self.updateGeometry()
         self.plot.hideButtons()
         self.plot.setMouseEnabled(False, False)
-        below = 0 if self._time_axis else PADDING
+        below = 0 if self.has_time_axis else PADDING
         self.plot.layout.setContentsMargins(0, PADDING, RIGHT_MARGIN, below)
         self.plot.getAxis("left").setWidth(LEFT_MARGIN)
         self.plot.getAxis("bottom").setHeight(AXIS_HEIGHT)
-        self.plot.showAxis("bottom", self._time_axis)
+        self.plot.showAxis("bottom", self.has_time_axis)
         for side in ("left", "bottom"):
             axis = self.plot.getAxis(side)
             axis.setStyle(tickFont=theme.small_font(), tickLength=3, maxTickLevel=1, maxTextLevel=1)
@@ -226,6 +248,7 @@ class TimePlot(View):
             self.plot.getAxis(side).setPen(colours.border)
             self.plot.getAxis(side).setTextPen(colours.muted)
         self._canvas.resize(self.size())
+        self.plot.layout.activate()
         self._picture = self._canvas.grab()
         with QPainter(self._picture) as painter:
             _prepare_for_labels(painter)

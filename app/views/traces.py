@@ -36,9 +36,8 @@ class TracePlot(TimePlot):
 
     def paint_live(self, painter: QPainter) -> None:
         area = self.data_area
-        margin = QRectF(0, area.top(), LEFT_MARGIN - 5, area.height())
-        right = Align.AlignRight | Align.AlignVCenter | Qt.TextFlag.TextDontClip
-        painter.drawText(margin, right, self.caption())
+        margin = QRectF(8, area.top(), LEFT_MARGIN, area.height())
+        painter.drawText(margin, Align.AlignVCenter | Qt.TextFlag.TextDontClip, self.caption())
         traces = list(self.traces().values())
         present = np.ravel(traces)[np.isfinite(traces).ravel()]
         if not present.size:
