@@ -54,7 +54,7 @@ def columns_of(state: StudyState) -> list[Column]:
         if any(run.diagnosis for run in state.runs):
             columns.append(Column("Known", "Known diagnosis", partial(_known, state), "Control"))
     if sites := [run.site for run in state.runs if run.site]:
-        columns.append(Column("Site", "Site", partial(_site, state), max(sites, key=len)))
+        columns.append(Column("Site", "Site", partial(_site, state), max(sites, key=len) + "W"))
     return columns
 
 

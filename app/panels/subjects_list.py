@@ -1,6 +1,6 @@
 """The table of a study's runs. The highlighted row is always the chosen run."""
 
-from PySide6.QtCore import QEvent, QModelIndex, Qt
+from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QMenu, QTableView
 
@@ -46,8 +46,10 @@ class SubjectsList(QTableView):
         rows.setDefaultSectionSize(self.fontMetrics().height() + 5)
         header.setMinimumSectionSize(PADDING)
         header.setHighlightSections(False)
+        header.setStretchLastSection(True)
         header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         header.setStyleSheet("QHeaderView::section { border: none; padding: 3px 0 3px 3px; }")
+        header.setFont(self.font())
         header.sectionClicked.connect(self.runs.sort_by)
         self.runs.modelReset.connect(self._rearranged)
         state.cursor.changed.connect(self._follow_cursor)
@@ -60,14 +62,6 @@ class SubjectsList(QTableView):
             action.setChecked(column.meaning in (self.runs.sorting or ()))
             action.triggered.connect(lambda _=False, section=section: self.runs.sort_by(section))
 
-    def event(self, event: QEvent) -> bool:
-        # The window binds these keys to the crosshair.
-        is_key = isinstance(event, QKeyEvent) and event.key() in LIST_KEYS
-        if is_key and event.type() == QEvent.Type.ShortcutOverride:
-            event.accept()
-            return True
-        return super().event(event)
-
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Home, Qt.Key.Key_End):
             self.selectRow(0 if event.key() == Qt.Key.Key_Home else len(self.runs.order) - 1)
@@ -76,6 +70,7 @@ class SubjectsList(QTableView):
         elif event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             event.ignore()
             return
+        event.accept()  # also at the list's end, or the window would move the crosshair
         self._open(self.currentIndex())
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
