@@ -37,21 +37,20 @@ class AnswerRow(Column):
     """Its widgets outlive each result, so that the keyboard focus stays where it is."""
 
     def __init__(self, session: Session, name: str) -> None:
-        super().__init__(spacing=2)
-        self.box.setContentsMargins(7, 4, 7, 4)
+        super().__init__(spacing=1)
+        self.box.setContentsMargins(7, 3, 5, 3)
         self.name = name
         self._session = session
         self._result: Result | None = None
         self._leads = name in MODELS and bool(MODELS[name].members)
-        self.answer = enlarged(theme.plain_label(), 1.3 if self._leads else 1)
+        self.answer = enlarged(theme.plain_label(), 1.2 if self._leads else 1)
         self.action = button("Run", self._act, small=True)
         self.card_button = button("Card", self._open_card, small=True)
         self.card_button.setAccessibleName(f"Model card of {model_title(name)}")
-        self._picture, self._prior, self._reason = Column(spacing=2), note(role=""), note(role="")
+        self._picture, self._prior, self._reason = Column(spacing=1), note(role=""), note(role="")
         self._record, self._findings = note(), Notes()
-        self._record_line = line(self._record, self.card_button)
-        self.add(line(text(model_title(name)), self.answer, self.action))
-        self.add(self._picture, self._prior, self._reason, self._record_line, self._findings)
+        self.add(line(text(model_title(name)), self.answer, self.action, self.card_button))
+        self.add(self._picture, self._prior, self._reason, self._record, self._findings)
         if name not in MODELS:
             self.remove_button = button("Remove", self._remove, small=True)
             self.add(line(note("Your own model"), self.remove_button))
@@ -91,7 +90,8 @@ class AnswerRow(Column):
         result = self._result
         answered = result is not None and result.status is Status.OK
         self._picture.fill(_picture_of(result) if result and answered else [])
-        self._record_line.setVisible(bool(result and answered and result.card))
+        self.card_button.setVisible(bool(result and result.card))
+        self._record.setVisible(bool(result and answered and result.card))
         if result and result.card:
             record = result.card.record
             self._record.setText(wording.record_line(record))
@@ -127,7 +127,8 @@ def _answer_role(result: Result | None) -> str:
 
 def _picture_of(result: Result) -> list[QWidget]:
     if MODELS[result.model].kind == "severity":
-        return [BandScale(result), *([text(wording.mmse_line(result.mmse))] if result.mmse else [])]
+        estimate = [text(wording.mmse_line(result.mmse))] if result.mmse else []
+        return [BandScale(result), *estimate, note(wording.LOW_NOTE)]
     role = "muted" if wording.is_unproven(result) else ""
     parts = [ShareBar(result), note(wording.probabilities_line(result), role)]
     dissent = wording.dissent(result, MEMBER_TITLES)

@@ -21,7 +21,7 @@ class AnswersPanel(Panel):
         self._message, self._reason = text(role="muted"), text()
         self._synthetic = note(wording.SYNTHETIC_NOTE, "caution")
         self._doubts, self._remarks = Notes(), Notes()
-        self._list = Column(spacing=4)
+        self._list = Column(spacing=3)
         self.content = Column(
             self._synthetic, self._reason, self._doubts, self._list, self._remarks, spacing=4
         )

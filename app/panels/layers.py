@@ -23,7 +23,7 @@ MEAN_IMAGE = "Mean over time"
 SD_MAP = "Standard deviation"
 TSNR_MAP = "Temporal SNR"
 SEED_MAP = "Seed correlation"
-MASK_OUTLINE, TEMPLATE_OUTLINE, T1_OUTLINE = "Brain mask", "Template", "T1"
+MASK_OUTLINE, TEMPLATE_OUTLINE, T1_OUTLINE = "Mask", "Template", "T1"
 OUTLINE_COLOURS = {MASK_OUTLINE: "#f0e442", TEMPLATE_OUTLINE: "#ff6b57", T1_OUTLINE: "#2fe0a8"}
 
 

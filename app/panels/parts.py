@@ -106,7 +106,7 @@ def line(*widgets: QWidget, stretch: int = 0) -> QWidget:
     holder = QWidget()
     box = QHBoxLayout(holder)
     box.setContentsMargins(0, 0, 0, 0)
-    box.setSpacing(5)
+    box.setSpacing(4)
     for index, widget in enumerate(widgets):
         box.addWidget(widget, int(index == stretch))
     return holder
@@ -150,7 +150,7 @@ def button(title: str, on_click: Callable[[], object], *, small: bool = False) -
     made.clicked.connect(lambda: on_click())
     if small:
         made.setFont(theme.small_font())
-        made.setStyleSheet("padding: 1px 6px")
+        made.setStyleSheet("padding: 1px 4px")
     return made
 
 

@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from app import theme
 from app.panels.parts import note
 from ml_core.preprocess.settings import PRESETS, SLICE_ORDERS, WIDEST_SMOOTHING_MM, Settings
 from ml_core.values import Scan
@@ -86,7 +87,7 @@ class PreprocessDialog(QDialog):
 
     def _lay_out(self) -> None:
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-        buttons.addButton("Preprocess", QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
+        start = buttons.addButton("Preprocess", QDialogButtonBox.ButtonRole.AcceptRole)
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         form = QFormLayout(self)
@@ -103,6 +104,7 @@ class PreprocessDialog(QDialog):
         form.addRow("", self.regress_tissues)
         form.addRow("&Censor motion over", self.censoring)
         form.addRow(buttons)
+        theme.set_role(start, "primary").setDefault(True)
 
     def _show(self, settings: Settings) -> None:
         """All but the slice order, which is a fact about the scan and no part of a preset."""

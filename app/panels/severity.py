@@ -22,10 +22,10 @@ class SeverityPanel(AnswersPanel):
         self.open_t1 = button("T1 scan…", self._choose_t1, small=True)
         self.open_folder = button("FreeSurfer…", self._choose_folder, small=True)
         self.open_table = button("Table…", self._choose_table, small=True)
-        self._needs, self._low = note(NEEDS), note(wording.LOW_NOTE)
+        self._needs = note(NEEDS)
         self._openers = line(self.open_t1, self.open_folder, self.open_table, QLabel(), stretch=3)
         self._tissues = Column()
-        self.content.add(self._low, self._tissues, self._needs)
+        self.content.add(self._tissues, self._needs)
         self.body.add(self._openers)
         session.subject_changed.connect(self._list_tissues)
         self._list_tissues()
@@ -35,10 +35,9 @@ class SeverityPanel(AnswersPanel):
         subject = self.session.subject
         statuses = {result.status for result in self.shown_results}
         has_anatomy = subject is not None and any(
-            (subject.morphometry, subject.inputs.t1, subject.brain_volumes)
+            (subject.morphometry, subject.inputs.t1, subject.volume_count == 1)
         )
-        wanting = not has_anatomy or bool(statuses and Status.OK not in statuses)
-        self._low.setVisible(Status.OK in statuses)
+        wanting = Status.OK not in statuses if statuses else not has_anatomy
         self._needs.setVisible(wanting and not statuses)
         self._openers.setVisible(wanting and not self.session.preferences.blind.value)
 

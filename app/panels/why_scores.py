@@ -12,8 +12,6 @@ from app.views.scales import AmongOthers, class_groups
 from ml_core.evaluation.card import Card
 from ml_core.models.result import Driver, Result
 
-PRIOR_QUESTION = "Your prior: how many of the people you scan are autistic?"
-
 
 def members_section(result: Result) -> QWidget:
     rows = []
@@ -32,7 +30,7 @@ def score_section(result: Result, score: float) -> QWidget:
         "Among people it had not seen",
         AmongOthers(score, class_groups(reference), ends),
         note(wording.score_line(score, reference), ""),
-        note("A box holds the middle half of a group, its line nine in ten."),
+        note("Boxes hold half of a group, lines 90%."),
     )
 
 
@@ -44,16 +42,13 @@ class PriorSection(Column):
         self.prior.setKeyboardTracking(False)
         self.prior.setAccessibleName("Your prior")
         ignore_wheel(self.prior)
-        self._chance = text()
-        trained = wording.prior_line(
-            1 - result.probabilities["control"], round(wording.training_prior(card), 2)
-        )
+        self.chance = theme.plain_label(role="heading")
+        training = note(f"If {wording.percent(wording.training_prior(card))} are, as in training")
+        trained = theme.plain_label(wording.percent(1 - result.probabilities["control"]), "muted")
+        yours = theme.plain_label("If"), self.prior, note("of your people are autistic", "")
         super().__init__(
             section(
-                "Chance in your setting",
-                line(note(PRIOR_QUESTION, ""), self.prior),
-                self._chance,
-                note(f"{trained} (training)"),
+                "Chance of autism", line(*yours, self.chance, stretch=2), line(training, trained)
             )
         )
         self._follow_prior()
@@ -67,7 +62,7 @@ class PriorSection(Column):
         prior = self._preferences.prior.value
         self.prior.setValue(100 * prior)
         if (chance := self._result.autism_probability_at(prior)) is not None:
-            self._chance.setText(wording.prior_line(chance, prior))
+            self.chance.setText(wording.small_percent(chance))
 
 
 def drivers_section(drivers: tuple[Driver, ...]) -> QWidget:

@@ -29,7 +29,7 @@ class ShareBar(Figure):
     """The class probabilities end to end; hollow and hatched for a model that may be guessing."""
 
     def __init__(self, result: Result) -> None:
-        super().__init__(0.45, wording.probabilities_line(result))
+        super().__init__(0.35, wording.probabilities_line(result))
         self._result = result
 
     def draw(self, painter: QPainter) -> None:
