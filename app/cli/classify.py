@@ -2,12 +2,15 @@
 
 import argparse
 import sys
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from app.cli import common
 from ml_core.models.registry import MODELS
-from ml_core.models.result import RESEARCH_NOTICE
+from ml_core.models.result import RESEARCH_NOTICE, Result
 from ml_core.models.summary import describe
+from ml_core.subject import Subject
+from ml_core.values import Inputs
 from ml_core.workflow.classifying import classify, load_model
 from ml_core.workflow.opening import open_subject
 from ml_core.workflow.preparing import prepare
@@ -20,13 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    models = common.models_from(arguments)
-    for folder in (model for model in models if model not in MODELS):
-        load_model(folder)  # a damaged folder is bad input
-    with common.progress_bar() as progress:
-        subject = open_subject(common.inputs_from(arguments), progress.part(0, 0.1))
-        subject = prepare(subject, models, progress.part(0.1, 0.8))
-        results = classify(subject, models, progress.part(0.8, 1))
+    subject, results = classified(common.inputs_from(arguments), common.models_from(arguments))
     findings = dict.fromkeys(
         (
             *subject.findings,
@@ -46,3 +43,12 @@ def run(arguments: argparse.Namespace) -> int:
         common.print_findings(findings, sys.stdout)
         print("", *map(describe, results), RESEARCH_NOTICE, sep="\n")
     return 0
+
+
+def classified(inputs: Inputs, models: Sequence[str]) -> tuple[Subject, list[Result]]:
+    for folder in (model for model in models if model not in MODELS):
+        load_model(folder)  # a damaged folder is bad input
+    with common.progress_bar() as progress:
+        subject = open_subject(inputs, progress.part(0, 0.1))
+        subject = prepare(subject, models, progress.part(0.1, 0.8))
+        return subject, classify(subject, models, progress.part(0.8, 1))

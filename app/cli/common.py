@@ -11,12 +11,10 @@ from typing import TextIO
 
 from ml_core.files import refuse_existing
 from ml_core.findings import Finding, InputError
+from ml_core.io.traits import OLDEST_AGE, sex_of
 from ml_core.models.registry import MODELS, folder_of, read_manifest
 from ml_core.progress import Progress
 from ml_core.values import Inputs
-
-_SEXES = {"f": "F", "female": "F", "m": "M", "male": "M"}
-_OLDEST = 120
 
 
 def add_input_arguments(parser: argparse.ArgumentParser, *, several: bool = False) -> None:
@@ -29,8 +27,8 @@ def add_input_arguments(parser: argparse.ArgumentParser, *, several: bool = Fals
     )
     add = parser.add_argument_group("about the input").add_argument
     add("--tr", type=number_between(0.01, 60), metavar="SECONDS", help="the repetition time")
-    add("--age", type=number_between(0, _OLDEST), metavar="YEARS")
-    add("--sex", type=lambda text: _SEXES.get(text.lower(), text), choices=("F", "M"))
+    add("--age", type=number_between(0, OLDEST_AGE), metavar="YEARS")
+    add("--sex", type=lambda text: sex_of(text) or text, choices=("F", "M"))
     add("--t1", type=Path, metavar="FILE", help="the person's T1 scan")
     add("--confounds", type=Path, metavar="FILE", help="motion, from fMRIPrep, SPM, FSL or AFNI")
     add("--morphometry", type=Path, metavar="PATH", help="FreeSurfer output, or a table")
@@ -103,14 +101,15 @@ def whole_number_from(lowest: int) -> Callable[[str], int]:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
+def progress_bar(*, time_left: bool = True) -> Iterator[Progress]:
     """A bar on stderr. It waits a moment, so that bad input is answered by one sentence alone."""
     from tqdm import tqdm
 
     is_terminal = sys.stderr.isatty()
     with tqdm(
         total=1,
-        bar_format="{desc} {percentage:3.0f}% |{bar:20}| {elapsed}, {remaining} left",
+        bar_format="{desc} {percentage:3.0f}% |{bar:20}| {elapsed}"
+        + ", {remaining} left" * time_left,
         delay=1 if is_terminal else 5,
         mininterval=0.2 if is_terminal else 2,
         miniters=0,

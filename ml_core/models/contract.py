@@ -96,5 +96,11 @@ class Estimator(ABC, Generic[Features]):
         """Figures for the card and metrics.json, from the collected `held_out_values`."""
         return {}
 
+    def cohort_figures(
+        self, features: Sequence[Features], people: People, progress: Progress
+    ) -> dict[str, float]:
+        """Figures for the card and metrics.json that need a study of their own, and no fit."""
+        return {}
+
     def unfitted(self) -> Self:
         return replace(self)

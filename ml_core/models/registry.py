@@ -3,6 +3,7 @@
 import hashlib
 import json
 import pkgutil
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -74,5 +75,6 @@ def model_version(model: str) -> str:
     """Changes with the model's files, since its manifest holds the checksums of the others."""
     digest = hashlib.sha256(json.dumps(read_manifest(folder_of(model))).encode())
     for member in MODELS[model].members if model in MODELS else ():
-        digest.update(model_version(member).encode())
+        with suppress(InputError):  # it answers without a damaged member, and says so
+            digest.update(model_version(member).encode())
     return digest.hexdigest()[:12]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic
@@ -13,7 +13,7 @@ import pandas as pd
 
 from ml_core.arrays import Integers
 from ml_core.evaluation.people import People
-from ml_core.findings import InputError
+from ml_core.findings import Finding, InputError
 from ml_core.io.cohort import inputs_of, read_cohort
 from ml_core.io.morphometry import table_measures
 from ml_core.models.contract import CannotJudge, Estimator, Features
@@ -43,7 +43,11 @@ class Dataset(Generic[Features]):
         )
 
 
-def read_people(estimator: Estimator[Any], cohorts: Sequence[Path]) -> People:
+def read_people(
+    estimator: Estimator[Any],
+    cohorts: Sequence[Path],
+    on_findings: Callable[[Sequence[Finding]], None] = lambda findings: None,
+) -> People:
     """The rows that have a label for this model. Refuses a cohort that it cannot learn from."""
     tables = [read_cohort(path) for path in cohorts]
     for path, table in zip(cohorts, tables, strict=True):
@@ -53,7 +57,9 @@ def read_people(estimator: Estimator[Any], cohorts: Sequence[Path]) -> People:
                 f"which {estimator.name} learns from."
             )
     table = pd.concat(tables, ignore_index=True)
-    return _labelled(estimator, table, estimator.labels(table))
+    people = _labelled(estimator, table, estimator.labels(table))
+    on_findings([finding for each in tables for finding in each.attrs["findings"]])
+    return people
 
 
 def load_dataset(

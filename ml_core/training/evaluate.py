@@ -101,7 +101,8 @@ def evaluate(
         "class_counts": class_counts(people),
         **summary(predictions, seed),
         "answered": answered_share(dataset, held_out),
-        "further_figures": estimator.further_figures(people, held_out.values),
+        "further_figures": estimator.further_figures(people, held_out.values)
+        | estimator.cohort_figures(dataset.features, dataset.people, progress.part(0.95, 1)),
         "confusion": predictions.confusion(people.weights).tolist(),
         "baselines": baselines(dataset.people, folds, seed),
         "by_sex": _by_group(predictions, people.text("sex")),

@@ -15,7 +15,7 @@ from ml_core.evaluation.people import People
 from ml_core.findings import InputError
 from ml_core.models.contract import Estimator, Features
 from ml_core.models.registry import MODELS
-from ml_core.models.stored import Model, distance_from_unaffected, with_tuples
+from ml_core.models.stored import Model, cohort_key, distance_from_unaffected, with_tuples
 from ml_core.progress import SILENT, Progress
 from ml_core.training.cross_validation import answered_share, cross_validate, training_range
 from ml_core.training.dataset import Dataset, class_counts
@@ -79,7 +79,8 @@ def train(
         record=record_of(held_out.predictions(), population, protocol, estimator.seed),
         program_version=__version__,
         further_figures={"Share of rows answered": answered_share(dataset, held_out)}
-        | estimator.further_figures(people, held_out.values),
+        | estimator.further_figures(people, held_out.values)
+        | estimator.cohort_figures(dataset.features, people, progress.part(1, 1)),
     )
     distances = distance_from_unaffected(held_out.scores)
     return Model(
@@ -92,6 +93,7 @@ def train(
             for label, name in enumerate(people.classes)
         },
         card,
+        {cohort_key(people): held_out.scores},
     )
 
 

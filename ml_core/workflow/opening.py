@@ -14,6 +14,7 @@ from ml_core.io.morphometry import read_morphometry
 from ml_core.io.names import stem_of
 from ml_core.io.scan import read_scan
 from ml_core.io.series import read_series
+from ml_core.io.traits import sex_of
 from ml_core.progress import SILENT, Progress
 from ml_core.subject import Subject
 from ml_core.values import Inputs, Morphometry, Scan
@@ -46,7 +47,7 @@ def _read(
     progress: Progress,
     on_first_volume: Callable[[Scan], None] | None,
 ) -> Subject:
-    name = inputs.name or stem_of(inputs.path.absolute())
+    name = _name(inputs)
     match kind_of(inputs.path):
         case Kind.COHORT:
             raise InputError(f"{inputs.path} holds a study, not one person: use `batch` for it.")
@@ -110,20 +111,26 @@ def _with_companions(subject: Subject) -> Subject:
 
 
 def _with_person(subject: Subject, morphometry: Morphometry | None) -> Subject:
-    age, sex = subject.inputs.age, subject.inputs.sex
-    if morphometry is None:
-        return replace(subject, age=age, sex=sex)
+    """What the person gave, or the study lists, comes before what a file's header says."""
+    header = subject.scan.metadata if subject.scan else {}
+    ages = (subject.inputs.age, morphometry and morphometry.age, header.get("PatientAge"))
+    sex = subject.inputs.sex or (morphometry and morphometry.sex)
     return replace(
         subject,
         morphometry=morphometry,
-        age=morphometry.age if age is None else age,
-        sex=sex or morphometry.sex,
-    ).noting(morphometry.findings)
+        age=next((float(age) for age in ages if isinstance(age, int | float)), None),
+        sex=sex or sex_of(str(header.get("PatientSex"))),
+    ).noting(morphometry.findings if morphometry else ())
+
+
+def _name(inputs: Inputs) -> str:
+    path = inputs.path.absolute()
+    return inputs.name or (path.name if path.is_dir() else stem_of(path))
 
 
 def _person_id(inputs: Inputs) -> str:
     """The id under which a table would list this person."""
-    name = inputs.name or stem_of(inputs.path.absolute())
+    name = _name(inputs)
     label = entities(name).get("sub")
     return f"sub-{label}" if label else name
 
