@@ -41,7 +41,7 @@ class SubjectsPanel(QWidget):
         super().__init__()
         self.state = StudyState(session, self)
         self._blind = session.preferences.blind
-        self.filter = QLineEdit(placeholderText="Filter", accessibleName="Filter")
+        self.filter = QLineEdit(placeholderText="Filter")
         self.subset = QComboBox()
         self.sort = QToolButton()
         self.list = SubjectsList(self.state)
@@ -60,7 +60,7 @@ class SubjectsPanel(QWidget):
         self._pages.addWidget(self._study_page())
 
         self.state.replaced.connect(self._show_study)
-        for signal in (self.state.rated, self.list.runs.modelReset):
+        for signal in (self.state.rated, self.state.measured, self.list.runs.modelReset):
             signal.connect(self._count)
         for signal in (session.jobs.changed, self._blind.changed):
             signal.connect(self._refresh)
@@ -113,6 +113,7 @@ class SubjectsPanel(QWidget):
         return page
 
     def _filter_row(self) -> QHBoxLayout:
+        self.filter.setAccessibleName("Filter")
         self.filter.setToolTip("Words of a name, site, result or note (Ctrl+F)")
         self.filter.setClearButtonEnabled(True)
         self.filter.textChanged.connect(lambda: self._typing.start())
@@ -174,7 +175,9 @@ class SubjectsPanel(QWidget):
     def _count(self) -> None:
         total, listed = len(self.state.runs), len(self.list.runs.order)
         runs = f"{total:,}" if listed == total else f"{listed:,} of {total:,}"
-        self.count.setText(f"{runs} run{'s' * (total != 1)}, {self.state.rated_count:,} rated")
+        text = f"{runs} run{'s' * (total != 1)}, {self.state.rated_count:,} rated"
+        failed = sum(outcome.has_failure for outcome in self.state.outcomes)
+        self.count.setText(f"{text}, {failed:,} failed to run" if failed else text)
 
     def _refresh(self) -> None:
         self.run_all.setText("Stop" if self.state.batch_running else "Run on all")

@@ -11,7 +11,6 @@ from app import theme
 from app.panels.subjects_columns import Column, columns_of
 from app.state.study import StudyState
 from ml_core.cohort.ratings import Grade
-from ml_core.models.result import Status
 
 Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
@@ -25,9 +24,7 @@ SUBSETS: dict[str, Callable[[StudyState, int], bool]] = {
     "Rated fail": lambda state, i: state.rating(i).grade is Grade.FAIL,
     "Quality doubtful": lambda state, i: state.outcomes[i].measures.verdict in ("caution", "fail"),
     "Outliers": lambda state, i: any(spread.outliers[i] for spread in state.spreads),
-    "Failed to run": lambda state, i: any(
-        answer.status is Status.FAILED for answer in state.outcomes[i].answers.values()
-    ),
+    "Failed to run": lambda state, i: state.outcomes[i].has_failure,
 }
 
 

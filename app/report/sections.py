@@ -70,11 +70,11 @@ def quality(contents: Contents) -> list[Block]:
 
 def slices(contents: Contents) -> list[Block]:
     subject = contents.subject
-    scan = subject.scan or (subject.brain_volumes and subject.brain_volumes.t1)
+    scan = subject.scan or (subject.brain_volumes.t1 if subject.brain_volumes else None)
     if scan is None and subject.raw_series is None:
         return []
     in_mni = subject.space == "mni"
-    maps = subject.quality and subject.quality.maps
+    maps = subject.quality.maps if subject.quality else None
     is_template = scan is None
     if scan is None:
         scan, caption = template(), "The MNI template, not this person’s brain."
@@ -106,8 +106,8 @@ def signals(contents: Contents) -> list[Block]:
     series = network_series(
         {REGION_NAMES[region]: values[:, region] for region in contents.regions},
         TimeAxis(len(values), subject.tr),
-        assessed and assessed.flagged,
-        assessed and assessed.framewise_displacement,
+        assessed.flagged if assessed else None,
+        assessed.framewise_displacement if assessed else None,
     )
     legend = "Cleaned regional means, each on its own scale. Flagged volumes are shaded."
     figure = Stack([series, Text(legend, SMALL)])

@@ -119,7 +119,7 @@ def _paint(painter: QPainter, area: QRectF, cuts: list[_Cut]) -> None:
 
 
 def _annotate(painter: QPainter, frame: QRectF, inner: QRectF, cut: _Cut) -> None:
-    left, right, bottom, top = cut.letters
+    left, right, bottom, top = tuple(cut.letters)
     x, y = frame.center().x(), frame.center().y()
     label(painter, left, frame.left() - 2, y, LETTER, Qt.AlignmentFlag.AlignRight)
     label(painter, right, frame.right() + 2, y, LETTER, Qt.AlignmentFlag.AlignLeft)

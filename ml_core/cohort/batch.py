@@ -19,6 +19,7 @@ from ml_core.cohort.study import Run, Study
 from ml_core.findings import Finding
 from ml_core.io.names import ARRAY_SUFFIXES, TEXT_SUFFIXES, suffix_of
 from ml_core.models.registry import MODELS, model_version
+from ml_core.models.result import Status
 from ml_core.progress import SILENT, Progress
 
 FORMAT_VERSION = 1
@@ -95,7 +96,7 @@ def _examine_all(
         for index, examined in ended:
             outcome, reused = examined or (failed(Outcome(), list(versions), KILLED), False)
             outcomes[index] = outcome
-            counts.failed += not all(map(outcome.has_answer, versions))
+            counts.failed += any(outcome.answers[m].status is Status.FAILED for m in versions)
             if not reused:
                 fresh.append((study.runs[index].identity, outcome))
         if outcomes:

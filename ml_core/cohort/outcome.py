@@ -34,6 +34,12 @@ class Answer:
     model_version: str = ""
     warnings: str = ""
 
+    @property
+    def is_final(self) -> bool:
+        """Not if the machine is the cause: a full disk or absent weights can be put right."""
+        lacks_weights = "DenseNet" in self.reason + self.warnings
+        return self.status is not Status.FAILED and not lacks_weights
+
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
@@ -43,9 +49,12 @@ class Outcome:
     measures: Measures = Measures()
     answers: Mapping[str, Answer] = field(default_factory=dict)  # by model name or folder
 
+    @property
+    def has_failure(self) -> bool:
+        return any(answer.status is Status.FAILED for answer in self.answers.values())
+
     def has_answer(self, model: str) -> bool:
-        """A failure is none: its cause, such as a full disk, may have passed."""
-        return model in self.answers and self.answers[model].status is not Status.FAILED
+        return model in self.answers and self.answers[model].is_final
 
     def still_valid(self, fingerprint: str, versions: Mapping[str, str]) -> "Outcome":
         """What holds for the input as it is now, less answers from other versions of the models."""
@@ -90,7 +99,7 @@ def answer_of(result: Result) -> Answer:
         label=result.label or "",
         reason=result.reason,
         probabilities={name: float(p) for name, p in result.probabilities.items()},
-        mmse=result.mmse and float(result.mmse.estimate),
+        mmse=float(result.mmse.estimate) if result.mmse else None,
         above_chance=bool(result.card and result.card.record.above_chance),
         model_version=result.model_version,
         warnings=_warnings(result.findings),

@@ -80,8 +80,11 @@ class Feeder(Generic[Task, Value]):
                 return [(indices[0], None)]
             self._suspects.extend(indices)
             return []
-        except ImportError as error:
-            raise InputError(f"boldscope is not installed on the cluster: {error}.") from error
+        except (ImportError, AttributeError, RuntimeError) as error:  # unpacking the task failed
+            raise InputError(
+                "The cluster could not load boldscope: its scheduler and workers need the same "
+                f"version as this command ({error!r})."
+            ) from error
         self._waiting.extendleft(reversed(indices[len(values) :]))
         return list(zip(indices, values, strict=False))
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,10 +34,13 @@ def read_study(path: Path) -> Study:
     folder = study_folder(path)
     table = read_cohort(path)
     labels = table.reindex(columns=["site", "diagnosis"]).astype(object).fillna("")
-    runs = []
+    runs, seen = [], Counter[str]()
     for row, (site, diagnosis) in zip(table.to_dict("records"), labels.to_numpy(), strict=True):
         inputs = inputs_of(row)
         identity = _identity(row["subject"], inputs, folder)
+        seen[identity] += 1
+        if seen[identity] > 1:  # the same file again, perhaps with another TR or companion
+            identity += f"\t{seen[identity]}"
         runs.append(Run(row["subject"], row["run"], identity, inputs, site, diagnosis))
     return Study(path, tuple(runs), table.attrs["findings"])
 

@@ -136,6 +136,18 @@ def test_only_what_changed_is_redone(batch, make_cohort, tmp_path):
     assert counted(batch(cohort)[1]) == (1, 3, 0)
 
 
+def test_one_file_listed_twice_keeps_each_rows_own_facts(batch, make_cohort, tmp_path):
+    cohort = make_cohort(tmp_path / "study", 1)
+    path = rows_of(cohort)[0]["path"]
+    cohort.write_text(f"subject,path,tr,mean_fd\na,{path},1.5,0.1\na,{path},1.5,5\n")
+    batch(cohort)
+    rows = rows_of(tmp_path / "out" / "results.csv")
+    assert [(row["run"], row["status"]) for row in rows] == [
+        ("a (1)", "ok"),
+        ("a (2)", "abstained"),
+    ]
+
+
 def test_a_changed_model_is_run_again(batch, make_cohort, tmp_path):
     cohort, folder = make_cohort(tmp_path / "study", 3), tmp_path / "model"
     model = load_model("connectome")
