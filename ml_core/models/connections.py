@@ -12,18 +12,18 @@ import numpy as np
 from ml_core.arrays import Floats
 from ml_core.evaluation.people import People
 from ml_core.findings import Finding
-from ml_core.models.contract import CannotJudge, Estimator, Learned
+from ml_core.models.contract import Estimator, Learned
+from ml_core.models.controls import Controls
 from ml_core.models.result import Evidence
 from ml_core.models.ridge import Ridge
 from ml_core.progress import SILENT, Progress
-from ml_core.signals.connectivity import over_atlas, to_edges
+from ml_core.signals.connectivity import from_edges, over_atlas, to_edges
 from ml_core.subject import Subject
 
 AUTISM_LIMITS = (
     "It tells research volunteers with an autism diagnosis from volunteers with none, and has not "
     "been tested against other conditions. The two groups overlap widely."
 )
-_MIN_MEANINGFUL_LIKENESS = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +58,7 @@ class ConnectionModel(Estimator[Run]):
         """A vector's parts of the score, as a symmetric matrix between the `nodes`."""
 
     def fit(self, features: Sequence[Run], people: People, progress: Progress) -> None:
-        controls = people.labels == 0
-        matrices = np.array([run.matrix for run in features])
-        self.controls_ = mean_where_known(matrices[controls], people.weights[controls])
-        likeness = [self._likeness(run) for run in features]
-        self.min_likeness_ = 0.5 * float(np.percentile(likeness, 1))
+        self.controls_ = Controls.of(np.array([to_edges(run.matrix) for run in features]), people)
         vectors = self._vectors(features, progress.part(0, 0.5))
         ages = self._ages(features)
         self.ridge_ = Ridge.fit(vectors, ages, people, self.seed, progress.part(0.5, 1))
@@ -71,21 +67,14 @@ class ConnectionModel(Estimator[Run]):
         return self.ridge_.scores(self._vectors(features), self._ages(features))
 
     def learned(self) -> Learned:
-        arrays = self.ridge_.arrays() | {"controls": self.controls_}
-        return Learned(arrays, {"min_likeness": self.min_likeness_})
+        return Learned(self.ridge_.arrays() | self.controls_.arrays(), {})
 
     def restore(self, learned: Learned) -> None:
         self.ridge_ = Ridge.from_arrays(learned.arrays)
-        self.controls_ = learned.arrays["controls"]
-        self.min_likeness_ = learned.facts["min_likeness"]
+        self.controls_ = Controls.from_arrays(learned.arrays)
 
     def screen(self, subject: Subject, features: Run) -> tuple[Finding, ...]:
-        limit = self.min_likeness_
-        if limit > _MIN_MEANINGFUL_LIKENESS and self._likeness(features) < limit:
-            raise CannotJudge(
-                "The pattern of connections is unlike that of anyone in the training data: "
-                "check the alignment, and that the regions are those of the AAL atlas."
-            )
+        self.controls_.screen(to_edges(features.matrix))
         return ()
 
     def evidence(self, subject: Subject, features: Run, progress: Progress) -> Evidence:
@@ -96,7 +85,7 @@ class ConnectionModel(Estimator[Run]):
             region_weights=connections.sum(axis=1) / 2,
             connection_weights=connections,
             connectivity=over_atlas(features.matrix, self.nodes),
-            reference_connectivity=over_atlas(self.controls_, self.nodes),
+            reference_connectivity=over_atlas(from_edges(self.controls_.mean, 1.0), self.nodes),
             notes=(note,) if features.age is None and np.ptp(self.ridge_.ages) else (),
         )
 
@@ -122,21 +111,6 @@ class ConnectionModel(Estimator[Run]):
 
     def _ages(self, runs: Sequence[Run]) -> Floats:
         return np.array([run.age if self.use_age else None for run in runs], dtype=float)
-
-    def _likeness(self, run: Run) -> float:
-        """The cosine between a run's connections and the controls' mean."""
-        own, usual = to_edges(run.matrix), to_edges(self.controls_)
-        known = np.isfinite(own + usual)
-        size = np.linalg.norm(own[known]) * np.linalg.norm(usual[known])
-        return float(own[known] @ usual[known] / (size or 1.0))
-
-
-def mean_where_known(matrices: Floats, weights: Floats) -> Floats:
-    """The weighted mean along the first axis; NaN only where every matrix is."""
-    known = np.isfinite(matrices)
-    total = np.einsum("n,nij->ij", weights, known)
-    sums = np.einsum("n,nij->ij", weights, np.where(known, matrices, 0))
-    return np.asarray(sums / np.where(total > 0, total, np.nan), np.float32)
 
 
 def agreement_between_runs(people: People, scores: Floats) -> dict[str, float]:

@@ -8,9 +8,10 @@ import numpy as np
 from ml_core.arrays import Floats
 from ml_core.evaluation.people import People
 from ml_core.findings import InputError
-from ml_core.models.connections import ConnectionModel, Connections, mean_where_known
+from ml_core.models.connections import ConnectionModel, Connections
 from ml_core.models.connectome.tangent import TangentSpace
 from ml_core.models.contract import Learned
+from ml_core.models.controls import mean_where_known
 from ml_core.models.screening import usable_series
 from ml_core.progress import Progress
 from ml_core.signals.connectivity import UPPER_REGIONS, evened_signals, from_edges

@@ -163,7 +163,7 @@ class Pft(ConnectionModel[Run]):
         rows = balanced_sample(people, min(self.voters, PAPER_PEOPLE), self.seed)
         voters = self._voters_among(features, people, rows, progress)
         counts = [features[row].scalograms.covered.sum() for row in rows]
-        pictures = Pictures(np.repeat(np.arange(len(rows)), counts), people.labels[rows])
+        pictures = Pictures.of(counts, people.labels[rows])
         return leak_figures(voters, pictures, self.neighbours, self.seed)
 
     def _voters(self, progress: Progress) -> Voters:

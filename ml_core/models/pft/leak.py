@@ -3,7 +3,7 @@
 A classifier that scores as well on shuffled labels has recognised people, and not autism.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -24,6 +24,11 @@ Classifier = Callable[[Integers, Integers, Integers], Integers]  # train, its la
 class Pictures:
     owners: Integers  # each picture's person
     diagnoses: Integers  # each person's class, 0 or 1
+
+    @staticmethod
+    def of(counts: Sequence[int], diagnoses: Integers) -> "Pictures":
+        """From how many pictures each person has, in order."""
+        return Pictures(np.repeat(np.arange(len(counts)), counts), diagnoses)
 
     def trials(
         self, split: str, labelling: str, repeats: int, seed: int, folds: int | None = None

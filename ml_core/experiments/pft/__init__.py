@@ -1,0 +1,92 @@
+"""The PFT paper's tables, each split by image and by person, with true and shuffled labels."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ml_core.experiments.pft.classifiers import NEAREST, PLAIN_CNN, classifiers
+from ml_core.io.tables import write_table
+from ml_core.models.pft.estimator import PAPER_PEOPLE, Pft
+from ml_core.models.pft.leak import LABELLINGS, SPLITS, Classifier, Pictures
+from ml_core.models.pft.scalograms import TRANSFORMS
+from ml_core.models.pft.vote import balanced_sample
+from ml_core.progress import SILENT, Progress
+from ml_core.training.dataset import load_dataset, read_people
+
+_KEYS = ["transform", "classifier", "protocol", "split", "labels"]
+_HOLDOUT = "70/30"
+_FOLD_COUNTS = (5, 10, 15, 20)
+_QUICK_PEOPLE = 6
+
+
+def reproduce(
+    cohorts: Sequence[Path], folder: Path, *, quick: bool, seed: int, progress: Progress
+) -> None:
+    """On 41 people of each class, as in the paper, drawn at random."""
+    estimator = Pft(seed=seed)
+    dataset = load_dataset(estimator, read_people(estimator, cohorts), progress.part(0, 0.1))
+    count, repeats, epochs = (_QUICK_PEOPLE, 1, 2) if quick else (PAPER_PEOPLE, 20, 20)
+    sample = dataset.take(balanced_sample(dataset.people, count, seed))
+    scalograms = [run.scalograms for run in sample.features]
+    pictures = Pictures.of([each.covered.sum() for each in scalograms], sample.people.labels)
+
+    rows: list[dict[str, Any]] = []
+    for index, transform in enumerate(TRANSFORMS):
+        part = progress.part(0.1 + 0.45 * index, 0.55 + 0.45 * index)
+        passing = part.part(0, 0.5).each(scalograms, "Passing scalograms through DenseNet")
+        maps = np.concatenate([each.maps(transform, SILENT) for each in passing])
+        trials = _trials(
+            classifiers(maps, epochs, seed), pictures, repeats, seed, part.part(0.5, 1)
+        )
+        del maps
+        rows += [{"transform": transform.upper()} | row for row in trials]
+
+    summary = pd.DataFrame(rows).groupby(_KEYS, sort=False).agg(["mean", "std"])
+    summary.columns = [f"{measure}_{statistic}" for measure, statistic in summary.columns]
+    summary = summary.reset_index()
+    write_table(summary.round(4), folder / "summary.csv")
+    write_table(pd.DataFrame(rows).round(4), folder / "trials.csv")
+    write_table(sample.people.table.filter(["subject", "site", "diagnosis"]), folder / "people.csv")
+    _draw(summary[summary["protocol"] == _HOLDOUT], folder / "accuracy.png")
+
+
+def _trials(
+    methods: dict[str, Classifier], pictures: Pictures, repeats: int, seed: int, progress: Progress
+) -> Iterator[dict[str, Any]]:
+    """Every classifier at 70/30, and the paper's best in folds too."""
+    fold_counts = [count for count in _FOLD_COUNTS if count <= len(pictures.diagnoses) // 2]
+    plans = [(name, None) for name in methods] + [(NEAREST, count) for count in fold_counts]
+    conditions = list(product(plans, SPLITS, LABELLINGS))
+    for (name, folds), split, labelling in progress.each(conditions, "Comparing classifiers"):
+        times = max(repeats // 4, 1) if folds or name == PLAIN_CNN else repeats
+        keys = (name, f"{folds} folds" if folds else _HOLDOUT, split, labelling)
+        for trial in pictures.trials(split, labelling, times, seed, folds):
+            yield dict(zip(_KEYS[1:], keys, strict=True)) | pictures.figures(methods[name], *trial)
+
+
+def _draw(summary: pd.DataFrame, path: Path) -> None:
+    figure = Figure(figsize=(11, 5.5), layout="constrained")
+    panels = figure.subplots(1, len(TRANSFORMS), sharex=True, sharey=True)
+    for axes, (transform, table) in zip(
+        panels, summary.groupby("transform", sort=False), strict=True
+    ):
+        conditions = table.groupby(["split", "labels"], sort=False)
+        for index, ((split, labelling), rows) in enumerate(conditions):
+            axes.errorbar(
+                rows["accuracy_mean"],
+                np.arange(len(rows)) + 0.17 * (index - 1.5),
+                xerr=rows["accuracy_std"].fillna(0),
+                fmt="os^D"[index],
+                label=f"split by {split}, {labelling} labels",
+            )
+        axes.set_yticks(range(len(rows)), rows["classifier"])
+        axes.axvline(0.5, color="0.7", linewidth=1, zorder=0)
+        axes.set(title=f"{transform} scalograms", xlabel="Accuracy over pictures: mean and SD")
+    panels[0].invert_yaxis()
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    figure.savefig(path, dpi=120)
