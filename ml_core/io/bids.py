@@ -1,16 +1,18 @@
 """BIDS names, and the sidecars that a file inherits."""
 
 import json
+import os
 import re
 from collections.abc import Mapping
+from itertools import combinations
 from pathlib import Path
 
 from ml_core.findings import Finding, InputError, info, warning
 from ml_core.io.access import read_text
-from ml_core.io.names import stem_of
+from ml_core.io.names import SPM_PREFIX, earlier_names, stem_of
 
-SPM_PREFIX = r"(?:s\d{0,2}|[awrumd])+"  # each step of SPM puts a letter before the name
-_SPM_ON_BIDS = re.compile(rf"^{SPM_PREFIX}(?=sub-)")
+_SPM_ON_BIDS = re.compile(rf"^{SPM_PREFIX.pattern}(?=sub-)")
+_MOST_ENTITIES = 10
 
 
 def without_spm_prefix(stem: str) -> str:
@@ -49,7 +51,8 @@ def read_sidecars(path: Path) -> tuple[Mapping[str, object], list[Finding]]:
     """Every sidecar that applies to a file, merged so that the nearest wins."""
     metadata: dict[str, object] = {}
     findings = []
-    for sidecar in sidecars_of(path):
+    files = sidecars_of(path)
+    for sidecar in files:
         try:
             metadata |= read_json(sidecar)
         except InputError as error:
@@ -59,27 +62,27 @@ def read_sidecars(path: Path) -> tuple[Mapping[str, object], list[Finding]]:
         else:
             findings.append(info("sidecar_found", f"Read the sidecar {sidecar.name}."))
     stem = stem_of(path)
-    if stem != without_spm_prefix(stem):
-        metadata.pop("SliceTiming", None)  # SPM has resampled the slices that it described
+    has_own = bool(files) and files[-1].stem == stem
+    if "space" in entities(stem) or not (has_own or stem.startswith("sub-")):
+        metadata.pop("SliceTiming", None)  # the slices that it described have been resampled
     return metadata, findings
 
 
 def sidecars_of(path: Path) -> list[Path]:
     """From the most general to the file's own."""
-    stem = stem_of(path)
-    own = path.absolute().with_name(f"{stem}.json")
-    wanted = entities(stem)
-    found = []
-    if "sub" in wanted and "suffix" in wanted:
-        parents = list(own.parents)
-        for folder in reversed(parents[: parents.index(dataset_root(path)) + 1]):
-            offered = {file: entities(file.stem) for file in folder.glob("*.json")}
-            fitting = [file for file in offered if _applies(file.stem, offered[file], wanted)]
-            found += sorted(fitting, key=lambda file: (len(offered[file]), file.name))
-    has_own = own.is_symlink() or own.exists()
-    return [file for file in found if file != own] + ([own] if has_own else [])
-
-
-def _applies(stem: str, offered: Mapping[str, str], wanted: Mapping[str, str]) -> bool:
-    is_bids_name = "suffix" in offered and len(offered) == len(stem.split("_"))
-    return is_bids_name and offered.items() <= wanted.items()
+    stem, folder = stem_of(path), path.absolute().parent
+    named = entities(stem)
+    if "sub" not in named or "suffix" not in named:
+        files = (folder / f"{name}.json" for name in (stem, *earlier_names(stem)))
+        return [file for file in files if os.path.lexists(file)][:1]
+    # Names are tried rather than folders listed, as a folder may hold thousands of people.
+    pairs = [f"{key}-{value}" for key, value in named.items() if key != "suffix"][:_MOST_ENTITIES]
+    names = [
+        "_".join([*chosen, named["suffix"]])
+        for count in range(len(pairs) + 1)
+        for chosen in combinations(pairs, count)
+    ]
+    places = [folder, *folder.parents]
+    places = places[places.index(dataset_root(path)) :: -1]
+    tried = [f"{place}/{name}.json" for place in places for name in (*names, stem)]
+    return [Path(file) for file in dict.fromkeys(tried) if os.path.lexists(file)]

@@ -9,19 +9,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ml_core.findings import Finding, InputError, info
+from ml_core.findings import Finding, InputError, info, warning
 from ml_core.io import abide
-from ml_core.io.access import folder_entries, is_folder, reading
+from ml_core.io.access import is_folder, reading
+from ml_core.io.adni import with_clinical_columns
 from ml_core.io.cohort_columns import PATH_COLUMNS, typed
 from ml_core.io.cohort_folder import runs_in
-from ml_core.io.cohort_names import ABIDE_FILE, KNOWN_COLUMNS, spelling_in
+from ml_core.io.cohort_names import ABIDE_FILE, KNOWN_COLUMNS, SPELLINGS, spelling_in
 from ml_core.io.morphometry import is_morphometry_column
 from ml_core.io.morphometry_table import read_measure_table, row_names
-from ml_core.io.names import SPREADSHEET_SUFFIXES, TEXT_SUFFIXES, suffix_of
 from ml_core.io.numerals import is_missing
-from ml_core.io.tables import numbers, read_table
+from ml_core.io.tables import numbers, only_table, read_table
 from ml_core.values import Inputs
 
+_INPUTS = frozenset((*PATH_COLUMNS, "tr", "age", "sex", "mean_fd", "row", "series"))
 _OASIS_VISIT = re.compile(r"(?<=^OAS\d_\d{4})_MR\d.*")
 
 
@@ -33,7 +34,7 @@ def read_cohort(path: Path) -> pd.DataFrame:
     """
     path = path.absolute()
     with reading(path):
-        table_file = _phenotypes_in(path) if is_folder(path) else path
+        table_file = only_table(path, "phenotypic") if is_folder(path) else path
         if table_file is None:
             rows, findings = runs_in(path)
             table = typed(pd.DataFrame(rows, dtype=object).fillna(""), path, findings)
@@ -55,21 +56,6 @@ def inputs_of(row: Mapping[str, Any]) -> Inputs:
     if "path" not in given:
         given["path"] = given.pop("morphometry")
     return Inputs(name=row["run"], **given)
-
-
-_INPUTS = frozenset((*PATH_COLUMNS, "tr", "age", "sex", "mean_fd", "row", "series"))
-
-
-def _phenotypes_in(folder: Path) -> Path | None:
-    tables = [
-        Path(entry)
-        for entry in folder_entries(folder)
-        if entry.name.lower().startswith("phenotypic")
-        and suffix_of(Path(entry)) in TEXT_SUFFIXES + SPREADSHEET_SUFFIXES
-    ]
-    if len(tables) > 1:
-        raise InputError(f"{folder} holds {len(tables)} phenotype tables: open one of them.")
-    return tables[0] if tables else None
 
 
 def _from_table(path: Path, findings: list[Finding]) -> pd.DataFrame:
@@ -102,18 +88,20 @@ def _with_files(table: pd.DataFrame, path: Path) -> pd.DataFrame:
 
 
 def _from_abide(table: pd.DataFrame, path: Path, findings: list[Finding]) -> pd.DataFrame:
-    files = abide.files_by_person(path.parent)
-    table["subject"] = [subject.zfill(7) for subject in table["subject"]]
-    listed, table = len(table), table[table["subject"].isin(files)].reset_index(drop=True)
+    # ABIDE's ids have seven digits, and its table drops the zeros.
+    table["subject"] = [s.zfill(7) if s.isdigit() else s for s in table["subject"]]
+    people = zip(table["subject"], table.get(ABIDE_FILE, table["subject"]), strict=True)
+    files = abide.files_of(list(people), path.parent)
+    listed, table = len(table), table[[file is not None for file in files]].reset_index(drop=True)
     if table.empty:
         raise InputError(f"None of the people in {path.name} has a *_rois_aal.1D file beside it.")
     if len(table) < listed:
         message = f"{listed - len(table)} of the {listed} people in {path.name} have no file here."
         findings.append(info("people_without_files", message))
-    found = [files[subject] for subject in table["subject"]]
+    found = [file for file in files if file]
     table["path"] = list(map(str, found))
-    if "tr" not in table:
-        table["tr"] = np.array(list(map(abide.site_tr, found)), dtype=float)
+    if "tr" not in table and any(trs := list(map(abide.site_tr, found))):
+        table["tr"] = np.array(trs, dtype=float)
         findings.append(info("tr_by_site", "Each TR is the one that its ABIDE site scanned with."))
     if "site" in table:
         # UM_1 and UM_2 are two samples from one scanner, which must not be split as two sites.
@@ -123,10 +111,30 @@ def _from_abide(table: pd.DataFrame, path: Path, findings: list[Finding]) -> pd.
 
 def _from_measures(table: pd.DataFrame, path: Path, findings: list[Finding]) -> pd.DataFrame:
     labels, names = row_names(read_measure_table(path))
+    subjects = [_OASIS_VISIT.sub("", ids[0]) for ids in names]
+    _check_one_person_a_row(table, subjects, path)
+    table = with_clinical_columns(table, path, findings)
     measures = {name: numbers(table, name, path) for name in table if is_morphometry_column(name)}
-    table["subject"] = [_OASIS_VISIT.sub("", ids[0]) for ids in names]
-    table = typed(table.assign(**measures), path, findings)
-    return table.assign(run=labels, row=labels, morphometry=str(path))
+    table = table.assign(**measures).copy()
+    table = table.assign(subject=subjects, run=labels, row=labels)
+    if unnamed := subjects.count(""):
+        message = f"{unnamed} rows of {path.name} name nobody, and were left out."
+        findings.append(warning("rows_without_subject", message))
+        table = table[table["subject"] != ""].reset_index(drop=True)
+    return typed(table, path, findings).assign(morphometry=str(path))
+
+
+def _check_one_person_a_row(table: pd.DataFrame, subjects: list[str], path: Path) -> None:
+    """Two tables that were sorted differently and pasted side by side mix people up."""
+    known = set(subjects) - {""}
+    for column in set(SPELLINGS["subject"]) & set(table):
+        pairs = zip(subjects, (_OASIS_VISIT.sub("", cell) for cell in table[column]), strict=True)
+        crossed = [pair for pair in pairs if pair[0] != pair[1] and pair[1] in known]
+        if 2 * len(crossed) > len(subjects) and not crossed[0][1].isdigit():
+            raise InputError(
+                f"Rows of {path.name} name two people each, such as {' and '.join(crossed[0])}: "
+                "join its columns by person first."
+            )
 
 
 def _run_names(subjects: list[str], runs: list[str]) -> list[str]:

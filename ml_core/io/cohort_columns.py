@@ -74,18 +74,26 @@ def _text(
             meanings[cell] = _located(cell, path.parent)
         elif name == "sex":
             meanings[cell] = traits.sex_of(codes.get(traits.code_of(cell), cell))
-        elif codes and traits.code_of(cell).isdigit():
-            meanings[cell] = codes.get(traits.code_of(cell))
+        elif traits.code_of(cell) in codes:
+            meanings[cell] = codes[traits.code_of(cell)] or None
         else:
             meanings[cell] = _WORDS.get(name, {}).get(cell.casefold(), cell)
-    unread = sorted(c for c, meaning in meanings.items() if meaning is None and not is_missing(c))
-    if unread:
-        message = (
-            f"In {path.name}, the {name} “{unread[0]}” could mean more than one thing, "
-            "and counts as unknown: write it in words."
-        )
+    unread = sorted(
+        cell
+        for cell, meaning in meanings.items()
+        if not is_missing(cell) and traits.code_of(cell) not in codes and _is_unread(name, meaning)
+    )
+    # A diagnosis column with none of our words is about some other condition.
+    understood = set(meanings.values()) & {"asd", "autism"}
+    if unread and (name == "sex" or understood or unread[0][0].isdigit()):
+        usual = "F or M" if name == "sex" else ", ".join(sorted(set(_WORDS[name].values())))
+        message = f"In {path.name}, the {name} “{unread[0]}” was not understood: write {usual}."
         findings.append(warning(f"{name}_not_understood", message))
     return [meanings[cell] for cell in cells]
+
+
+def _is_unread(name: str, meaning: str | None) -> bool:
+    return meaning not in _WORDS[name].values() if name in _WORDS else meaning is None
 
 
 def _located(cell: str, folder: Path) -> str:

@@ -1,18 +1,19 @@
 """The runs in a folder: a BIDS dataset, raw or from fMRIPrep, or a plain folder of files."""
 
+import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from ml_core.findings import Finding, InputError, info, warning
-from ml_core.io.access import folder_entries, walk_files
+from ml_core.io.access import folder_entries, opening_bytes, walk_files
 from ml_core.io.bids import entities
 from ml_core.io.companions_bids import dataset_roots, run_of
-from ml_core.io.companions_spm import earlier_names
 from ml_core.io.kinds import Kind, holds_dicom, kind_of
 from ml_core.io.names import (
     ARRAY_SUFFIXES,
     TEXT_SUFFIXES,
+    earlier_names,
     image_names,
     natural_order,
     split_name,
@@ -24,6 +25,8 @@ from ml_core.io.volume_folder import numbered_runs
 Row = dict[str, str]
 
 _DEPTH = 2  # a person, a visit, func
+_SAMPLES = 3
+_DIGITS = re.compile(r"\d+")
 _NOT_A_RUN = re.compile(
     r"(?:^|[_.+-])(?:t[12]w?|mprage|anat|struct\w*|flair|dwi|sbref|boldref|mask|dseg|probseg|"
     r"fieldmap|phasediff|magnitude\d?|atlas|template)(?:$|[_.+-])|^mean",
@@ -33,11 +36,14 @@ _NOT_A_RUN = re.compile(
 
 def runs_in(folder: Path) -> tuple[list[Row], list[Finding]]:
     """A row for each run, with `subject`, `run`, `path`, and what BIDS says about the person."""
-    files = _bids_runs(folder)
-    findings = [] if files else [info("plain_folder", "Each file counts as one person's run.")]
-    named = [(_bids_name(file), file) for file in files] or _plain_runs(folder, folder, _DEPTH)
+    findings: list[Finding] = []
+    named = [(_bids_name(file), file) for file in _bids_runs(folder)]
     if not named:
-        raise InputError(f"{folder} holds no BOLD runs, regional series or cohort table.")
+        files = _plain_runs(folder, _DEPTH)
+        named = list(zip(_plain_names(files, folder), files, strict=True))
+        findings.append(info("plain_folder", "The folder is not BIDS: names stand for people."))
+    if not named:
+        raise InputError(f"{folder} holds no BOLD runs and no regional series.")
     rows = [{"subject": subject, "run": run, "path": str(file)} for (subject, run), file in named]
     try:
         return [row | _facts(Path(row["path"])) for row in rows], findings
@@ -82,49 +88,65 @@ def _bids_name(file: Path) -> tuple[str, str]:
     return f"sub-{run['sub']}", "_".join(f"{key}-{value}" for key, value in run.items())
 
 
-def _plain_runs(folder: Path, top: Path, depth: int) -> list[tuple[tuple[str, str], Path]]:
-    """Files in the folder are people, and so are the folders in it."""
+def _plain_runs(folder: Path, depth: int) -> list[Path]:
     entries = sorted(folder_entries(folder), key=lambda entry: natural_order(entry.name))
-    if folder != top and (numbered_runs(folder) or holds_dicom(folder, 0)):
-        found, depth = [folder], 0
-    else:
-        names = [entry.name for entry in entries if not entry.is_dir()]
-        found = _scans(folder, names) or _series(folder, names)
-    runs = [(_plain_name(path, top), path) for path in found]
+    names = [entry.name for entry in entries if not entry.is_dir()]
+    runs = _scans(folder, names)
+    runs += _series(folder, [n for n in names if not (runs and n.endswith(".mat"))])  # SPM's
     for entry in entries if depth else ():
-        if entry.is_dir() and not _NOT_A_RUN.search(entry.name):
-            runs += _plain_runs(Path(entry), top, depth - 1)
+        if entry.is_dir() and not _NOT_A_RUN.search(entry.name) and os.access(entry, os.R_OK):
+            is_one_scan = numbered_runs(Path(entry)) or holds_dicom(Path(entry), 0)
+            runs += [Path(entry)] if is_one_scan else _plain_runs(Path(entry), depth - 1)
     return runs
 
 
-def _plain_name(path: Path, top: Path) -> tuple[str, str]:
-    parts = [*path.relative_to(top).parts[:-1], path.name if path.is_dir() else stem_of(path)]
-    label = entities(parts[-1]).get("sub")
-    return f"sub-{label}" if label else parts[0], "/".join(parts)
+def _plain_names(runs: list[Path], top: Path) -> list[tuple[str, str]]:
+    """A folder with one run is named for its person. One with more may be a site or a group."""
+    places = [run.parts[len(top.parts) :] for run in runs]
+    sharing = Counter(parts[0] for parts in places)
+    names = []
+    for run, parts in zip(runs, places, strict=True):
+        own = run.name if run.is_dir() else stem_of(run)
+        name = "/".join((*parts[:-1], own))
+        label = entities(own).get("sub")
+        alone = len(parts) > 1 and sharing[parts[0]] == 1
+        names.append((f"sub-{label}" if label else parts[0] if alone else name, name))
+    return names
 
 
 def _scans(folder: Path, names: list[str]) -> list[Path]:
     """Where SPM has left a file for each of its steps, only the last."""
     stems = {name: split_name(name)[0] for name in image_names(names)}
-    earlier = {
-        before
-        for stem in stems.values()
-        for before in earlier_names(stem)[1:]
-        if set(stem.removesuffix(before)) & set("ruw")
-    }
+    earlier = {before for stem in stems.values() for before in earlier_names(stem)}
+    earlier |= {stem[1:] for stem in stems.values() if stem.startswith("sw")}
     kept = (n for n, stem in stems.items() if stem not in earlier and not _NOT_A_RUN.search(stem))
     return [folder / name for name in kept]
 
 
 def _series(folder: Path, names: list[str]) -> list[Path]:
-    files = [folder / n for n in names if split_name(n)[1] in ARRAY_SUFFIXES + TEXT_SUFFIXES]
-    return [file for file in files if _may_be_series(file)]
+    """Files named alike are judged together: that is quick, and a broken one stays on the list."""
+    alike = defaultdict(list)
+    for name in names:
+        if split_name(name)[1] in ARRAY_SUFFIXES + TEXT_SUFFIXES:
+            alike[_DIGITS.sub("", name)].append(folder / name)
+    groups = list(alike.values())
+    good = [files for files in groups if any(map(_is_series, files[:_SAMPLES]))]
+    suffixes = {files[0].suffix for files in good}
+    broken = [f for f in groups if f[0].suffix in suffixes and _is_broken(f[0])]
+    kept = {file for files in (*good, *broken) for file in files}
+    return sorted(kept, key=lambda file: natural_order(file.name))
 
 
-def _may_be_series(file: Path) -> bool:
-    if file.suffix.lower() in ARRAY_SUFFIXES:
-        return True
+def _is_series(file: Path) -> bool:
     try:
         return kind_of(file) is Kind.SERIES
     except InputError:
         return False
+
+
+def _is_broken(file: Path) -> bool:
+    try:
+        opening_bytes(file)
+    except InputError:
+        return True
+    return False

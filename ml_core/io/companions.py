@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ml_core.findings import Finding, InputError, info, warning
 from ml_core.io import companions_bids, companions_spm
+from ml_core.io.abide import site_tr
 from ml_core.io.access import folder_entries, is_folder, reading, walk_files
 from ml_core.io.bids import entities, sidecars_of
 from ml_core.io.names import is_image_name, split_name, stem_of
@@ -28,6 +29,9 @@ def find_companions(inputs: Inputs) -> tuple[Inputs, tuple[Finding, ...]]:
     path = _named_file(inputs)
     if path is None:
         return inputs, ()
+    if inputs.tr is None and not is_image_name(path.name) and (usual := site_tr(path)):
+        message = f"The ABIDE site in this file's name scanned with a TR of {usual:g} s."
+        findings.append(info("tr_of_site", message))
     for field, search in _searches(path).items():
         if getattr(inputs, field) is None:
             found = _attach(field, search, path, findings)
@@ -106,7 +110,7 @@ def _with_age_and_sex(inputs: Inputs, path: Path, findings: list[Finding]) -> In
 
 
 def files_behind(path: Path) -> list[Path]:
-    """Every file that reading `path` depends on: sidecars, a pair's other half, a folder's files."""
+    """The files that reading `path` depends on, such as sidecars and a pair's other half."""
     if is_folder(path):
         return list(
             walk_files(path / "stats" if (path / "stats").is_dir() else path, _FOLDER_DEPTH)

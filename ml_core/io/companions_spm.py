@@ -4,29 +4,21 @@ import re
 from pathlib import Path
 
 from ml_core.io.access import folder_entries
-from ml_core.io.bids import SPM_PREFIX
-from ml_core.io.names import image_names, split_name, stem_of
+from ml_core.io.names import earlier_names, image_names, split_name, stem_of
 
-_PREFIX = re.compile(SPM_PREFIX)
 _FUNCTIONAL = re.compile(r"func(tional)?|fmri|rest(ing)?|bold|(raw)?epi|fM\d+", re.IGNORECASE)
 _STRUCTURAL = re.compile(r"anat(omy|omical)?|struct(ural)?|t1w?|mprage|sM\d+", re.IGNORECASE)
 _MADE_FROM_A_T1 = re.compile(r"(?:s\d*|[wmr]|r?c\d|i?y_|co?)+")
 
 
-def earlier_names(stem: str) -> list[str]:
-    """`swrarest` may have been `wrarest`, `rarest`, `arest` and `rest`."""
-    return [stem, *(stem[n:] for n in range(1, len(stem)) if _PREFIX.fullmatch(stem[:n]))]
-
-
 def motion_for(run: Path) -> list[Path]:
     """For a run's file, or for the first of its volumes."""
     folder, stem = run.parent, stem_of(run)
-    # Only realigning or warping makes a file that another name's motion describes.
-    names = [n for n in earlier_names(stem) if n == stem or set(stem[: -len(n)]) & set("ruw")]
+    names = (stem, *earlier_names(stem))
     named = [*(folder / f"rp_{name}.txt" for name in names), folder / f"{stem}.par"]
     if stem == "filtered_func_data":
         named.append(folder / "mc" / "prefiltered_func_data_mcf.par")
-    if stem.startswith(folder.name):
+    if stem.startswith(folder.name) and folder.name.startswith(("rfMRI", "tfMRI")):
         named.append(folder / "Movement_Regressors.txt")
     if _is_dparsf(folder):
         named += _only(sorted((folder.parents[1] / "RealignParameter" / folder.name).glob("rp_*")))

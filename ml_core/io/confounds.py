@@ -8,7 +8,7 @@ from ml_core.arrays import Floats
 from ml_core.findings import Finding, InputError, info, warning
 from ml_core.io.cells import Rows, column_key, columns_of, read_rows
 from ml_core.io.matrix import matrix_of
-from ml_core.io.numerals import decimal_marks, parse_numbers
+from ml_core.io.numerals import decimal_marks, is_number, parse_numbers
 from ml_core.values import Confounds
 
 MOTION_COLUMNS = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
@@ -21,8 +21,17 @@ _OTHER_COLUMNS = (
     "dvars",
     "std_dvars",
 )
-_OLD_NAMES = {"x": "trans_x", "y": "trans_y", "z": "trans_z", "fd": "framewise_displacement"}
-_AFNI_COLUMNS = ("roll", "pitch", "yaw", "ds", "dl", "dp")
+_FD = "framewise_displacement"
+# Headings of the six motion columns, in the order in which that program's layout expects them.
+_HEADINGS = (
+    ("SPM", MOTION_COLUMNS),
+    ("SPM", ("x", "y", "z", "rot_x", "rot_y", "rot_z")),  # fMRIPrep 1.0
+    ("SPM", ("x", "y", "z", "pitch", "roll", "yaw")),
+    ("SPM", ("tx", "ty", "tz", "rx", "ry", "rz")),
+    ("AFNI", ("roll", "pitch", "yaw", "ds", "dl", "dp")),
+)
+_KNOWN = (*(name for _, names in _HEADINGS for name in names), *_OTHER_COLUMNS, "fd")
+_TOP_ROWS = 20
 _DEGREE = np.pi / 180
 _LARGEST_TURN = 1.0  # radians; no head turns further inside a coil
 
@@ -42,9 +51,10 @@ _DESCRIPTIONS = {
 
 
 def names_confounds(rows: Rows) -> bool:
-    """Whether the top of a table names fMRIPrep's motion columns."""
+    """Whether the top of a table names motion columns."""
     keys = {column_key(cell) for row in rows for cell in row}
-    return "rotx" in keys or "framewisedisplacement" in keys
+    headings = [(_FD,), *(names for _, names in _HEADINGS)]
+    return any(keys.issuperset(map(column_key, names)) for names in headings)
 
 
 def read_confounds(path: Path, volume_count: int) -> Confounds:
@@ -63,32 +73,28 @@ def read_confounds(path: Path, volume_count: int) -> Confounds:
                 f"The rotations in {path.name} are too large to be radians: convert them, and "
                 f"name the columns {', '.join(MOTION_COLUMNS)}."
             )
-    elif "framewise_displacement" not in columns:
+    elif _FD not in columns:
         message = f"{path.name} has no motion columns ({', '.join(MOTION_COLUMNS)})."
         findings.append(warning("confounds_without_motion", message))
     return Confounds(motion, columns, tuple(findings))
 
 
 def _read(rows: Rows, path: Path) -> tuple[Floats | None, dict[str, Floats], list[Finding]]:
-    known = (*MOTION_COLUMNS, *_OTHER_COLUMNS, *_OLD_NAMES, *_AFNI_COLUMNS)
-    keys = {column_key(name) for name in known}
-    if not any(
-        column_key(cell) in keys
-        for row in rows[:20]
-        for cell in row
-        if len(row) > 1 or row is rows[0]
-    ):
+    keys = set(map(column_key, _KNOWN))
+    if not any(keys.intersection(map(column_key, row)) for row in rows[:_TOP_ROWS]):
         matrix = matrix_of(rows, path)
         if matrix.column_names is None:
             return _unnamed(matrix.values, path)
-        return None, dict(zip(matrix.column_names, matrix.values.T, strict=False)), []
-    cells = columns_of(rows, known, path)
+        named = dict(zip(matrix.column_names, matrix.values.T, strict=False))
+        return None, named, []
+    cells = columns_of(rows, _KNOWN, path)
     marks = decimal_marks(cells.values())
     columns = {
-        _OLD_NAMES.get(name, name): parse_numbers(column, marks, f"column {name} of {path.name}")
+        _FD if name == "fd" else name: parse_numbers(column, marks, f"column {name} of {path.name}")
         for name, column in cells.items()
+        if name in _KNOWN or any(map(is_number, column))
     }
-    for program, names in (("SPM", MOTION_COLUMNS), ("AFNI", _AFNI_COLUMNS)):
+    for program, names in _HEADINGS:
         if all(name in columns for name in names):
             motion = np.column_stack([columns.pop(name) for name in names])
             return _converted(motion, program), columns, []
@@ -98,7 +104,7 @@ def _read(rows: Rows, path: Path) -> tuple[Floats | None, dict[str, Floats], lis
 def _unnamed(values: Floats, path: Path) -> tuple[Floats | None, dict[str, Floats], list[Finding]]:
     width = values.shape[1]
     if width == 1 and "fd" in path.stem.lower():
-        return None, {"framewise_displacement": values[:, 0]}, []
+        return None, {_FD: values[:, 0]}, []
     if width == 9 and np.array_equal(values[:, 0], np.arange(len(values))):
         values, program = values[:, 1:7], "AFNI"  # 3dvolreg -dfile
     elif width == 12 and path.name.lower().startswith("movement_regressors"):

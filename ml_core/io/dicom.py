@@ -15,10 +15,18 @@ from ml_core.io.converter import first_error, run_dcm2niix
 from ml_core.io.images import open_image
 from ml_core.io.names import natural_order
 from ml_core.io.source import Source
-from ml_core.io.timing import TimeStep, is_plausible_tr
+from ml_core.io.timing import TimeStep
 from ml_core.progress import Progress
 
 _NAMING = ["-f", "%s_%d"]  # series number and description, and nothing about the patient
+# The rest of dcm2niix's sidecar is dropped, because it names the patient and the hospital.
+_KEPT = frozenset(
+    (
+        "RepetitionTime", "SliceTiming", "SliceEncodingDirection", "PhaseEncodingDirection",
+        "EchoTime", "FlipAngle", "MagneticFieldStrength", "Manufacturer", "ManufacturersModelName",
+        "MRAcquisitionType", "PatientAge", "PatientSex",
+    )
+)  # fmt: skip
 _PART = " / "
 _LISTED = re.compile(r"^\s+(\d+)\t.*[/\\]([^/\\\r\n]*)\r?\n (.*?)\r?$", re.MULTILINE)
 _TWO_TRS = re.compile(r"Discrepancy between reported \((\S+)s\) and estimated \((\S+)s\)")
@@ -29,13 +37,14 @@ _INCOMPLETE = re.compile(r"[Mm]issing (?:images|DICOMs)|Interslice distance vari
 def converted_dicom(path: Path, wanted: str | None, progress: Progress) -> Iterator[Source]:
     """One series of a folder, or the series that one file belongs to."""
     folder, target = (path, "") if path.is_dir() else (path.parent, path.name)
+    target = "" if target.upper() == "DICOMDIR" else target  # a disc's index stands for the disc
     with tempfile.TemporaryDirectory(prefix="boldscope-dicom-") as scratch:
         output = Path(scratch)
         progress(0, "Looking for DICOM series")
         series = _list_series(folder, target, output, progress)
         label = choose_series(path, list(series), wanted and wanted.partition(_PART)[0])
         progress(0.4, "Converting DICOM")
-        options = [*_NAMING, "-n", series[label], *(["-d", "0"] if target else [])]
+        options = [*_NAMING, "-ba", "n", "-n", series[label], *(["-d", "0"] if target else [])]
         log = run_dcm2niix(folder, "", output, options, progress)
         parts = {f"{label}{_PART}{file.stem}": file for file in sorted(output.glob("*.nii"))}
         if not parts:
@@ -66,15 +75,16 @@ def _list_series(folder: Path, target: str, output: Path, progress: Progress) ->
 
 def _described(file: Path, label: str, log: str) -> Source:
     source = open_image(file)
-    metadata = read_json(file.with_suffix(".json"))
+    written = read_json(file.with_suffix(".json"))
+    metadata = {key: value for key, value in written.items() if key in _KEPT}
     findings = [*source.findings, info("dicom_converted", f"Converted DICOM series {label}.")]
     if _INCOMPLETE.search(log):
         message = "The slices are unevenly spaced, so some DICOM files may be missing."
         findings.append(warning("dicom_incomplete", message))
-    # dcm2niix prefers an estimate from the acquisition clock, which jumps on some scanners. A
-    # RepetitionTime too short for a volume is that of one shot of a 3D sequence.
-    if (two := _TWO_TRS.search(log)) and is_plausible_tr(recorded := float(two[1])):
-        recorded = round(recorded, 4)
+    # dcm2niix prefers an estimate from the acquisition clock, which jumps on some scanners. Only
+    # in a 3D sequence is it right to: there RepetitionTime is one shot's, not the volume's.
+    if (two := _TWO_TRS.search(log)) and metadata.get("MRAcquisitionType") != "3D":
+        recorded = round(float(two[1]), 4)
         metadata["RepetitionTime"] = recorded
         source = replace(source, time_step=TimeStep(recorded, "sec"))
         message = (

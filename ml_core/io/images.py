@@ -159,12 +159,14 @@ def _fill_scaled(source: Source, factors: Floats, volumes: Iterable[Array]) -> I
 
 
 def _minc(image: Any, path: Path) -> Source:
-    """MINC puts time first, and nibabel offers no way to its step."""
-    is_series = len(image.shape) > 3
-    shape = (*image.shape[1:], image.shape[0]) if is_series else image.shape
-    return _decoded_whole(
-        image, path, shape, lambda values: np.moveaxis(values, 0, -1) if is_series else values
-    )
+    """MINC puts time first, and nibabel's header leaves out its step."""
+    if len(image.shape) <= 3:
+        return _decoded_whole(image, path, image.shape, np.asarray)
+    shape = (*image.shape[1:], image.shape[0])
+    source = _decoded_whole(image, path, shape, lambda values: np.moveaxis(values, 0, -1))
+    time = image.dataobj.minc_file._dims[0]
+    unit = "sec" if getattr(time, "units", b"") in (b"s", b"seconds") else "unknown"
+    return replace(source, time_step=TimeStep(float(getattr(time, "step", 0)), unit))
 
 
 def _parrec(image: Any, header_file: Path, voxel_file: Path) -> Source:

@@ -1,5 +1,6 @@
 """What a path holds, decided from its name and its first lines. Light to import."""
 
+import os
 from collections.abc import Iterator
 from enum import StrEnum
 from itertools import islice
@@ -86,7 +87,7 @@ def _possible_dicom(folder: Path, depth: int) -> Iterator[Path]:
     files = (Path(e) for e in entries if e.is_file() and not is_image_name(e.name))
     yield from islice((f for f in files if suffix_of(f) not in known), _FILES_TRIED_A_FOLDER)
     for entry in entries if depth else ():
-        if entry.is_dir():
+        if entry.is_dir() and os.access(entry, os.R_OK):
             yield from _possible_dicom(Path(entry), depth - 1)
 
 
@@ -97,15 +98,16 @@ def _folder_kind(folder: Path) -> Kind:
     if not entries:
         raise InputError(f"{folder} is an empty folder.")
     inner = [Path(entry) for entry in entries if entry.is_dir()]
-    if (folder / "dataset_description.json").exists() and any(folder.glob("sub-*/**/*_bold.*")):
+    if any(folder.glob("sub-*/func/*_bold.*")) or any(folder.glob("sub-*/*/func/*_bold.*")):
         return Kind.COHORT
     if volume_file_in(folder) or any(map(volume_file_in, inner[:_TOP_ROWS])):
         return Kind.MORPHOMETRY
+    if (folder / "dataset_description.json").exists() and not any(folder.glob("*_bold.nii*")):
+        raise InputError(f"{folder} is a BIDS dataset with no BOLD runs in it.")
     if numbered_runs(folder) or holds_dicom(folder, 0):
         return Kind.SCAN
-    if any(folder.glob("sub-*/**/*_bold.*")) or len(image_names([e.name for e in entries])) > 1:
-        return Kind.COHORT
-    return Kind.SCAN if holds_dicom(folder) else Kind.COHORT
+    has_scans = len(image_names([entry.name for entry in entries])) > 1
+    return Kind.SCAN if not has_scans and holds_dicom(folder) else Kind.COHORT
 
 
 def _table_kind(rows: Rows, path: Path) -> Kind:
@@ -121,6 +123,10 @@ def _table_kind(rows: Rows, path: Path) -> Kind:
         raise InputError(f"{path.name} lists the events of a task: open the scan beside it.")
     if "participantid" in keys:
         raise InputError(f"{path.name} lists a study's people: open the folder that it is in.")
+    if keys & {"subject", "subjectid", "subid"}:
+        raise InputError(
+            f"{path.name} lists people, but has no column path and no known brain measure."
+        )
     if len(words) < len(rows) and len(rows[-1]) == 6 and len(words) <= 1:
         raise _motion_file(path)
     if len(words) == len(rows):

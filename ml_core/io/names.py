@@ -9,6 +9,8 @@ TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".1d", ".tab", ".dat")
 
 _HEADERS = (".nii", ".hdr", ".mgh", ".mgz", ".head", ".par", ".mnc")
 _VOXEL_HALVES = (".img", ".brik", ".rec")
+SPM_PREFIX = re.compile(r"(?:s\d{0,2}|[awrumd])+")  # each step puts a letter before the name
+
 _EXTENSION = re.compile(r"(\.[a-z0-9]{1,5}?)(\.gz|\.bz2|\.zst)?$", re.IGNORECASE)
 
 
@@ -40,6 +42,12 @@ def image_names(names: list[str]) -> list[str]:
         for name, (stem, suffix) in zip(names, parts, strict=True)
         if suffix in _HEADERS and (suffix != ".par" or stem in recordings)
     ]
+
+
+def earlier_names(stem: str) -> list[str]:
+    """What a file was called before SPM realigned or warped it: `wrest` may have been `rest`."""
+    prefixes = (stem[:length] for length in range(1, len(stem)))
+    return [stem.removeprefix(p) for p in prefixes if SPM_PREFIX.fullmatch(p) and set(p) & {*"ruw"}]
 
 
 def natural_order(name: str) -> list[str | int]:

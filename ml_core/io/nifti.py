@@ -24,7 +24,7 @@ _SPACE_BITS, _TIME_BITS = 0x07, 0x38
 def describe_analyze(source: Source, header: Any, header_file: Path) -> Source:
     """Add what the header of a NIfTI or Analyze image says about space and time."""
     source = replace(source, findings=(*source.findings, *_repairs(type(header), header_file)))
-    step = float(header.get_zooms()[-1]) if source.volume_count > 1 else 0.0
+    step = float(header["pixdim"][max(len(header.get_zooms()), 4)])
     if not isinstance(header, Nifti1Header):
         return replace(source, time_step=TimeStep(step), sides_known=_has_spm_matrix(header_file))
     source = _in_millimetres(_placed(source, header), _unit(header, _SPACE_BITS))

@@ -15,6 +15,7 @@ _MISSING = frozenset(
     ("", "n/a", "na", "n.a.", "nan", "none", "null", "missing", "unknown", "#n/a", "<na>", "\\n")
 ) | frozenset(".-–—?")
 _PLAIN = str.maketrans({"−": "-"} | dict.fromkeys(" \u00a0\u202f\u2009'’"))
+_USUAL = re.compile(r"-?[0-9]+\.?[0-9]*(?:e[-+][0-9]+)?")  # a short cut for nearly every cell
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 and 1.234
 _WRITTEN_WITH = {
     ".": re.compile(r"[-+]?(?:\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d*)?(?:[eE][-+]?\d+)?"),
@@ -35,7 +36,7 @@ def _marks_that_fit(cell: str) -> list[str]:
 
 
 def is_number(cell: str) -> bool:
-    return bool(_marks_that_fit(cell))
+    return bool(_USUAL.fullmatch(cell) or _marks_that_fit(cell))
 
 
 def decimal_marks(columns: Iterable[Sequence[str]]) -> str:

@@ -39,7 +39,7 @@ def read_scan(
     `series` picks one of several in a folder. `first_side` is the side stored first, for a file
     that does not say. `on_first_volume` gets a one-volume scan while the rest is still on disk.
     """
-    with _opened(path, series, first_side, progress) as (source, progress), reading(path):
+    with reading(path), _opened(path, series, first_side, progress) as (source, progress):
         check_free_memory(source.name, source.volume_bytes * source.volume_count)
         volumes = source.empty_volumes(source.volume_count)
         scan = _as_scan(source, volumes, tr)
@@ -59,14 +59,14 @@ def stream_scan(
     first_side: Side | None = None,
     progress: Progress = SILENT,
 ) -> tuple[Scan, int, Iterator[Floats]]:
-    """The first volume as a scan, the number of volumes, and every volume as `Scan.volume` gives it.
+    """The first volume as a scan, the number of volumes, and each as `Scan.volume` gives it.
 
     Memory does not grow with the length of the run.
     """
     opened: list[tuple[Scan, int]] = []
 
     def stream() -> Iterator[Floats]:
-        with _opened(path, series, first_side, progress) as (source, rest), reading(path):
+        with reading(path), _opened(path, series, first_side, progress) as (source, rest):
             check_free_memory(source.name, 4 * source.volume_bytes)
             buffer = source.empty_volumes(1)
             current = _as_scan(source, buffer, tr)

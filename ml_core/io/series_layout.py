@@ -17,7 +17,8 @@ _NUMBERED = re.compile(r"([a-z]*)(\d+)")
 _SECONDS = ("times", "time(s)", "time[s]", "seconds", "timesec", "timeseconds")
 _PAIRED_REGIONS = 108  # left and right alternate up to the vermis
 _CLEARLY_PAIRED = 0.1
-_CLEARLY_SMOOTH = 0.5
+_CLEARLY_SMOOTH = 0.2
+_FEWEST_REGIONS = 5
 
 
 def arrange(matrix: Matrix, name: str) -> tuple[Floats, TimeStep, list[Finding]]:
@@ -26,7 +27,8 @@ def arrange(matrix: Matrix, name: str) -> tuple[Floats, TimeStep, list[Finding]]
     findings = []
     if _regions_are_rows(matrix, name):
         matrix = matrix.transposed()
-        findings.append(info("series_transposed", "The file has a row for each region."))
+        message = f"The file's {len(matrix.values[0])} rows were read as regions, not as time."
+        findings.append(info("series_transposed", message))
     values, names, step = matrix.values, matrix.column_names, TimeStep()
     if values.shape[1] == REGION_COUNT + 1 and _counts_evenly(values[:, 0]):
         if names and column_key(names[0]) in _SECONDS:
@@ -90,10 +92,15 @@ def _regions_are_rows(matrix: Matrix, name: str) -> bool:
     if values.shape[1] == REGION_COUNT + 1 and _counts_evenly(values[:, 0]):
         return False
     # A run of 116 volumes is common, so the shape cannot decide.
-    pairing, smoothness = _neighbour_likeness(values)
+    row_pairing, row_smoothness = _neighbour_likeness(values)
+    column_pairing, column_smoothness = _neighbour_likeness(values.T)
     if values.shape[1] == REGION_COUNT:
-        return pairing > max(_CLEARLY_PAIRED, _neighbour_likeness(values.T)[0])
-    return pairing > _CLEARLY_PAIRED / 2 or smoothness < _CLEARLY_SMOOTH
+        return row_pairing - column_pairing > _CLEARLY_PAIRED
+    if values.shape[1] < _FEWEST_REGIONS:
+        return True
+    if max(row_pairing, column_pairing) > _CLEARLY_PAIRED:
+        return row_pairing > column_pairing
+    return row_smoothness < max(column_smoothness, _CLEARLY_SMOOTH)
 
 
 def _neighbour_likeness(rows: Floats) -> tuple[float, float]:

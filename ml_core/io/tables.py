@@ -8,7 +8,10 @@ import pandas as pd
 
 from ml_core.arrays import Floats
 from ml_core.files import written_atomically
+from ml_core.findings import InputError
+from ml_core.io.access import folder_entries
 from ml_core.io.cells import read_columns
+from ml_core.io.names import SPREADSHEET_SUFFIXES, TEXT_SUFFIXES
 from ml_core.io.numerals import decimal_marks, parse_numbers
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -24,6 +27,20 @@ def read_table(path: Path, known_columns: Iterable[str] = ()) -> pd.DataFrame:
     table = pd.DataFrame(columns, dtype=object)
     table.attrs["decimal_marks"] = decimal_marks(columns.values())
     return table
+
+
+def only_table(folder: Path, start: str) -> Path | None:
+    """The table in a folder whose name starts so, without a dictionary of its columns."""
+    tables = [
+        Path(entry)
+        for entry in folder_entries(folder)
+        if (name := entry.name.lower()).startswith(start)
+        and name.endswith(TEXT_SUFFIXES + SPREADSHEET_SUFFIXES)
+        and "dict" not in name
+    ]
+    if len(tables) > 1:
+        raise InputError(f"{folder} holds {tables[0].name} and {tables[1].name}: keep one there.")
+    return tables[0] if tables else None
 
 
 def numbers(table: pd.DataFrame, column: str, path: Path) -> Floats:

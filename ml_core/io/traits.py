@@ -10,7 +10,8 @@ _SEXES: dict[str, Sex] = {
 }
 SEX_CODES = {"1": "M", "2": "F"}  # ABIDE's and ADNI's; other studies number them otherwise
 DIAGNOSIS_CODES = {"1": "asd", "2": "control"}  # ABIDE's DX_GROUP
-SUBTYPE_CODES = {"0": "control", "1": "autism", "2": "asperger", "3": "pdd-nos"}  # its DSM_IV_TR
+# Its DSM_IV_TR, where 4 means Asperger or PDD-NOS.
+SUBTYPE_CODES = {"0": "control", "1": "autism", "2": "asperger", "3": "pdd-nos", "4": ""}
 
 _CONTROL = (
     "control", "controls", "ctrl", "hc", "nc", "tc", "td", "tdc", "healthy", "healthy control",

@@ -101,7 +101,7 @@ def open_volumes(folder: Path, files: dict[int, Path], progress: Progress) -> So
         name=Path(os.path.normpath(folder.absolute())).name,
         volume_count=len(parts),
         fill=partial(_fill, parts, False),
-        time_step=TimeStep(),
+        time_step=_shared_step(parts),
         findings=(*first.findings, info("volumes_joined", message), *_gaps(list(files))),
     )
     if len({(part.dtype, part.slope, part.intercept) for part in parts}) > 1:
@@ -109,6 +109,13 @@ def open_volumes(folder: Path, files: dict[int, Path], progress: Progress) -> So
         source = replace(source, dtype=np.dtype(np.float32), slope=1.0, intercept=0.0, fill=fill)
     check_voxel_limit(source.name, source.volume_bytes * source.volume_count)
     return source
+
+
+def _shared_step(parts: list[Source]) -> TimeStep:
+    """fslsplit leaves the TR in each volume. Most other programs leave a 1 with no meaning."""
+    steps = {part.time_step for part in parts}
+    step = steps.pop()
+    return TimeStep() if steps or step.value == 1 or step.unit == "unknown" else step
 
 
 def _gaps(numbers: list[int]) -> list[Finding]:
