@@ -1,5 +1,6 @@
 """Ways to split people into training and test sets. No person is ever on both sides."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,10 +26,10 @@ def by_person(people: People, count: int, seed: int) -> list[Fold]:
     if count > np.bincount(people.labels[first]).max():
         raise InputError(f"{len(first)} people are too few for {count} folds.")
     splitter = StratifiedKFold(count, shuffle=True, random_state=seed)
-    return [
-        _holding_out(people, people.subjects[first[test]])
-        for _, test in splitter.split(first, people.labels[first])
-    ]
+    # A class that is rarer than the folds is in order: the figures pool all folds.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        tests = [test for _, test in splitter.split(first, people.labels[first])]
+    return [_holding_out(people, people.subjects[first[test]]) for test in tests]
 
 
 def holdout(people: People, seed: int, test_share: float = 0.3) -> Fold:

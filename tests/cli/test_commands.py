@@ -36,7 +36,8 @@ def test_signals_writes_every_region_by_name(boldscope, mni_run, tmp_path, optio
     table = pd.read_csv(tmp_path / "a.tsv", sep="\t", na_values="n/a", keep_default_na=False)
     assert (tuple(table), len(table)) == (REGION_NAMES, 156)
     assert table.iloc[:, :90].notna().all(axis=None)
-    assert table.iloc[:, 90:].isna().any(axis=None)  # the lower cerebellum is out of view
+    # Only scraps of the lower cerebellum are in view: enough for a mean, too little for a model.
+    assert table.iloc[:, 90:].isna().any(axis=None) != bool(options)
     assert (table["Precuneus_L"].mean() > 100) == bool(options)
     np.testing.assert_allclose(read_series(tmp_path / "a.tsv").values, table)
 

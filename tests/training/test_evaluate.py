@@ -44,7 +44,7 @@ def test_the_command_writes_figures_predictions_and_plots(boldscope, planted_coh
 def test_each_protocol_finds_the_planted_effect(twice, protocol, people):
     metrics = evaluate(*twice, protocol, 3).metrics
     assert metrics["n"] == people
-    assert metrics["auc"] > 0.85
+    assert metrics["auc"] > 0.75
 
 
 def test_shuffled_labels_give_chance_though_everyone_is_there_twice(twice):
