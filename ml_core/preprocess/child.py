@@ -81,6 +81,7 @@ def _start(scratch: str) -> "subprocess.Popen[bytes]":
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         env=environment,
+        creationflags=vars(subprocess).get("CREATE_NO_WINDOW", 0),
     )
 
 
@@ -111,7 +112,7 @@ def _await_result(messages: Messages, progress: Progress) -> object:
             raise content
         else:
             raise InputError(
-                "Image registration stopped without an answer: it crashed or ran out of memory."
+                "Image processing stopped without an answer: it crashed or ran out of memory."
             )
 
 

@@ -10,16 +10,25 @@ from typing import Any
 import numpy as np
 
 import ml_core
-from ml_core.files import cache_folder
 from ml_core.findings import Finding, InputError, Level
+from ml_core.io.names import stem_of
 from ml_core.io.scan import read_scan
+from ml_core.preprocess import cache
 from ml_core.preprocess.settings import Settings
-from ml_core.values import Confounds, Scan
+from ml_core.progress import SILENT, Progress
+from ml_core.quality.rules import PROBLEM_FIELD
+from ml_core.values import Confounds, Scan, Space
 
 FORMAT_VERSION = 1
 RECORD_SUFFIX = "_desc-boldscope_record.json"
 # The sidecar's fields that change what the pipeline does.
-SIDECAR_FIELDS = ("SliceTimingCorrected", "NumberOfVolumesDiscardedByUser", "ImageType")
+SIDECAR_FIELDS = (
+    "SliceTimingCorrected",
+    "NumberOfVolumesDiscardedByUser",
+    "ImageType",
+    "TaskName",
+    PROBLEM_FIELD,
+)
 
 
 @dataclass(frozen=True)
@@ -27,7 +36,8 @@ class Step:
     """Two 3D images on one grid that show what a step did."""
 
     name: str  # stable, such as "motion"
-    title: str  # for a person; says what the images are
+    title: str  # for a person, and short; says what the images are
+    space: Space
     before: Path
     after: Path
 
@@ -60,23 +70,20 @@ def find_derivatives(
     *,
     confounds: Confounds | None = None,
 ) -> Derivatives | None:
-    """What the cache holds for exactly this input and these settings, if it is whole."""
-    stem = stem_of(source)
-    if not any(cache_root().glob(f"*/{stem}{RECORD_SUFFIX}")):
+    """Whole derivatives of exactly this input and these settings, wherever they were written."""
+    name = f"{derivative_stem(source)}{RECORD_SUFFIX}"
+    if not cache.may_hold(name):
         return None  # spares most scans the hashing
-    key = input_key(stem, scan, None if t1 is None else read_scan(t1), settings, confounds)
-    return read_derivatives(cache_root() / key / f"{stem}{RECORD_SUFFIX}", key, settings)
+    key = input_key(source, scan, t1, settings, confounds)
+    found = (read_derivatives(record, key, settings) for record in cache.records_for(key, name))
+    return next(filter(None, found), None)
 
 
-def cache_root() -> Path:
-    return cache_folder() / "derivatives"
-
-
-def stem_of(source: Path) -> str:
+def derivative_stem(source: Path) -> str:
     """The start of every derivative's name: the source's, less what describes its processing."""
-    name = re.sub(r"(\.[A-Za-z]\w{0,3}){1,2}$", "", source.absolute().name)
-    name = re.sub(r"_(space|res|desc)-[^_]*|_bold$", "", name)
-    return re.sub(r"[^\w-]", "", name)[:120] or "run"
+    name = re.sub(r"_(space|res|desc)-[^_]*|_bold$", "", stem_of(source.absolute()))
+    # File systems count a name's length in bytes.
+    return re.sub(r"[^\w-]", "", name).encode()[:150].decode(errors="ignore") or "run"
 
 
 def recorded_settings(settings: Settings) -> dict[str, object]:
@@ -85,14 +92,19 @@ def recorded_settings(settings: Settings) -> dict[str, object]:
 
 
 def input_key(
-    stem: str, scan: Scan, t1: Scan | None, settings: Settings, confounds: Confounds | None
+    source: Path,
+    scan: Scan,
+    t1: Path | None,
+    settings: Settings,
+    confounds: Confounds | None,
+    progress: Progress = SILENT,
 ) -> str:
     """A digest of everything that the derivatives depend on."""
     facts = [
-        [FORMAT_VERSION, ml_core.__version__, stem, recorded_settings(settings)],
-        [scan.tr, scan.sides_known, scan.slice_axis, scan.slice_times],
+        [FORMAT_VERSION, ml_core.__version__, source.absolute().name, recorded_settings(settings)],
+        [scan.tr, scan.file_axes, scan.slice_axis, scan.slice_times],
         [scan.metadata.get(name) for name in SIDECAR_FIELDS],
-        [_scan_digest(image) for image in (scan, t1) if image is not None],
+        [_scan_digest(scan, progress), t1 and _t1_digest(t1, progress)],
     ]
     digest = hashlib.sha256(json.dumps(facts, default=str).encode())
     if confounds is not None:
@@ -136,8 +148,14 @@ def _from_record(record: Path, content: dict[str, Any], settings: Settings) -> D
         dropped_volumes=content["dropped_volumes"],
         registration_problem=content["registration_problem"],
         steps=tuple(
-            Step(name, title, outputs[f"{name}_before"], outputs[f"{name}_after"])
-            for name, title in content["steps"].items()
+            Step(
+                name,
+                step["title"],
+                step["space"],
+                outputs[f"{name}_before"],
+                outputs[f"{name}_after"],
+            )
+            for name, step in content["steps"].items()
         ),
         findings=tuple(
             Finding(Level(found["level"]), found["code"], found["message"])
@@ -147,9 +165,17 @@ def _from_record(record: Path, content: dict[str, Any], settings: Settings) -> D
     )
 
 
-def _scan_digest(scan: Scan) -> str:
+def _t1_digest(t1: Path, progress: Progress) -> str:
+    try:
+        return _scan_digest(read_scan(t1, progress=progress.part(0, 0)), progress)
+    except InputError as error:
+        return str(error)  # the pipeline goes on without it, and says why
+
+
+def _scan_digest(scan: Scan, progress: Progress) -> str:
     layout = (scan.stored.shape, scan.stored.dtype.str, scan.slope, scan.intercept)
-    digest = hashlib.sha256(repr((layout, scan.affine.tolist())).encode())
+    digest = hashlib.sha256(repr((layout, scan.affine.tolist(), scan.sides_known)).encode())
     for index in range(scan.volume_count):
+        progress.check()
         digest.update(np.ascontiguousarray(scan.stored[..., index].T).data)
     return digest.hexdigest()

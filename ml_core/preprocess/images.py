@@ -32,11 +32,13 @@ class Image:
     def at(self, points: Floats) -> Floats:
         """Trilinear values at millimetre coordinates; zero outside the field of view."""
         indices = transformed(np.linalg.inv(self.affine), points)
-        return np.asarray(interpolated(self.voxels, indices) * self.sees(points))
+        return np.asarray(interpolated(self.voxels, indices) * self.holds(indices))
 
     def sees(self, points: Floats) -> Mask:
         """Whether each point lies in the field of view."""
-        indices = transformed(np.linalg.inv(self.affine), points)
+        return self.holds(transformed(np.linalg.inv(self.affine), points))
+
+    def holds(self, indices: Floats) -> Mask:
         inside = [
             (axis >= -0.5) & (axis <= size - 0.5)
             for axis, size in zip(indices, self.voxels.shape, strict=True)

@@ -38,7 +38,9 @@ class Realigner:
 
         self._points = transformed(reference.affine, np.array(indices, float))
         self._values = smooth[indices].astype(float)
-        gradient = np.einsum("ji,jn->in", np.linalg.inv(reference.affine)[:3, :3], slopes[:, *indices])
+        gradient = np.einsum(
+            "ji,jn->in", np.linalg.inv(reference.affine)[:3, :3], slopes[:, *indices]
+        )
         turning = np.cross(self._points - self.centre[:, None], gradient, axis=0) / LEVER_MM
         # The last unknown is a change of brightness, which would otherwise pass for movement.
         self._jacobian = np.vstack([gradient, turning, self._values])
@@ -99,7 +101,9 @@ def reference_image(run: Floats, affine: Floats, progress: Progress = SILENT) ->
     unusual = np.abs(picks - np.median(picks, axis=0)).sum(axis=(1, 2, 3))
     typical = Image(picks[unusual.argmin()], affine)
     matrices, _ = estimate_motion(picks, typical, progress)
-    aligned = [realigned(Image(v, affine), matrix) for v, matrix in zip(picks, matrices, strict=True)]
+    aligned = [
+        realigned(Image(v, affine), matrix) for v, matrix in zip(picks, matrices, strict=True)
+    ]
     return Image(np.mean(aligned, axis=0), affine)
 
 

@@ -5,6 +5,8 @@ its own LPS, which it cannot tell apart, so no sign needs changing on the way ba
 """
 
 import tempfile
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,11 +14,16 @@ import ants
 import numpy as np
 
 from ml_core.arrays import Floats, Mask
+from ml_core.findings import InputError
 from ml_core.preprocess.images import Image, transformed
 from ml_core.preprocess.warp import Warp
 
 BIAS_GRID_MM = 8
 BIAS_SPLINE_MM = 200
+
+
+class RegistrationFailed(InputError):
+    """The images could not be brought together."""
 
 
 def to_ants(voxels: Floats | Mask, affine: Floats) -> Any:
@@ -36,7 +43,7 @@ def bias_corrected(image: Image, mask: Mask) -> Image:
         to_ants(mask & (image.voxels > 0), image.affine),
         shrink_factor=max(round(BIAS_GRID_MM / image.voxel_mm.mean()), 1),
         convergence={"iters": [30, 30, 30], "tol": 1e-6},
-        spline_param=[BIAS_SPLINE_MM] * 3,
+        spline_param=BIAS_SPLINE_MM,
         return_bias_field=True,
     )
     return image.with_voxels(image.voxels / field.numpy())
@@ -46,16 +53,15 @@ def fit_linear(
     fixed: Image, moving: Image, in_view: Mask, start: Floats, kind: Literal["Rigid", "Affine"]
 ) -> Floats:
     """The matrix from `fixed` to `moving` with the most mutual information where `in_view`."""
-    with tempfile.TemporaryDirectory() as folder:
-        initial = str(Path(folder, "start.mat"))
+    with _workspace():
         transform = ants.create_ants_transform(matrix=start[:3, :3], translation=start[:3, 3])
-        ants.write_transform(transform, initial)
+        ants.write_transform(transform, "start.mat")
         result = ants.registration(
             to_ants(fixed.voxels, fixed.affine),
             to_ants(moving.voxels, moving.affine),
             kind,
-            initial_transform=initial,
-            outprefix=str(Path(folder, "fit")),
+            initial_transform="start.mat",
+            outprefix="fit",
             moving_mask=to_ants(in_view, moving.affine),
             mask_all_stages=True,
             aff_iterations=(200, 60),
@@ -75,17 +81,17 @@ def fit_warp(
     fixed: Image, moving: Image, matrix: Floats, region: Mask, iterations: tuple[int, ...]
 ) -> Warp:
     """SyN after `matrix`, driven by `region` of the fixed grid; `iterations` from coarse to fine."""
-    with tempfile.TemporaryDirectory() as folder:
+    with _workspace():
         ants.registration(
             to_ants(fixed.voxels, fixed.affine),
             to_ants(moving.at(transformed(matrix, fixed.points())), fixed.affine),
             "SyNOnly",
-            outprefix=str(Path(folder, "fit")),
+            outprefix="fit",
             mask=to_ants(region, fixed.affine),
             reg_iterations=iterations,
         )
         forward, backward = (
-            ants.image_read(str(next(Path(folder).glob(f"fit?{name}.nii.gz")))).numpy()
+            ants.image_read(str(next(Path().glob(f"fit?{name}.nii.gz")))).numpy()
             for name in ("Warp", "InverseWarp")
         )
     return Warp(matrix, _components(forward, fixed), _components(backward, fixed))
@@ -94,12 +100,25 @@ def fit_warp(
 def centres_joined(fixed: Image, moving: Image) -> Floats:
     """The shift from the centre of what is not zero in one image to that in the other."""
     first, second = (
-        transformed(image.affine, np.argwhere(image.voxels).mean(axis=0))
+        transformed(
+            image.affine,
+            np.argwhere(image.voxels if image.voxels.any() else image.voxels == 0).mean(axis=0),
+        )
         for image in (fixed, moving)
     )
     matrix = np.eye(4)
     matrix[:3, 3] = second - first
     return matrix
+
+
+@contextmanager
+def _workspace() -> Iterator[None]:
+    """An empty working folder: ANTs misreads commas and brackets in a path, so it is given none."""
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        try:
+            yield
+        except RuntimeError as error:
+            raise RegistrationFailed("Registration failed: it found nothing to align.") from error
 
 
 def _components(field: Floats, grid: Image) -> tuple[Image, ...]:

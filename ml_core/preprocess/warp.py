@@ -13,8 +13,8 @@ class Warp:
     """From millimetres in the fixed image to the moving one: a displacement, then a matrix."""
 
     matrix: Floats
-    forward: tuple[Image, ...]  # displacement along x, y and z, on the fixed image's grid
-    backward: tuple[Image, ...]
+    forward: tuple[Image, ...] = ()  # along x, y and z, on the fixed image's grid; or none
+    backward: tuple[Image, ...] = ()
 
     def to_moving(self, points: Floats) -> Floats:
         return transformed(self.matrix, _displaced(points, self.forward))
@@ -24,4 +24,4 @@ class Warp:
 
 
 def _displaced(points: Floats, field: tuple[Image, ...]) -> Floats:
-    return points + np.stack([component.at(points) for component in field])
+    return points + np.stack([component.at(points) for component in field]) if field else points

@@ -73,7 +73,9 @@ def assess(
     quality = _from_measures(measures, confounds, mean_fd, coverage)
     problems = [registration_problem, lifeless(measures)]
     if scan is not None and measures.maps is not None:
-        problems.append(rules.size_problem(measures.maps, scan.voxel_mm))
+        problems.append(str(scan.metadata.get(rules.PROBLEM_FIELD, "")))
+        if measures.maps.has_baseline:
+            problems.append(rules.size_problem(measures.maps.mask, scan.voxel_mm))
         if space == "mni":
             quality = replace(quality, alignment=measure_alignment(measures.maps, scan.affine))
     problems += [rules.coverage_problem(coverage), rules.alignment_problem(quality.alignment)]

@@ -5,8 +5,9 @@ import numpy as np
 from ml_core.arrays import Floats, Mask
 from ml_core.findings import Finding, Level, info, warning
 from ml_core.quality.alignment import Alignment
-from ml_core.quality.measures import Maps
 from ml_core.regions import CEREBRAL_REGIONS, DMN_REGIONS, REGION_NAMES
+
+PROBLEM_FIELD = "RegistrationProblem"  # in the sidecar of a run that we failed to normalise
 
 FD_LIMIT_MM = 0.5
 DVARS_LIMIT = 1.5
@@ -24,11 +25,11 @@ BRAIN_ML = (600, 4000)
 MOST_OUTSIDE = 0.45
 
 
-def size_problem(maps: Maps, voxel_mm: Floats) -> str:
-    millilitres = maps.mask.sum() * voxel_mm.prod() / 1000
+def size_problem(brain: Mask, voxel_mm: Floats) -> str:
+    millilitres = brain.sum() * voxel_mm.prod() / 1000
     if millilitres < BRAIN_ML[0]:
         return f"The image holds only {millilitres:.0f} mL of tissue, too little for a whole brain."
-    if maps.has_baseline and millilitres > BRAIN_ML[1]:
+    if millilitres > BRAIN_ML[1]:
         return f"The image shows no brain: its bright part measures {millilitres:.0f} mL."
     return ""
 

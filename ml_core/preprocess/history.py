@@ -1,0 +1,60 @@
+"""What was done to a run before it reached us, so that no step is done twice."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from ml_core.arrays import Floats, Mask
+from ml_core.io.bids import SPM_PREFIX, entities
+from ml_core.io.names import stem_of
+from ml_core.values import Scan
+
+# Only before a name that SPM or BIDS gave: "rest", "raw" and "data" start with SPM's letters too.
+_SPM_STEPS = re.compile(rf"^({SPM_PREFIX}?)(?:sub-|f[A-Za-z0-9]+-\d{{4}}-\d{{5}}-)")
+_REALIGNED_NAME = re.compile(r"_mcf(_|$)|^filtered_func_data|\.volreg|desc-(preproc|smooth)")
+STRIPPED_SHARE = 0.25  # of the layer around the brain may hold signal in a skull-stripped image
+UNSETTLED_DEVIATIONS = 5.0
+
+
+@dataclass(frozen=True)
+class History:
+    """What the name and the sidecar declare."""
+
+    discarded_volumes: int
+    slice_timed: bool
+    realigned: bool
+    smoothed: bool
+
+    @classmethod
+    def of(cls, scan: Scan, source: Path) -> "History":
+        stem = stem_of(source)
+        letters = match[1] if (match := _SPM_STEPS.match(stem)) else ""
+        discarded = scan.metadata.get("NumberOfVolumesDiscardedByUser")
+        kinds = scan.metadata.get("ImageType")
+        return cls(
+            discarded_volumes=max(discarded, 0) if isinstance(discarded, int) else 0,
+            slice_timed="a" in letters or scan.metadata.get("SliceTimingCorrected") is True,
+            realigned=bool(
+                set(letters) & set("ruw")
+                or _REALIGNED_NAME.search(stem)
+                or (isinstance(kinds, list) and "MOCO" in kinds)
+            ),
+            smoothed="s" in letters or entities(stem).get("desc", "").startswith("smooth"),
+        )
+
+
+def is_skull_stripped(image: Floats, brain: Mask) -> bool:
+    """Scanners may blank the air too, but they leave the scalp."""
+    near = ndimage.binary_dilation(brain)
+    around = ndimage.binary_dilation(near, iterations=2) & ~near
+    return bool(np.count_nonzero(image[around]) < STRIPPED_SHARE * around.sum())
+
+
+def unsettled_volumes(run: Floats, brain: Mask) -> int:
+    """How many volumes at the start are far brighter than those that follow."""
+    brightness = np.array([volume[brain].sum(dtype=float) for volume in run[:50]])
+    excess = brightness - np.median(brightness)
+    return int(np.argmin(excess > UNSETTLED_DEVIATIONS * 1.4826 * np.median(np.abs(excess))))

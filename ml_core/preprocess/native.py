@@ -1,0 +1,147 @@
+"""The steps in the scanner's own space: settling, slice timing and head motion."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ml_core.arrays import Floats, Mask
+from ml_core.findings import InputError, info, warning
+from ml_core.preprocess.history import is_skull_stripped, unsettled_volumes
+from ml_core.preprocess.images import Image
+from ml_core.preprocess.motion import LEVER_MM, estimate_motion, realigned, reference_image
+from ml_core.preprocess.request import Request
+from ml_core.preprocess.slice_timing import correct_slice_timing, slice_fractions
+from ml_core.preprocess.smoothing import smoothness_mm
+from ml_core.preprocess.writing import Writer
+from ml_core.progress import Progress
+from ml_core.quality.masks import find_brain
+from ml_core.values import Confounds, Scan
+
+FEWEST_KEPT = 10
+STILL_MM = 0.1  # what a first motion correction leaves
+SMOOTHED_MM = 6.0
+
+
+@dataclass(frozen=True, eq=False)
+class NativeRun:
+    volumes: Floats  # time first; not yet resampled
+    reference: Image
+    brain: Mask
+    matrices: Floats | None  # from the reference to each volume; None if the head was kept still
+    movement: Confounds | None
+    dropped: int
+    slice_timed: bool
+    smoothed: bool
+
+
+def prepare_native(request: Request, writer: Writer, progress: Progress) -> NativeRun:
+    run, affine = request.load_run(), request.first.affine
+    brain = find_brain(Scan("", np.moveaxis(run, 0, -1), affine))
+    if not (brain.has_baseline or request.in_mni):
+        raise InputError(
+            f"{request.first.name} has had its mean removed, which leaves no anatomy to align "
+            "with the template: open the run as it was before that step."
+        )
+    declared = request.history.realigned or not brain.has_baseline
+    processed = declared or request.in_mni or is_skull_stripped(run[0], brain.mask)
+
+    dropped = _volumes_to_drop(request, run, brain.mask, processed, writer)
+    run = run[dropped:]
+    smoothed = request.history.smoothed or (
+        processed and smoothness_mm(run, brain.mask, request.first.voxel_mm) > SMOOTHED_MM
+    )
+    given = _without_first(request.confounds, dropped)
+    # Motion is measured first, because slice timing spreads a jerk over its neighbours in time.
+    if declared or (processed and given is not None):
+        found = None
+    else:
+        found = _measured_motion(run, affine, processed, writer, progress.part(0, 0.8))
+    if found is None:
+        known = "its motion is the confounds file's" if given else "its motion is not known"
+        message = f"The run was motion-corrected already, so that was not repeated; {known}."
+        writer.findings.append(info("motion_already_corrected", message))
+    reference, matrices, movement = found or (Image(run.mean(axis=0), affine), None, given)
+    slice_timed = _time_slices(request, run, writer, progress.part(0.8, 1))
+    return NativeRun(run, reference, brain.mask, matrices, movement, dropped, slice_timed, smoothed)
+
+
+def _volumes_to_drop(
+    request: Request, run: Floats, brain: Mask, processed: bool, writer: Writer
+) -> int:
+    asked = request.settings.drop_volumes
+    count = max(asked - request.history.discarded_volumes, 0)
+    if processed:
+        count = min(count, unsettled_volumes(run, brain))
+    if count and len(run) - count < FEWEST_KEPT:
+        message = f"No volumes were dropped, because the run has only {len(run)}."
+        writer.findings.append(warning("too_short_to_drop", message))
+        return 0
+    if count:
+        message = f"Dropped the first {count} of {len(run)} volumes, while the signal settles."
+        writer.findings.append(info("volumes_dropped", message))
+        before, after = (Image(run[index], request.first.affine) for index in (0, count))
+        writer.step("drop", "Dropping: first volume", before, after)
+    elif asked:
+        message = "No volumes were dropped: the run was processed before, and starts settled."
+        writer.findings.append(info("volumes_already_dropped", message))
+    return count
+
+
+def _without_first(confounds: Confounds | None, count: int) -> Confounds | None:
+    if confounds is None or (displacement := confounds.framewise_displacement) is None:
+        return None
+    motion = None if confounds.motion is None else confounds.motion[count:]
+    return Confounds(motion, {"framewise_displacement": displacement[count:]})
+
+
+def _measured_motion(
+    run: Floats, affine: Floats, processed: bool, writer: Writer, progress: Progress
+) -> tuple[Image, Floats, Confounds] | None:
+    """None for a processed run that lies still: what is left in it is not the person's motion."""
+    reference = reference_image(run, affine, progress.part(0, 0.15))
+    matrices, motion = estimate_motion(run, reference, progress.part(0.15, 1))
+    offsets = (motion - np.median(motion, axis=0)) * np.repeat([1, LEVER_MM], 3)
+    distance = np.linalg.norm(offsets, axis=1)
+    if processed and np.percentile(distance, 90) < STILL_MM:
+        return None
+    worst = int(distance.argmax())
+    before = Image(run[worst], affine)
+    after = before.with_voxels(realigned(before, matrices[worst]))
+    title = f"Motion correction: volume {worst + 1}"
+    writer.step("motion", title, before, after)
+    if processed:
+        message = (
+            "The run looks processed, yet the head still moves in it, so it was motion-corrected; "
+            "if it had been before, the person moved more than is shown."
+        )
+        writer.findings.append(warning("motion_left_over", message))
+    return reference, matrices, Confounds(motion)
+
+
+def _time_slices(request: Request, run: Floats, writer: Writer, progress: Progress) -> bool:
+    scan, order = request.first, request.settings.slice_order
+    if request.history.slice_timed:
+        message = "Slice timing was corrected already, so that was not repeated."
+        writer.findings.append(info("slice_timing_already_corrected", message))
+        return True
+    if request.in_mni:
+        message = "Slice timing was left alone: in MNI space the slices are not those acquired."
+        writer.findings.append(info("slice_timing_skipped", message))
+        return False
+    axis = scan.file_axes[2] if scan.slice_axis is None else scan.slice_axis
+    if order is not None:
+        fractions, source = slice_fractions(order, scan.grid_shape[axis]), f"the {order} order"
+    elif scan.slice_times is not None and scan.tr is not None:
+        fractions, source = np.array(scan.slice_times) / scan.tr, "the recorded slice times"
+    else:
+        missing = "the order of the slices" if scan.slice_times is None else "the TR"
+        message = f"Slice timing was not corrected, because {missing} is not known."
+        writer.findings.append(warning("slice_timing_skipped", message))
+        return False
+    middle = len(run) // 2
+    before = Image(run[middle].copy(), scan.affine)
+    correct_slice_timing(run, axis, fractions, request.settings.slice_reference, progress)
+    title = f"Slice timing: volume {middle + 1}"
+    writer.step("slice_timing", title, before, before.with_voxels(run[middle]))
+    writer.findings.append(info("slice_timing", f"Slice timing was corrected from {source}."))
+    return True

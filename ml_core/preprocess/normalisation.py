@@ -1,0 +1,115 @@
+"""From a run's reference image to MNI space, directly or through a T1. For a child process."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ml_core.arrays import Floats, Mask
+from ml_core.findings import Finding, info, warning
+from ml_core.preprocess.anatomy import Anatomy, normalise_t1
+from ml_core.preprocess.images import Image, coarsened, transformed
+from ml_core.preprocess.registration import (
+    RegistrationFailed,
+    bias_corrected,
+    centres_joined,
+    fit_linear,
+    fit_warp,
+)
+from ml_core.preprocess.registration_check import registration_problem
+from ml_core.preprocess.warp import Warp
+from ml_core.progress import SILENT, Progress
+from ml_core.quality.masks import brain_mask
+from ml_core.quality.rules import size_problem
+from ml_core.signals.atlas import template
+
+WORKING_MM = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Normalisation:
+    warps: tuple[Warp, ...]  # from the template to the reference, applied in this order
+    brain: Image  # the brain of the reference, as a mask
+    problem: str
+    anatomy: Anatomy | None = None  # if the way led through a T1
+    findings: tuple[Finding, ...] = ()
+
+    def to_reference(self, points: Floats) -> Floats:
+        for warp in self.warps:
+            points = warp.to_moving(points)
+        return points
+
+
+@dataclass(frozen=True, eq=False)
+class _Bold:
+    head: Image  # on an upright grid, and corrected for its bias field
+    brain: Mask
+    in_view: Mask
+
+    @property
+    def stripped(self) -> Image:
+        return self.head.with_voxels(self.head.voxels * self.brain)
+
+
+def normalise(reference: Image, t1: Image | None, progress: Progress = SILENT) -> Normalisation:
+    """Through the T1 if that works, and else directly. A failure is a `problem`, not an error."""
+    progress(0.0, "Extracting the brain")
+    rough = reference.with_voxels(brain_mask(reference.voxels, reference.voxel_mm))
+    if problem := size_problem(rough.voxels, reference.voxel_mm):
+        return _unregistered(rough, problem)
+    even = bias_corrected(reference, rough.voxels)
+    brain = even.with_voxels(brain_mask(even.voxels, even.voxel_mm))
+    head = coarsened(even, WORKING_MM)
+    bold = _Bold(head, brain.at(head.points()) > 0.5, reference.sees(head.points()))
+
+    findings: tuple[Finding, ...] = ()
+    if t1 is not None:
+        try:
+            return _through_t1(bold, brain, even, t1, progress.part(0.05, 0.8))
+        except RegistrationFailed as failure:
+            message = f"The T1 was not used, and may be another person's. {failure}"
+            findings = (warning("t1_not_used", message),)
+        progress = progress.part(0.8, 1)
+    try:
+        direct = _directly(bold, brain, even, progress)
+    except RegistrationFailed as failure:
+        direct = _unregistered(brain, str(failure))
+    return replace(direct, findings=findings + direct.findings)
+
+
+def _through_t1(
+    bold: _Bold, brain: Image, even: Image, t1: Image, progress: Progress
+) -> Normalisation:
+    anatomy = normalise_t1(coarsened(t1, WORKING_MM), progress.part(0, 0.8))
+    progress(0.8, "Coregistering to the T1")
+    target = anatomy.head.with_voxels(anatomy.head.voxels * anatomy.brain)
+    start = centres_joined(target, bold.stripped)
+    rigid = Warp(fit_linear(target, bold.stripped, bold.in_view, start, "Rigid"))
+    found = info("normalised", "The run was coregistered to the T1, and normalised through it.")
+    result = _checked(Normalisation((anatomy.warp, rigid), brain, "", anatomy, (found,)), even)
+    if result.problem:
+        raise RegistrationFailed(result.problem)
+    return result
+
+
+def _directly(bold: _Bold, brain: Image, even: Image, progress: Progress) -> Normalisation:
+    progress(0.1, "Aligning to the template")
+    target = Image.of(template())
+    start = centres_joined(target, bold.stripped)
+    matrix = fit_linear(target, bold.stripped, bold.in_view, start, "Affine")
+    progress(0.4, "Normalising to MNI space")
+    region = even.sees(transformed(matrix, target.points()))
+    warp = fit_warp(target, bold.stripped, matrix, region, (40, 20, 0))
+    found = info("normalised", "The run was normalised straight to the MNI template.")
+    return _checked(Normalisation((warp,), brain, "", findings=(found,)), even)
+
+
+def _checked(result: Normalisation, even: Image) -> Normalisation:
+    points = result.to_reference(Image.of(template()).points())
+    matrix = np.linalg.multi_dot([np.eye(4), *(warp.matrix for warp in result.warps[::-1])])
+    problem = registration_problem(even, result.brain, points, matrix)
+    return replace(result, problem=problem, findings=() if problem else result.findings)
+
+
+def _unregistered(brain: Image, problem: str) -> Normalisation:
+    """Merely centred on the template, so that a person can see what the image is."""
+    return Normalisation((Warp(centres_joined(Image.of(template()), brain)),), brain, problem)

@@ -1,0 +1,59 @@
+"""The severity paper's QMFT denoising, reconstructed from the energy that it states.
+
+Each volume becomes the image I with the least ½·Σ(I − I₀)² + weight·Σ|∇I|. The paper's thresholds,
+contours and random local search are described too loosely to copy.
+"""
+
+import numpy as np
+
+from ml_core.arrays import Floats, Mask
+from ml_core.preprocess.smoothing import sampled_changes
+from ml_core.progress import SILENT, Progress
+
+ITERATIONS = 20
+WEIGHT_PER_NOISE = 0.5
+HIGHEST_PSNR_DB = 150.0  # the precision of single floats: an unchanged volume has no finite PSNR
+SD_PER_MEDIAN_CHANGE = 1.0484  # of Gaussian noise, from differences between two draws
+
+
+def denoise(run: Floats, covered: Mask, progress: Progress = SILENT) -> list[float]:
+    """Denoise `run` in place, and return each volume's PSNR against its input."""
+    changes = np.abs(sampled_changes(run)[:, covered])
+    noise = SD_PER_MEDIAN_CHANGE * float(np.median(changes)) if changes.size else 0.0
+    ratios = []
+    for index in progress.each(range(len(run)), "Denoising (QMFT)"):
+        denoised = least_variation(run[index], covered, WEIGHT_PER_NOISE * noise)
+        ratios.append(psnr(run[index][covered], denoised[covered]))
+        run[index] = denoised
+    return ratios
+
+
+def least_variation(
+    volume: Floats, covered: Mask, weight: float, iterations: int = ITERATIONS
+) -> Floats:
+    """Beck and Teboulle's fast gradient projection. No gradient crosses the edge of `covered`."""
+    if weight == 0:
+        return volume
+    steps = np.stack([covered & np.roll(covered, -1, axis) for axis in range(3)])
+    for axis in range(3):
+        np.moveaxis(steps[axis], axis, 0)[-1] = False
+    steps = steps / np.float32(12)  # 12 bounds the norm of the Laplacian in three dimensions
+    flow = ahead = np.zeros_like(steps)
+    for count in range(iterations):
+        image = _drained(volume, ahead)
+        moved = ahead + steps * np.stack([np.roll(image, -1, axis) - image for axis in range(3)])
+        moved /= np.maximum(np.sqrt(np.square(moved).sum(axis=0)) / weight, 1)
+        flow, ahead = moved, moved + count / (count + 3) * (moved - flow)
+    return _drained(volume, flow)
+
+
+def psnr(original: Floats, changed: Floats) -> float:
+    error = np.square(changed - original, dtype=float).sum()
+    if error == 0:
+        return HIGHEST_PSNR_DB
+    peak = float(np.abs(original).max())
+    return min(float(10 * np.log10(peak**2 * original.size / error)), HIGHEST_PSNR_DB)
+
+
+def _drained(volume: Floats, flow: Floats) -> Floats:
+    return np.asarray(volume + sum(flow[axis] - np.roll(flow[axis], 1, axis) for axis in range(3)))
