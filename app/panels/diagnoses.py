@@ -2,7 +2,7 @@
 
 from app import theme
 from app.panels.answers import AnswersPanel
-from app.panels.parts import MARGIN, button, line, note, say
+from app.panels.parts import button, line, note, say
 from app.state.session import Session
 from app.views import wording
 from ml_core.models.result import RESEARCH_NOTICE
@@ -16,8 +16,7 @@ class DiagnosesPanel(AnswersPanel):
         self.run_all = theme.set_role(button("Run all", session.run_models), "primary")
         self._status, self._class_notes = note(), note()
         self._header = line(self._status, self.run_all)
-        self._header.setContentsMargins(MARGIN + 2, MARGIN - 2, MARGIN, 0)
-        self.frame.insertWidget(0, self._header)
+        self.put_on_top(self._header)
         self.content.add(self._class_notes)
 
     def refresh(self) -> None:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TypeVar, get_args
 
-from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QFormLayout, QWidget
 
 from app.commands import Command
 from app.jobs import Job, State
 from app.panels import layers
-from app.panels.parts import chooser, line
+from app.panels.parts import chooser, line, tick_box
 from app.panels.seed_map import SeedMap
 from app.state.display import Comparison
 from app.state.session import Session
@@ -32,7 +32,7 @@ class Inspector(QWidget):
         self.map = chooser("Map", lambda: self.show_map(self.map.currentText()))
         self.comparison = chooser("Before and after", self._compare)
         self.comparison.addItems([each.capitalize() for each in COMPARISONS])
-        self.outlines = {name: QCheckBox(name) for name in layers.OUTLINE_COLOURS}
+        self.outlines = {name: tick_box(name) for name in layers.OUTLINE_COLOURS}
         self._form = QFormLayout(self)
         self._form.setContentsMargins(0, 0, 0, 0)
         self._form.setSpacing(4)

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import (
+    QCheckBox,
     QComboBox,
     QHBoxLayout,
     QLabel,
@@ -56,6 +58,25 @@ class Panel(QWidget):
         self._stale = not self.isVisible()
         if not self._stale:
             self.refresh()
+            self.order_tab_stops()
+
+    def put_on_top(self, header: QWidget) -> None:
+        """Above the scrolling body, and before it for the keyboard."""
+        header.setContentsMargins(MARGIN, MARGIN - 2, MARGIN, 0)
+        self.frame.insertWidget(0, header)
+        header.lower()
+
+    def order_tab_stops(self) -> None:
+        """Qt puts a new widget last in the whole window's order, far from its neighbours."""
+        stops = [
+            child
+            for child in self.findChildren(QWidget)
+            if child.focusPolicy() & Qt.FocusPolicy.TabFocus
+            and child.window() is self.window()
+            and child.focusProxy() is None
+        ]
+        for first, second in pairwise(stops):
+            QWidget.setTabOrder(first, second)
 
     def showEvent(self, event: QShowEvent) -> None:
         if self._stale:
@@ -147,6 +168,7 @@ def section(title: str, *widgets: QWidget) -> Column:
 
 def button(title: str, on_click: Callable[[], object], *, small: bool = False) -> QPushButton:
     made = QPushButton(title, autoDefault=True)  # so that Enter presses it, as Space does
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # a click leaves the keys with the slices
     made.clicked.connect(lambda: on_click())
     if small:
         made.setFont(theme.small_font())
@@ -154,10 +176,15 @@ def button(title: str, on_click: Callable[[], object], *, small: bool = False) -
     return made
 
 
+def tick_box(title: str) -> QCheckBox:
+    return QCheckBox(title, focusPolicy=Qt.FocusPolicy.TabFocus)
+
+
 def chooser(name: str, on_choice: Callable[[], object]) -> QComboBox:
     """A drop-down list that its longest entry does not widen."""
     made = QComboBox()
     ignore_wheel(made)
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     made.setAccessibleName(name)
     made.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     made.activated.connect(lambda _: on_choice())
@@ -166,7 +193,6 @@ def chooser(name: str, on_choice: Callable[[], object]) -> QComboBox:
 
 def ignore_wheel(field: QWidget) -> None:
     """Scrolling a panel must not change a field that passes under the pointer."""
-    field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
     field.installEventFilter(_WheelPassedOn(field))
 
 

@@ -10,6 +10,7 @@ from app.panels.tissues import TissueVolumes
 from app.state.session import Session
 from app.views import wording
 from ml_core.models.result import Status
+from ml_core.preprocess.brain_volume import BrainVolumes
 
 NEEDS = "The grade needs brain anatomy, which a BOLD run cannot give. Open one of these:"
 HINT = "Estimates cognitive impairment from brain anatomy. Open one of these:"
@@ -27,11 +28,12 @@ class SeverityPanel(AnswersPanel):
         self._tissues = Column()
         self.content.add(self._tissues, self._needs)
         self.body.add(self._openers)
-        session.subject_changed.connect(self._list_tissues)
-        self._list_tissues()
+        self._volumes: BrainVolumes | None = None
+        self._tissues.hide()
 
     def refresh(self) -> None:
         super().refresh()
+        self._list_tissues()
         subject = self.session.subject
         statuses = {result.status for result in self.shown_results}
         has_anatomy = subject is not None and any(
@@ -43,7 +45,9 @@ class SeverityPanel(AnswersPanel):
 
     def _list_tissues(self) -> None:
         volumes = self.session.subject.brain_volumes if self.session.subject else None
-        self._tissues.fill([TissueVolumes(self.session, volumes)] if volumes else [])
+        if volumes is not self._volumes:
+            self._volumes = volumes
+            self._tissues.fill([TissueVolumes(self.session, volumes)] if volumes else [])
 
     def _choose_t1(self) -> None:
         if chosen := QFileDialog.getOpenFileName(self, "T1-weighted scan", self._folder)[0]:

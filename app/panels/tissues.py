@@ -1,9 +1,8 @@
 """The volumes that were measured in a T1, and its segmentation over the slices."""
 
 import numpy as np
-from PySide6.QtWidgets import QCheckBox
 
-from app.panels.parts import Column, note
+from app.panels.parts import Column, note, tick_box
 from app.state.display import MapOverlay, StandIn
 from app.state.session import Session
 from app.views import wording
@@ -31,7 +30,7 @@ def tissue_map(volumes: BrainVolumes) -> MapOverlay:
 
 class TissueVolumes(Column):
     def __init__(self, session: Session, volumes: BrainVolumes) -> None:
-        self.switch = QCheckBox("Show the T1’s tissue classes")
+        self.switch = tick_box("Show the T1’s tissue classes")
         super().__init__(_summary(volumes), self.switch)
         self._session, self._volumes = session, volumes
         self.switch.clicked.connect(self._switch)

@@ -10,7 +10,6 @@ from app.panels import region_maps, why_scores
 from app.panels.answer_row import model_title
 from app.panels.model_card import ModelCard
 from app.panels.parts import (
-    MARGIN,
     Column,
     Notes,
     Panel,
@@ -46,9 +45,8 @@ class WhyPanel(Panel):
         )
         self.card_button = button("Model card", self._open_card)
         self._header = line(self.models, self.card_button)
-        self._header.setContentsMargins(MARGIN, MARGIN - 2, MARGIN, 0)
         self._hint, self._sections = text(role="muted"), Column()
-        self.frame.insertWidget(0, self._header)
+        self.put_on_top(self._header)
         self.body.add(self._hint, self._sections)
         for source in (session.results, session.explained, session.preferences.blind):
             source.changed.connect(self._follow_results)
@@ -136,6 +134,7 @@ class WhyPanel(Panel):
     def _turn_images(self) -> None:
         if self._result is not None and self._result.evidence.images:
             self._sections.fill(self._sections_of(self._result))
+            self.order_tab_stops()
 
     def _show_regions(self) -> None:
         weights = self._mapped.evidence.region_weights if self._mapped else None

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QWidget
 
 from app.panels import region_maps
@@ -28,7 +29,7 @@ class OverlaySwitch(QCheckBox):
     def __init__(
         self, session: Session, overlay: EvidenceOverlay, name: str, make: Callable[[], MapOverlay]
     ) -> None:
-        super().__init__("Show on the slices")
+        super().__init__("Show on the slices", focusPolicy=Qt.FocusPolicy.TabFocus)
         self.setAccessibleName(f"Show on the slices: {name}")
         self._overlay, self._name = overlay, name
         self.clicked.connect(lambda on: overlay.show(make) if on else overlay.hide())

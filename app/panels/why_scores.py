@@ -1,5 +1,6 @@
 """The parts of an explanation that are numbers: members, scores, the prior and volumes."""
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDoubleSpinBox, QWidget
 
 from app import theme
@@ -41,6 +42,7 @@ class PriorSection(Column):
         self.prior.setSuffix("%")
         self.prior.setKeyboardTracking(False)
         self.prior.setAccessibleName("Your prior")
+        self.prior.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         ignore_wheel(self.prior)
         self.chance = theme.plain_label(role="heading")
         training = note(f"If {wording.percent(wording.training_prior(card))} are, as in training")

@@ -35,8 +35,8 @@ def preprocessed(person, tmp_path):
     )
     t1 = saved(tmp_path / "t1.nii", template().stored[..., 0], template().affine)
     steps = (
-        Step("motion", "Motion correction", zeros, ones, "native"),
-        Step("normalisation", "Normalisation", zeros, ones, "mni"),
+        Step("motion", "Motion correction", "native", zeros, ones),
+        Step("normalisation", "Normalisation", "mni", zeros, ones),
     )
     derivatives = Derivatives(
         record=tmp_path / "record.json",
