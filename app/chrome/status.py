@@ -2,7 +2,8 @@
 
 import math
 
-from PySide6.QtWidgets import QProgressBar, QSizePolicy, QStatusBar
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QProgressBar, QStatusBar, QWidget
 
 from app.chrome.controls import ElidedLabel, push_button
 from app.state.session import Session
@@ -16,7 +17,6 @@ class StatusBar(QStatusBar):
         super().__init__(sizeGripEnabled=False)
         self._session = session
         self.readout, self.work = ElidedLabel(), ElidedLabel("muted")
-        self.readout.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.work.setMaximumWidth(380)
         self.progress = QProgressBar(textVisible=False, accessibleName="Progress")
         self.progress.setFixedSize(140, 8)
@@ -25,7 +25,7 @@ class StatusBar(QStatusBar):
         self.cancel.setFixedHeight(self.fontMetrics().height() + 8)
         self.setFixedHeight(self.cancel.height() + 6)
         self.setContentsMargins(6, 0, 4, 0)
-        self.addWidget(self.readout, 1)
+        self.addWidget(_Unmanaged(self.readout), 1)
         for widget in (self.work, self.progress, self.cancel):
             self.addPermanentWidget(widget)
         cursor, display = session.cursor, session.display
@@ -72,6 +72,18 @@ class StatusBar(QStatusBar):
         if image.in_mni:
             parts.append("no AAL region" if region is None else REGION_NAMES[region])
         return parts
+
+
+class _Unmanaged(QWidget):
+    """Keeps a label out of the layouts, which would all be worked out again for each new text."""
+
+    def __init__(self, label: QWidget) -> None:
+        super().__init__()
+        self._label = label
+        label.setParent(self)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._label.setFixedSize(self.size())
 
 
 def _as_in_file(image: Shown, voxel: tuple[int, int, int]) -> list[int]:

@@ -21,9 +21,10 @@ class Transport(QWidget):
         self.slider.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.slider.valueChanged.connect(cursor.go_to_volume)
         self.play.setFixedWidth(30)
-        self.time.setFixedWidth(LEFT_MARGIN - HANDLE_RADIUS - 4 - 30)
+        # With both sides fixed, new text does not lay the window out again.
+        self.time.setFixedSize(LEFT_MARGIN - HANDLE_RADIUS - 4 - 30, self.fontMetrics().height())
         self.time.setIndent(8)
-        self.count.setFixedWidth(RIGHT_MARGIN - HANDLE_RADIUS)
+        self.count.setFixedSize(RIGHT_MARGIN - HANDLE_RADIUS, self.fontMetrics().height())
         self.count.setFont(theme.small_font())
         self.count.setAlignment(Qt.AlignmentFlag.AlignCenter)
         row = QHBoxLayout(self, spacing=0)

@@ -13,8 +13,7 @@ MOST_OBLIQUE_PIXELS = 200  # along a side
 
 def plane_axes(axis: int) -> tuple[int, int]:
     """The world axes that run across and up the plane that cuts `axis`."""
-    across, up = (other for other in range(3) if other != axis)
-    return across, up
+    return ((1, 2), (0, 2), (0, 1))[axis]
 
 
 @dataclass(frozen=True, eq=False)

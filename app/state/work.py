@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ml_core.models.registry import MODELS
@@ -64,3 +65,9 @@ def classify(
     # One at a time, because a user's model answers under the name of the method that it uses.
     for folder in (name for name in names if name not in MODELS):
         on_result(folder, classifying.classify(prepared, [folder], progress)[-1])
+
+
+def install_densenet(folder: Path, progress: Progress) -> None:
+    from ml_core.models.pft.weights import install_trunk
+
+    install_trunk(folder)

@@ -15,9 +15,11 @@ BAR_WIDTH = 8
 
 def picture(rgba: Array) -> QImage:
     """An image of `rgba[across, up]`, with up at the top."""
-    rows = np.ascontiguousarray(rgba.transpose(1, 0, 2)[::-1])
-    height, width, _ = rows.shape
-    return QImage(rows.data, width, height, 4 * width, QImage.Format.Format_RGBA8888).copy()
+    words = np.ascontiguousarray(rgba).view(np.uint32)[..., 0]
+    rows = np.ascontiguousarray(words.T[::-1])
+    height, width = rows.shape
+    image = QImage(rows.data, width, height, 4 * width, QImage.Format.Format_RGBA8888)
+    return image.convertedTo(QImage.Format.Format_ARGB32_Premultiplied)  # the fastest to draw
 
 
 def short_number(value: float) -> str:

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 from PySide6.QtCore import QLineF, QRectF
-from PySide6.QtGui import QColor, QPainter, QPen
+from PySide6.QtGui import QColor, QPainter, QPen, QTransform
 
 from app import theme
 from app.state.display import Levels, MapOverlay, Outline
@@ -83,11 +83,20 @@ class OutlinePainter:
 
 
 def _paint_pixels(painter: QPainter, cut: Cut, rgba: Array, opacity: float = 1) -> None:
-    (left, bottom), (width, height) = cut.corner, cut.pixel_mm * cut.inside.shape
+    """Only the part that is not clear, and turned beforehand: Qt is slow to mirror as it scales."""
+    across, up = (np.flatnonzero(rgba[..., 3].any(axis=other)) for other in (1, 0))
+    if not across.size:
+        return
+    part = rgba[across[0] : across[-1] + 1, up[0] : up[-1] + 1]
+    left, bottom = cut.corner + cut.pixel_mm * (across[0], up[0])
+    width, height = cut.pixel_mm * part.shape[:2]
+    to_screen = painter.worldTransform()
+    painter.save()
+    painter.setWorldTransform(QTransform())
     painter.setOpacity(opacity)
-    # The painter's y runs up, so `picture` must not turn the rows over as well.
-    painter.drawImage(QRectF(left, bottom, width, height), picture(rgba[:, ::-1]))
-    painter.setOpacity(1)
+    area = to_screen.mapRect(QRectF(left, bottom, width, height))
+    painter.drawImage(area, picture(part[::-1] if to_screen.m11() < 0 else part))
+    painter.restore()
 
 
 def _paint_lines(painter: QPainter, lines: list[QLineF], colour: QColor) -> None:
@@ -105,20 +114,25 @@ def _atlas_in(cut: Cut) -> Array:
 def _region_edges(cut: Cut, regions: tuple[int, ...]) -> list[QLineF]:
     numbers = np.zeros(REGION_COUNT + 1, np.uint8)
     numbers[np.add(regions, 1)] = np.add(regions, 1)
-    return _edges(cut, numbers[_atlas_in(cut)])
+    labels = numbers.take(_atlas_in(cut))
+    return _edges(cut, labels) if labels.any() else []
 
 
 def _edges(cut: Cut, labels: Array) -> list[QLineF]:
     """The borders between different labels, each straight stretch as one line."""
     padded = np.zeros(np.add(labels.shape, 2), labels.dtype)
     padded[1:-1, 1:-1] = labels
-    upright = _stretches(padded[1:] != padded[:-1])
-    level = _stretches(padded.T[1:] != padded.T[:-1])[:, [1, 0, 3, 2]]
-    ends = np.vstack([upright, level]) * np.tile(cut.pixel_mm, 2) + np.tile(cut.corner, 2)
-    return list(map(QLineF, *ends.T.tolist()))
+    (left, bottom), (width, height) = cut.corner, cut.pixel_mm
+    across, up = _stretches(padded)
+    x, y = (left + width * across[::2]).tolist(), (bottom + height * up).tolist()
+    upright = list(map(QLineF, x, y[::2], x, y[1::2]))
+    up, across = _stretches(np.ascontiguousarray(padded.T))
+    x, y = (left + width * across).tolist(), (bottom + height * up[::2]).tolist()
+    return upright + list(map(QLineF, x[::2], y, x[1::2], y))
 
 
-def _stretches(border: Array) -> Array:
-    """Row, first column, row and end column of each run. The outer columns are padding."""
-    rows, columns = np.nonzero(border[:, 1:] != border[:, :-1])
-    return np.column_stack([rows[::2], columns[::2], rows[::2], columns[1::2]])
+def _stretches(padded: Array) -> tuple[Array, Array]:
+    """Rows and columns at which the borders between rows start and end, in turn."""
+    border = padded[1:] != padded[:-1]
+    turns = border[:, 1:] != border[:, :-1]
+    return np.divmod(np.flatnonzero(turns), turns.shape[1])

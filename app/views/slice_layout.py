@@ -47,8 +47,8 @@ def lay_out(
     area: QRectF, bounds: Floats, pan: Floats, zoom: float, image_count: int, radiological: bool
 ) -> list[Pane]:
     """Several images go in a row each, or in pairs along one row, whichever draws them larger."""
-    size = np.ptp(bounds, axis=0)
-    centre = bounds.mean(axis=0) + pan
+    size = (bounds[1] - bounds[0]).tolist()
+    centre = ((bounds[0] + bounds[1]) / 2 + pan).tolist()
     images = range(image_count)
     stacked = [[(axis, image) for axis in range(3)] for image in images]
     in_line = [[(axis, image) for axis in range(3) for image in images]]
@@ -73,8 +73,8 @@ def lay_out(
     return panes
 
 
-def _fitting_scale(area: QRectF, size: Floats, rows: list[list[tuple[int, int]]]) -> float:
+def _fitting_scale(area: QRectF, size: list[float], rows: list[list[tuple[int, int]]]) -> float:
     across = sum(size[plane_axes(axis)[0]] for axis, _ in rows[0])
     width = area.width() - 2 * LETTER_ROOM * len(rows[0])
     height = area.height() / len(rows) - 2 * LETTER_ROOM
-    return max(1e-6, min(width / across, height / size[1:].max()))
+    return max(1e-6, min(width / across, height / max(size[1:])))

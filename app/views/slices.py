@@ -147,8 +147,8 @@ class SlicesView(View):
 
     def _levels_of(self, image: Shown) -> Levels:
         """Before and after share their contrast, unless they are in quite different units."""
-        ours, theirs = (np.ptp(each.natural_levels) for each in (self.image or image, image))
-        return self.levels if 0.5 < ours / theirs < 2 else image.natural_levels
+        (low, high), (black, white) = (self.image or image).natural_levels, image.natural_levels
+        return self.levels if 0.5 < (high - low) / (white - black) < 2 else (black, white)
 
     def _paint_pane(self, painter: QPainter, pane: Pane, image: Shown) -> None:
         display, cursor = self.session.display, self.session.cursor

@@ -46,6 +46,7 @@ class TimePlot(View):
         self.has_time_axis = time_axis
         self._bar: tuple[MapName, tuple[float, float], str] | None = None
         self._picture = QPixmap()
+        self._with_live: QPixmap | None = None
         self._picture_for = QSize(), 1.0  # the widget's size and scaling
         self._cursor_strip = QRect()
         self._canvas = pg.PlotWidget(self, enableMenu=False)
@@ -180,11 +181,10 @@ class TimePlot(View):
             if self.message:
                 draw_message(painter, self.rect(), self.message)
                 return
-            painter.drawPixmap(0, 0, self._picture)
-            if not self._stale:
-                _prepare_for_labels(painter)
-                self.paint_live(painter)
-                shade_flagged(painter, self.session.subject, self.data_area)
+            only_the_cursor = event.rect().width() < self.width()
+            if self._with_live is None or not (only_the_cursor or self._stale):
+                self._with_live = self._add_live_layer()
+            painter.drawPixmap(0, 0, self._with_live)
             self._cursor_strip = draw_cursor(painter, self.session.cursor, self.data_area)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -239,7 +239,7 @@ class TimePlot(View):
             axis.enableAutoSIPrefix(False)
 
     def _take_picture(self) -> None:
-        self._picture_for = self.size(), self.devicePixelRatioF()
+        self._picture_for, self._with_live = (self.size(), self.devicePixelRatioF()), None
         if self.message:
             return
         colours = theme.colours()
@@ -253,6 +253,15 @@ class TimePlot(View):
         with QPainter(self._picture) as painter:
             _prepare_for_labels(painter)
             self.paint_margins(painter)
+
+    def _add_live_layer(self) -> QPixmap:
+        picture = self._picture.copy()
+        if not self._stale:
+            with QPainter(picture) as painter:
+                _prepare_for_labels(painter)
+                self.paint_live(painter)
+                shade_flagged(painter, self.session.subject, self.data_area)
+        return picture
 
     def _move_cursor(self) -> None:
         x = round(self.x_of_volume(self.session.cursor.volume.value))

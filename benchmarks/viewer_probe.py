@@ -1,0 +1,139 @@
+"""Runs the real program on the file named, and measures its window from within.
+
+A time ends when the X server has the repainted pixels.
+"""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QEventLoop, Qt, QTimer
+from PySide6.QtWidgets import QApplication
+
+from app import launch
+from app.cli.dispatch import main
+from app.state.preferences import PLOT_TITLES
+from app.window import Window
+
+MOVES = 200
+SEEDS = 30
+
+
+class Probe:
+    def __init__(self, window: Window) -> None:
+        self.window, self.session = window, window.session
+        self.report: dict[str, Any] = {}
+        self.session.crashed.connect(self._fail)
+        self.session.problem.connect(self._fail)
+        window.slices.painted.connect(self.measure, Qt.ConnectionType.QueuedConnection)
+
+    def measure(self) -> None:
+        if self.report:
+            return
+        QApplication.sync()
+        self.report["first_slices_at"] = time.time()
+        mode = os.environ["PROBE_MODE"]
+        if mode == "load":
+            self.report["stalls_ms"] = self._stalls(lambda: None)
+        elif mode != "start":
+            self._settle()
+        if mode in ("preprocess", "classify"):
+            work = self.session.preprocess if mode == "preprocess" else self.session.run_models
+            self.report["stalls_ms"] = self._stalls(work)
+        if "interact" in mode:
+            self._interact()
+        if "seed" in mode:
+            self._seed()
+        Path(os.environ["PROBE_REPORT"]).write_text(json.dumps(self.report))
+        os._exit(0)
+
+    def _interact(self) -> None:
+        from PySide6.QtTest import QTest
+
+        self.session.preferences.plots.set(tuple(PLOT_TITLES))
+        self.session.display.atlas.set("all")
+        self.window.focus_slices()
+        self._settle()
+        cursor = self.session.cursor
+        steps = []
+        for move in range(MOVES):
+            before = cursor.volume.value
+            key = Qt.Key.Key_Comma if move // 100 % 2 else Qt.Key.Key_Period
+            steps.append(_milliseconds(partial(QTest.keyClick, self.window.slices, key)))
+            assert cursor.volume.value != before
+        self.report["step_ms"] = steps
+        self.report["crosshair_ms"] = [_milliseconds(click) for click in self._clicks(MOVES)]
+
+    def _seed(self) -> None:
+        from PySide6.QtTest import QTest
+
+        QTest.keyClick(self.window.slices, Qt.Key.Key_M)
+        self._settle()
+        overlay, times = self.session.display.overlay, []
+        for click in self._clicks(SEEDS):
+            old = overlay.value
+            times.append(_milliseconds(click, until=lambda old=old: overlay.value is not old))
+        self.report["seed_ms"] = times
+
+    def _clicks(self, count: int) -> list[Callable[[], None]]:
+        """At scattered places in the brain, in each plane in turn, so that little is cached."""
+        from PySide6.QtTest import QTest
+
+        slices = self.window.slices
+        places = np.random.default_rng(count).uniform((-50, -80, -10), (50, 40, 50), (count, 3))
+        press = partial(QTest.mouseClick, slices, Qt.MouseButton.LeftButton)
+        points = (slices.panes[n % 3].point_of(mm).toPoint() for n, mm in enumerate(places))
+        return [partial(press, pos=point) for point in points]
+
+    def _stalls(self, work: Callable[[], None]) -> list[float]:
+        """The gaps between the beats of a 1 ms timer, until the window is idle again."""
+        beats = [time.perf_counter()]
+        heart = QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer)
+        heart.timeout.connect(lambda: beats.append(time.perf_counter()))
+        heart.start()
+        work()
+        self._settle()
+        return list(np.diff(beats) * 1000)
+
+    def _settle(self) -> None:
+        quiet_turns = 0
+        while quiet_turns < 3:
+            loop = QEventLoop()
+            QTimer.singleShot(100, loop.quit)
+            loop.exec()
+            is_quiet = self.window.is_complete and self.session.jobs.idle
+            quiet_turns = quiet_turns + 1 if is_quiet else 0
+
+    def _fail(self, cause: object) -> None:
+        import traceback
+
+        traceback.print_exception(cause) if isinstance(cause, Exception) else print(
+            cause, file=sys.stderr
+        )
+        os._exit(1)
+
+
+def _milliseconds(act: Callable[[], None], until: Callable[[], bool] = lambda: True) -> float:
+    start = time.perf_counter()
+    act()
+    while not until():
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+    QApplication.sync()
+    return (time.perf_counter() - start) * 1000
+
+
+if __name__ == "__main__":
+    show, probes = launch.show, []
+
+    def show_with_probe(window: Window) -> None:
+        probes.append(Probe(window))
+        show(window)
+
+    launch.show = show_with_probe
+    main([sys.argv[1], "--size", "1920x1080"])
