@@ -112,6 +112,7 @@ class Jobs(QObject):
         except Exception as error:
             outcome = State.FAILED, partial(on_failed, error)
         self._posted.emit(partial(self._end, job, *outcome))
+        del outcome  # an exception's traceback holds this frame, and with it whole scans
 
     def _report(self, job: Job, fraction: float, message: str) -> None:
         if message != job.message or abs(fraction - job.fraction) >= 0.01:

@@ -5,15 +5,17 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
-from app import responsiveness, theme
+from app import theme
 from app.dialogs.export import write_picture
+from app.responsiveness import Responsiveness
 from app.state.preferences import Preferences
 from app.state.session import Session
 from app.views.base import View
@@ -54,11 +56,11 @@ def run_window(
     if classify or (demo and not has_display):
         session.run_models(names)
     show(window)
-    if not unattended:
-        return application.exec()
-
     picture = screenshot or cache_folder() / "window.png"
-    status = _take_picture(window, picture)
+    with faults_reported_to(session):
+        if not unattended:
+            return application.exec()
+        status = _take_picture(window, picture)
     if not has_display:
         _print_results(session)
         print(f"There is no display, so a picture of the window was saved as {picture}.")
@@ -69,12 +71,14 @@ def start_application() -> QApplication:
     if sys.platform == "linux" and "WAYLAND_DISPLAY" not in os.environ:
         platforms = "xcb;offscreen" if os.environ.get("DISPLAY") else "offscreen"
         os.environ.setdefault("QT_QPA_PLATFORM", platforms)
-    existing = QApplication.instance()
-    application = existing if isinstance(existing, QApplication) else QApplication(["boldscope"])
+    if isinstance(existing := QApplication.instance(), QApplication):
+        return existing
+    application = QApplication(["boldscope"])
+    Responsiveness(application)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     application.setStyle("Fusion")
     application.setDesktopFileName("boldscope")
     application.setWindowIcon(QIcon(str(theme.ICONS / "boldscope.png")))
-    responsiveness.favour_the_window()
     return application
 
 
@@ -87,11 +91,18 @@ def open_window(preferences: Preferences, size: tuple[int, int] | None) -> Windo
     window = Window(Session(preferences), size or (screen.width(), screen.height()))
     if size is None and not preferences.geometry.value:
         window.setWindowState(Qt.WindowState.WindowMaximized)
-    crashed = window.session.crashed
-    sys.excepthook = lambda kind, error, trace: crashed.emit(error)
-    threading.excepthook = lambda details: crashed.emit(details.exc_value)
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
     return window
+
+
+@contextmanager
+def faults_reported_to(session: Session) -> Iterator[None]:
+    hooks = sys.excepthook, threading.excepthook
+    sys.excepthook = lambda kind, error, trace: session.crashed.emit(error)
+    threading.excepthook = lambda details: session.crashed.emit(details.exc_value)
+    try:
+        yield
+    finally:
+        sys.excepthook, threading.excepthook = hooks
 
 
 def show(window: Window) -> None:
@@ -129,7 +140,6 @@ def _take_picture(window: Window, path: Path) -> int:
         write_picture(window.grab().toImage(), path, overwrite=True)
     finally:
         window.close()
-        sys.excepthook, threading.excepthook = sys.__excepthook__, threading.__excepthook__
     for fault in faults:
         traceback.print_exception(fault)
     return 1 if faults else 0

@@ -4,6 +4,7 @@ Style a widget by role with `set_role`: "heading", "muted", "good", "caution" or
 label, "primary" for a button, and "card" for a frame.
 """
 
+import html
 from dataclasses import asdict, dataclass
 from typing import TypeVar
 
@@ -194,6 +195,11 @@ def plain_label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel
     label = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
     label.setProperty("role", role)
     return label
+
+
+def plain_tip(text: str) -> str:
+    """Tooltips guess at markup, so give them markup that says exactly `text`."""
+    return f"<p style='white-space: pre-wrap'>{html.escape(text)}</p>" if text else ""
 
 
 def _palette(chosen: Colours) -> QPalette:

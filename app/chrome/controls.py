@@ -1,6 +1,5 @@
 """Small widgets. A click on one leaves the keyboard with the slices."""
 
-import html
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -59,8 +58,3 @@ def tool_button(text: str, tip: str, run: Callable[[], object]) -> QToolButton:
     button.setAccessibleName(tip)
     button.clicked.connect(lambda: run())
     return button
-
-
-def plain_tip(text: str) -> str:
-    """Tooltips guess at markup, so give them markup that says exactly `text`."""
-    return f"<p style='white-space: pre-wrap'>{html.escape(text)}</p>" if text else ""

@@ -40,7 +40,7 @@ class Docks:
         widths = {"Quality": 272 + spare // 10, "Diagnoses": 316 + spare // 8}
         self._resize(widths | {"Subjects": widths["Quality"]}, Qt.Orientation.Horizontal)
         height = window.height()
-        heights = {"Diagnoses": 62 * height // 100, "Severity": 38 * height // 100}
+        heights = {"Diagnoses": 65 * height // 100, "Severity": 35 * height // 100}
         heights |= {"Subjects": HINT_HEIGHT, "Quality": height - HINT_HEIGHT}
         self._resize(heights, Qt.Orientation.Vertical)
 

@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QToolBar, QWidget
 
 from app import theme
-from app.chrome.controls import ElidedLabel, plain_tip, push_button
+from app.chrome.controls import ElidedLabel, push_button
 from app.state.opener import Opener
 from app.state.session import Session
 from ml_core.subject import Subject
@@ -55,14 +55,14 @@ class Header(QToolBar):
         subject = self._session.subject
         whole = None if previewing else subject
         self.name.setText(subject.name if subject else "Nothing is open")
-        self.name.setToolTip(plain_tip(str(subject.inputs.path) if subject else ""))
+        self.name.setToolTip(theme.plain_tip(str(subject.inputs.path) if subject else ""))
         self.synthetic.setVisible(subject is not None and subject.synthetic)
         self.facts.setText(_facts(whole) if whole else "loading…" if previewing else "")
         quality = whole.quality if whole else None
         text, role = VERDICTS[quality.verdict] if quality else ("", "")
         theme.set_role(self.verdict, role).setText(text)
         reasons = (reason.message for reason in quality.reasons) if quality else ()
-        self.verdict.setToolTip(plain_tip("\n".join(reasons)))
+        self.verdict.setToolTip(theme.plain_tip("\n".join(reasons)))
         self._show_companions(whole)
         self.preprocess.setVisible(whole is not None and whole.needs_preprocessing)
         self._show_files(subject)
@@ -78,7 +78,9 @@ class Header(QToolBar):
                 if path not in (None, subject.inputs.path)
             }
         self.companions.setText(f"With {', '.join(found)}" if found else "")
-        self.companions.setToolTip(plain_tip("\n".join(f"{k}: {v}" for k, v in found.items())))
+        self.companions.setToolTip(
+            theme.plain_tip("\n".join(f"{k}: {v}" for k, v in found.items()))
+        )
 
     def _show_files(self, subject: Subject | None) -> None:
         paths = [inputs.path for inputs in self._opener.listed.value]

@@ -73,10 +73,12 @@ class Plots(QWidget):
             view.hide()
             self._stack.addWidget(view, stretch)
             yield
-        self._place_time_axis()
-        for view in self.views.values():
-            view.setVisible(view in self._chosen())
+        for plot in self.findChildren(TimePlot):
+            plot.make_canvas()
             yield
+        self._place_time_axis()
+        for view in self._chosen():
+            view.show()
 
     def scroll_page(self, pages: int) -> None:
         bar = self._scroller.verticalScrollBar()

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap, QShowEvent
+from PySide6.QtWidgets import QWidget
 
 from app import theme
 from app.state.session import Session
@@ -49,10 +50,7 @@ class TimePlot(View):
         self._with_live: QPixmap | None = None
         self._picture_for = QSize(), 1.0  # the widget's size and scaling
         self._cursor_strip = QRect()
-        self._canvas = pg.PlotWidget(self, enableMenu=False)
-        self._canvas.hide()
-        self.plot = self._canvas.getPlotItem()
-        self._lay_out_plot()
+        self._canvas: Any = None
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         session.cursor.volume.changed.connect(self._move_cursor)
 
@@ -70,6 +68,16 @@ class TimePlot(View):
         """A press in the plot or on its labels, after the time cursor has gone there."""
 
     @property
+    def plot(self) -> Any:
+        self.make_canvas()
+        return self._canvas.getPlotItem()
+
+    def make_canvas(self) -> None:
+        """Slow enough that the window has it done ahead, for one plot at a time."""
+        if self._canvas is None:
+            self._canvas = _hidden_canvas(self)
+
+    @property
     def times(self) -> Floats:
         volumes = np.arange(self.session.cursor.volume_count.value, dtype=float)
         return volumes * self._tr if self._tr else volumes + 1
@@ -82,7 +90,7 @@ class TimePlot(View):
     def show_time_axis(self, shown: bool) -> None:
         if shown != self.has_time_axis:
             self.has_time_axis = shown
-            self._lay_out_plot()
+            self.updateGeometry()
             self._take_picture()
             self.update()
 
@@ -174,6 +182,10 @@ class TimePlot(View):
         if self._bar:
             draw_colour_bar(painter, self.bar_area, *self._bar)
 
+    def showEvent(self, event: QShowEvent) -> None:
+        if self._stale:
+            self.invalidate()
+
     def paintEvent(self, event: QPaintEvent) -> None:
         if self._picture_for != (self.size(), self.devicePixelRatioF()):
             self._take_picture()
@@ -224,25 +236,15 @@ class TimePlot(View):
             return f"{self.title}: this input has no time axis."
         return ""
 
-    def _lay_out_plot(self) -> None:
-        self.updateGeometry()
-        self.plot.hideButtons()
-        self.plot.setMouseEnabled(False, False)
-        below = 0 if self.has_time_axis else PADDING
-        self.plot.layout.setContentsMargins(0, PADDING, RIGHT_MARGIN, below)
-        self.plot.getAxis("left").setWidth(LEFT_MARGIN)
-        self.plot.getAxis("bottom").setHeight(AXIS_HEIGHT)
-        self.plot.showAxis("bottom", self.has_time_axis)
-        for side in ("left", "bottom"):
-            axis = self.plot.getAxis(side)
-            axis.setStyle(tickFont=theme.small_font(), tickLength=3, maxTickLevel=1, maxTextLevel=1)
-            axis.enableAutoSIPrefix(False)
-
     def _take_picture(self) -> None:
         self._picture_for, self._with_live = (self.size(), self.devicePixelRatioF()), None
         if self.message:
             return
         colours = theme.colours()
+        self.plot.showAxis("bottom", self.has_time_axis)
+        self.plot.layout.setContentsMargins(
+            0, PADDING, RIGHT_MARGIN, 0 if self.has_time_axis else PADDING
+        )
         self._canvas.setBackground(colours.plot)
         for side in ("left", "bottom"):
             self.plot.getAxis(side).setPen(colours.border)
@@ -267,6 +269,19 @@ class TimePlot(View):
         x = round(self.x_of_volume(self.session.cursor.volume.value))
         self.update(self._cursor_strip)
         self.update(x - 2, 0, 5, self.height())
+
+
+def _hidden_canvas(parent: QWidget) -> Any:
+    canvas = pg.PlotWidget(parent, enableMenu=False)
+    canvas.hide()
+    canvas.hideButtons()
+    canvas.getAxis("left").setWidth(LEFT_MARGIN)
+    canvas.getAxis("bottom").setHeight(AXIS_HEIGHT)
+    for side in ("left", "bottom"):
+        axis = canvas.getAxis(side)
+        axis.setStyle(tickFont=theme.small_font(), tickLength=3, maxTickLevel=1, maxTextLevel=1)
+        axis.enableAutoSIPrefix(False)
+    return canvas
 
 
 def _prepare_for_labels(painter: QPainter) -> None:

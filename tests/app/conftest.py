@@ -1,0 +1,60 @@
+import threading
+
+import pytest
+from PySide6.QtCore import QCoreApplication, QEvent
+
+from app import theme
+from app.state.session import Session
+from app.window import Window
+from tests.app.driver import Driver
+from tests.app.samples import write_scans
+
+
+@pytest.fixture
+def session(qapp):
+    """Fails the test that leaves a thread behind, or raises in a job."""
+    before = set(threading.enumerate())
+    made, crashes = Session(), []
+    made.crashed.connect(crashes.append)
+    yield made
+    made.shut_down()
+    assert not [
+        thread for thread in threading.enumerate() if thread not in before and not thread.daemon
+    ]
+    if crashes:
+        raise crashes[0]
+
+
+@pytest.fixture
+def window(qapp, qtbot, session):
+    qapp.setStyle("Fusion")
+    theme.apply("dark")
+    made = Window(session, (1366, 768))
+    made.show()
+    with qtbot.waitSignal(made.completed, timeout=60_000):
+        made.complete_soon()
+    made.focus_slices()
+    qtbot.waitUntil(made.isActiveWindow)
+    yield made
+    made.close()
+    made.deleteLater()
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+@pytest.fixture
+def user(window, qtbot):
+    return Driver(window, qtbot)
+
+
+@pytest.fixture(scope="session")
+def files(tmp_path_factory):
+    return write_scans(tmp_path_factory.mktemp("inputs"))
+
+
+@pytest.fixture(scope="session")
+def run(files):
+    """An MNI run with one jerk of the head, already open."""
+    from ml_core.values import Inputs
+    from ml_core.workflow.opening import open_subject
+
+    return open_subject(Inputs(files.mni))
