@@ -47,7 +47,7 @@ def _sheet_rows(path: Path) -> Iterator[list[str]]:
         with reading(path), path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        sheets = [book.get_sheet_by_name(name) for name in shown]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in shown]
     except CalamineError as error:
         raise InputError(f"{path.name} is damaged, locked, or not a spreadsheet.") from error
     for row in max(sheets, key=lambda sheet: sheet.height * sheet.width).to_python():

@@ -23,6 +23,7 @@ from ml_core.io.tables import numbers, only_table, read_table
 from ml_core.values import Inputs
 
 _INPUTS = frozenset((*PATH_COLUMNS, "tr", "age", "sex", "mean_fd", "row", "series"))
+_FOOTER = r"(?i)(?:(?:grand )?totals?|sum|mean|average|median|sd|std)?:?"
 _OASIS_VISIT = re.compile(r"(?<=^OAS\d_\d{4})_MR\d.*")
 
 
@@ -63,8 +64,9 @@ def _from_table(path: Path, findings: list[Finding]) -> pd.DataFrame:
     if table.empty:
         raise InputError(f"{path.name} has headings but no rows.")
     subject = spelling_in(table, "subject")
-    if subject and spelling_in(table, "path"):
-        return _with_files(typed(table, path, findings), path)
+    if subject and (files := spelling_in(table, "path")):
+        is_footer = table[subject].str.fullmatch(_FOOTER) & (table[files] == "")
+        return _with_files(typed(_without(table, is_footer, path, findings), path, findings), path)
     if subject and {ABIDE_FILE, "dx_group"} & set(table):
         return _from_abide(typed(table, path, findings), path, findings)
     if any(map(is_morphometry_column, table)):
@@ -117,11 +119,21 @@ def _from_measures(table: pd.DataFrame, path: Path, findings: list[Finding]) -> 
     measures = {name: numbers(table, name, path) for name in table if is_morphometry_column(name)}
     table = table.assign(**measures).copy()
     table = table.assign(subject=subjects, run=labels, row=labels)
-    if unnamed := subjects.count(""):
-        message = f"{unnamed} rows of {path.name} name nobody, and were left out."
-        findings.append(warning("rows_without_subject", message))
-        table = table[table["subject"] != ""].reset_index(drop=True)
+    table = _without(table, table["subject"].str.fullmatch(_FOOTER), path, findings)
     return typed(table, path, findings).assign(morphometry=str(path))
+
+
+def _without(
+    table: pd.DataFrame, footers: pd.Series, path: Path, findings: list[Finding]
+) -> pd.DataFrame:
+    if footers.all():
+        raise InputError(f"No row of {path.name} names a subject.")
+    if footers.any():
+        message = (
+            f"Left out {footers.sum()} of {path.name}'s rows, which are totals or name nobody."
+        )
+        findings.append(warning("rows_without_subject", message))
+    return table[~footers].reset_index(drop=True)
 
 
 def _check_one_person_a_row(table: pd.DataFrame, subjects: list[str], path: Path) -> None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,7 @@ _WORDS = {"diagnosis": traits.DIAGNOSES, "subtype": traits.SUBTYPES}
 def typed(table: pd.DataFrame, path: Path, findings: list[Finding]) -> pd.DataFrame:
     """The table with its known columns renamed and converted, and the others as they were."""
     spellings = {name: found for name in SPELLINGS if (found := spelling_in(table, name))}
-    columns: dict[str, object] = {}
+    columns: dict[str, Any] = {}
     for name, spelling in spellings.items():
         if name in _NUMBER_COLUMNS:
             columns[name] = _numbers(table, name, spelling, path)
@@ -39,11 +40,20 @@ def typed(table: pd.DataFrame, path: Path, findings: list[Finding]) -> pd.DataFr
             is_abide_sex = name == "sex" and "dx_group" in table
             codes = traits.SEX_CODES if is_abide_sex else _CODES.get(spelling, {})
             columns[name] = _text(name, table[spelling].tolist(), codes, path, findings)
+    if spellings.get("subtype") in _CODES and "diagnosis" in columns:
+        columns["subtype"] = list(map(_agreed_subtype, columns["diagnosis"], columns["subtype"]))
     for name in {"row", "series"} & set(table):
         columns[name] = [cell or None for cell in table[name]]
     replaced = [*spellings.values(), *columns, "years_bl"]
     others = table.drop(columns=replaced, errors="ignore")
     return pd.concat([pd.DataFrame(columns), others], axis=1).copy()  # in one block, not hundreds
+
+
+def _agreed_subtype(diagnosis: str | None, subtype: str | None) -> str | None:
+    """Some of ABIDE's DSM-IV codes contradict its DX_GROUP, which wins."""
+    if diagnosis == "control":
+        return "control"
+    return None if subtype == "control" else subtype
 
 
 def _subjects(cells: list[str], path: Path) -> list[str]:

@@ -8,6 +8,10 @@ from ml_core.io.names import earlier_names, image_names, split_name, stem_of
 
 _FUNCTIONAL = re.compile(r"func(tional)?|fmri|rest(ing)?|bold|(raw)?epi|fM\d+", re.IGNORECASE)
 _STRUCTURAL = re.compile(r"anat(omy|omical)?|struct(ural)?|t1w?|mprage|sM\d+", re.IGNORECASE)
+_COMMON_WORDS = re.compile(
+    r"t1w?|3d|mprage|anat(omy|omical)?|struct(ural)?|highres|rest(ing)?|state|bold|func|fmri|epi"
+)
+_COUNTER = re.compile(r"(run|vol|sess(ion)?)[-_]?\d+", re.IGNORECASE)
 _MADE_FROM_A_T1 = re.compile(r"(?:s\d*|[wmr]|r?c\d|i?y_|co?)+")
 
 
@@ -34,16 +38,23 @@ def t1s_for(run: Path) -> list[Path]:
         return []
     beside = [Path(e) for e in folder_entries(folder.parent) if _STRUCTURAL.fullmatch(e.name)]
     found = _only([file for place in beside for file in _originals(place)])
-    if not found:
-        return []
-    ours, theirs = _marks(stem_of(run)), _marks(stem_of(found[0]))
-    return found if not theirs or ours & theirs else []
+    return [t1 for t1 in found if _named_alike(run, t1)]
 
 
-def _marks(stem: str) -> set[str]:
-    """The parts of a name that could say whose it is: its first number, or else its own words."""
-    words = re.sub(r"t1w?|3d|mprage|anat\w*?\b|struct\w*?\b|highres|rest|bold", " ", stem.lower())
-    return set(re.findall(r"\d+", words)[:1] or re.findall(r"[a-z]{2,}", words))
+def _named_alike(run: Path, t1: Path) -> bool:
+    """Whether the T1's name has no word or number that the run's name or folder lacks."""
+    if run.parent.name.startswith("fM"):
+        return run.parent.name[1:] == t1.parent.name[1:]
+    names = (stem_of(run), *earlier_names(stem_of(run)))
+    person = _marks(run.parents[1].name)
+    if theirs := _marks(stem_of(t1)):
+        return theirs <= person.union(*map(_marks, names))
+    # A lone t1.nii is this person's only if the runs beside it are not named for people.
+    return any(_marks(_COUNTER.sub("", name)) <= person for name in names)
+
+
+def _marks(name: str) -> set[str]:
+    return set(re.findall(r"\d+|[a-z]{2,}", _COMMON_WORDS.sub(" ", name.lower())))
 
 
 def _is_dparsf(folder: Path) -> bool:

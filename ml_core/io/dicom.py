@@ -30,7 +30,10 @@ _KEPT = frozenset(
 _PART = " / "
 _LISTED = re.compile(r"^\s+(\d+)\t.*[/\\]([^/\\\r\n]*)\r?\n (.*?)\r?$", re.MULTILINE)
 _TWO_TRS = re.compile(r"Discrepancy between reported \((\S+)s\) and estimated \((\S+)s\)")
-_INCOMPLETE = re.compile(r"[Mm]issing (?:images|DICOMs)|Interslice distance varies")
+_INCOMPLETE = re.compile(
+    r"Missing images|Missing DICOMs|may be missing|Check sorted order|"
+    r"Seconds between volumes varies|Interslice distance varies"
+)
 
 
 @contextmanager
@@ -46,12 +49,21 @@ def converted_dicom(path: Path, wanted: str | None, progress: Progress) -> Itera
         progress(0.4, "Converting DICOM")
         options = [*_NAMING, "-ba", "n", "-n", series[label], *(["-d", "0"] if target else [])]
         log = run_dcm2niix(folder, "", output, options, progress)
-        parts = {f"{label}{_PART}{file.stem}": file for file in sorted(output.glob("*.nii"))}
+        # It writes the sidecar only for an image that it could put together.
+        files = [
+            file for file in sorted(output.glob("*.nii")) if file.with_suffix(".json").exists()
+        ]
+        parts = {f"{label}{_PART}{file.stem}": file for file in files}
         if not parts:
-            raise InputError(f"The DICOM in {path} could not be converted: {first_error(log)}.")
+            cause = "some of its files are missing" if _INCOMPLETE.search(log) else first_error(log)
+            raise InputError(f"The DICOM in {path} could not be converted: {cause}.")
         # Echoes, and magnitude and phase, share a series number.
         part = choose_series(path, list(parts), wanted if wanted in parts else None)
-        yield _described(parts[part], label, log)
+        try:
+            source = _described(parts[part], label, log)
+        except InputError as error:
+            raise InputError(f"{path} was converted in {output.parent}, but {error}") from error
+        yield source
 
 
 def _list_series(folder: Path, target: str, output: Path, progress: Progress) -> dict[str, str]:
@@ -79,7 +91,7 @@ def _described(file: Path, label: str, log: str) -> Source:
     metadata = {key: value for key, value in written.items() if key in _KEPT}
     findings = [*source.findings, info("dicom_converted", f"Converted DICOM series {label}.")]
     if _INCOMPLETE.search(log):
-        message = "The slices are unevenly spaced, so some DICOM files may be missing."
+        message = "Slices or volumes are unevenly spaced or numbered: DICOM files may be missing."
         findings.append(warning("dicom_incomplete", message))
     # dcm2niix prefers an estimate from the acquisition clock, which jumps on some scanners. Only
     # in a 3D sequence is it right to: there RepetitionTime is one shot's, not the volume's.

@@ -53,7 +53,7 @@ _AFNI_TIME_UNITS = {77001: "msec", 77002: "sec"}
 
 def open_image(path: Path) -> Source:
     header_file, voxel_file = _halves(path)
-    with decoding(header_file):
+    with decoding(header_file), np.errstate(all="ignore"):  # a damaged header may overflow
         try:
             source = _describe(_load(header_file), header_file, voxel_file)
         except _BAD_HEADER as error:

@@ -44,13 +44,14 @@ def matrix_of(rows: Rows, path: Path) -> Matrix:
     body = [
         row
         for row, numeric in zip(rows[start:], is_data[start:], strict=True)
-        if numeric
-        or not (
-            row in headers or row[0].startswith("#") or 2 * len(row) <= widest or not any(row[1:])
-        )
+        if numeric or not (row in headers or _is_remark(row, widest))
     ]
     header = [cell for cell in headers[-1] if cell != "#"] if headers else None
     return _labelled(_rectangular(body, header, path), header, path)
+
+
+def _is_remark(row: list[str], widest: int) -> bool:
+    return row[0].startswith("#") or 2 * len(row) <= widest or not any(row[1:])
 
 
 def _rectangular(body: Rows, header: list[str] | None, path: Path) -> Rows:
@@ -64,7 +65,7 @@ def _rectangular(body: Rows, header: list[str] | None, path: Path) -> Rows:
     width = max(_used(row) for row in body)
     if header and len(header) == len(body[0]):
         width = max(width, _used(header))
-    return [row[:width] for row in body]
+    return [row[:width] + [""] * (width - len(row)) for row in body]
 
 
 def _used(row: list[str]) -> int:
@@ -76,17 +77,23 @@ def _labelled(body: Rows, header: list[str] | None, path: Path) -> Matrix:
     if header is not None:
         header = header[: max(width, _used(header))]
         header = [""] * (width - len(header)) + header  # R gives row names no heading
-    row_names, skipped = None, 0
-    while skipped < width:
-        cells = [row[skipped] for row in body]
-        if skipped < _MOST_LABEL_COLUMNS and not any(is_number(c) or is_missing(c) for c in cells):
-            row_names = cells
-        elif any(cells) or (header and header[skipped]):
-            break
-        skipped += 1
-    flat = [cell for row in body for cell in row[skipped:]]
+    columns = list(zip(*body, strict=True))
+    titles = header or [""] * width
+    words = [n for n, cells in enumerate(columns) if _holds_only_words(cells)]
+    labels = [n for n in words if n < _MOST_LABEL_COLUMNS]
+    first = next(n for n in range(width) if any(columns[n]) or titles[n])
+    kept = [n for n in range(first, width) if n not in labels and not (n in words and titles[n])]
+    flat = [row[n] for row in body for n in kept]
     marks = decimal_marks([flat])
     if not marks and any("," in cell for cell in flat):
         marks = ","  # three decimals throughout: signals are not written in thousands
     values = parse_numbers(flat, marks, path.name)
-    return Matrix(np.reshape(values, (len(body), -1)), header and header[skipped:], row_names)
+    return Matrix(
+        np.reshape(values, (len(body), -1)),
+        header and [header[n] for n in kept],
+        list(columns[labels[-1]]) if labels else None,
+    )
+
+
+def _holds_only_words(cells: tuple[str, ...]) -> bool:
+    return not any(map(is_number, cells)) and not all(map(is_missing, cells))

@@ -13,7 +13,10 @@ MISSING_CODE = -9999.0
 
 _MISSING = frozenset(
     ("", "n/a", "na", "n.a.", "nan", "none", "null", "missing", "unknown", "#n/a", "<na>", "\\n")
-) | frozenset(".-–—?")
+).union(
+    ".-–—?",
+    ("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "inf", "+inf", "-inf", "-nan"),
+)
 _PLAIN = str.maketrans({"−": "-"} | dict.fromkeys(" \u00a0\u202f\u2009'’"))
 _USUAL = re.compile(r"-?[0-9]+\.?[0-9]*(?:e[-+][0-9]+)?")  # a short cut for nearly every cell
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 and 1.234
@@ -68,7 +71,7 @@ def parse_numbers(cells: Sequence[str], table_marks: str, where: str) -> Floats:
 
 
 def _parse(cell: str, marks: str, where: str) -> float:
-    if is_missing(cell) or cell.casefold().lstrip("+-") in ("inf", "nan"):
+    if is_missing(cell):
         return math.nan
     fitting = _marks_that_fit(cell)
     if not fitting:

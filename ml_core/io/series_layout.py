@@ -30,10 +30,15 @@ def arrange(matrix: Matrix, name: str) -> tuple[Floats, TimeStep, list[Finding]]
         message = f"The file's {len(matrix.values[0])} rows were read as regions, not as time."
         findings.append(info("series_transposed", message))
     values, names, step = matrix.values, matrix.column_names, TimeStep()
+    if names and column_key(names[0]) in _SECONDS and _counts_evenly(values[:, 0]):
+        step = TimeStep(float(np.diff(values[:, 0]).mean()), "sec")
+    kept = [n for n, region in enumerate(_named_regions(names)) if region is not None]
     if values.shape[1] == REGION_COUNT + 1 and _counts_evenly(values[:, 0]):
-        if names and column_key(names[0]) in _SECONDS:
-            step = TimeStep(float(np.diff(values[:, 0]).mean()), "sec")
         values, names = values[:, 1:], names and names[1:]
+    elif names and len(names) > len(kept) == REGION_COUNT:
+        message = f"{len(names) - len(kept)} columns name no AAL region, and were left out."
+        findings.append(info("columns_left_out", message))
+        values, names = values[:, kept], [names[n] for n in kept]
     if values.shape[1] != REGION_COUNT:
         raise InputError(
             f"{name} has {values.shape[1]} regions (and {len(values)} time points), "

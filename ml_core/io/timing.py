@@ -60,6 +60,7 @@ def _recorded_tr(
             message = "The header's TR is exactly 1 s, which some programs write by default."
             findings.append(warning("tr_doubtful", message))
         return in_header, findings + header_findings
+    findings += _clock_estimate(metadata, in_sidecar)
     if in_header is None:
         findings.append(info("tr_from_sidecar", f"The TR, {in_sidecar:g} s, is the sidecar's."))
     elif not _agree(in_header, in_sidecar):
@@ -69,6 +70,18 @@ def _recorded_tr(
         )
         findings.append(warning("tr_conflict", message))
     return in_sidecar, findings
+
+
+def _clock_estimate(metadata: Mapping[str, object], tr: float) -> list[Finding]:
+    """dcm2niix moves the scanner's TR to this key when it trusts the acquisition clock more."""
+    scanners = _number(metadata.get("RepetitionTimeExcitation"))
+    if metadata.get("MRAcquisitionType") != "2D" or math.isnan(scanners) or _agree(scanners, tr):
+        return []
+    message = (
+        f"The sidecar's TR of {tr:g} s may be the converter's estimate, as the scanner recorded "
+        f"{scanners:g} s: give the TR if that one is right."
+    )
+    return [warning("tr_estimated", message)]
 
 
 def _in_seconds(step: TimeStep, source: str) -> tuple[float | None, list[Finding]]:
