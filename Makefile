@@ -3,6 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip
 READY := .venv/installed
 TORCH := $(shell grep '^torch==' constraints.txt)
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint bench models app smoke dist system-libraries
 
@@ -48,5 +49,5 @@ ifeq ($(shell uname),Linux)
 	  || $(PIP) install --quiet --no-deps $(TORCH)+cpu 2>/dev/null \
 	  || $(PIP) install --no-deps --index-url https://download.pytorch.org/whl/cpu $(TORCH)+cpu
 endif
-	$(PIP) install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	$(PIP) install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@

@@ -15,7 +15,7 @@ boldscope preprocess $raw -o derivatives
 boldscope classify "$(find derivatives -name '*_desc-preproc_bold.nii.gz')" --json > raw.json
 answers raw.json 5
 
-xvfb-run -a -s '-screen 0 1366x768x24' boldscope DICOM --screenshot dicom.png
+xvfb-run -a -s '-screen 0 1366x768x24' boldscope /data/formats/dicom/siemens_mosaic_axint36/dicom --screenshot dicom.png
 
 head -n 21 /data/abide/dparsf.csv | sed 's|,dparsf/|,/data/abide/dparsf/|' > cohort.csv
 boldscope batch cohort.csv -o batch

@@ -14,13 +14,14 @@ inside() {
     shift
     # shellcheck disable=SC2016
     unshare --mount ${isolation:+"$isolation"} sh -ec '
-        root=$1 data=$2; shift 2
-        ip link set lo up
+        root=$1 data=$2
+        [ -z "$3" ] || ip link set lo up
+        shift 3
         mount -t proc proc "$root/proc"
         mount -t tmpfs shm "$root/dev/shm"
         mount --bind -o ro "$data" "$root/data"
         exec chroot "$root" env -i PATH=/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive "$@"
-    ' sh "$root" "$data" "$@"
+    ' sh "$root" "$data" "$isolation" "$@"
 }
 
 inside "" apt-get install -qq --no-install-recommends /boldscope.deb > /dev/null
