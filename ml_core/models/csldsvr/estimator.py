@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from itertools import product
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -13,9 +13,9 @@ from scipy import special
 from ml_core.arrays import Floats
 from ml_core.evaluation.people import People
 from ml_core.findings import Finding, InputError
-from ml_core.models.connections import mean_where_known
 from ml_core.models.connectome.tangent import TangentSpace
-from ml_core.models.contract import CannotJudge, Estimator, Learned
+from ml_core.models.contract import Estimator, Learned
+from ml_core.models.controls import Controls, mean_where_known
 from ml_core.models.csldsvr.enhancement import Enhancer
 from ml_core.models.csldsvr.measures import DISTANCES, distances
 from ml_core.models.csldsvr.regression import KERNELS, Choice, Kernel, Problem, to_distributions
@@ -29,9 +29,8 @@ from ml_core.subject import Subject
 if TYPE_CHECKING:
     import pandas as pd
 
-_ARRAYS = ("mean", "reference", "support", "coefficients", "bias")
+_ARRAYS = ("mean", "support", "coefficients", "bias")
 _SHRINKAGE = 0.5
-_MIN_MEANINGFUL_RESEMBLANCE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,37 +123,25 @@ class Csldsvr(Estimator[Edges]):
         return Edges(read.astype(np.float32), correlations.astype(np.float32))
 
     def fit(self, features: Sequence[Edges], people: People, progress: Progress) -> None:
-        self.classes_ = people.classes
-        self._note_the_usual(features, people)
-        vectors = self.vectors(features)
-        self.enhancer_ = Enhancer.fit(vectors, people.labels, len(people.classes), self.seed)
-        problem = Problem(
-            (vectors @ vectors.T).astype(float),
-            self.enhancer_.distributions(vectors, people.labels),
-            people,
-            self.cost_sensitive,
-            self.site_offsets,
-        )
+        problem = self.problem(features, people)
         self.choice_ = problem.best(self.grid(), self.seed, progress)
         self.coefficients_, self.bias_ = problem.solve(self.choice_, np.arange(len(people)))
-        self.support_ = vectors
+        self.support_ = self.vectors(features)
         if self.choice_.kernel.kind == "linear":  # one row a class, and no person's data
-            self.support_ = self.coefficients_.T @ vectors
+            self.support_ = self.coefficients_.T @ self.support_
             self.coefficients_ = np.eye(len(self.bias_))
 
-    def _note_the_usual(self, features: Sequence[Edges], people: People) -> None:
+    def problem(self, features: Sequence[Edges], people: People) -> Problem:
+        """The first half of `fit`: centring and label enhancement."""
+        self.classes_ = people.classes
+        self.controls_ = Controls.of(np.array([each.correlations for each in features]), people)
         read = np.array([each.read for each in features])
-        self.mean_ = np.nan_to_num(mean_where_known(read, people.weights)).astype(np.float32)
-        first = people.labels == 0
-        shown = np.array([each.correlations for each in features])[first]
-        self.reference_ = np.nan_to_num(mean_where_known(shown, people.weights[first]))
-        self.least_resemblance_ = 0.5 * float(np.percentile(self._resemblance(read), 1))
-
-    def _resemblance(self, read: Floats) -> Floats:
-        """The cosine with the mean, over the connections that are known."""
-        known, read = np.isfinite(read), np.nan_to_num(read)
-        lengths = np.linalg.norm(read, axis=-1) * np.sqrt(known @ self.mean_**2)
-        return np.asarray(read @ self.mean_ / np.maximum(lengths, 1e-12))
+        self.mean_ = mean_where_known(read, people.weights)
+        vectors = self.vectors(features)
+        self.enhancer_ = Enhancer.fit(vectors, people.labels, len(people.classes), self.seed)
+        distributions = self.enhancer_.distributions(vectors, people.labels)
+        dots = (vectors @ vectors.T).astype(float)
+        return Problem(dots, distributions, people, self.cost_sensitive, self.site_offsets)
 
     def vectors(self, features: Sequence[Edges]) -> Floats:
         """Deviations from the training mean, of length one. A missing connection has none."""
@@ -182,9 +169,7 @@ class Csldsvr(Estimator[Edges]):
         return {f"Label distribution, {n}": mean for n, mean in zip(DISTANCES, means, strict=True)}
 
     def screen(self, subject: Subject, features: Edges) -> tuple[Finding, ...]:
-        least = self.least_resemblance_
-        if least > _MIN_MEANINGFUL_RESEMBLANCE and self._resemblance(features.read) < least:
-            raise CannotJudge("The connectivity is far from that of any training scan.")
+        self.controls_.screen(features.correlations)
         return ()
 
     def evidence(self, subject: Subject, features: Edges, progress: Progress) -> Evidence:
@@ -193,27 +178,26 @@ class Csldsvr(Estimator[Edges]):
         away_from_first = np.r_[-1, special.softmax(scores[1:])]
         slopes = self.choice_.kernel.slope(self.support_ @ vector)
         pull = (slopes * (self.coefficients_ @ away_from_first)) @ self.support_
-        weights = over_atlas(from_edges(vector * pull), UPPER_REGIONS, unused=0)
+        weights = over_atlas(from_edges(vector * pull), UPPER_REGIONS, unused=0.0)
         degrees = zip(self.classes_, to_distributions(scores), strict=True)
         described = ", ".join(f"{CLASS_TITLES[name]} {degree:.2f}" for name, degree in degrees)
         return Evidence(
             region_weights=weights.sum(axis=1) / 2,
             connection_weights=weights,
-            connectivity=over_atlas(from_edges(features.correlations, 1), UPPER_REGIONS),
-            reference_connectivity=over_atlas(from_edges(self.reference_, 1), UPPER_REGIONS),
+            connectivity=over_atlas(from_edges(features.correlations, 1.0), UPPER_REGIONS),
+            reference_connectivity=over_atlas(from_edges(self.controls_.mean, 1.0), UPPER_REGIONS),
             notes=(f"Label distribution, before calibration: {described}.",),
         )
 
     def learned(self) -> Learned:
         arrays = {name: getattr(self, f"{name}_") for name in _ARRAYS} | asdict(self.enhancer_)
-        facts = {"classes": self.classes_, "least_resemblance": self.least_resemblance_}
-        return Learned(arrays, facts | asdict(self.choice_))
+        facts = {"classes": self.classes_} | asdict(self.choice_)
+        return Learned(arrays | self.controls_.arrays(), facts)
 
     def restore(self, learned: Learned) -> None:
-        arrays, facts = dict(learned.arrays), learned.facts
-        self.mean_, self.reference_, self.support_, self.coefficients_, self.bias_ = map(
-            arrays.pop, _ARRAYS
-        )
-        self.enhancer_ = Enhancer(**arrays)
-        self.classes_, self.least_resemblance_ = tuple(facts["classes"]), facts["least_resemblance"]
+        arrays, facts = learned.arrays, learned.facts
+        self.mean_, self.support_, self.coefficients_, self.bias_ = (arrays[n] for n in _ARRAYS)
+        self.enhancer_ = Enhancer(*(arrays[field.name] for field in fields(Enhancer)))
+        self.controls_ = Controls.from_arrays(arrays)
+        self.classes_ = tuple(facts["classes"])
         self.choice_ = Choice(Kernel(**facts["kernel"]), facts["penalty"], facts["epsilon"])

@@ -115,7 +115,7 @@ class Mcnne(Settings, Estimator[Run]):
 
     def screen(self, subject: Subject, features: Run) -> tuple[Finding, ...]:
         strangeness = self.usual_.strangeness(self._spectra(features).peaks)
-        if strangeness > Usual.TOO_STRANGE:
+        if not strangeness <= Usual.TOO_STRANGE:
             raise CannotJudge(
                 "The strength of the signal across the brain is far from that of any training scan."
             )

@@ -58,17 +58,15 @@ class Whitening(nn.Module):
         self.register_buffer("basis", torch.zeros(width, components))
 
     def fit(self, maps: Tensor) -> None:
-        maps = maps.cpu().double()
-        spread = maps.std(dim=0)
+        maps = maps.cpu().double()  # so that a GPU finds the same components
+        centre, spread = maps.mean(dim=0), maps.std(dim=0)
         spread += spread.mean() + 1e-9  # so that a unit that seldom fires is not blown up
-        variances, axes = torch.linalg.eigh(torch.cov((maps / spread).T))
-        count = min(self.basis.shape[1], len(maps) // _ROWS_A_COMPONENT + 1, len(axes))
-        variances, axes = variances[-count:], axes[:, -count:]
-        axes = axes * axes.sum(dim=0).sign()  # the same signs from every eigensolver
-        self.centre.copy_(maps.mean(dim=0))
-        self.basis[:, :count] = (
-            axes / spread[:, None] / (variances + variances.median() + 1e-6).sqrt()
-        )
+        count = min(self.basis.shape[1], len(maps) // _ROWS_A_COMPONENT + 1, len(centre))
+        _, sizes, axes = torch.svd_lowrank((maps - centre) / spread, count, niter=4)
+        variances = sizes**2 / len(maps)
+        scales = (variances + variances.median() + 1e-6).rsqrt() * axes.sum(dim=0).sign()
+        self.centre.copy_(centre)
+        self.basis[:, :count] = axes * scales / spread[:, None]
 
     def forward(self, maps: Tensor) -> Tensor:
         return (maps - self.centre) @ self.basis

@@ -1,0 +1,25 @@
+"""The comparisons of the MCNNE paper, on children and on all ages, in folds by person."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from ml_core.experiments.mcnne.report import write_report
+from ml_core.experiments.mcnne.trials import planned_trials
+from ml_core.models.mcnne.estimator import Mcnne
+from ml_core.progress import Progress
+from ml_core.training.dataset import read_people
+
+
+def reproduce(
+    cohorts: Sequence[Path], folder: Path, *, quick: bool, seed: int, progress: Progress
+) -> None:
+    people = read_people(Mcnne(), cohorts)
+    trials = planned_trials(people, quick, seed, progress.part(0, 0.05))
+    step = 0.95 / len(trials)
+    scores = [
+        trial.scores(progress.part(0.05 + index * step, 0.05 + (index + 1) * step))
+        for index, trial in enumerate(trials)
+    ]
+    write_report(pd.concat(scores), folder)

@@ -1,0 +1,110 @@
+"""Which variants of MCNNE are trained on whom."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ml_core.evaluation import splits
+from ml_core.evaluation.people import People
+from ml_core.models.mcnne.estimator import Mcnne, Run
+from ml_core.models.mcnne.grid import IMAGE_SHAPES
+from ml_core.models.mcnne.network import HIDDEN_UNITS
+from ml_core.models.mcnne.settings import PAPER
+from ml_core.models.mcnne.training import PUBLISHED_RATES
+from ml_core.progress import Progress
+from ml_core.training.dataset import MIN_PEOPLE, Dataset, load_dataset
+
+CHILDREN, EVERYONE = "ages 5 to 10", "all ages"
+MIXTURE, UNPRETRAINED, FUSED = "mixture", "mixture, no pretraining", "fused"
+SIMPLE = {f"simple CNN, {count} filters": count for count in HIDDEN_UNITS}
+_CHILD_AGES = (5, 11)
+_PEOPLE_TIMES_EPOCHS = 10_000  # a large cohort gets the updates of 200 people's 50 epochs
+_QUICK: dict[str, Any] = {"epochs": 1, "batch": 4, "pretraining_images": 8, "time_points": 2}
+
+Variants = tuple[tuple[str, Mapping[str, Any]], ...]  # a name, and changes to the settings
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One fold of variants that read the same images, and so share one pretraining."""
+
+    population: str
+    estimator: Mcnne
+    variants: Variants
+    dataset: Dataset[Run]
+    number: int
+    fold: splits.Fold
+
+    def scores(self, progress: Progress) -> pd.DataFrame:
+        """Each tested row's scores, above zero for autism: of every axis, and fused."""
+        train, test = self.dataset.take(self.fold.train), self.dataset.take(self.fold.test)
+        pretrained = self.estimator.pretrain(train.features, train.people, progress.part(0, 0.2))
+        tables = []
+        for name, changes in progress.part(0.2, 1).each(self.variants, "Comparing variants"):
+            variant = replace(self.estimator, **changes)
+            start = pretrained if variant.pretraining_images else {}
+            quiet = Progress(is_cancelled=progress.is_cancelled)
+            variant.fine_tune(start, train.features, train.people, quiet)
+            single = variant.held_out_values(test.features)
+            table = {
+                "population": self.population,
+                "variant": name,
+                "optimiser": variant.optimiser,
+                "fold": self.number + 1,
+                "subject": test.people.subjects,
+                "asd": test.people.labels,
+                FUSED: np.diff(variant.scores(test.features))[:, 0],
+            }
+            tables.append(
+                pd.DataFrame(table | {axis: single[f"{axis}_asd"] - 0.5 for axis in IMAGE_SHAPES})
+            )
+        return pd.concat(tables)
+
+
+def planned_trials(people: People, quick: bool, seed: int, progress: Progress) -> list[Trial]:
+    """Children are left out of the plan if the cohort has too few."""
+    paper = Mcnne(seed=seed, **PAPER)
+    readings = [
+        (paper, _published_variants(), (CHILDREN, EVERYONE)),
+        (Mcnne(seed=seed), (("shipped recipe", {}),), (CHILDREN, EVERYONE)),
+        (replace(paper, view="first"), (("first slices", {}),), (CHILDREN,)),
+        (replace(paper, peak="position"), (("position of the peak", {}),), (CHILDREN,)),
+    ]
+    count = 2 if quick else 10
+    trials = []
+    for index, (estimator, variants, populations) in enumerate(readings):
+        estimator = replace(estimator, **_QUICK) if quick else estimator
+        part = progress.part(index / len(readings), (index + 1) / len(readings))
+        everyone = load_dataset(estimator, people, part)
+        ages = everyone.people.numbers("age")
+        children = everyone.take(np.flatnonzero((ages >= _CHILD_AGES[0]) & (ages < _CHILD_AGES[1])))
+        for population in populations:
+            dataset = children if population == CHILDREN else everyone
+            size = len(dataset.people)
+            if (
+                population == CHILDREN
+                and np.bincount(dataset.people.labels, minlength=2).min() < MIN_PEOPLE
+            ):
+                continue
+            epochs = min(estimator.epochs, max(1, round(_PEOPLE_TIMES_EPOCHS / size)))
+            trials += [
+                Trial(population, replace(estimator, epochs=epochs), variants, dataset, *numbered)
+                for numbered in enumerate(splits.by_person(dataset.people, count, seed))
+            ]
+    return trials
+
+
+def _published_variants() -> Variants:
+    networks: dict[str, dict[str, Any]] = {
+        MIXTURE: {},
+        **{name: {"filters": (count,)} for name, count in SIMPLE.items()},
+        UNPRETRAINED: {"pretraining_images": 0, "frozen": False},
+    }
+    return tuple(
+        (name, changes | {"optimiser": optimiser, "rate": rate})
+        for optimiser, rate in PUBLISHED_RATES.items()
+        for name, changes in networks.items()
+    )
