@@ -62,7 +62,7 @@ def _read_folder(folder: Path, row: str | None, subject_name: str | None) -> Mor
 def _read_row(path: Path, row: str | None, subject_name: str | None) -> Morphometry:
     from ml_core.io import morphometry_table  # pandas is too slow to import at start-up
 
-    table = morphometry_table.read_measure_table(path)
+    table = morphometry_table.remembered_table(path)
     labels, names = morphometry_table.row_names(table)
     index = _choose(path, labels, names, row, subject_name)
     found = morphometry_table.row_measures(table.iloc[[index]], path)[0]
@@ -70,8 +70,12 @@ def _read_row(path: Path, row: str | None, subject_name: str | None) -> Morphome
         raise InputError(f"{path} holds no brain measures for {labels[index]}.")
     if len(table) == 1:
         return found
-    chosen = info("morphometry_row", f"Brain measures: {labels[index]} in {path.name}.")
-    return replace(found, findings=(chosen, *found.findings))
+    findings = [info("morphometry_row", f"Brain measures: {labels[index]} in {path.name}.")]
+    if other := morphometry_table.other_person_in(table, index):
+        message = f"That row also names {other}, so its age and sex were not used."
+        findings.append(warning("morphometry_two_people", message))
+        found = replace(found, age=None, sex=None)
+    return replace(found, findings=(*findings, *found.findings))
 
 
 def _choose(

@@ -1,6 +1,7 @@
 """Tables with a row of brain measures for each person or visit."""
 
 from collections import Counter
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from ml_core.arrays import Floats
 from ml_core.findings import Finding, InputError, warning
+from ml_core.io.access import reading
 from ml_core.io.cells import column_key
 from ml_core.io.morphometry_names import SPELLINGS, measure_name
 from ml_core.io.tables import numbers, read_table
@@ -33,6 +35,27 @@ def read_measure_table(path: Path) -> pd.DataFrame:
     if table.empty:
         raise InputError(f"{path} has headings but no rows.")
     return table
+
+
+def remembered_table(path: Path) -> pd.DataFrame:
+    """`read_measure_table`, once for a batch that opens row after row. Not to be changed."""
+    with reading(path):
+        status = path.stat()
+    return _table_as_of(path.absolute(), status.st_mtime_ns, status.st_size)
+
+
+@lru_cache(maxsize=1)
+def _table_as_of(path: Path, modified: int, size: int) -> pd.DataFrame:
+    return read_measure_table(path)
+
+
+def other_person_in(table: pd.DataFrame, row: int) -> str | None:
+    """Someone else whom this row names, as when differently sorted tables were pasted together."""
+    people = _people(table)
+    others = {person for person in people if person and not person.isdigit()} - {people[row]}
+    ids = (_text(table.iloc[[row]], (column,))[0] for column in _PERSON)
+    named = (cell for cell in ids if cell != people[row])
+    return next((cell for cell in named if {cell, cell.rpartition("_MR")[0]} & others), None)
 
 
 def row_names(table: pd.DataFrame) -> tuple[list[str], list[list[str]]]:

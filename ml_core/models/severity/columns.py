@@ -19,6 +19,10 @@ _CLIPPED_SD = 4.0
 _SHRINKAGE = 0.1
 
 
+def every_name(brains: Sequence[Brain]) -> list[str]:
+    return sorted({name for brain in brains for name in brain.inputs})
+
+
 def common_names(brains: Sequence[Brain], candidates: Sequence[str]) -> tuple[str, ...]:
     """The candidates that vary, and that most of the rows with any of them have."""
     counts = Counter(name for brain in brains for name in candidates if name in brain.inputs)

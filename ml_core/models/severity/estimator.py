@@ -17,7 +17,7 @@ from ml_core.models.contract import Estimator, Learned
 from ml_core.models.result import Driver, Evidence, MmseEstimate, Result
 from ml_core.models.severity import figures, scale
 from ml_core.models.severity.classifier import KINDS, Classifier, Training
-from ml_core.models.severity.columns import common_names, has_most
+from ml_core.models.severity.columns import every_name, has_most
 from ml_core.models.severity.doubts import doubts_about
 from ml_core.models.severity.grader import Grader, prefixed, under
 from ml_core.models.severity.measures import PORTABLE, Brain, brain_of, shown_as, title_of
@@ -29,10 +29,7 @@ from ml_core.subject import Subject
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ml_core.models.severity.fitting import Fitted
-
 REGIONAL = "regional"
-MIN_PEOPLE_A_GRADER = 6
 MIN_PEOPLE_A_BAND = 3
 DRIVERS = 6
 
@@ -98,18 +95,15 @@ class Severity(Estimator[Brain]):
         return brain_of(subject, portable=self.portable)
 
     def fit(self, features: Sequence[Brain], people: People, progress: Progress) -> None:
+        from ml_core.models.severity.fitting import fit_grader  # answering needs no scikit-learn
+
         sizes = np.bincount(people.labels, people.weights)
         self.classes_, self.log_shares_ = people.classes, np.log(sizes / sizes.sum())
         training = Training(self.classifier, self.steps, self.seed, balanced=self.blend)
-        every_name = sorted({name for brain in features for name in brain.inputs})
-        regional = self._fit_grader(
-            list(PORTABLE) if self.portable else every_name,
-            features,
-            people,
-            training if self.blend else None,
-            progress.part(0, 0.6),
-        )
-        whole = self._fit_grader([NWBV], features, people, None, progress.part(0.6, 0.7))
+        names = list(PORTABLE) if self.portable else every_name(features)
+        in_index = training if self.blend else None
+        regional = fit_grader(names, features, people, in_index, self.seed, progress.part(0, 0.6))
+        whole = fit_grader([NWBV], features, people, None, self.seed, progress.part(0.6, 0.7))
         fits = {key: fit for key, fit in ((REGIONAL, regional), (NWBV, whole)) if fit}
         if not fits:
             raise InputError("Too few people have the same brain measures to learn from.")
@@ -118,23 +112,6 @@ class Severity(Estimator[Brain]):
         if regional and not self.blend:
             self.classifier_ = regional.classifier(training, progress.part(0.7, 1))
         self.nwbv_record_ = NwbvRecord.deferred(whole, self.log_shares_, self.seed)
-
-    def _fit_grader(
-        self,
-        candidates: Sequence[str],
-        brains: Sequence[Brain],
-        people: People,
-        training: Training | None,
-        progress: Progress,
-    ) -> Fitted | None:
-        from ml_core.models.severity.fitting import fit_grader  # loads scikit-learn and pandas
-
-        names = common_names(brains, candidates)
-        rows = np.flatnonzero([has_most(brain, names) for brain in brains])
-        people = people.take(rows)
-        if len(people.first_rows) < MIN_PEOPLE_A_GRADER or len(set(people.labels)) < 2:
-            return None
-        return fit_grader(names, [brains[i] for i in rows], people, training, self.seed, progress)
 
     def _basis(self, brain: Brain) -> str:
         """The first grader that has its measures; failing that, one that will refuse."""

@@ -2,21 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ml_core.arrays import Floats
 from ml_core.evaluation import splits
 from ml_core.evaluation.people import People
+from ml_core.models.severity import rmtfl
 from ml_core.models.severity.classifier import Classifier, Training
-from ml_core.models.severity.columns import Columns
+from ml_core.models.severity.columns import Columns, common_names, has_most
 from ml_core.models.severity.grader import Grader, Member, index_parts, nwbv_errors
 from ml_core.models.severity.measures import Brain
 from ml_core.models.severity.scale import SCORES, Scale
-from ml_core.models.severity.tasks import Learner
+from ml_core.models.severity.tasks import Learner, Penalty
 from ml_core.progress import Progress
 
 FOLDS = 5
+MIN_PEOPLE = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +27,17 @@ class Fitted:
     grader: Grader
     learner: Learner
     folds: Sequence[splits.Fold]
-    penalty: float
+    penalty: Penalty
+
+    @cached_property
+    def weights(self) -> rmtfl.Weights:
+        """On every row, under the penalty that the folds chose."""
+        return self.learner.solve(np.arange(len(self.learner.rows)), [self.penalty])[0]
 
     def classifier(self, training: Training, progress: Progress) -> Classifier:
         """The published pipeline: one rMTFL, one PCA and one classifier on every row."""
         rows, people = self.learner.rows, self.learner.people
-        [weights] = self.learner.solve(np.arange(len(rows)), [self.penalty])
-        return training.fit(rows, weights.selected, people, progress)
+        return training.fit(rows, self.weights.selected, people, progress)
 
     def held_out_chances(self, error_seed: int | None) -> Floats:
         """Each fold under a scale fitted on the others; with a seed, as if nWBV came from a T1."""
@@ -49,14 +56,22 @@ class Fitted:
 
 
 def fit_grader(
-    names: tuple[str, ...],
+    candidates: Sequence[str],
     brains: Sequence[Brain],
     people: People,
     training: Training | None,
     seed: int,
     progress: Progress,
-) -> Fitted:
-    """Without `training`, the index is rMTFL's prediction alone."""
+) -> Fitted | None:
+    """On the rows that have most of these measures; None if they are too few.
+
+    Without `training`, the index is rMTFL's prediction alone.
+    """
+    names = common_names(brains, candidates)
+    kept = np.flatnonzero([has_most(brain, names) for brain in brains])
+    brains, people = [brains[row] for row in kept], people.take(kept)
+    if len(people.first_rows) < MIN_PEOPLE or len(set(people.labels)) < 2:
+        return None
     unimpaired = (people.labels == 0) & ~(people.numbers("cdr") > 0)
     columns = Columns.fit(names, brains, unimpaired | ~unimpaired.any())
     learner = Learner(columns.standardised(brains), people)

@@ -17,7 +17,7 @@ FOUR_BANDS = ("low", "mild", "moderate", "severe")
 
 
 def band_of(scores: Array, classes: Sequence[str]) -> Integers:
-    """Indices into `classes`. A band that is not among them joins the next one down, or the last."""
+    """Indices into `classes`. A band not among them joins the next one down, or the last."""
     edges = [LOWEST_SCORE[name] for name in classes[:-1]]
     return np.asarray((np.round(scores)[..., None] < edges).sum(axis=-1))
 
@@ -75,9 +75,11 @@ class Forecast:
 
     @property
     def estimate(self) -> Floats:
-        """The expected score or, if that lies outside the likeliest band, that band's edge."""
+        """The interpolated median or, if that lies outside the likeliest band, the band's edge."""
+        before = self.chances.cumsum(axis=1) - self.chances
+        passed = np.clip((0.5 - before) / np.maximum(self.chances, 1e-300), 0, 1)
         inside = self._band_of_score == self.bands.argmax(axis=1)[:, None]
-        return np.asarray(np.clip(self.chances @ SCORES, *_ends(inside)))
+        return np.asarray(np.clip(passed.sum(axis=1) - 0.5, *_ends(inside)))
 
     @property
     def interval(self) -> tuple[Floats, Floats]:

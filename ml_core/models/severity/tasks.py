@@ -1,6 +1,7 @@
 """rMTFL on a cohort: which scores are its tasks, and how strongly it selects features."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
@@ -11,7 +12,10 @@ from ml_core.io.morphometry_table import visits_of
 from ml_core.models.severity import rmtfl
 from ml_core.progress import Progress
 
-PENALTIES = (0.3, 0.1, 0.03, 0.01)  # as shares of the λ₁ that would drop every feature
+# λ₁ as a share of the one that would drop every feature, and λ₂ as a share of the one at which a
+# task turns outlier only if it holds more than its even part of the misfit.
+Penalty = tuple[float, float]
+PENALTIES = tuple(product((0.3, 0.1, 0.03, 0.01), (1.0, 0.3)))
 MIN_TASK_ROWS = 10
 _TOLERANCE = 1e-4
 
@@ -40,20 +44,23 @@ class Learner:
         self.people = people
         self.targets = targets_of(people)
 
-    def solve(self, among: Integers, penalties: Sequence[float]) -> list[rmtfl.Weights]:
+    def solve(self, among: Integers, penalties: Sequence[Penalty]) -> list[rmtfl.Weights]:
         tasks = rmtfl.Tasks.of(self.rows[among], self.targets[among], self.people.weights[among])
         features, task_count = tasks.products.shape
-        # At this ratio a task turns outlier when it holds more than an even share of the misfit.
-        ratio = np.sqrt(features / task_count)
-        largest = tasks.emptying_penalty()
-        return [rmtfl.solve(tasks, p * largest, p * largest * ratio, _TOLERANCE) for p in penalties]
+        largest, even = tasks.emptying_penalty(), np.sqrt(features / task_count)
+        return [
+            rmtfl.solve(tasks, rows * largest, rows * largest * even * columns, _TOLERANCE)
+            for rows, columns in penalties
+        ]
 
     def pooled(self, weights: rmtfl.Weights) -> Floats:
         """One weight a feature: the tasks' mean, by their size."""
         sizes = self.people.weights @ np.isfinite(self.targets)
         return np.asarray(weights.total @ sizes / sizes.sum())
 
-    def best(self, folds: Sequence[Fold], progress: Progress) -> tuple[float, list[rmtfl.Weights]]:
+    def best(
+        self, folds: Sequence[Fold], progress: Progress
+    ) -> tuple[Penalty, list[rmtfl.Weights]]:
         """The penalty with the least held-out squared error, and each fold's solution under it."""
         solutions = [self.solve(f.train, PENALTIES) for f in progress.each(folds, "Fitting rMTFL")]
         errors = np.zeros(len(PENALTIES))

@@ -1,0 +1,43 @@
+"""The recipes against each other, and rMTFL's tasks against one pooled task."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from ml_core.evaluation import splits
+from ml_core.evaluation.metrics import point_summary
+from ml_core.io.morphometry_table import visits_of
+from ml_core.models.severity.estimator import Severity
+from ml_core.models.severity.measures import Brain
+from ml_core.progress import Progress
+from ml_core.training.cross_validation import cross_validate
+from ml_core.training.dataset import Dataset
+
+_KEPT = ("n", "balanced_accuracy", "auc", "calibration_error")
+
+
+def judged(
+    estimator: Severity, dataset: Dataset[Brain], fold_count: int, repeats: int, progress: Progress
+) -> Iterator[dict[str, Any]]:
+    """A row for each drawing of the folds."""
+    for repeat in range(repeats):
+        seeded = replace(estimator, seed=estimator.seed + repeat)
+        folds = splits.by_person(dataset.people, fold_count, seeded.seed)
+        part = progress.part(repeat / repeats, (repeat + 1) / repeats)
+        held_out = cross_validate(seeded, dataset, folds, part)
+        found = point_summary(held_out.predictions())
+        yield (
+            {"seed": seeded.seed}
+            | {name: found[name] for name in _KEPT}
+            | seeded.further_figures(held_out.people, held_out.values)
+        )
+
+
+def has_visits(dataset: Dataset[Brain]) -> bool:
+    return len(set(visits_of(dataset.people.table))) > 1
+
+
+def as_one_task(dataset: Dataset[Brain]) -> Dataset[Brain]:
+    """Without its visits and CDR, rMTFL is a plain lasso on the pooled rows."""
+    table = dataset.people.table.filter(["subject", "age", "mmse"])
+    return replace(dataset, people=replace(dataset.people, table=table))

@@ -1,0 +1,123 @@
+"""A T1's brain and its tissue classes. Import this only in a child process."""
+
+import numpy as np
+from scipy import ndimage
+
+from ml_core.arrays import Array, Floats, Mask
+from ml_core.findings import InputError
+from ml_core.preprocess.images import Image, blurred, coarsened, transformed
+from ml_core.preprocess.registration import bias_corrected, fit_linear, fit_warp
+from ml_core.preprocess.warp import Warp
+from ml_core.progress import Progress
+from ml_core.signals.atlas import template, tissue_maps
+from ml_core.values import Scan
+
+GRID_MM = 1.5
+RIM_MM = 6  # registration sees this far beyond the brain: the dark skull, but not the scalp
+CROWN_MM = 70
+SCALP_MM = 10
+# How dark a sulcus looks depends on the scan's sharpness. Deep spaces, once blurred, hardly do.
+DEEP_MM = 10
+BLUR_MM = 4
+# Below grey matter's brightness, in units of its contrast with white matter: where a voxel starts
+# to count as CSF, and where it is all CSF.
+CSF_RAMP = (0.3, 1.1)
+LEAST_DEEP_CSF = 0.003
+WHITE_LEVEL = 180  # in the stored image
+
+GREY_TO_WHITE = (0.3, 0.9)
+HEAD_SCALE = (0.65, 1.2)  # against the template, along any axis
+LEAST_LIKENESS = 0.5
+MOST_MISSING = 0.05
+
+
+def measure(t1: Scan, progress: Progress) -> dict[str, Array]:
+    """The corrected head, its tissue labels and their affine, the deep CSF, and any problem."""
+    progress(0.0, "Finding the brain in the T1")
+    head, target = coarsened(Image.of(t1), GRID_MM), Image.of(template())
+    grey_map, white_map, _, brain_map = tissue_maps()
+    depth = _depth(target.with_voxels(brain_map > 0.5))
+    head, warp = _normalised(head, target, depth, progress)
+
+    progress(0.85, "Classifying tissues")
+    landing = warp.to_moving(target.points())
+    warped = head.at(landing)
+    grey, white = (float(np.median(warped[core])) for core in (grey_map > 0.8, white_map > 0.9))
+    if not GREY_TO_WHITE[0] * white < grey < GREY_TO_WHITE[1] * white:
+        raise InputError(f"{t1.name} does not show a whole brain with the contrast of a T1.")
+    origins = warp.to_fixed(head.points())
+    brain = target.with_voxels(brain_map).at(origins) > 0.5
+    deep = target.with_voxels(depth).at(origins) > DEEP_MM
+    start, full = (grey - below * (white - grey) for below in CSF_RAMP)
+    deep_csf = np.clip((start - blurred(head, BLUR_MM)[deep]) / (start - full), 0, 1).sum(
+        dtype=float
+    )
+    tissues = brain * (1 + np.digitize(head.voxels, [(start + full) / 2, (grey + white) / 2]))
+    missing = float(np.mean(warped[grey_map > 0.8] < 0.1 * white))
+    return {
+        "head": np.clip(head.voxels * WHITE_LEVEL / white, 0, 255).astype(np.uint8),
+        "tissues": tissues.astype(np.uint8),
+        "affine": head.affine,
+        "deep_csf_share": np.array(max(deep_csf / brain.sum(), LEAST_DEEP_CSF)),
+        "problem": np.array(_problem(warp, _likeness(warped, target, depth), missing)),
+    }
+
+
+def _normalised(
+    head: Image, target: Image, depth: Floats, progress: Progress
+) -> tuple[Image, Warp]:
+    """The head without its bias field, and the warp from the template to it.
+
+    The template has no skull, so its own outline limits what is compared. Stripping the head by
+    intensity first would fail where bright marrow bridges scalp and brain.
+    """
+    coarse, near = coarsened(head, 2), depth >= -RIM_MM
+    body = ndimage.binary_opening(coarse.voxels > coarse.voxels.mean())
+    if not body.any():
+        raise InputError("The T1 shows no head.")
+    inverse = np.eye(4)
+    inverse[:3, 3] = _crown(target, depth > 0) + np.array([0, 0, SCALP_MM]) - _crown(coarse, body)
+    inverse = fit_linear(coarse, target, near, inverse, "Rigid")
+    inverse = fit_linear(coarse, target, near, inverse, "Affine")
+
+    progress(0.3, "Correcting the T1's bias field")
+    own_depth = target.with_voxels(depth + RIM_MM).at(transformed(inverse, head.points())) - RIM_MM
+    inside = own_depth > 0
+    if not (inside & (head.voxels > 0)).any():
+        raise InputError("No brain could be found in the T1.")
+    head = bias_corrected(head, inside & (head.voxels > 0.6 * np.median(head.voxels[inside])))
+
+    progress(0.45, "Normalising the T1")
+    stripped = head.with_voxels(head.voxels * (own_depth > 1 - RIM_MM))
+    return head, fit_warp(target, stripped, np.linalg.inv(inverse), near, (30, 10, 0))
+
+
+def _depth(brain: Image) -> Floats:
+    """Millimetres below the brain's outline; negative outside it."""
+    inside, outside = (
+        ndimage.distance_transform_edt(side, brain.voxel_mm)
+        for side in (brain.voxels, ~brain.voxels)
+    )
+    return np.asarray(inside - outside, np.float32)
+
+
+def _crown(grid: Image, body: Mask) -> Floats:
+    """The top of a head, over the middle of its vault: neck and shoulders do not move it."""
+    points = transformed(grid.affine, np.argwhere(body).T.astype(float))
+    top = np.percentile(points[2], 99.8)
+    return np.array([*points[:2, points[2] > top - CROWN_MM].mean(axis=1), top])
+
+
+def _likeness(warped: Floats, target: Image, depth: Floats) -> float:
+    """Correlation with the template in the outer brain, where wide ventricles do not lower it."""
+    shell = (depth > -2) & (depth < 2 * DEEP_MM)
+    return float(np.corrcoef(warped[shell], target.voxels[shell])[0, 1])
+
+
+def _problem(warp: Warp, likeness: float, missing: float) -> str:
+    scales = np.linalg.svd(warp.matrix[:3, :3], compute_uv=False)
+    if missing > MOST_MISSING:
+        return f"The T1 lacks about {missing:.0%} of the brain, so its volume cannot be judged."
+    if likeness < LEAST_LIKENESS or scales.min() < HEAD_SCALE[0] or scales.max() > HEAD_SCALE[1]:
+        return "The T1 could not be aligned with the template, so its volume cannot be judged."
+    return ""
