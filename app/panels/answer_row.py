@@ -1,7 +1,6 @@
 """One model in a results panel: its button while it has not run, then its answer."""
 
 from collections.abc import Collection
-from html import escape
 from pathlib import Path
 
 from PySide6.QtCore import QRectF, Qt
@@ -12,6 +11,7 @@ from app import theme
 from app.panels.model_card import ModelCard
 from app.panels.parts import Column, Notes, button, enlarged, line, note, say, text
 from app.state.session import Session
+from app.theme import plain_tip
 from app.views import wording
 from app.views.scales import BandScale, ShareBar
 from ml_core.findings import Finding, InputError
@@ -95,7 +95,7 @@ class AnswerRow(Column):
         if result and result.card:
             record = result.card.record
             self._record.setText(wording.record_line(record))
-            self._record.setToolTip(f"<p>{escape(wording.record_in_full(record))}</p>")
+            self._record.setToolTip(plain_tip(wording.record_in_full(record)))
             theme.set_role(self._record, "muted" if record.above_chance else "caution")
         self.update()
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TypeVar, get_args
 
+import numpy as np
 from PySide6.QtWidgets import QComboBox, QFormLayout, QWidget
 
 from app.commands import Command
@@ -11,7 +12,8 @@ from app.jobs import Job, State
 from app.panels import layers
 from app.panels.parts import chooser, line, tick_box
 from app.panels.seed_map import SeedMap
-from app.state.display import Comparison
+from app.state.cursor import Point
+from app.state.display import Comparison, StandIn
 from app.state.session import Session
 
 T = TypeVar("T")
@@ -28,6 +30,7 @@ class Inspector(QWidget):
         self._session, self._display = session, session.display
         self._seed = SeedMap(session)
         self._jobs: dict[str, Job] = {}
+        self._place_in_scan: Point | None = None  # kept while an image in another space is shown
         self.image = chooser("Image", lambda: self.show_image(self.image.currentText()))
         self.map = chooser("Map", lambda: self.show_map(self.map.currentText()))
         self.comparison = chooser("Before and after", self._compare)
@@ -39,8 +42,8 @@ class Inspector(QWidget):
         self._form.addRow("Image", self.image)
         self._form.addRow("Step", self.comparison)
         self._form.addRow("Map", self.map)
-        self._outline_row = line(*self.outlines.values(), stretch=2)
-        self._form.addRow("Outlines", self._outline_row)
+        self._outline_row = line(*self.outlines.values(), stretch=2, spacing=8)
+        self._form.addRow("Outline", self._outline_row)
         self._form.setRowWrapPolicy(QFormLayout.RowWrapPolicy.WrapLongRows)
         for name, box in self.outlines.items():
             box.setAccessibleName(f"{name} outline")
@@ -48,7 +51,7 @@ class Inspector(QWidget):
         self._display.stand_in.changed.connect(self._drop_misfits)
         for source in (self._display.overlay, self._display.outlines, self._display.comparison):
             source.changed.connect(self._follow_display)
-        session.subject_changed.connect(self._follow_display)
+        session.subject_changed.connect(self._start_over)
         self._follow_display()
 
     def commands(self) -> Sequence[Command]:
@@ -113,6 +116,11 @@ class Inspector(QWidget):
             "Reading the image", lambda _: make(), show, on_end=self._ended, quiet=slot != "image"
         )
 
+    def _start_over(self) -> None:
+        """Preprocessing keeps the person but moves the scan, so what is on its way is stale."""
+        self._cancel(*self._jobs)
+        self._follow_display()
+
     def _ended(self, state: State) -> None:
         if state is State.FAILED:
             self._follow_display()
@@ -145,6 +153,7 @@ class Inspector(QWidget):
         subject, display = self._session.subject, self._display
         on_scan = subject is not None and layers.on_scan(subject, display.stand_in.value)
         overlay = display.overlay.value
+        self._carry_crosshair(None if on_scan else display.stand_in.value)
         if not on_scan:
             self._seed.stop()
             self._cancel(*layers.OUTLINE_COLOURS)
@@ -157,6 +166,16 @@ class Inspector(QWidget):
         ):
             display.overlay.set(None)
         self._follow_display()
+
+    def _carry_crosshair(self, elsewhere: StandIn | None) -> None:
+        """The same millimetres may lie outside the head in another space."""
+        cursor = self._session.cursor
+        if elsewhere is not None and self._place_in_scan is None:
+            self._place_in_scan, scan = cursor.position.value, elsewhere.scan
+            cursor.move_to((scan.affine @ [*np.array(scan.grid_shape) // 2, 1])[:3])
+        elif elsewhere is None and self._place_in_scan is not None:
+            cursor.move_to(self._place_in_scan)
+            self._place_in_scan = None
 
     def _follow_display(self) -> None:
         subject, display = self._session.subject, self._display

@@ -24,7 +24,7 @@ SD_MAP = "Standard deviation"
 TSNR_MAP = "Temporal SNR"
 SEED_MAP = "Seed correlation"
 MASK_OUTLINE, TEMPLATE_OUTLINE, T1_OUTLINE = "Mask", "Template", "T1"
-OUTLINE_COLOURS = {MASK_OUTLINE: "#f0e442", TEMPLATE_OUTLINE: "#ff6b57", T1_OUTLINE: "#2fe0a8"}
+OUTLINE_COLOURS = {MASK_OUTLINE: "#f0e442", TEMPLATE_OUTLINE: "#ff6b57", T1_OUTLINE: "#b44cff"}
 
 
 def images(subject: Subject) -> dict[str, Callable[[], StandIn]]:

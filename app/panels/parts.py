@@ -18,6 +18,7 @@ from PySide6.QtWidgets import (
 )
 
 from app import theme
+from app.chrome.controls import push_button
 from app.state.session import Session
 from ml_core.findings import Finding, Level
 
@@ -122,12 +123,12 @@ class Notes(Column):
             self.fill(map(_finding_row, ordered))
 
 
-def line(*widgets: QWidget, stretch: int = 0) -> QWidget:
+def line(*widgets: QWidget, stretch: int = 0, spacing: int = 4) -> QWidget:
     """Side by side; the widget at the index `stretch` takes the spare width."""
     holder = QWidget()
     box = QHBoxLayout(holder)
     box.setContentsMargins(0, 0, 0, 0)
-    box.setSpacing(4)
+    box.setSpacing(spacing)
     for index, widget in enumerate(widgets):
         box.addWidget(widget, int(index == stretch))
     return holder
@@ -167,9 +168,8 @@ def section(title: str, *widgets: QWidget) -> Column:
 
 
 def button(title: str, on_click: Callable[[], object], *, small: bool = False) -> QPushButton:
-    made = QPushButton(title, autoDefault=True)  # so that Enter presses it, as Space does
-    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # a click leaves the keys with the slices
-    made.clicked.connect(lambda: on_click())
+    made = push_button(title, on_click)
+    made.setAutoDefault(True)  # so that Enter presses it, as Space does
     if small:
         made.setFont(theme.small_font())
         made.setStyleSheet("padding: 1px 4px")
@@ -177,7 +177,9 @@ def button(title: str, on_click: Callable[[], object], *, small: bool = False) -
 
 
 def tick_box(title: str) -> QCheckBox:
-    return QCheckBox(title, focusPolicy=Qt.FocusPolicy.TabFocus)
+    made = QCheckBox(title, focusPolicy=Qt.FocusPolicy.TabFocus)
+    made.setStyleSheet("spacing: 3px")  # nearer to its own title than to its neighbour's
+    return made
 
 
 def chooser(name: str, on_choice: Callable[[], object]) -> QComboBox:

@@ -94,15 +94,16 @@ class PreprocessDialog(QDialog):
         form.addRow("&Preset", self.preset)
         form.addRow("Drop the &first", self.drop)
         form.addRow("Slice &order", self.slice_order)
-        form.addRow("", note("Slice 1 is the lowest. A wrong order is worse than none."))
+        form.addRow("", _hint("Slice 1 is the lowest. A wrong order is worse than none."))
         form.addRow("MNI &grid", self.grid)
         form.addRow("&Smoothing (FWHM)", self.smoothing)
         form.addRow("", self.qmft)
-        form.addRow("", note("Each writes a further run. The models read the unsmoothed one."))
+        form.addRow("", _hint("Each writes a further run, which no model reads."))
         form.addRow("Regional series", self.band_pass)
         form.addRow("", self.regress_motion)
         form.addRow("", self.regress_tissues)
         form.addRow("&Censor motion over", self.censoring)
+        form.addRow("", _hint("The models’ records hold for the defaults only."))
         form.addRow(buttons)
         theme.set_role(start, "primary").setDefault(True)
 
@@ -122,6 +123,12 @@ class PreprocessDialog(QDialog):
     def _name_preset(self) -> None:
         chosen, presets = replace(self.settings, slice_order=None), list(PRESETS.values())
         self.preset.setCurrentIndex(presets.index(chosen) if chosen in presets else -1)
+
+
+def _hint(content: str) -> QWidget:
+    label = note(content)
+    label.setWordWrap(False)
+    return label
 
 
 def _list(titles: Mapping[Any, str]) -> QComboBox:

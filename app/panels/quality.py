@@ -34,7 +34,6 @@ VERDICTS = {
     Verdict.FAIL: ("✕ Fail", "bad"),
 }
 HINT = "Open a scan to see whether it can be trusted."
-RAW_NOTE = "Not in MNI space yet: regions and diagnoses need preprocessing."
 WELL_COVERED = 0.9
 LISTED_REGIONS = 8
 
@@ -42,15 +41,15 @@ LISTED_REGIONS = 8
 class QualityPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Quality")
-        self._hint, self._raw = text(role="muted"), note(RAW_NOTE, "")
+        self._hint = text(role="muted")
         self.verdict = enlarged(text(), 1.3)
         self.next_flagged = button("Next flagged", partial(self._go_to_flagged, 1), small=True)
         self._headline = line(self.verdict, self.next_flagged)
         self._reasons, self._motion, self._rest = Notes(), Column(), Column()
-        self.preprocess = button("Preprocess…", self._ask_to_preprocess)
+        self.preprocess = button("Preprocess with settings…", self._ask_to_preprocess, small=True)
         self.inspector = Inspector(session)
         self._inspecting = section("Check on the slices", self.inspector)
-        self.body.add(self._hint, self._headline, self._reasons, self._raw, self.preprocess)
+        self.body.add(self._hint, self._headline, self._reasons, self.preprocess)
         self.body.add(self._motion, self._inspecting, self._rest)
         session.jobs.changed.connect(self._follow_jobs)
 
@@ -71,7 +70,7 @@ class QualityPanel(Panel):
         ]
         preprocess = Command(
             "Quality",
-            "&Preprocess…",
+            "&Preprocess with settings…",
             self._ask_to_preprocess,
             ("Ctrl+Shift+P",),
             enabled=lambda: self._has_run and not self.session.busy,
@@ -89,10 +88,8 @@ class QualityPanel(Panel):
             theme.set_role(self.verdict, role).setText(title)
         self.next_flagged.setVisible(bool(self._flagged))
         self._reasons.show_findings(quality.reasons if quality else ())
-        raw = subject is not None and subject.needs_preprocessing
-        self._raw.setVisible(raw)
-        self.preprocess.setVisible(raw or bool(subject and subject.derivatives))
-        theme.set_role(self.preprocess, "primary" if raw else "")
+        is_ours = subject is not None and (subject.needs_preprocessing or subject.derivatives)
+        self.preprocess.setVisible(bool(is_ours))
         self._motion.fill(_motion_sections(quality) if quality else ())
         self._inspecting.setVisible(quality is not None)
         self._rest.fill(self._further_sections(subject) if subject else ())
@@ -179,9 +176,7 @@ def _motion_sections(quality: Quality) -> Iterator[QWidget]:
 
 
 def _derivatives_section(derivatives: Derivatives) -> QWidget:
-    lines = [f"The first {derivatives.dropped_volumes} volumes were dropped."] * bool(
-        derivatives.dropped_volumes
-    )
+    lines = []
     if derivatives.psnr:
         low, median, high = (
             wording.number(value, ".1f") for value in np.percentile(derivatives.psnr, (0, 50, 100))

@@ -121,6 +121,14 @@ def test_the_raw_run_keeps_step_with_the_time_cursor(inspector, session, pick):
     assert session.display.stand_in.value.scan.stored[0, 0, 0].tolist() == list(range(2, 162))
 
 
+def test_the_crosshair_goes_into_a_native_image_and_back(inspector, session, pick):
+    session.cursor.move_to(CINGULATE)
+    pick(inspector.image, "Motion correction")
+    assert session.cursor.position.value == (9, 9, 9)
+    pick(inspector.image, "The scan")
+    assert session.cursor.position.value == CINGULATE
+
+
 def test_maps_and_outlines_stay_only_over_images_in_their_space(inspector, session, pick, settle):
     display = session.display
     pick(inspector.map, "Temporal SNR")
