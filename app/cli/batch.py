@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.scheduler is not None and arguments.workers:
         raise InputError("--workers sizes the local cluster, so it cannot go with --scheduler.")
     study = read_study(arguments.cohort)
-    with common.progress_bar() as progress:
+    with common.progress_bar(time_left=False) as progress:
         summary = run_batch(
             study,
             arguments.output,

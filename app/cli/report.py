@@ -4,13 +4,10 @@ import argparse
 import sys
 
 from app.cli import common
+from app.cli.classify import classified
 from ml_core.cohort.ratings import Grade
 from ml_core.findings import InputError
-from ml_core.models.registry import MODELS
 from ml_core.models.result import DEFAULT_AUTISM_PRIOR
-from ml_core.workflow.classifying import classify, load_model
-from ml_core.workflow.opening import open_subject
-from ml_core.workflow.preparing import prepare
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,12 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.output.suffix.lower() != ".pdf":
         raise InputError(f"The report is a PDF, so {arguments.output} must end in .pdf.")
     common.check_output(arguments.output, inputs, overwrite=arguments.overwrite)
-    for folder in (model for model in models if model not in MODELS):
-        load_model(folder)  # a damaged folder is bad input
-    with common.progress_bar() as progress:
-        subject = open_subject(inputs, progress.part(0, 0.1))
-        subject = prepare(subject, models, progress.part(0.1, 0.8))
-        results = classify(subject, models, progress.part(0.8, 1))
+    subject, results = classified(inputs, models)
 
     from PySide6.QtGui import QGuiApplication
 

@@ -1,6 +1,5 @@
 """The subject list as Qt's table model. It makes only the cells that are on screen."""
 
-import html
 from collections.abc import Callable
 from typing import Any
 
@@ -60,7 +59,7 @@ class SubjectsModel(QAbstractTableModel):
         if side is Qt.Orientation.Horizontal and role == Role.DisplayRole:
             return self.heading(self.columns[section])
         if side is Qt.Orientation.Horizontal and role == Role.ToolTipRole:
-            return _tooltip(self.columns[section].meaning)
+            return theme.plain_tip(self.columns[section].meaning)
         return None
 
     def heading(self, column: Column) -> str:
@@ -123,15 +122,10 @@ class SubjectsModel(QAbstractTableModel):
             self.dataChanged.emit(self.index(0, 0), last)
 
 
-def _tooltip(text: str) -> str:
-    """Qt takes a tooltip for markup if it looks like any."""
-    return f"<p>{html.escape(text.strip())}</p>" if text.strip() else ""
-
-
 _ROLES: dict[int, Callable[[Column, int], Any]] = {
     Role.DisplayRole: lambda column, i: column.cell(i).text,
     Role.ForegroundRole: lambda column, i: QColor(getattr(theme.colours(), column.cell(i).colour)),
-    Role.ToolTipRole: lambda column, i: _tooltip(column.cell(i).detail),
+    Role.ToolTipRole: lambda column, i: theme.plain_tip(column.cell(i).detail.strip()),
     Role.AccessibleTextRole: lambda column, i: column.cell(i).detail,
     Role.TextAlignmentRole: lambda column, i: (
         Qt.AlignmentFlag.AlignCenter if column.is_sign else None

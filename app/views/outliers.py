@@ -1,6 +1,5 @@
 """A strip of dots for each quality measure of the study. A click opens the run."""
 
-import html
 from dataclasses import dataclass
 
 import numpy as np
@@ -85,7 +84,7 @@ class OutliersView(View):
         if isinstance(event, QHelpEvent) and (found := self._nearest(QPointF(event.pos()))):
             spread, index = found
             text = f"{self._state.runs[index].name}: {short_number(spread.values[index])}"
-            QToolTip.showText(event.globalPos(), f"<nobr>{html.escape(text)}</nobr>", self)
+            QToolTip.showText(event.globalPos(), theme.plain_tip(text), self)
             return True
         return super().event(event)
 

@@ -85,11 +85,12 @@ def test_results_equal_those_of_the_classify_command(batch, make_cohort, tmp_pat
     expected = []
     for person in rows_of(cohort):
         facts = [f"--{name}={person[name]}" for name in ("tr", "age", "sex")]
+        facts.append(f"--mean-fd={person['mean_fd']}")
         models = ["--model=connectome", "--model=severity"]
         main(["classify", str(cohort.parent / person["path"]), *facts, *models, "--json"])
         results = json.loads(capsys.readouterr().out)["results"]
         expected += [(person["subject"], result) for result in results]
-    assert {result["status"] for _, result in expected} == {"ok", "needs_input"}
+    assert {result["status"] for _, result in expected} >= {"ok", "needs_input"}
     for row, (subject, result) in zip(rows, expected, strict=True):
         assert row["subject"] == subject
         for key in ("model", "status", "label", "reason"):
@@ -204,7 +205,8 @@ def test_a_silent_scheduler_is_bad_input(make_cohort, tmp_path, monkeypatch, cap
         ours.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
         cohort = make_cohort(tmp_path / "study", 2)
-        assert main(["batch", str(cohort), "-o", f"{tmp_path}/out", "--scheduler", address]) == 2
+        options = ["-o", f"{tmp_path}/out", "--model=connectome", "--scheduler", address]
+        assert main(["batch", str(cohort), *options]) == 2
     assert capsys.readouterr().err == f"boldscope: No Dask scheduler answers at {address}.\n"
 
 

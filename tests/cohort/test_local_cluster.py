@@ -20,12 +20,13 @@ from ml_core.workflow.classifying import classify
 from ml_core.workflow.opening import open_subject
 
 MAIN = Path(__file__).parents[2] / "main.py"
-RUNS = 150
+RUNS = 40
 
 # Loaded by the command and by every process that it starts. As in a windowed build, there are no
-# streams. Any address but loopback is noted and refused before the system hears of it.
+# streams. Any address but loopback is noted and refused before the system hears of it. A worker
+# stops at the file named in HOLD, so that the batch is sure to be in mid-run when it is killed.
 WATCHER = """
-import os, sys
+import os, sys, time
 
 def watch(event, arguments):
     if event in ("socket.bind", "socket.connect", "socket.sendto"):
@@ -34,6 +35,8 @@ def watch(event, arguments):
         seen = arguments[0]
     elif event == "open" and str(arguments[0]).endswith("weights.safetensors"):
         seen = "weights"
+    elif event == "open" and str(arguments[0]) == os.environ["HOLD"]:
+        return time.sleep(600)
     else:
         return
     with open(os.environ["WATCHER_LOG"], "a") as log:
@@ -46,11 +49,13 @@ sys.stdout = sys.stderr = None
 """
 
 
-def start(cohort, folder):
+def start(cohort, folder, hold="nothing"):
     (folder / "sitecustomize.py").write_text(WATCHER)
     watched = {"PYTHONPATH": str(folder), "WATCHER_LOG": str(folder / "watched.log")}
     command = [MAIN, "batch", cohort, "-o", folder / "out", "--model=connectome", "--workers=2"]
-    return subprocess.Popen([sys.executable, *command], env=os.environ | watched)
+    return subprocess.Popen(
+        [sys.executable, *command], env=os.environ | watched | {"HOLD": str(hold)}
+    )
 
 
 def recorded(journal):
@@ -80,7 +85,7 @@ def story(make_cohort, tmp_path_factory):
     """A batch is killed as soon as it has recorded a run, and then started again."""
     folder = tmp_path_factory.mktemp("killed")
     cohort, out = make_cohort(folder / "study", RUNS), folder / "out"
-    with start(cohort, folder) as first:
+    with start(cohort, folder, hold=read_study(cohort).runs[RUNS // 2].inputs.path) as first:
         try:
             wait_until(lambda: first.poll() is not None or recorded(out / "journal.sqlite"))
             family = psutil.Process(first.pid).children(recursive=True)

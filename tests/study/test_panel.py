@@ -10,50 +10,44 @@ from dataclasses import replace
 import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QTextDocument
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialogButtonBox
 
-from app.panels import subjects_commands, subjects_report
+from app.panels import subjects_columns, subjects_commands, subjects_report
 from app.panels.subjects import SubjectsPanel
-from app.panels.subjects_model import SubjectsModel
 from app.state import work
 from ml_core.cohort.ratings import Grade, Rating, Ratings
 from ml_core.cohort.study import read_study
 from ml_core.workflow.classifying import classify
 from ml_core.workflow.opening import open_subject
 from tests.app.conftest import session, window  # noqa: F401
+from tests.app.driver import Driver
 
-Key, Role = Qt.Key, Qt.ItemDataRole
-CONTROL, LEFT = Qt.KeyboardModifier.ControlModifier, Qt.MouseButton.LeftButton
+Role = Qt.ItemDataRole
 NAMES = ["s10", "s2", "=1+1", "<b>x</b>", "../x", "受试者"]
 MOTION = [0.12, 0.08, 0.9, 0.1, "", 0.11]
-WAIT_MS = 120_000
 
 
-class Reviewer:
-    """Types into whatever has the focus, and waits for what that starts."""
+class Reviewer(Driver):
+    """Waits for whatever each key or click starts."""
 
     def __init__(self, window, qtbot):  # noqa: F811
-        self.window, self.qtbot = window, qtbot
+        super().__init__(window, qtbot)
         self.panel = window.findChild(SubjectsPanel)
-        self.state, self.session = self.panel.state, self.panel.state.session
-        self.model = self.panel.list.runs
+        self.state, self.model = self.panel.state, self.panel.list.runs
 
-    def open(self, path):
-        self.panel.open_study(path)
-        self.wait()
-
-    def wait(self):
-        self.qtbot.waitUntil(lambda: self.session.jobs.idle, timeout=WAIT_MS)
-
-    def press(self, *keys, modifier=Qt.KeyboardModifier.NoModifier, wait=True):
+    def press(self, *keys, wait=True):
         for key in keys:
-            self.qtbot.keyClick(QApplication.focusWidget() or self.window, key, modifier)
+            super().press(key)
             if wait:
-                self.wait()
+                self.settle()
+
+    def write(self, text):
+        QTest.keyClicks(QApplication.focusWidget(), text)
 
     def click(self, widget, point=None):
-        self.qtbot.mouseClick(widget, LEFT, pos=point or widget.rect().center())
-        self.wait()
+        super().click(widget, point)
+        self.settle()
 
     def click_heading(self, title):
         header = self.panel.list.horizontalHeader()
@@ -108,7 +102,9 @@ def saved(cohort):
 
 def test_keys_move_rate_and_note(reviewer, cohort):
     assert reviewer.shown == "s10"
-    reviewer.press("1", "n", "2", "n", "3", "t", *"np 13", Key.Key_Return, "p", "u", "p", "p")
+    reviewer.press(*"1n2n3t")
+    reviewer.write("np 13")
+    reviewer.press("Return", *"pupp")
     assert [reviewer.shown] == reviewer.highlighted == ["s10"]
     assert list(saved(cohort).values())[:4] == [
         Rating(Grade.PASS),
@@ -120,11 +116,12 @@ def test_keys_move_rate_and_note(reviewer, cohort):
 
 
 def test_a_half_typed_note_stays_with_its_run(reviewer, cohort):
-    reviewer.press("t", *"spike", wait=False)
+    reviewer.press("t")
+    reviewer.write("spike")
     reviewer.state.cursor.step(1)
-    reviewer.wait()
+    reviewer.settle()
     assert reviewer.panel.rating.note.text() == ""
-    reviewer.press(*"drift", wait=False)
+    reviewer.write("drift")
     reviewer.window.close()
     assert [rating.note for rating in saved(cohort).values()][:3] == ["spike", "drift", ""]
 
@@ -143,7 +140,7 @@ def test_a_run_that_is_not_on_screen_yet_cannot_be_rated(reviewer, cohort, monke
         assert (reviewer.shown, reviewer.highlighted) == ("s2", ["=1+1"])
     finally:
         gate.set()
-    reviewer.wait()
+    reviewer.settle()
     assert reviewer.shown == "=1+1"
     assert set(saved(cohort).values()) == {Rating()}
 
@@ -163,7 +160,7 @@ def test_an_unreadable_run_can_only_be_failed_and_next_gets_past_it(reviewer, co
 def test_another_subject_is_not_rated_as_one_of_the_study(reviewer, cohort, planted_cohort):
     stranger = replace(reviewer.state.runs[0].inputs, path=planted_cohort.with_name("9.npy"))
     reviewer.session.open(stranger)
-    reviewer.wait()
+    reviewer.settle()
     reviewer.press("1", "3")
     assert reviewer.highlighted == []
     assert set(saved(cohort).values()) == {Rating()}
@@ -183,18 +180,19 @@ def test_sorting_sets_the_order_of_next(reviewer):
 
 
 def test_filter_and_list_work_by_keyboard(reviewer):
-    reviewer.press("f", modifier=CONTROL)
-    reviewer.press(*"autism", Key.Key_Return)
+    reviewer.press("Ctrl+F")
+    reviewer.write("autism")
+    reviewer.press("Return")
     assert (reviewer.column("Run"), reviewer.shown) == (NAMES[1::2], "s2")
-    reviewer.press(Key.Key_Down)
+    reviewer.press("Down")
     assert reviewer.shown == "<b>x</b>"
-    reviewer.press(Key.Key_End)
+    reviewer.press("End")
     assert reviewer.shown == "受试者"
 
 
 def test_rating_the_unrated_skips_none(reviewer, cohort, qtbot):
     reviewer.press("1", "n")
-    qtbot.keyClick(reviewer.panel.subset, Key.Key_Down)
+    qtbot.keyClick(reviewer.panel.subset, Qt.Key.Key_Down)
     assert reviewer.column("Run") == NAMES[1:]
     reviewer.press(*"2n2n2n2n2")
     assert [rating.grade for rating in saved(cohort).values()] == ["pass", *["unsure"] * 5]
@@ -202,11 +200,11 @@ def test_rating_the_unrated_skips_none(reviewer, cohort, qtbot):
 
 def test_blind_rating_hides_results_and_diagnoses_from_filter_and_order_too(reviewer):
     reviewer.session.run_models(["connectome"])
-    reviewer.wait()
+    reviewer.settle()
     assert {"Connectome", "Known"} < set(reviewer.titles)
     reviewer.model.sort_by(reviewer.titles.index("Known"))
     assert reviewer.column("Run") != NAMES
-    reviewer.press("b", modifier=CONTROL)
+    reviewer.press("Ctrl+B")
     assert (reviewer.titles, reviewer.column("Run")) == (["Run", "QC", "FD", "You"], NAMES)
     assert reviewer.panel.blind.isChecked()
     reviewer.model.filter("autism", "All")
@@ -242,8 +240,8 @@ def test_names_and_notes_stay_text(reviewer, monkeypatch, tmp_path):
 
     reviewer.press("1")
     monkeypatch.setattr(subjects_commands, "ask_where", lambda *_: tmp_path / "ratings.tsv")
-    next(c for c in reviewer.panel.commands() if "Export ratings" in c.title).run()
-    reviewer.wait()
+    reviewer.choose("Study", "Export ratings")
+    reviewer.settle()
     with (tmp_path / "ratings.tsv").open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
     guarded = [name.replace("=", "'=") for name in NAMES]
@@ -251,22 +249,17 @@ def test_names_and_notes_stay_text(reviewer, monkeypatch, tmp_path):
     assert [row["rating"] for row in rows[:2]] == ["pass", "n/a"]
 
 
-def test_ten_thousand_rows_make_only_the_cells_on_screen(reviewer, cohort, monkeypatch, qtbot):
+def test_ten_thousand_rows_make_only_the_cells_on_screen(reviewer, cohort, monkeypatch):
     rows = [[f"p{n}", f"{n % 6}.npy", 2, (n * 7919 % 10_000) / 10_000, ""] for n in range(10_000)]
+    asked, verdict = set(), subjects_columns._verdict
+    monkeypatch.setattr(subjects_columns, "_verdict", lambda s, i: asked.add(i) or verdict(s, i))
     reviewer.open(write_cohort(cohort.with_name("large.csv"), rows))
     reviewer.click_heading("FD")
-    asked, data = set(), SubjectsModel.data
-
-    def counting(model, index, role):
-        asked.add(index.row())
-        return data(model, index, role)
-
-    monkeypatch.setattr(SubjectsModel, "data", counting)
     reviewer.panel.list.setFocus()
-    reviewer.press(Key.Key_End, "3")
+    reviewer.press("End", "3")
     reviewer.panel.list.grab()
     assert reviewer.shown == max(rows, key=lambda row: row[3])[0]
-    assert 9_999 in asked
+    assert reviewer.state.cursor.current in asked
     assert len(asked) < 200
 
 
@@ -293,8 +286,9 @@ def test_the_file_menus_report_holds_the_rating_and_note(reviewer, monkeypatch, 
     monkeypatch.setattr(type(reviewer.session), "model_names", ("connectome",))
     monkeypatch.setattr(subjects_report, "ask_where", lambda *_: tmp_path / "report.pdf")
     reviewer.session.preferences.blind.set(blind)
-    reviewer.press("n", "2", "t", *"drift")
-    reviewer.press("p", modifier=CONTROL)
+    reviewer.press("n", "2", "t")
+    reviewer.write("drift")
+    reviewer.press("Ctrl+P")
     dialog = reviewer.panel.findChild(subjects_report.ReportDialog)
     reviewer.click(dialog.buttons.button(QDialogButtonBox.StandardButton.Save))
     text = subprocess.check_output(["pdftotext", "-raw", tmp_path / "report.pdf", "-"], text=True)
