@@ -56,7 +56,7 @@ class AnswerRow(Column):
             self.add(line(note("Your own model"), self.remove_button))
         self._show_result()
 
-    def refresh(self, said_elsewhere: Collection[Finding | str]) -> None:
+    def refresh(self, said_elsewhere: Collection[Finding | str], *, with_prior: bool) -> None:
         session = self._session
         pending = self.name in session.results.pending
         result = None if pending else session.results.by_model.get(self.name)
@@ -71,7 +71,7 @@ class AnswerRow(Column):
         self.action.setAccessibleName(f"{verb}: {model_title(self.name)}")
         reason = result.reason if result else ""
         say(self._reason, "" if reason in said_elsewhere else reason)
-        say(self._prior, self._prior_line())
+        say(self._prior, self._prior_line() if with_prior else "")
         findings = result.findings if result else ()
         self._findings.show_findings(each for each in findings if each not in said_elsewhere)
 
@@ -102,7 +102,7 @@ class AnswerRow(Column):
     def _prior_line(self) -> str:
         prior = self._session.preferences.prior.value
         chance = self._result.autism_probability_at(prior) if self._result else None
-        return wording.prior_line(chance, prior) if self._leads and chance is not None else ""
+        return wording.prior_line(chance, prior) if chance is not None else ""
 
     def _act(self) -> None:
         if self._result and self._result.status is Status.OK:

@@ -1,17 +1,20 @@
 """What the Diagnoses and Severity panels share: a row for each model of one kind."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 
-from app.panels.answer_row import AnswerRow, model_kind
+from app.panels.answer_row import AnswerRow, model_kind, model_title
 from app.panels.parts import Column, Notes, Panel, note, say, text
 from app.state.session import Session
 from app.views import wording
 from ml_core.findings import Finding, Level
 from ml_core.models.result import Result, Status
 
+SYNTHETIC = "synthetic"  # the code of a finding that the panel has its own mark for
+
 
 class AnswersPanel(Panel):
-    """A reason or finding that all the models share is said once."""
+    """A reason or finding that the models share is said once."""
 
     def __init__(self, session: Session, title: str, kind: str, *, hint: str, notice: str) -> None:
         super().__init__(session, title)
@@ -35,13 +38,13 @@ class AnswersPanel(Panel):
         preferences.model_folders.changed.connect(self.invalidate)
 
     @property
-    def shown_results(self) -> list[Result]:
+    def shown_results(self) -> dict[str, Result]:
         results = self.session.results
-        return [
-            results.by_model[name]
+        return {
+            name: results.by_model[name]
             for name in self.rows
             if name in results.by_model and name not in results.pending
-        ]
+        }
 
     def refresh(self) -> None:
         subject, blind = self.session.subject, self.session.preferences.blind.value
@@ -51,14 +54,17 @@ class AnswersPanel(Panel):
             return
         self._list_models()
         self._synthetic.setVisible(subject.synthetic)
-        marked = [each for each in subject.findings if each.code == "synthetic"]
-        reason, shared = _shared(self.shown_results)
-        findings = [each for each in shared if each not in marked]
+        results = self.shown_results
+        answers = {name: each for name, each in results.items() if each.status is Status.OK}
+        reasons = {result.reason for result in results.values()}
+        reason = reasons.pop() if len(reasons) == 1 and len(results) > 1 else ""
         say(self._reason, reason)
-        self._doubts.show_findings(each for each in findings if each.level is not Level.INFO)
-        self._remarks.show_findings(each for each in findings if each.level is Level.INFO)
-        for row in self.rows.values():
-            row.refresh({reason, *shared, *marked})
+        gathered = _gathered(answers)
+        apart = [each for each in gathered.values() if each.code != SYNTHETIC]
+        self._doubts.show_findings(each for each in apart if each.level is not Level.INFO)
+        self._remarks.show_findings(each for each in apart if each.level is Level.INFO)
+        for name, row in self.rows.items():
+            row.refresh({reason, *gathered}, with_prior=name == next(iter(answers), None))
 
     def _list_models(self) -> None:
         names = self.session.model_names
@@ -72,11 +78,19 @@ class AnswersPanel(Panel):
             self._list.fill(self.rows.values())
 
 
-def _shared(results: Sequence[Result]) -> tuple[str, list[Finding]]:
-    """The reason that every model gave, and the findings that came with every answer."""
-    reasons = {result.reason for result in results}
-    reason = reasons.pop() if len(reasons) == 1 and len(results) > 1 else ""
-    raised = [result.findings for result in results if result.status is Status.OK]
-    if len(raised) < 2:
-        return reason, []
-    return reason, [each for each in raised[0] if all(each in others for others in raised)]
+def _gathered(answers: Mapping[str, Result]) -> dict[Finding, Finding]:
+    """The findings to take out of the rows, each as it reads there: with its models, unless all.
+
+    Only a doubt that one model alone raised stays in that model's row.
+    """
+    raised_by: dict[Finding, list[str]] = {}
+    for name, result in answers.items():
+        for finding in result.findings:
+            raised_by.setdefault(finding, []).append(model_title(name))
+    return {
+        finding: finding
+        if len(titles) == len(answers)
+        else replace(finding, message=f"{', '.join(titles)}: {finding.message}")
+        for finding, titles in raised_by.items()
+        if len(titles) > 1 or finding.level is Level.INFO or finding.code == SYNTHETIC
+    }

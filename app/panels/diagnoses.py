@@ -23,14 +23,17 @@ class DiagnosesPanel(AnswersPanel):
         super().refresh()
         self._header.setVisible(not self.content.isHidden())
         self._status.setText(self._status_line())
-        notes = (each for result in self.shown_results for each in wording.class_notes(result))
+        notes = (
+            each for result in self.shown_results.values() for each in wording.class_notes(result)
+        )
         say(self._class_notes, " ".join(dict.fromkeys(notes)))
 
     def _status_line(self) -> str:
         subject, results = self.session.subject, self.session.results
         if results.pending:
             return f"{len(results.pending)} still to answer…"
-        if cards := [each.card for each in self.shown_results if each.card and each.probabilities]:
+        answers = (each for each in self.shown_results.values() if each.probabilities)
+        if cards := [each.card for each in answers if each.card]:
             return wording.prevalence_note(cards)
         if subject is not None and subject.needs_preprocessing:
             return "This raw scan will be preprocessed first."

@@ -35,7 +35,7 @@ class SeverityPanel(AnswersPanel):
         super().refresh()
         self._list_tissues()
         subject = self.session.subject
-        statuses = {result.status for result in self.shown_results}
+        statuses = {result.status for result in self.shown_results.values()}
         has_anatomy = subject is not None and any(
             (subject.morphometry, subject.inputs.t1, subject.volume_count == 1)
         )

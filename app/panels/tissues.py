@@ -6,10 +6,11 @@ from app.panels.parts import Column, note, tick_box
 from app.state.display import MapOverlay, StandIn
 from app.state.session import Session
 from app.views import wording
-from ml_core.preprocess.brain_volume import TISSUE_NAMES, BrainVolumes
+from ml_core.preprocess.brain_volume import NWBV_ERROR, TISSUE_NAMES, BrainVolumes
 
 T1_IMAGE = "T1"
 TISSUE_MAP = "Tissue classes"
+Z_90 = 1.645  # standard deviations either side of a 90% interval
 
 
 def t1_image(volumes: BrainVolumes) -> StandIn:
@@ -53,8 +54,9 @@ def _summary(volumes: BrainVolumes) -> Column:
     grey, white, csf = (
         wording.number(ml, ".0f") for ml in (volumes.grey_ml, volumes.white_ml, volumes.csf_ml)
     )
+    nwbv, margin = wording.number(volumes.nwbv, ".0%"), 100 * Z_90 * NWBV_ERROR
     return Column(
-        note(f"Brain fills {wording.number(volumes.nwbv, '.1%')} of the skull (nWBV)", ""),
+        note(f"Estimated nWBV {nwbv} (90% interval ±{margin:.0f})", ""),
         note(f"Grey {grey} mL · white {white} mL · CSF {csf} mL", ""),
         spacing=1,
     )

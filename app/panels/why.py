@@ -29,10 +29,7 @@ from app.views.expert_inputs import ExpertInputs
 from ml_core.models.result import Result, Status
 
 HINT = "Run a model, then choose Why beside its answer to see what it rests on."
-EXPERTS_NOTE = (
-    "Brighter is a stronger peak in the signal’s spectrum. "
-    "Under each image is the weight that its gate gave each expert."
-)
+EXPERTS_NOTE = "Brighter is a stronger peak in the signal’s spectrum."
 
 
 class WhyPanel(Panel):
@@ -112,13 +109,13 @@ class WhyPanel(Panel):
         if result.card and "control" in result.probabilities:
             yield why_scores.PriorSection(session.preferences, result, result.card)
         if evidence.drivers:
-            yield why_scores.drivers_section(evidence.drivers)
+            yield why_scores.drivers_section(evidence)
         if evidence.images:
             radiological = session.preferences.radiological.value
             yield section(
                 "What the networks saw",
-                ExpertInputs(evidence.images, evidence.gate_weights, radiological=radiological),
                 note(EXPERTS_NOTE),
+                ExpertInputs(evidence.images, evidence.gate_weights, radiological=radiological),
             )
         yield from brain_sections(session, self._overlay, evidence)
         yield why_scores.details_section(result)

@@ -11,7 +11,7 @@ from app.views import wording
 from app.views.bars import Bar, Bars
 from app.views.scales import AmongOthers, class_groups
 from ml_core.evaluation.card import Card
-from ml_core.models.result import Driver, Result
+from ml_core.models.result import Evidence, Result
 
 
 def members_section(result: Result) -> QWidget:
@@ -47,10 +47,12 @@ class PriorSection(Column):
         self.chance = theme.plain_label(role="heading")
         training = note(f"If {wording.percent(wording.training_prior(card))} are, as in training")
         trained = theme.plain_label(wording.percent(1 - result.probabilities["control"]), "muted")
-        yours = theme.plain_label("If"), self.prior, note("of your people are autistic", "")
+        yours = theme.plain_label("If"), self.prior, note("are autistic", "")
         super().__init__(
             section(
-                "Chance of autism", line(*yours, self.chance, stretch=2), line(training, trained)
+                "Chance of autism at your prior",
+                line(*yours, self.chance, stretch=2),
+                line(training, trained),
             )
         )
         self._follow_prior()
@@ -67,23 +69,25 @@ class PriorSection(Column):
             self.chance.setText(wording.small_percent(chance))
 
 
-def drivers_section(drivers: tuple[Driver, ...]) -> QWidget:
+def drivers_section(evidence: Evidence) -> QWidget:
     bars = [
         Bar(
             f"{driver.name}\n{wording.driver_line(driver)}",
             driver.percentile / 100,
             wording.ordinal_percentile(driver.percentile),
         )
-        for driver in drivers
+        for driver in evidence.drivers
     ]
     return section(
         "Volumes behind the grade",
-        note("Bars are percentiles for age. Points are what each adds to the estimated MMSE."),
+        note("Bars are percentiles. Points are what each adds to the estimated MMSE."),
         Bars(bars),
+        *map(note, evidence.notes),
     )
 
 
 def details_section(result: Result) -> QWidget:
     record = [wording.record_in_full(result.card.record)] if result.card else []
-    lines = (*record, *wording.raw_lines(result), *result.evidence.notes)
+    notes = () if result.evidence.drivers else result.evidence.notes
+    lines = (*record, *wording.raw_lines(result), *notes)
     return section("Details", *(note(each) for each in (*lines, *wording.class_notes(result))))

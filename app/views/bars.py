@@ -12,6 +12,7 @@ from app.views.figure import CHOOSING_KEYS, Figure, class_colour, fill, write
 
 STEPS: dict[int, int] = {Qt.Key.Key_Up: -1, Qt.Key.Key_Down: 1}
 BAR_WIDTH = 56
+SIGNED_WIDTH = 108
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,12 @@ class Bars(Figure):
     def draw(self, painter: QPainter) -> None:
         colours, measure = theme.colours(), painter.fontMetrics().horizontalAdvance
         figures = max((measure(bar.figure) + 5 for bar in self.bars if bar.figure), default=0)
-        left = self.width() - figures - BAR_WIDTH
+        width = SIGNED_WIDTH if self._sides else BAR_WIDTH
+        left = self.width() - figures - width
         if self._sides:
-            towards = f"← {self._sides[0]}   {self._sides[1]} →"
-            header = QRectF(0, 0, self.width() - figures, self.line_height)
-            write(painter, header, towards, colours.muted, Align.AlignRight)
+            header = QRectF(left, 0, width, self.line_height)
+            write(painter, header, f"← {self._sides[0]}", colours.muted)
+            write(painter, header, f"{self._sides[1]} →", colours.muted, Align.AlignRight)
         for index, bar in enumerate(self.bars):
             row = self.row_area(index)
             if self.hasFocus() and index == self._current:
@@ -56,7 +58,7 @@ class Bars(Figure):
                 top = row.top() + self._lines + number * tight
                 write(painter, QRectF(0, top, left - 5, tight), part, colours.text)
             write(painter, row, bar.figure, colours.text, Align.AlignRight)
-            self._draw_bar(painter, QRectF(left, row.center().y() - 4, BAR_WIDTH, 8), bar.length)
+            self._draw_bar(painter, QRectF(left, row.center().y() - 4, width, 8), bar.length)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in STEPS or event.key() in CHOOSING_KEYS:
@@ -77,9 +79,9 @@ class Bars(Figure):
         colours = theme.colours()
         fill(painter, track, colours.raised)
         if not self._sides:
-            fill(painter, track.adjusted(0, 0, (length - 1) * BAR_WIDTH, 0), colours.accent)
+            fill(painter, track.adjusted(0, 0, (length - 1) * track.width(), 0), colours.accent)
             return
         middle = track.center().x()
-        bar = QRectF(middle, track.top(), length * BAR_WIDTH / 2, track.height()).normalized()
+        bar = QRectF(middle, track.top(), length * track.width() / 2, track.height()).normalized()
         fill(painter, bar, class_colour("asd" if length > 0 else "control"))
         fill(painter, QRectF(middle - 0.5, track.top() - 2, 1, track.height() + 4), colours.muted)

@@ -5,7 +5,15 @@ from itertools import pairwise
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QFontMetrics, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtGui import (
+    QColor,
+    QFontMetrics,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+)
 
 from app import theme
 from app.state.session import Session
@@ -39,8 +47,9 @@ MODES: dict[str, Callable[[Floats, Floats], Floats]] = {
         np.tri(len(person), dtype=bool), person, controls
     ),
 }
-SIDE = 174
-BAR_ROOM = 42
+LARGEST_SIDE = 348
+BAR_ROOM = 38
+RULE = "#50000000"  # faint, since a cell may be no wider than it
 
 
 class ConnectivityView(View):
@@ -59,14 +68,13 @@ class ConnectivityView(View):
         metrics = QFontMetrics(theme.small_font())
         self._line = metrics.height()
         self._left = max(map(metrics.horizontalAdvance, LOBES)) + 4
-        self.setFixedHeight(SIDE + 2 * self._line + 6)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setMouseTracking(True)
         self.show_mode(next(iter(MODES)))
 
     @property
     def matrix_area(self) -> QRectF:
-        side = min(SIDE, self.width() - self._left - BAR_ROOM)
+        side = min(LARGEST_SIDE, self.width() - self._left - BAR_ROOM)
         return QRectF(self._left, 1, side, side)
 
     @property
@@ -100,6 +108,9 @@ class ConnectivityView(View):
             "person_r": self._person[rows, columns],
             "controls_mean_r": self._controls[rows, columns],
         }
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.setFixedHeight(int(self.matrix_area.bottom()) + 2 * self._line + 4)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         colours, area = theme.colours(), self.matrix_area
@@ -161,5 +172,5 @@ class ConnectivityView(View):
             middle = area.top() + (start + end - self._line) / 2
             label = QRectF(0, middle, self._left - 3, self._line)
             write(painter, label, name, colours.muted, Align.AlignRight)
-            fill(painter, QRectF(area.left(), area.top() + start, area.width(), 1), colours.window)
-            fill(painter, QRectF(area.left() + start, area.top(), 1, area.height()), colours.window)
+            fill(painter, QRectF(area.left(), area.top() + start, area.width(), 1), RULE)
+            fill(painter, QRectF(area.left() + start, area.top(), 1, area.height()), RULE)

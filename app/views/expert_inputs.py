@@ -31,6 +31,8 @@ class ExpertInputs(Figure):
 
     def draw(self, painter: QPainter) -> None:
         colours, line = theme.colours(), self.line_height
+        caption = QRectF(0, (1 + PICTURE_LINES) * line, self.width(), line)
+        write(painter, caption, "Weight that the gate gave each expert", colours.muted)
         width = (self.width() + 6) / len(self._images)
         for index, (name, image) in enumerate(self._images.items()):
             row = QRectF(index * width, 0, width - 6, line)
@@ -55,7 +57,7 @@ class ExpertInputs(Figure):
         pixels = coloured(np.where(image == 0, np.nan, image), self._levels, "viridis")
         fill(painter, room, theme.colours().plot)
         painter.drawImage(area, picture(pixels))
-        letters = QRectF(room.left(), room.bottom(), room.width(), self.line_height)
+        letters = QRectF(room.left() + 2, room.top(), room.width() - 4, self.line_height)
         for side, align in zip(sides, (Align.AlignLeft, Align.AlignRight), strict=True):
             write(painter, letters, side, theme.colours().muted, align)
 

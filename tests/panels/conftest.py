@@ -3,9 +3,11 @@ from dataclasses import replace
 import pytest
 from PySide6.QtCore import QCoreApplication, QEvent
 
-from app.state.session import Session
 from ml_core.workflow.demo import demo_subject
+from tests.app.conftest import session, user, window
 from tests.panels.samples import all_results
+
+__all__ = ["session", "user", "window"]
 
 
 @pytest.fixture(scope="session")
@@ -17,15 +19,6 @@ def demo():
 def person(demo):
     """The demo's run, passed off as a real scan with nothing beside it."""
     return replace(demo, name="sub-01", synthetic=False, morphometry=None, findings=())
-
-
-@pytest.fixture
-def session(qapp):
-    made, crashes = Session(), []
-    made.crashed.connect(crashes.append)
-    yield made
-    made.shut_down()
-    assert not crashes
 
 
 @pytest.fixture

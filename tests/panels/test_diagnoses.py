@@ -63,6 +63,12 @@ def test_the_consensus_names_who_dissents_and_follows_the_prior(panel, session, 
     assert "Autism 31% where 20% of people are autistic" in words(consensus)
 
 
+def test_without_a_consensus_the_first_answer_carries_the_prior(panel, session, person, settle):
+    session.adopt(person, {"pft": diagnosis("pft", 0.8)})
+    settle()
+    assert "Autism 7.5% where 2% of people are autistic" in words(panel.rows["pft"])
+
+
 def test_a_model_that_may_be_guessing_differs_in_words_and_in_pattern(panel, answered):
     def shades_along(name):
         (bar,) = on_show(panel.rows[name], ShareBar)
@@ -127,12 +133,15 @@ def test_what_every_model_says_is_said_once(panel, session, person, settle):
     assert words(panel).count("Noise.") == 1
 
     task, age = warning("task_run", "A task."), info("age_unknown", "No age.")
-    results = {"pft": diagnosis("pft", 0.6, (task,)), "mcnne": diagnosis("mcnne", 0.6, (task, age))}
+    results = {
+        "pft": diagnosis("pft", 0.6, (task, warning("odd", "Odd."))),
+        "mcnne": diagnosis("mcnne", 0.6, (task, age)),
+    }
     session.adopt(person, results)
     settle()
     assert words(panel).count("A task.") == 1
-    assert "No age." in words(panel.rows["mcnne"])
-    assert "No age." not in words(panel.rows["pft"])
+    assert "MCNNE: No age." in words(panel)
+    assert "Odd." in words(panel.rows["pft"])
 
 
 def test_only_the_demo_is_marked_synthetic(panel, session, person, demo, settle):

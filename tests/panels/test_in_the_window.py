@@ -4,61 +4,48 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from PySide6.QtCore import Qt
-from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLabel
 
 from app.state.display import StandIn
-from app.window import Window
 from ml_core.models.result import Status
 from tests.panels.samples import all_results, choose, click, on_show, words
 
 
-@pytest.fixture
-def window(qtbot, session, person, settle):
-    made = Window(session, (1366, 768))
-    qtbot.addWidget(made)
-    with qtbot.waitActive(made):
-        made.show()
-    with qtbot.waitSignal(made.completed, timeout=60_000):
-        made.complete_soon()
+@pytest.fixture(autouse=True)
+def opened(window, session, person, settle):
     quality = replace(person.quality, flagged=np.isin(np.arange(160), (7, 90, 150)))
     session.adopt(replace(person, quality=quality), all_results())
     settle()
-    return made
 
 
-def press(key, modifier=Qt.KeyboardModifier.NoModifier):
-    QTest.keyClick(QApplication.focusWidget(), key, modifier)
-
-
-def test_the_quality_keys(window, session, person, settle):
+def test_the_quality_keys(user, session, person, settle):
     display, visited = session.display, []
-    for modifier in (Qt.KeyboardModifier.ShiftModifier,) * 2 + (Qt.KeyboardModifier.NoModifier,):
-        press(Qt.Key.Key_F, modifier)
+    for key in ("Shift+F", "Shift+F", "F"):
+        user.press(key)
         visited.append(session.cursor.volume.value)
     assert visited == [150, 90, 150]
 
-    press(Qt.Key.Key_M)
+    user.press("M")
     settle()
     assert display.overlay.value.name == "Seed correlation"
-    press(Qt.Key.Key_M)
+    user.press("M")
     assert display.overlay.value is None
 
     display.stand_in.set(StandIn("A step", person.scan, "mni", person.scan))
-    press(Qt.Key.Key_K)
+    user.press("K")
     assert display.comparison.value == "before"
 
 
-def test_tab_walks_down_an_explanation_and_arrows_stay_in_its_lists(window, session, settle):
+def test_tab_walks_down_an_explanation_and_arrows_stay_in_its_lists(user, window, session, settle):
     why = window.panels["Why"]
-    press(Qt.Key.Key_Y)
+    user.press("Y")
+    assert why.models.currentText() == "Consensus"
     session.explain("connectome")
     settle()
     why.models.setFocus()
     stops = []
     for _ in range(7):
-        press(Qt.Key.Key_Tab)
+        user.press("Tab")
         stops.append(QApplication.focusWidget())
     assert [type(stop).__name__ for stop in stops] == [
         *("QPushButton", "QDoubleSpinBox", "Bars", "OverlaySwitch", "Bars"),
@@ -66,7 +53,7 @@ def test_tab_walks_down_an_explanation_and_arrows_stay_in_its_lists(window, sess
     ]
     assert not stops[-1].visibleRegion().isEmpty()
     position = session.cursor.position.value
-    press(Qt.Key.Key_Down)
+    user.press("Down")
     assert "r = 0.10" in stops[-1].reading[1]
     assert session.cursor.position.value == position
 

@@ -88,7 +88,7 @@ def volumes():
 def test_the_segmentation_goes_over_its_own_t1(panel, session, person, volumes, settle):
     session.adopt(replace(person, brain_volumes=volumes))
     settle()
-    assert "74.2%" in words(panel)
+    assert "Estimated nWBV 74%" in words(panel)
     assert "Grey 610 mL · white 480 mL · CSF 379 mL" in words(panel)
     (tissues,) = on_show(panel, TissueVolumes)
     click(tissues.switch)
