@@ -11,7 +11,7 @@ import numpy as np
 
 from ml_core.arrays import Floats
 from ml_core.evaluation.people import People
-from ml_core.findings import Finding
+from ml_core.findings import Finding, info
 from ml_core.models.contract import Estimator, Learned
 from ml_core.models.controls import Controls
 from ml_core.models.result import Evidence
@@ -75,6 +75,9 @@ class ConnectionModel(Estimator[Run]):
 
     def screen(self, subject: Subject, features: Run) -> tuple[Finding, ...]:
         self.controls_.screen(to_edges(features.matrix))
+        if missing := int(np.isnan(features.matrix).all(axis=1).sum()):
+            message = f"Regions with no signal ({missing} of {len(self.nodes)}) were left out."
+            return (info("regions_left_out", message),)
         return ()
 
     def evidence(self, subject: Subject, features: Run, progress: Progress) -> Evidence:

@@ -11,12 +11,13 @@ from matplotlib.figure import Figure
 
 from ml_core.experiments.pft.classifiers import NEAREST, PLAIN_CNN, classifiers
 from ml_core.io.tables import write_table
-from ml_core.models.pft.estimator import PAPER_PEOPLE, Pft
+from ml_core.models.pft.estimator import PAPER_PEOPLE
 from ml_core.models.pft.leak import LABELLINGS, SPLITS, Classifier, Pictures
 from ml_core.models.pft.scalograms import TRANSFORMS
 from ml_core.models.pft.vote import balanced_sample
 from ml_core.progress import SILENT, Progress
 from ml_core.training.dataset import load_dataset, read_people
+from ml_core.training.train import make_estimator
 
 _KEYS = ["transform", "classifier", "protocol", "split", "labels"]
 _HOLDOUT = "70/30"
@@ -28,7 +29,7 @@ def reproduce(
     cohorts: Sequence[Path], folder: Path, *, quick: bool, seed: int, progress: Progress
 ) -> None:
     """On 41 people of each class, as in the paper, drawn at random."""
-    estimator = Pft(seed=seed)
+    estimator = make_estimator("pft", "paper", seed=seed)
     dataset = load_dataset(estimator, read_people(estimator, cohorts), progress.part(0, 0.1))
     count, repeats, epochs = (_QUICK_PEOPLE, 1, 2) if quick else (PAPER_PEOPLE, 20, 20)
     sample = dataset.take(balanced_sample(dataset.people, count, seed))

@@ -7,7 +7,7 @@ from torch import nn
 
 from ml_core.arrays import Floats, Integers
 from ml_core.models.pft.leak import Classifier, by_neighbours
-from ml_core.models.pft.scalograms import pooled
+from ml_core.models.pft.scalograms import projected
 from ml_core.models.pft.vote import squared_distances
 
 NEAREST = "1-NN"
@@ -18,7 +18,7 @@ _BATCH = 64
 
 def classifiers(maps: Floats, epochs: int, seed: int) -> dict[str, Classifier]:
     """`maps` is [picture, 28, 28, 160]. It is large, and so is centred in place."""
-    small = pooled(maps)
+    small = projected(maps)
     network = _plain_cnn(maps, epochs, seed)
     rows = maps.reshape(len(maps), -1)
     rows -= rows.mean(axis=0)  # moves no distance, and reads no label
@@ -27,7 +27,7 @@ def classifiers(maps: Floats, epochs: int, seed: int) -> dict[str, Classifier]:
     distances = np.diag(products)[:, None] + np.diag(products) - 2 * products
     return {
         **{f"{count}-NN": by_neighbours(distances, count) for count in (1, 3, 5)},
-        "1-NN, pooled as shipped": by_neighbours(squared_distances(small, small), 1),
+        "1-NN, projected": by_neighbours(squared_distances(small, small), 1),
         "SVM, linear": _svm(products),
         "SVM, polynomial": _svm((1 + products) ** 3),
         "SVM, Gaussian": _svm(np.exp(-distances / distances.mean())),

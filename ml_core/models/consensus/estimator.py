@@ -108,17 +108,22 @@ class Consensus(Estimator[Opinions]):
         log_odds = np.array([each.log_odds for each in features])
         values = {"score": self._combined(log_odds)}
         for name, is_absent in zip(MEMBERS, np.eye(len(MEMBERS), dtype=bool), strict=True):
+            values[f"score_of_{name}"] = log_odds[:, is_absent].ravel()
             values[f"score_without_{name}"] = self._combined(np.where(is_absent, np.nan, log_odds))
         return values
 
     def further_figures(self, people: People, values: Mapping[str, Floats]) -> dict[str, float]:
         from sklearn.metrics import roc_auc_score
 
+        def auc(scores: Floats) -> float:
+            known = np.isfinite(scores)
+            labels, weights = people.labels[known], people.weights[known]
+            return float(roc_auc_score(labels, scores[known], sample_weight=weights))
+
         figures = {}
         for name, title in zip(MEMBERS, _TITLES, strict=True):
-            scores = values[f"score_without_{name}"]
-            auc = roc_auc_score(people.labels, scores, sample_weight=people.weights)
-            figures[f"AUC without {title}"] = float(auc)
+            figures[f"AUC of {title} alone"] = auc(values[f"score_of_{name}"])
+            figures[f"AUC without {title}"] = auc(values[f"score_without_{name}"])
         return figures | agreement_between_runs(people, values["score"])
 
     def _combined(self, log_odds: Floats) -> Floats:

@@ -22,7 +22,12 @@ from ml_core.models.ridge import as_two_classes
 from ml_core.models.screening import usable_series
 from ml_core.progress import SILENT, Progress
 from ml_core.regions import DMN_REGIONS, REGION_COUNT
-from ml_core.signals.connectivity import UPPER_REGIONS, evened_signals, without_mean_signal
+from ml_core.signals.connectivity import (
+    UPPER_REGIONS,
+    evened_signals,
+    standardised,
+    without_mean_signal,
+)
 from ml_core.subject import Subject
 
 PAPER_PEOPLE = 82
@@ -42,12 +47,13 @@ class Pft(ConnectionModel[Run]):
     name = "pft"
     recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "shipped": {},
-        "paper": {"decided_by": "vote"},
+        "paper": {"decided_by": "vote", "keep_mean_signal": True},
     }
 
     regions: tuple[int, ...] = tuple(index + 1 for index in DMN_REGIONS)  # AAL numbers
     decided_by: str = "cross_spectra"
     transform: str = "pft"  # of the vote's scalograms
+    keep_mean_signal: bool = False  # in the vote's scalograms
     neighbours: int = 1
     voters: int = PAPER_PEOPLE  # the most people whose scalograms are kept for the vote
 
@@ -99,11 +105,14 @@ class Pft(ConnectionModel[Run]):
             raise CannotJudge(f"A TR of {tr:g} s is too slow to show {FREQUENCIES[-1]:g} Hz.")
         weights.trunk(progress)  # so that missing weights stop a training before it starts
 
-        seeds = np.searchsorted(self.nodes, self._seeds)
+        seeds = [self.nodes.index(region) for region in self._seeds]
         found = coherencies(evened_signals(series, self.nodes), tr, seeds)
         whole = np.full((len(found), len(self.nodes), len(self.nodes)), np.nan, np.float32)
         whole[:, seeds], whole[:, :, seeds] = found, found.swapaxes(1, 2)
-        scalograms = Scalograms(without_mean_signal(series, self.nodes)[:, seeds], tr)
+        if self.keep_mean_signal:
+            scalograms = Scalograms(standardised(series.values[:, self._seeds]), tr)
+        else:
+            scalograms = Scalograms(without_mean_signal(series, self.nodes)[:, seeds], tr)
         return Run(whole[0].copy(), subject.age, whole[:, self._pairs], scalograms)
 
     def vector(self, run: Run) -> Floats:

@@ -58,7 +58,7 @@ class Pictures:
         said, truth = classify(train, labels[train], test), labels[test]
         right = said == truth
         _, owner = np.unique(self.owners[test], return_inverse=True)
-        margins: Floats = np.bincount(owner, right - 0.5)
+        margins = np.bincount(owner, right - 0.5)
         return {
             "accuracy": float(right.mean()),
             "sensitivity": float(right[truth == 1].mean()),

@@ -14,7 +14,7 @@ SECONDS = 180.0  # the shortest runs in ABIDE last 192 s
 TRANSFORMS = {"pft": pft, "cwt": morlet}
 _PIXELS = 224
 _STEP = SECONDS / _PIXELS
-_BANDS = 7
+_PROJECTED = 1792  # divides the maps' 125,440 values
 
 
 class Scalograms:
@@ -37,17 +37,20 @@ class Scalograms:
         return weights.trunk().maps(self.pictures(transform), progress)
 
     def features(self, transform: str, progress: Progress) -> Floats:
-        """The pooled maps, kept once computed, since folds share them."""
+        """The projected maps, kept once computed, since folds share them."""
         if transform not in self._features:
-            self._features[transform] = pooled(self.maps(transform, progress))
+            self._features[transform] = projected(self.maps(transform, progress))
         return self._features[transform]
 
 
-def pooled(maps: Floats) -> Floats:
-    """Each channel's mean over time in seven bands of frequency, small enough to store."""
-    count, channels = len(maps), maps.shape[-1]
-    means = maps.reshape(count, _BANDS, -1, channels).mean(axis=2)
-    return np.asarray(means.reshape(count, -1), np.float16)
+def projected(maps: Floats) -> Floats:
+    """Sums of values drawn with random signs: small enough to store, with distances nearly kept."""
+    rows = maps.reshape(len(maps), -1)
+    draws = np.random.RandomState(0)  # unlike the newer generators, its stream never changes
+    order = draws.permutation(rows.shape[1]).reshape(-1, _PROJECTED)
+    signs = draws.choice(np.array([-1, 1], np.float32), order.shape)
+    sums = sum(rows[:, columns] * sign for columns, sign in zip(order, signs, strict=True))
+    return np.asarray(sums, np.float16)
 
 
 def _resampled(signals: Floats, tr: float) -> Floats:
