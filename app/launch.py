@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from PySide6.QtCore import QEventLoop, Qt, QTimer
+from PySide6.QtCore import QEventLoop, QLoggingCategory, Qt, QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
@@ -42,6 +42,8 @@ def run_window(
 ) -> int:
     application = start_application()
     has_display = application.platformName() not in ("offscreen", "minimal")
+    if not has_display:
+        QLoggingCategory.setFilterRules("default.warning=false")  # of what this platform lacks
     unattended = screenshot is not None or not has_display
     if screenshot is not None and screenshot.suffix.lower() != ".png":
         raise InputError(f"{screenshot} must end in .png.")

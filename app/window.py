@@ -61,6 +61,7 @@ class Window(QMainWindow):
         self._lay_out(size)
         self.menus.bind_keys()
         session.subject_changed.connect(self._name_window)
+        session.subject_changed.connect(self._make_room_for_slices)
         session.choice_needed.connect(self._ask_choice)
         session.details_requested.connect(self.ask_details)
         session.study_requested.connect(self._open_study)
@@ -122,6 +123,7 @@ class Window(QMainWindow):
         preferences = self.session.preferences
         preferences.geometry.set(as_text(self.saveGeometry()))
         preferences.docks.set(self.docks.saved())
+        self._splitter.widget(1).show()
         preferences.splitter.set(as_text(self._splitter.saveState()))
         self._stepper.stop()
         self.hide()  # at once, though a thread may take a moment to stop
@@ -189,6 +191,11 @@ class Window(QMainWindow):
 
     def _ask_choice(self, inputs: Inputs, need: ChoiceNeeded) -> None:
         ChoiceDialog(self, self.session, inputs, need).open()
+
+    def _make_room_for_slices(self) -> None:
+        subject = self.session.subject
+        if not self.session.previewing.value:
+            self._splitter.widget(1).setVisible(subject is None or subject.volume_count > 1)
 
     def _name_window(self) -> None:
         subject = self.session.subject

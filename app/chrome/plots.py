@@ -5,19 +5,12 @@ from functools import partial
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import (
-    QComboBox,
-    QHBoxLayout,
-    QMenu,
     QScrollArea,
-    QSlider,
-    QToolButton,
     QVBoxLayout,
     QWidget,
 )
 
-from app import theme
-from app.chrome.controls import Choice
-from app.state.preferences import PLOT_TITLES
+from app.chrome.plot_controls import PlotControls
 from app.state.session import Session
 from app.state.spectra import Spectra
 from app.views.base import View
@@ -28,8 +21,8 @@ from app.views.scalogram_grid import ScalogramGrid
 from app.views.series import SeriesView
 from app.views.time_plot import TimePlot
 from app.views.traces import DenoisedPlot
-from ml_core.regions import REGION_NAMES
 
+LAYOUT_DELAY_MS = 50
 LEAST_HEIGHTS = {"motion": 52, "carpet": 170, "denoised": 50, "scalogram": 72}
 
 
@@ -53,7 +46,8 @@ class Plots(QWidget):
         column.addWidget(self._scroller, 1)
         display = session.display
         for source in (session.preferences.plots, display.all_scalograms, display.denoising):
-            source.changed.connect(self._show_chosen)
+            source.changed.connect(self._show_newly_chosen)
+        session.subject_changed.connect(self._show_chosen)
 
     def build(self) -> Iterator[None]:
         """One plot a step."""
@@ -76,9 +70,7 @@ class Plots(QWidget):
         for plot in self.findChildren(TimePlot):
             plot.make_canvas()
             yield
-        self._place_time_axis()
-        for view in self._chosen():
-            view.show()
+        self._show_chosen()
 
     def scroll_page(self, pages: int) -> None:
         bar = self._scroller.verticalScrollBar()
@@ -90,83 +82,24 @@ class Plots(QWidget):
             chosen = (chosen - {"scalogram"}) | {"grid"}
         if display.denoising.value:
             chosen.add("denoised")
+        subject = None if self._session.previewing.value else self._session.subject
+        if subject is not None and not (subject.raw_series and subject.tr):
+            chosen -= {"denoised", "scalogram", "grid"}  # the series, or the question, says why
         return [view for name, view in self.views.items() if name in chosen]
 
     def _show_chosen(self) -> None:
         chosen = self._chosen()
-        self._place_time_axis()
-        for view in self.views.values():
-            if view in chosen and view.isHidden():
-                # Once the stack has been laid out again.
-                QTimer.singleShot(30, self, partial(self._scroller.ensureWidgetVisible, view, 0, 0))
-            view.setVisible(view in chosen)
-
-    def _place_time_axis(self) -> None:
-        aligned = [view for view in self._chosen() if not isinstance(view, ScalogramGrid)]
+        aligned = [view for view in chosen if not isinstance(view, ScalogramGrid)]
         for view in aligned:
             view.show_time_axis(view is aligned[-1] or isinstance(view, CarpetView))
+        for view in self.views.values():
+            view.setVisible(view in chosen)
 
-
-class PlotControls(QWidget):
-    def __init__(self, session: Session) -> None:
-        super().__init__()
-        self._session, display = session, session.display
-        self.region = QComboBox(accessibleName="Region", toolTip="The selected region (R, Shift+R)")
-        self.region.addItems(REGION_NAMES)
-        self.region.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.region.setSizeAdjustPolicy(
-            self.region.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-        )
-        self.region.setMinimumContentsLength(13)
-        self.region.setMaxVisibleItems(22)
-        self.region.activated.connect(session.go_to_region)
-        self.denoising = QSlider(Qt.Orientation.Horizontal, accessibleName="Denoising threshold")
-        self.denoising.setToolTip("Drop PFT coefficients below this share of the largest")
-        self.denoising.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.denoising.setRange(0, 100)
-        self.denoising.setMaximumWidth(160)
-        self.denoising.setMinimumWidth(40)
-        self.denoising.valueChanged.connect(lambda percent: display.denoising.set(percent / 100))
-        self._threshold = theme.plain_label(role="muted")
-        self._threshold.setFixedWidth(self.fontMetrics().horizontalAdvance("100%"))
-
-        row = QHBoxLayout(self, spacing=4)
-        row.setContentsMargins(4, 1, 4, 4)
-        row.addWidget(self._plots_button())
-        row.addWidget(self.region)
-        row.addWidget(Choice("Layout (S)", display.stacked, {True: "Stacked", False: "Overlaid"}))
-        row.addWidget(Choice("Signals (C)", display.cleaned, {True: "Cleaned", False: "Raw"}))
-        row.addStretch()
-        row.addWidget(Choice("Transform (W)", display.transform, {"pft": "PFT", "cwt": "CWT"}))
-        row.addWidget(Choice("Scalograms (G)", display.all_scalograms, {False: "One", True: "All"}))
-        row.addSpacing(4)
-        row.addWidget(theme.plain_label("Denoise", "muted"))
-        row.addWidget(self.denoising, 1)
-        row.addWidget(self._threshold)
-        session.cursor.region.changed.connect(self._follow)
-        display.denoising.changed.connect(self._follow)
-        self._follow()
-
-    def _plots_button(self) -> QToolButton:
-        button = QToolButton()
-        button.setText("Plots ▾")
-        button.setToolTip("Choose which plots are open")
-        button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        self._menu = QMenu(button)
-        self._menu.aboutToShow.connect(self._fill_menu)
-        button.setMenu(self._menu)
-        return button
-
-    def _fill_menu(self) -> None:
-        preferences = self._session.preferences
-        self._menu.clear()
-        for name, title in PLOT_TITLES.items():
-            action = self._menu.addAction(title, partial(preferences.toggle_plot, name))
-            action.setCheckable(True)
-            action.setChecked(name in preferences.plots.value)
-
-    def _follow(self) -> None:
-        percent = round(100 * self._session.display.denoising.value)
-        self.region.setCurrentIndex(self._session.cursor.region.value)
-        self.denoising.setValue(percent)
-        self._threshold.setText(f"{percent}%" if percent else "off")
+    def _show_newly_chosen(self) -> None:
+        new = [view for view in self._chosen() if view.isHidden()]
+        self._show_chosen()
+        if new:
+            # The denoised curve is read together with the scalogram under it.
+            target = self._chosen()[-1] if isinstance(new[0], DenoisedPlot) else new[0]
+            reveal = partial(self._scroller.ensureWidgetVisible, target, 0, 0)
+            QTimer.singleShot(LAYOUT_DELAY_MS, self, reveal)

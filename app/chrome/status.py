@@ -95,7 +95,7 @@ def _as_in_file(image: Shown, voxel: tuple[int, int, int]) -> list[int]:
     ]
 
 
-def _value(value: float, digits: int = 5) -> str:
+def _value(value: float, digits: int = 6) -> str:
     return (
         f"{value:.{digits}g}".replace("-", "−", 1 if value < 0 else 0)
         if math.isfinite(value)

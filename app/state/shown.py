@@ -15,6 +15,8 @@ from ml_core.values import RegionalSeries, Scan
 
 LEVEL_SAMPLES = 60_000
 HEADROOM = 1.15  # keeps the brain short of white, so that outlines show on it
+HEAD_SHARE = 0.1  # of white
+LEAST_HEAD_SHARE = 0.05  # of the voxels; less is a map or a mask, which is shown whole
 MNI_BRAIN = ((-76.0, -110.0, -70.0), (76.0, 78.0, 86.0))
 
 
@@ -31,9 +33,19 @@ class Shown:
 
     @cached_property
     def frame(self) -> Floats:
-        """The box to fit on the screen: in MNI space the brain's, without the empty margins."""
-        bounds = self.grid.bounds
-        return np.asarray(np.clip(MNI_BRAIN, *bounds)) if self.in_mni else bounds
+        """The box to fit on the screen: the head, without the empty margins around it."""
+        if self.in_mni:
+            return np.asarray(np.clip(MNI_BRAIN, *self.grid.bounds))
+        bright = np.abs(self._sample[..., 0]) > HEAD_SHARE * np.abs(self.natural_levels).max()
+        if bright.mean() < LEAST_HEAD_SHARE:
+            return self.grid.bounds
+        mm = (np.argwhere(bright) * self._stride) @ self.scan.affine[:3, :3].T + self.scan.affine[
+            :3, 3
+        ]
+        margin = 2 * self._stride * self.grid.step_mm
+        return np.asarray(
+            np.clip([mm.min(axis=0) - margin, mm.max(axis=0) + margin], *self.grid.bounds)
+        )
 
     def values_in(self, cut: Cut, volume: int) -> Floats:
         values = self.scan.scaled(cut.of(self.scan.stored[..., self.nearest_volume(volume)]))
@@ -51,10 +63,7 @@ class Shown:
     @cached_property
     def natural_levels(self) -> Levels:
         """From zero, or from the low end of signed data, to about the brightest voxels."""
-        stride = max(1, round((np.prod(self.scan.grid_shape) / LEVEL_SAMPLES) ** (1 / 3)))
-        volumes = [0, self.scan.volume_count // 2]
-        values = self.scan.scaled(self.scan.stored[::stride, ::stride, ::stride, volumes])
-        values = values[np.isfinite(values) & (values != 0)]
+        values = self._sample[np.isfinite(self._sample) & (self._sample != 0)]
         if not values.size:
             return 0.0, 1.0
         low, high = map(float, np.percentile(values, [1, 99.7]))
@@ -67,6 +76,18 @@ class Shown:
 
     def nearest_volume(self, volume: int) -> int:
         return min(volume, self.scan.volume_count - 1)
+
+    @property
+    def _stride(self) -> int:
+        return max(1, round(float(np.prod(self.scan.grid_shape) / LEVEL_SAMPLES) ** (1 / 3)))
+
+    @cached_property
+    def _sample(self) -> Floats:
+        """Some of the voxels of the first and the middle volume."""
+        some = slice(None, None, self._stride)
+        return self.scan.scaled(
+            self.scan.stored[some, some, some, [0, self.scan.volume_count // 2]]
+        )
 
 
 def shown_image(session: Session) -> Shown | None:

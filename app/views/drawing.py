@@ -23,7 +23,9 @@ def picture(rgba: Array) -> QImage:
 
 
 def short_number(value: float) -> str:
-    return f"{value:.0f}" if 100 <= abs(value) < 1e6 else f"{value + 0.0:.3g}"
+    digits = 3 if 0.01 <= abs(value) < 100 else 2
+    text = f"{value:.0f}" if 100 <= abs(value) < 1e5 else f"{value + 0.0:.{digits}g}"
+    return text.replace("e+0", "e").replace("e-0", "e-").replace("-", "−")
 
 
 def draw_message(painter: QPainter, area: QRect, text: str) -> None:

@@ -28,14 +28,17 @@ class SeriesView(View):
         self.network = NetworkPlot(session)
         self.mean = MeanPlot(session)
         self.voxel = VoxelPlot(session)
-        column = QVBoxLayout(self, spacing=0)
+        column = self._column = QVBoxLayout(self, spacing=0)
         column.setContentsMargins(0, 0, 0, 0)
         for plot, stretch in ((self.network, 14), (self.mean, 2), (self.voxel, 3)):
             column.addWidget(plot, stretch)
 
     def redraw(self) -> None:
         subject = self.session.subject
-        self.mean.setVisible(subject is not None and subject.raw_series is not None)
+        has_regions = subject is not None and subject.raw_series is not None
+        self.mean.setVisible(has_regions)
+        self.voxel.setVisible(subject is not None and subject.volume_count > 1)
+        self._column.setStretchFactor(self.network, 14 if has_regions else 2)
 
     def show_time_axis(self, shown: bool) -> None:
         self.voxel.show_time_axis(shown)
@@ -66,7 +69,9 @@ class NetworkPlot(TimePlot):
         subject, series = self.session.subject, shown_series(self.session)
         if series is None:
             self.setMinimumHeight(0)
-            self.show_message(subject.series_problem if subject else "")
+            self.show_message(
+                (subject and subject.series_problem) or "There are no regional series."
+            )
             return
         self._regions = self.session.preferences.dmn_regions.value
         self.setMinimumHeight(max(60, min(30, len(self._regions)) * LEAST_ROW_HEIGHT))

@@ -46,13 +46,15 @@ class Pane:
 def lay_out(
     area: QRectF, bounds: Floats, pan: Floats, zoom: float, image_count: int, radiological: bool
 ) -> list[Pane]:
-    """Several images go in a row each, or in pairs along one row, whichever draws them larger."""
+    """In one row or in two, whichever draws them larger."""
     size = (bounds[1] - bounds[0]).tolist()
     centre = ((bounds[0] + bounds[1]) / 2 + pan).tolist()
     images = range(image_count)
     stacked = [[(axis, image) for axis in range(3)] for image in images]
     in_line = [[(axis, image) for axis in range(3) for image in images]]
-    rows = max(stacked, in_line, key=lambda rows: _fitting_scale(area, size, rows))
+    if image_count == 1:
+        stacked = [stacked[0][:2], stacked[0][2:]]
+    rows = max(in_line, stacked, key=lambda rows: _fitting_scale(area, size, rows))
     scale = _fitting_scale(area, size, rows)
 
     panes = []

@@ -48,7 +48,7 @@ class TracePlot(TimePlot):
         painter.drawText(self.bar_area, Align.AlignBottom, short_number(low))
         y_range = (low, high) if high > low else (low - 1, high + 1)
         for trace in traces[:-1]:
-            self.stroke(painter, trace, y_range, theme.colours().border)
+            self.stroke(painter, trace, y_range, theme.colours().muted)
         self.stroke(painter, traces[-1], y_range, self.colour())
 
     def colour(self) -> str:
@@ -132,7 +132,7 @@ class DenoisedPlot(TracePlot):
     def caption(self) -> str:
         denoised = self._spectra.denoised
         name = REGION_NAMES[denoised.region if denoised else self.session.cursor.region.value]
-        return f"{name}\ndenoised (SD)\nfaint: before"
+        return f"{name}\ndenoised (SD)\ngrey: before"
 
     def traces(self) -> dict[str, Floats]:
         denoised, scores = self._spectra.denoised, self._spectra.scores
