@@ -17,6 +17,7 @@ from ml_core.models.result import Status
 VERDICTS = {"fail": ("✗", "bad"), "caution": ("!", "caution"), "pass": ("✓", "good")}
 GRADES = {Grade.FAIL: ("✗", "bad"), Grade.UNSURE: ("?", "caution"), Grade.PASS: ("✓", "good")}
 HAS_NOTE = "✎"
+WIDEST_ANSWERS = {"csldsvr": "? Asperger (DSM-IV) 88%", "severity": "Moderate or worse 88%"}
 
 
 class Cell(NamedTuple):
@@ -24,7 +25,6 @@ class Cell(NamedTuple):
     key: Any = None  # None sorts last in either direction
     colour: str = "text"
     detail: str = ""  # for the tooltip and screen readers
-    words: str = ""  # what the filter finds it by
 
 
 @dataclass(frozen=True)
@@ -33,34 +33,52 @@ class Column:
     meaning: str
     cell: Callable[[int], Cell]
     widest: str  # a text that must fit
+    words: Callable[[int], str] | None = None  # what the filter finds a run by
     is_sign: bool = False
-    is_searched: bool = True
 
 
 def columns_of(state: StudyState) -> list[Column]:
     """Those that say something of this study. A blind list has no result or diagnosis at all."""
-    longest = max((run.name for run in state.runs), key=len, default="")
+    runs = state.runs
+    longest = max((run.name for run in runs), key=len, default="")
     columns = [
-        Column("Run", "Run", partial(_name, state), longest),
-        Column("QC", "Quality verdict", partial(_verdict, state), "", True, is_searched=False),
-        Column("FD", "Head motion (mm)", partial(_motion, state), "0.00", is_searched=False),
-        Column("You", "Your rating", partial(_rating, state), f"✗{HAS_NOTE}", is_sign=True),
+        Column("Run", "Run", partial(_name, state), longest, lambda i: runs[i].name),
+        Column("QC", "Quality verdict", partial(_verdict, state), "", is_sign=True),
+        Column("FD", "Head motion (mm)", partial(_motion, state), "0.00"),
+        Column(
+            "You",
+            "Your rating",
+            partial(_rating, state),
+            f"✗{HAS_NOTE}",
+            lambda i: state.rating(i).note,
+            is_sign=True,
+        ),
     ]
     if not state.session.preferences.blind.value:
         answered = {model for outcome in state.outcomes for model in outcome.answers}
         for model in filter(answered.__contains__, state.session.model_names):
             title = MODELS[model].title if model in MODELS else Path(model).name
-            columns.append(Column(title, title, partial(_answer, state, model), "Control 88%"))
-        if any(run.diagnosis for run in state.runs):
-            columns.append(Column("Known", "Known diagnosis", partial(_known, state), "Control"))
-    if sites := [run.site for run in state.runs if run.site]:
-        columns.append(Column("Site", "Site", partial(_site, state), max(sites, key=len) + "W"))
-    return columns
+            cell, words = partial(_answer, state, model), partial(_answer_words, state, model)
+            columns.append(
+                Column(title, title, cell, WIDEST_ANSWERS.get(model, "Control 88%"), words)
+            )
+        known = [wording.class_title(run.diagnosis) for run in runs]
+        columns += _labels("Known", "Known diagnosis", known)
+    return columns + _labels("Site", "Site", [run.site for run in runs])
+
+
+def _labels(title: str, meaning: str, texts: list[str]) -> list[Column]:
+    def cell(index: int) -> Cell:
+        return Cell(texts[index], texts[index] or None, detail=texts[index])
+
+    if not any(texts):
+        return []
+    return [Column(title, meaning, cell, max(texts, key=len) + "W", texts.__getitem__)]
 
 
 def _name(state: StudyState, index: int) -> Cell:
-    run = state.runs[index]
-    return Cell(run.name, natural_order(run.name), "text", run.name, f"{run.subject} {run.name}")
+    name = state.runs[index].name
+    return Cell(name, natural_order(name), detail=name)
 
 
 def _verdict(state: StudyState, index: int) -> Cell:
@@ -88,7 +106,6 @@ def _rating(state: StudyState, index: int) -> Cell:
         rating.grade and list(GRADES).index(rating.grade),
         colour,
         f"{f'Rated {rating.grade}' if rating.grade else 'Not rated'}. {rating.note}",
-        rating.note,
     )
 
 
@@ -99,21 +116,16 @@ def _answer(state: StudyState, model: str, index: int) -> Cell:
     if answer.status is not Status.OK:
         text = wording.STATUS_TITLES[answer.status]
         colour = "bad" if answer.status is Status.FAILED else "muted"
-        return Cell(text, (1, text, 0.0), colour, f"{text}: {answer.reason}", text)
+        return Cell(text, (1, text, 0.0), colour, f"{text}: {answer.reason}")
     label, confidence = wording.class_title(answer.label), answer.probabilities[answer.label]
     text, key = f"{label} {wording.percent(confidence)}", (0, label, -confidence)
     if answer.above_chance:
-        return Cell(text, key, "text", f"{text}. {answer.warnings}", label)
-    return Cell(f"? {text}", key, "muted", f"{text}. {wording.CHANCE_NOTE}", label)
+        return Cell(text, key, "text", f"{text}. {answer.warnings}")
+    return Cell(f"? {text}", key, "muted", f"{text}. {wording.CHANCE_NOTE}")
 
 
-def _known(state: StudyState, index: int) -> Cell:
-    return _plain(wording.class_title(state.runs[index].diagnosis))
-
-
-def _site(state: StudyState, index: int) -> Cell:
-    return _plain(state.runs[index].site)
-
-
-def _plain(text: str) -> Cell:
-    return Cell(text, text or None, "text", text, text)
+def _answer_words(state: StudyState, model: str, index: int) -> str:
+    answer = state.outcomes[index].answers.get(model)
+    if answer is None:
+        return ""
+    return wording.class_title(answer.label) or wording.STATUS_TITLES[answer.status]

@@ -10,7 +10,7 @@ from app.state.study import StudyState
 
 PADDING = 9
 ALWAYS_IN_VIEW = 5  # columns: up to the first result
-NARROWEST_NAME = "0000000"
+NARROWEST_NAME = "sub-0000…run-00"
 LIST_KEYS = {
     Qt.Key.Key_Up,
     Qt.Key.Key_Down,

@@ -89,7 +89,7 @@ class SubjectsModel(QAbstractTableModel):
             return False
         if not self._words:
             return True
-        text = " ".join(c.cell(index).words for c in self.columns if c.is_searched).casefold()
+        text = " ".join(c.words(index) for c in self.columns if c.words).casefold()
         return all(word in text for word in self._words)
 
     def _sorted(self, listed: list[int]) -> list[int]:

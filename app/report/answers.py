@@ -87,10 +87,12 @@ def _details(contents: Contents, result: Result) -> list[str]:
     lines = [wording.mmse_line(result.mmse) + "."] if result.mmse else []
     if dissent := wording.dissent(result, {name: e.title for name, e in MODELS.items()}):
         lines.append(f"{dissent}.")
-    if (chance := result.autism_probability_at(contents.prior)) is not None:
+    chance = result.autism_probability_at(contents.prior)
+    if chance is not None and result.card:
         lines.append(
-            f"Chance of autism {wording.small_percent(chance)} "
-            f"where {contents.prior * 100:g}% of people are autistic."
+            f"Trained where {wording.percent(wording.training_prior(result.card))} are autistic. "
+            f"Where {contents.prior * 100:g}% are, this person’s chance is "
+            f"{wording.small_percent(chance)}."
         )
     return [*lines, wording.record_in_full(result.card.record) if result.card else ""]
 
@@ -99,8 +101,7 @@ def _notes(result: Result) -> list[str]:
     if MODELS[result.model].kind == "severity":
         return [wording.SEVERITY_NOTE, wording.LOW_NOTE]
     return [
-        "Percentages beside the bars hold for people like the training set, "
-        "of whom about half were autistic.",
+        "Percentages beside the bars hold for people like the training set.",
         "AUC is 0.5 at chance and 1 when perfect; intervals are 95%.",
         *wording.class_notes(result),
     ]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from app.report.privacy import may_identify
+from app.report.privacy import may_identify, with_stated_age
 from ml_core.cohort.ratings import Grade
 from ml_core.findings import Finding
 from ml_core.models.registry import MODELS
@@ -30,15 +30,19 @@ class Contents:
         return LEFT_OUT if self.anonymous else identifier
 
     def reason(self, sentence: str) -> str:
-        is_withheld = self.anonymous and may_identify(sentence, self.subject)
-        return "The reason names a file or a person, and is left out." if is_withheld else sentence
+        return self._quoted(sentence, "The reason names a file or a person, and is left out.")
 
     def finding(self, finding: Finding) -> str:
-        if self.anonymous and may_identify(finding.message, self.subject):
-            return f"{finding.code} (details left out)."
-        return finding.message
+        return self._quoted(finding.message, f"{finding.code} (details left out).")
 
     def model_title(self, model: str) -> str:
         if model in MODELS:
             return MODELS[model].title
         return "Own model" if self.anonymous else Path(model).name
+
+    def _quoted(self, sentence: str, withheld: str) -> str:
+        if not self.anonymous:
+            return sentence
+        if may_identify(sentence, self.subject):
+            return withheld
+        return with_stated_age(sentence, self.subject.age)

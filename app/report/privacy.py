@@ -1,4 +1,4 @@
-"""Tells whether a sentence that was made from the input could say whose it is."""
+"""What in a sentence that was made from the input could say whose it is."""
 
 import re
 from pathlib import Path
@@ -18,6 +18,21 @@ def may_identify(sentence: str, subject: Subject) -> bool:
         rf"(?<![^\W_])(?<!\d\.){re.escape(word)}(?![^\W_]|\.\d)" for word in _identifiers(subject)
     ]
     return re.search("|".join([*words, _NAME_LIKE]), sentence, re.IGNORECASE) is not None
+
+
+def stated_age(age: float) -> str:
+    return f"over {OLDEST_STATED_AGE}" if age >= OLDEST_STATED_AGE + 1 else str(int(age))
+
+
+def with_stated_age(sentence: str, age: float | None) -> str:
+    """With the age no more exact than the report states it."""
+    if age is None:
+        return sentence
+    spellings = {f"{age:g}", f"{age:.3g}", f"{age:.1f}"}
+    if age >= OLDEST_STATED_AGE + 1:
+        spellings.add(f"{age:.0f}")
+    exact = "|".join(map(re.escape, spellings))
+    return re.sub(rf"(?<![\d.])(?:{exact})(?!\.?\d)", stated_age(age), sentence)
 
 
 def _identifiers(subject: Subject) -> set[str]:

@@ -20,7 +20,7 @@ from app.report.layout import (
     facts,
     section,
 )
-from app.report.privacy import OLDEST_STATED_AGE
+from app.report.privacy import stated_age
 from app.report.slices import slice_row
 from ml_core.cohort.fingerprint import checksum
 from ml_core.findings import Level
@@ -77,14 +77,17 @@ def slices(contents: Contents) -> list[Block]:
     maps = subject.quality.maps if subject.quality else None
     is_template = scan is None
     if scan is None:
-        scan, caption = template(), "The MNI template, not this person’s brain."
+        scan, caption = (
+            template(),
+            "No image was given: this is the MNI template, not this person’s brain.",
+        )
     else:
         caption = "Mean of the run." if maps else "The image."
     if in_mni:
         caption += " Orange outlines the default mode network."
     if not scan.sides_known:
         caption += " Left and right are not known."
-    else:
+    elif not is_template:
         caption += f" The person’s left is on the {'right' if contents.radiological else 'left'}."
     row = slice_row(
         maps.mean if maps else scan.volume(0),
@@ -94,7 +97,7 @@ def slices(contents: Contents) -> list[Block]:
         radiological=contents.radiological,
         with_profile=is_template or not contents.anonymous,
     )
-    return [Stack([row, Text(caption, SMALL)])]
+    return [Stack([row, Text(caption, Style(24, bold=True) if is_template else SMALL)])]
 
 
 def signals(contents: Contents) -> list[Block]:
@@ -156,9 +159,7 @@ def provenance(contents: Contents) -> Block:
 def _age(age: float | None, anonymous: bool) -> str:
     if age is None:
         return NOT_KNOWN
-    if anonymous and age >= OLDEST_STATED_AGE + 1:
-        return f"Over {OLDEST_STATED_AGE} years"
-    return f"{int(age) if anonymous else round(age, 1):g} years"
+    return f"{stated_age(age).capitalize() if anonymous else format(round(age, 1), 'g')} years"
 
 
 def _acquisition(subject: Subject) -> list[tuple[str, str]]:
@@ -182,7 +183,7 @@ def _acquisition(subject: Subject) -> list[tuple[str, str]]:
 def _scalogram(contents: Contents) -> list[Block]:
     subject = contents.subject
     if subject.series is None or subject.tr is None:
-        return []
+        return [Text("There is no scalogram, because the TR is not known.", SMALL)]
     values = subject.series.values
     regions = [r for r in (SCALOGRAM_FIRST_CHOICE, *contents.regions) if np.std(values[:, r]) > 0]
     if not regions:

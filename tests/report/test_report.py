@@ -136,6 +136,7 @@ def test_an_anonymous_report_names_nobody(written, mni_run, freesurfer_subject, 
     subject = open_subject(Inputs(scan, "MRN 8675309", tr=2.0, age=93.4, morphometry=measures))
     planted = (
         warning("planted", "The file Bravo Two motion.txt was not used."),
+        warning("planted", "This person is 93.4, or 93, and the training set ends at 64."),
         info("planted", "Converted DICOM series 4 Delta."),
     )
     subject = replace(subject, findings=planted + subject.findings)
@@ -143,7 +144,18 @@ def test_an_anonymous_report_names_nobody(written, mni_run, freesurfer_subject, 
         "severity": classify(subject, ["severity"])[0],
         str(folder / "Foxtrot"): Result("pft", Status.FAILED, reason=f"{folder} is damaged."),
     }
-    secrets = ["alpha", "8675309", "tango", "sub-01", "bravo", "delta", "foxtrot", "93.4", "kilo"]
+    secrets = [
+        "alpha",
+        "8675309",
+        "tango",
+        "sub-01",
+        "bravo",
+        "delta",
+        "foxtrot",
+        "93.4",
+        "or93",
+        "kilo",
+    ]
     named = everything_in(written(subject, results, note="Seen at Kilo."))
     assert [word for word in secrets if word not in named] == []
 
