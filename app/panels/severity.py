@@ -39,7 +39,7 @@ class SeverityPanel(AnswersPanel):
         has_anatomy = subject is not None and any(
             (subject.morphometry, subject.inputs.t1, subject.volume_count == 1)
         )
-        wanting = Status.OK not in statuses if statuses else not has_anatomy
+        wanting = Status.NEEDS_INPUT in statuses if statuses else not has_anatomy
         self._needs.setVisible(wanting and not statuses)
         self._openers.setVisible(wanting and not self.session.preferences.blind.value)
 
