@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QComboBox, QFormLayout, QWidget
 from app.commands import Command
 from app.jobs import Job, State
 from app.panels import layers
-from app.panels.parts import chooser, line, tick_box
+from app.panels.parts import TickBox, chooser, line
 from app.panels.seed_map import SeedMap
 from app.state.cursor import Point
 from app.state.display import Comparison, StandIn
@@ -35,7 +35,7 @@ class Inspector(QWidget):
         self.map = chooser("Map", lambda: self.show_map(self.map.currentText()))
         self.comparison = chooser("Before and after", self._compare)
         self.comparison.addItems([each.capitalize() for each in COMPARISONS])
-        self.outlines = {name: tick_box(name) for name in layers.OUTLINE_COLOURS}
+        self.outlines = {name: TickBox(name) for name in layers.OUTLINE_COLOURS}
         self._form = QFormLayout(self)
         self._form.setContentsMargins(0, 0, 0, 0)
         self._form.setSpacing(4)

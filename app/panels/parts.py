@@ -123,6 +123,13 @@ class Notes(Column):
             self.fill(map(_finding_row, ordered))
 
 
+class TickBox(QCheckBox):
+    def __init__(self, title: str) -> None:
+        super().__init__(title)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setStyleSheet("spacing: 3px")  # nearer to its own title than to its neighbour's
+
+
 def line(*widgets: QWidget, stretch: int = 0, spacing: int = 4) -> QWidget:
     """Side by side; the widget at the index `stretch` takes the spare width."""
     holder = QWidget()
@@ -173,12 +180,6 @@ def button(title: str, on_click: Callable[[], object], *, small: bool = False) -
     if small:
         made.setFont(theme.small_font())
         made.setStyleSheet("padding: 1px 4px")
-    return made
-
-
-def tick_box(title: str) -> QCheckBox:
-    made = QCheckBox(title, focusPolicy=Qt.FocusPolicy.TabFocus)
-    made.setStyleSheet("spacing: 3px")  # nearer to its own title than to its neighbour's
     return made
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.panels.parts import Column, note, tick_box
+from app.panels.parts import Column, TickBox, note
 from app.state.display import MapOverlay, StandIn
 from app.state.session import Session
 from app.views import wording
@@ -31,7 +31,7 @@ def tissue_map(volumes: BrainVolumes) -> MapOverlay:
 
 class TissueVolumes(Column):
     def __init__(self, session: Session, volumes: BrainVolumes) -> None:
-        self.switch = tick_box("Show the T1’s tissue classes")
+        self.switch = TickBox("Show the T1’s tissue classes")
         super().__init__(_summary(volumes), self.switch)
         self._session, self._volumes = session, volumes
         self.switch.clicked.connect(self._switch)

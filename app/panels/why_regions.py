@@ -5,11 +5,10 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QGridLayout, QWidget
+from PySide6.QtWidgets import QGridLayout, QWidget
 
 from app.panels import region_maps
-from app.panels.parts import chooser, note, section
+from app.panels.parts import TickBox, chooser, note, section
 from app.panels.region_maps import EvidenceOverlay
 from app.state.display import MapOverlay
 from app.state.session import Session
@@ -23,13 +22,13 @@ LISTED = 6
 SIDES = ("Control", "Autism")
 
 
-class OverlaySwitch(QCheckBox):
+class OverlaySwitch(TickBox):
     """Ticked while the map of this name lies over the slices."""
 
     def __init__(
         self, session: Session, overlay: EvidenceOverlay, name: str, make: Callable[[], MapOverlay]
     ) -> None:
-        super().__init__("Show on the slices", focusPolicy=Qt.FocusPolicy.TabFocus)
+        super().__init__("Show on the slices")
         self.setAccessibleName(f"Show on the slices: {name}")
         self._overlay, self._name = overlay, name
         self.clicked.connect(lambda on: overlay.show(make) if on else overlay.hide())

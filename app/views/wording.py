@@ -142,7 +142,7 @@ def prevalence_note(cards: Sequence[Card]) -> str:
 def score_line(score: float, reference_scores: Mapping[str, Floats]) -> str:
     """`reference_scores` holds each class's percentiles 1 to 99."""
     shares = (
-        f"{percent_in_prose(np.mean(scores < score))} of the {short_class_title(name)} group"
+        f"{percent_in_prose(float(np.mean(scores < score)))} of the {short_class_title(name)} group"
         for name, scores in reference_scores.items()
     )
     return f"Scores higher than {', '.join(shares)}."
