@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
-from sklearn.cluster import kmeans_plusplus
-from sklearn.utils.extmath import randomized_svd
 
 from ml_core.arrays import Floats, Integers
 
@@ -25,6 +23,8 @@ def memberships(points: Floats, centres: Floats) -> Floats:
 
 def fuzzy_c_means(points: Floats, count: int, seed: int) -> Floats:
     """The clusters' centres."""
+    from sklearn.cluster import kmeans_plusplus
+
     centres: Floats = kmeans_plusplus(points, count, random_state=seed)[0]
     for _ in range(300):
         pull = memberships(points, centres) ** FUZZIFIER
@@ -42,6 +42,8 @@ class Enhancer:
 
     @staticmethod
     def fit(centred: Floats, labels: Integers, class_count: int, seed: int) -> "Enhancer":
+        from sklearn.utils.extmath import randomized_svd
+
         components = randomized_svd(centred, _COMPONENTS, random_state=seed)[2]
         points = (centred @ components.T).astype(float)
         centres = fuzzy_c_means(points, min(_CLUSTERS, len(points)), seed)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
-from itertools import product
+from itertools import combinations, product
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -154,19 +154,34 @@ class Csldsvr(Estimator[Edges]):
         return np.asarray(self.choice_.kernel(dots) @ self.coefficients_ + self.bias_)
 
     def held_out_values(self, features: Sequence[Edges]) -> dict[str, Floats]:
-        """The distances that each row would have under each diagnosis, which is not known here."""
+        """Each row's degrees, and the distances that it would have under each diagnosis."""
         predicted, vectors = to_distributions(self.scores(features)), self.vectors(features)
+        degrees: dict[str, Floats] = dict.fromkeys(self.class_order, np.zeros(len(features)))
         found = np.full((len(features), len(self.class_order), len(DISTANCES)), np.nan)
         for label, name in enumerate(self.classes_):
             true = self.enhancer_.distributions(vectors, np.full(len(features), label))
             found[:, self.class_order.index(name)] = distances(true, predicted)
-        return {"distances": found}
+            degrees[name] = predicted[:, label]
+        return {f"degree_{name}": each for name, each in degrees.items()} | {"distances": found}
 
     def further_figures(self, people: People, values: Mapping[str, Floats]) -> dict[str, float]:
+        """The record's AUC is a mean over classes, which would hide a pair that is at chance."""
+        from sklearn.metrics import roc_auc_score
+
+        figures = {}
+        for first, second in combinations(range(len(people.classes)), 2):
+            against, name = people.classes[first], people.classes[second]
+            lean = values[f"degree_{name}"] - values[f"degree_{against}"]
+            rows = np.isin(people.labels, (first, second))
+            if len(set(people.labels[rows])) == 2:
+                auc = roc_auc_score(
+                    people.labels[rows], lean[rows], sample_weight=people.weights[rows]
+                )
+                figures[f"AUC, {name} against {against}"] = float(auc)
         order = np.array([self.class_order.index(name) for name in people.classes])
         found = values["distances"][np.arange(len(people)), order[people.labels]]
-        means = mean_where_known(found, people.weights).tolist()
-        return {f"Label distribution, {n}": mean for n, mean in zip(DISTANCES, means, strict=True)}
+        means = zip(DISTANCES, mean_where_known(found, people.weights).tolist(), strict=True)
+        return figures | {f"Label distribution, {name}": mean for name, mean in means}
 
     def screen(self, subject: Subject, features: Edges) -> tuple[Finding, ...]:
         self.controls_.screen(features.correlations)

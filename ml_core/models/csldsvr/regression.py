@@ -8,7 +8,6 @@ import numpy as np
 from scipy import special
 
 from ml_core.arrays import Floats, Integers
-from ml_core.evaluation import splits
 from ml_core.evaluation.people import People
 from ml_core.models.csldsvr.measures import rates
 from ml_core.models.csldsvr.solver import solve
@@ -72,6 +71,8 @@ class Problem:
 
     def best(self, grid: Sequence[Choice], seed: int, progress: Progress) -> Choice:
         """The highest sum of accuracy and mean class rate, on folds of these people alone."""
+        from ml_core.evaluation import splits  # brings scikit-learn, which answering does not need
+
         if len(grid) == 1:
             return grid[0]
         folds, _ = splits.for_calibration(self.people, _INNER_FOLDS, seed)

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 
 from ml_core.arrays import Floats, Integers
-from ml_core.evaluation import splits
 from ml_core.evaluation.people import People
 from ml_core.models.mcnne import fusion, training
 from ml_core.models.mcnne.grid import IMAGE_SHAPES
@@ -66,6 +65,8 @@ def fine_tune(
     progress: Progress,
 ) -> Axes:
     """Train each axis on everyone, and first on folds, whose errors give the fusion tables."""
+    from ml_core.evaluation import splits  # brings scikit-learn, which answering does not need
+
     weights = people.weights / np.bincount(people.labels, people.weights)[people.labels]
     weights *= people.weights.sum() / CLASS_COUNT
     folds = splits.by_person(people, settings.fusion_folds, seed)

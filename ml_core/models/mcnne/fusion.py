@@ -7,7 +7,7 @@ from ml_core.arrays import Floats, Integers
 
 def votes(probabilities: Floats) -> Floats:
     """One for the most probable class, zero for the other."""
-    return np.eye(probabilities.shape[-1])[probabilities.argmax(axis=-1)]
+    return np.asarray(np.eye(probabilities.shape[-1])[probabilities.argmax(axis=-1)])
 
 
 def label_matrices(probabilities: Floats, labels: Integers, weights: Floats) -> Floats:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -122,7 +123,7 @@ def _descend(
 
 def _optimiser(cnns: Sequence[Cnn], schedule: Schedule) -> torch.optim.Optimizer:
     named = [pair for cnn in cnns for pair in cnn.named_parameters()]
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [p for n, p in named if n == "hidden.weight"], "weight_decay": 2 * schedule.l2},
         {"params": [p for n, p in named if n != "hidden.weight"]},
     ]

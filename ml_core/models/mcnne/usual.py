@@ -24,7 +24,7 @@ class Usual:
 
     @staticmethod
     def of(peaks: Floats) -> "Usual":
-        logs = np.ma.masked_invalid(_log(peaks))
+        logs = np.ma.masked_invalid(_log(peaks))  # type: ignore[no-untyped-call]
         spread = np.maximum(logs.std(axis=0).filled(1), _SMALLEST_SPREAD)
         usual = Usual(np.exp(logs.mean(axis=0).filled(-np.inf)), spread, 1.0)
         return replace(usual, limit=float(np.percentile(list(map(usual.strangeness, peaks)), 99)))
