@@ -119,7 +119,7 @@ QAbstractSpinBox QLineEdit {{ border: none; padding: 0; }}
 QDockWidget::title {{ background: {surface}; padding: 5px 8px; }}
 QTabWidget::pane {{ border: none; }}
 QTabBar {{ qproperty-drawBase: 0; }}
-QTabBar::tab {{ color: {muted}; padding: 4px 12px; border-bottom: 2px solid transparent; }}
+QTabBar::tab {{ color: {muted}; padding: 4px 6px; border-bottom: 2px solid transparent; }}
 QTabBar::tab:selected {{ color: {text}; border-bottom-color: {accent}; }}
 QTabBar::tab:hover, QTabBar::tab:focus {{ background: {raised}; }}
 QPushButton, QToolButton {{
@@ -142,6 +142,9 @@ QSlider::handle:horizontal {{
     background: {muted}; width: 12px; margin: -4px 0; border-radius: 6px;
 }}
 QSlider::handle:horizontal:hover, QSlider::handle:horizontal:focus {{ background: {accent}; }}
+QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
+QDialogButtonBox QPushButton {{ min-width: 56px; }}
+QDialog QListWidget::item {{ padding: 2px; }}
 QScrollArea {{ border: none; }}
 QScrollBar {{ background: transparent; }}
 QScrollBar:vertical {{ width: 9px; }}

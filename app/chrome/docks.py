@@ -8,6 +8,7 @@ LEFT, RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockW
 PLACES = {"Subjects": LEFT, "Quality": LEFT, "Why": LEFT, "Diagnoses": RIGHT, "Severity": RIGHT}
 HINT_HEIGHT = 120  # of Subjects, until it holds a study
 TITLE_HEIGHT = 26
+NARROW_WIDTH = 1200  # under which all panels share one side
 
 
 class Docks:
@@ -30,10 +31,17 @@ class Docks:
 
     def reset(self) -> None:
         window, docks = self._window, self.by_title
+        is_narrow = window.width() < NARROW_WIDTH
         for title, area in PLACES.items():
             docks[title].setFloating(False)
-            window.addDockWidget(area, docks[title])
+            window.addDockWidget(RIGHT if is_narrow else area, docks[title])
             docks[title].show()
+        if is_narrow:
+            for title in ("Severity", "Quality", "Why", "Subjects"):
+                window.tabifyDockWidget(docks["Diagnoses"], docks[title])
+            docks["Diagnoses"].raise_()
+            self._resize({"Diagnoses": 310}, Qt.Orientation.Horizontal)
+            return
         window.tabifyDockWidget(docks["Quality"], docks["Why"])
         docks["Quality"].raise_()
         spare = max(0, window.width() - 1366)

@@ -25,7 +25,7 @@ class Header(QToolBar):
         self.files.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.files.setMaximumWidth(260)
         self.files.activated.connect(opener.open_listed)
-        self.name, self.facts = ElidedLabel("heading"), ElidedLabel("muted")
+        self.name, self.facts = ElidedLabel("heading"), theme.plain_label(role="muted")
         self.name.setMaximumWidth(420)
         self.synthetic = theme.plain_label("SYNTHETIC", "caution")
         self.verdict = theme.plain_label()

@@ -37,6 +37,7 @@ class PlotControls(QWidget):
 
         row = QHBoxLayout(self, spacing=4)
         row.setContentsMargins(4, 1, 4, 4)
+        self.setMinimumWidth(480)  # in a narrow window it is squeezed, and the menus stand in
         row.addWidget(self._plots_button())
         row.addWidget(self.region)
         row.addWidget(Choice("Layout (S)", display.stacked, {True: "Stacked", False: "Overlaid"}))

@@ -1,6 +1,6 @@
 """What the dialogs share."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QVBoxLayout, QWidget
 
 from app import theme
@@ -29,6 +29,10 @@ class Dialog(QDialog):
         column.addWidget(self.problem)
         column.addWidget(self.buttons)
         self.problem.hide()
+
+    def fit(self, width: int, height: int) -> None:
+        """This size, or what the screen has room for."""
+        self.resize(QSize(width, height).boundedTo(self.screen().availableSize() * 0.9))
 
     def apply(self) -> None:
         raise NotImplementedError

@@ -33,7 +33,7 @@ class _ListDialog(Dialog):
         self.list.addItems(items)
         for widget in (theme.plain_label(text, wrap=True), self.filter, self.list):
             self.body.addWidget(widget)
-        self.resize(460, 460)
+        self.fit(460, 460)
 
     @property
     def items(self) -> list[QListWidgetItem]:

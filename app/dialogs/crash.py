@@ -59,7 +59,7 @@ class CrashDialog(Dialog):
         self.body.addWidget(theme.plain_label(APOLOGY, "heading", wrap=True))
         self.body.addWidget(theme.plain_label(where, "muted", wrap=True))
         self.body.addWidget(QPlainTextEdit(trace, readOnly=True, tabChangesFocus=True))
-        self.resize(640, 360)
+        self.fit(640, 360)
 
 
 def _log(trace: str) -> str:

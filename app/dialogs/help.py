@@ -15,6 +15,7 @@ from app.commands import Command, Menu
 from app.dialogs.base import Dialog
 from ml_core.models.result import RESEARCH_NOTICE
 
+SPELLED = {".": "Full stop", ",": "Comma", "-": "Minus", "+": "Plus"}
 MOUSE = (
     ("Left drag", "Move the crosshair, and select the region"),
     ("Wheel", "Next or previous slice"),
@@ -42,12 +43,12 @@ class ShortcutSheet(_Page):
             for menu, rows in groupby(keyed, lambda command: command.menu)
         ]
         columns: list[list[str]] = [[], [], []]
-        for title, rows in sections:
+        for title, rows in sorted(sections, key=lambda section: -len(section[1])):
             min(columns, key=len).extend(_table_rows(title, rows))
         cells = (f"<td><table cellpadding=1>{''.join(rows)}</table></td>" for rows in columns)
         self.page.setHtml(f"<table width='100%'><tr>{''.join(cells)}</tr></table>")
         self.body.addWidget(self.page)
-        self.resize(1120, 640)
+        self.fit(1120, 640)
 
 
 class AboutDialog(_Page):
@@ -57,12 +58,14 @@ class AboutDialog(_Page):
         self.body.addWidget(theme.plain_label(f"boldscope {ml_core.__version__}", "heading"))
         self.body.addWidget(theme.plain_label(RESEARCH_NOTICE, "caution"))
         self.body.addWidget(self.page)
-        self.resize(720, 560)
+        self.fit(720, 560)
 
 
 def _keys(command: Command) -> str:
     native = QKeySequence.SequenceFormat.NativeText
-    return " or ".join(QKeySequence(key).toString(native) for key in command.keys)
+    return " or ".join(
+        SPELLED.get(key) or QKeySequence(key).toString(native) for key in command.keys
+    )
 
 
 def _table_rows(title: str, rows: list[tuple[str, str]]) -> list[str]:

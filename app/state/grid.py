@@ -8,7 +8,8 @@ import numpy as np
 from app.state.cursor import Point
 from ml_core.arrays import Array, Floats, Integers, Mask
 
-MOST_OBLIQUE_PIXELS = 200  # along a side
+FINE_PIXELS = 200  # along a side; up to here, an oblique plane has two pixels a voxel
+MOST_PIXELS = 1024
 
 
 def plane_axes(axis: int) -> tuple[int, int]:
@@ -106,7 +107,8 @@ def _cut(grid: Grid, axis: int, mm: float) -> Cut:
     corner, size = grid.bounds[0, plane], np.ptp(grid.bounds, axis=0)[plane]
     pixel_mm = grid.step_mm[plane]
     if grid.is_oblique:
-        pixel_mm = np.maximum(pixel_mm.min() / 2, size / MOST_OBLIQUE_PIXELS)
+        pixel_mm = np.clip(size / FINE_PIXELS, pixel_mm.min() / 2, pixel_mm.min())
+        pixel_mm = np.maximum(pixel_mm, size / MOST_PIXELS)
     counts = np.maximum(1, np.rint(size / pixel_mm).astype(int))
     pixel_mm = size / counts
 
@@ -118,7 +120,7 @@ def _cut(grid: Grid, axis: int, mm: float) -> Cut:
     voxels = []
     for row, length in zip((grid.inverse @ affine)[:3], grid.shape, strict=True):
         index = _nearest(row[0] * across + row[3] + row[1] * up)
-        voxels.append(index.clip(0, length - 1))
+        voxels.append(index.clip(0, length - 1).astype(np.int32))
         inside &= voxels[-1] == index
     return Cut(tuple(voxels), inside, corner, pixel_mm, affine)
 

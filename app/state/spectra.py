@@ -26,7 +26,7 @@ class Scalograms:
 
     @property
     def unit(self) -> str:
-        return "|X|\nSD·s" if self.transform == "pft" else "|W|\nSD"
+        return "|X|\nSD·s" if self.transform == "pft" else "|W|\na.u."
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,10 +15,11 @@ from app.views.slice_layout import PLANE_NAMES, Pane
 Bar = tuple[MapName, Levels, str]
 Key = tuple[str, QColor | None]  # a text, and the colour that it explains
 
-BAR_COLUMN = 56
+BAR_COLUMN = 58
+LONGEST_BAR = 340
 FOOTER_HEIGHT = 18
 CROSSHAIR_GAP = 5
-TEXT, MUTED = QColor(theme.DARK.text), QColor(theme.DARK.muted)
+TEXT, MUTED, ACCENT = map(QColor, (theme.DARK.text, theme.DARK.muted, theme.DARK.accent))
 CROSSHAIR_COLOUR = QColor(110, 230, 160, 190)
 
 
@@ -50,11 +51,10 @@ def paint_pane_labels(
     inner = pane.frame.adjusted(4, 1, -4, -1)
     painter.setPen(QColor(theme.DARK.raised))
     painter.drawLine(pane.frame.topRight(), pane.frame.bottomRight())
-    painter.setPen(QColor(theme.DARK.accent) if active else MUTED)
-    painter.drawText(inner, Align.AlignTop, ("▸ " if active else "") + PLANE_NAMES[pane.axis])
-    painter.setPen(MUTED)
+    title = ("▸ " if active else "") + PLANE_NAMES[pane.axis]
+    _write_on_black(painter, inner, Align.AlignTop, title, ACCENT if active else MUTED)
     where = f"{'xyz'[pane.axis]} {millimetres(position[pane.axis])} mm"
-    painter.drawText(inner, Align.AlignBottom, where)
+    _write_on_black(painter, inner, Align.AlignBottom, where, MUTED)
     if name:
         room = int(inner.width())
         name = painter.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, room)
@@ -71,7 +71,7 @@ def paint_pane_labels(
 
 def paint_bars(painter: QPainter, area: QRectF, bars: Sequence[Bar]) -> None:
     painter.setPen(MUTED)
-    height = area.height() / len(bars)
+    height = min(LONGEST_BAR, area.height() / len(bars))
     for number, bar in enumerate(bars):
         slot = QRectF(area.left() + 6, area.top() + number * height, area.width() - 6, height)
         draw_colour_bar(painter, slot.adjusted(0, 8, 0, -8), *bar)
@@ -98,8 +98,10 @@ def paint_footer(painter: QPainter, area: QRectF, keys: Sequence[Key], conventio
         area.setLeft(area.left() + metrics.horizontalAdvance(text) + 12)
 
 
-def _write_on_black(painter: QPainter, area: QRectF, place: Align, text: str) -> None:
+def _write_on_black(
+    painter: QPainter, area: QRectF, place: Align, text: str, colour: QColor = TEXT
+) -> None:
     """Legible over a zoomed image too."""
     painter.fillRect(painter.boundingRect(area, place, text).adjusted(-2, 0, 2, 0), QColor("black"))
-    painter.setPen(TEXT)
+    painter.setPen(colour)
     painter.drawText(area, place, text)

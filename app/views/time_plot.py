@@ -155,7 +155,7 @@ class TimePlot(View):
         painter.setPen(QPen(QColor(colour), 0))
         path = pg.arrayToQPath(x, y, connect="finite")
         # Two hairlines side by side look like one wide line, at a twentieth of its cost.
-        for shift in (-0.3, 0.3):
+        for shift in np.array([-0.3, 0.3]) / self.devicePixelRatioF():
             painter.drawPath(path.translated(shift, shift))
         painter.restore()
 

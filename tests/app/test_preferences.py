@@ -15,7 +15,7 @@ def path(tmp_path, qapp):
 
 
 def shown(path, qtbot):
-    window = Window(Session(Preferences(path)), (760, 560))
+    window = Window(Session(Preferences(path)), (1366, 768))
     qtbot.addWidget(window)
     window.show()
     return window
