@@ -1,16 +1,20 @@
 """A connection to Dask: the user's scheduler, or a cluster on this machine's loopback."""
 
+import asyncio
 import logging
 import os
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
 import dask.config
 import psutil
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Security
+from distributed.comm import connect
 from distributed.system import memory_limit
+from distributed.utils import silence_logging_cmgr
 
 from ml_core.findings import InputError
 
@@ -41,12 +45,22 @@ def local_worker_count(run_count: int, has_scans: bool) -> int:
 
 @contextmanager
 def remote_client(address: str) -> Iterator[Client]:
-    try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address}.") from error
-    with client:
-        yield client
+    with silence_logging_cmgr(logging.CRITICAL):  # it logs a traceback for a lost connection
+        try:
+            with ThreadPoolExecutor(1) as thread:  # a notebook's own thread has a loop already
+                thread.submit(asyncio.run, _knock(address)).result()
+        except (OSError, ValueError) as error:
+            raise InputError(f"No Dask scheduler answers at {address}.") from error
+        except (TypeError, RuntimeError) as error:
+            raise InputError(f"Dask's TLS settings do not fit the address {address}.") from error
+        with Client(address, set_as_default=False) as client:
+            yield client
+
+
+async def _knock(address: str) -> None:
+    """A `Client` that fails to connect holds up the program's exit."""
+    comm = await connect(address, CONNECT_SECONDS, **Security().get_connection_args("client"))
+    await comm.close()
 
 
 @contextmanager

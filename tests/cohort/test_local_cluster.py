@@ -39,7 +39,7 @@ def watch(event, arguments):
         return time.sleep(600)
     else:
         return
-    with open(os.environ["WATCHER_LOG"], "a") as log:
+    with open(os.path.dirname(__file__) + "/watched.log", "a") as log:
         print(os.getpid(), event, seen, file=log)
     if seen not in ("127.0.0.1", "weights"):
         raise OSError("not loopback")
@@ -51,11 +51,9 @@ sys.stdout = sys.stderr = None
 
 def start(cohort, folder, hold="nothing"):
     (folder / "sitecustomize.py").write_text(WATCHER)
-    watched = {"PYTHONPATH": str(folder), "WATCHER_LOG": str(folder / "watched.log")}
+    watched = {"PYTHONPATH": str(folder), "TMPDIR": str(folder), "HOLD": str(hold)}
     command = [MAIN, "batch", cohort, "-o", folder / "out", "--model=connectome", "--workers=2"]
-    return subprocess.Popen(
-        [sys.executable, *command], env=os.environ | watched | {"HOLD": str(hold)}
-    )
+    return subprocess.Popen([sys.executable, *command], env=os.environ | watched)
 
 
 def recorded(journal):
