@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ml_core.findings import Finding, InputError, info, warning
 from ml_core.io.access import read_text
-from ml_core.io.names import SPM_PREFIX, earlier_names, stem_of
+from ml_core.io.names import SPM_PREFIX, earlier_names, full_path, stem_of
 
 _SPM_ON_BIDS = re.compile(rf"^{SPM_PREFIX.pattern}(?=sub-)")
 _MOST_ENTITIES = 10
@@ -29,10 +29,10 @@ def entities(stem: str) -> dict[str, str]:
 def dataset_root(path: Path) -> Path:
     """The folder above this file's own `sub-` folder, or else the folder that it lies in."""
     subject = entities(stem_of(path)).get("sub")
-    for folder in path.absolute().parents[:3]:
+    for folder in full_path(path).parents[:3]:
         if subject and folder.name == f"sub-{subject}":
             return folder.parent
-    return path.absolute().parent
+    return full_path(path).parent
 
 
 def read_json(path: Path) -> dict[str, object]:
@@ -70,7 +70,7 @@ def read_sidecars(path: Path) -> tuple[Mapping[str, object], list[Finding]]:
 
 def sidecars_of(path: Path) -> list[Path]:
     """From the most general to the file's own."""
-    stem, folder = stem_of(path), path.absolute().parent
+    stem, folder = stem_of(path), full_path(path).parent
     named = entities(stem)
     if "sub" not in named or "suffix" not in named:
         files = (folder / f"{name}.json" for name in (stem, *earlier_names(stem)))

@@ -9,7 +9,7 @@ from ml_core.io import companions_bids, companions_spm
 from ml_core.io.abide import site_tr
 from ml_core.io.access import folder_entries, is_folder, reading, walk_files
 from ml_core.io.bids import entities, sidecars_of
-from ml_core.io.names import is_image_name, split_name, stem_of
+from ml_core.io.names import full_path, is_image_name, split_name, stem_of
 from ml_core.io.participants import facts_of
 from ml_core.io.traits import sex_of
 from ml_core.io.volume_folder import numbered_runs
@@ -43,7 +43,7 @@ def find_companions(inputs: Inputs) -> tuple[Inputs, tuple[Finding, ...]]:
 
 def _named_file(inputs: Inputs) -> Path | None:
     """The file whose name the companions share. For a folder of volumes, the first of them."""
-    path = inputs.path.absolute()
+    path = full_path(inputs.path)
     try:
         if not is_folder(path):
             return path
@@ -121,4 +121,4 @@ def files_behind(path: Path) -> list[Path]:
     twins = []
     if is_image_name(path.name) and suffix not in (".nii", ".mgz", ".mgh", ".mnc"):
         twins = [Path(e) for e in folder_entries(path.parent) if split_name(e.name)[0] == stem]
-    return list(dict.fromkeys(file.absolute() for file in (path, *twins, *sidecars_of(path))))
+    return list(dict.fromkeys(full_path(file) for file in (path, *twins, *sidecars_of(path))))

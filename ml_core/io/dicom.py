@@ -28,7 +28,7 @@ _KEPT = frozenset(
     )
 )  # fmt: skip
 _PART = " / "
-_LISTED = re.compile(r"^\s+(\d+)\t.*[/\\]([^/\\\r\n]*)\r?\n (.*?)\r?$", re.MULTILINE)
+_LISTED = re.compile(r"^\s+([\d.]+)\t.*[/\\]([^/\\\r\n]*)\r?\n (.*?)\r?$", re.MULTILINE)
 _TWO_TRS = re.compile(r"Discrepancy between reported \((\S+)s\) and estimated \((\S+)s\)")
 _INCOMPLETE = re.compile(
     r"Missing images|Missing DICOMs|may be missing|Check sorted order|"
@@ -57,21 +57,21 @@ def converted_dicom(path: Path, wanted: str | None, progress: Progress) -> Itera
         if not parts:
             cause = "some of its files are missing" if _INCOMPLETE.search(log) else first_error(log)
             raise InputError(f"The DICOM in {path} could not be converted: {cause}.")
-        # Echoes, and magnitude and phase, share a series number.
+        # Magnitude and phase may share a checksum.
         part = choose_series(path, list(parts), wanted if wanted in parts else None)
         try:
-            source = _described(parts[part], label, log)
+            source = _described(parts[part], part if len(parts) > 1 else label, log)
         except InputError as error:
             raise InputError(f"{path} was converted in {output.parent}, but {error}") from error
         yield source
 
 
 def _list_series(folder: Path, target: str, output: Path, progress: Progress) -> dict[str, str]:
-    """Each series' label, and the checksum by which dcm2niix knows it."""
+    """Each series' label, and the checksum by which dcm2niix knows it (`.2` for echo 2)."""
     options = [*_NAMING, "-n", "-1", *(["-s", "y"] if target else [])]
     log = run_dcm2niix(folder, target, output, options, progress)
     listed: dict[str, tuple[str, str]] = {}
-    for checksum, name, file in _LISTED.findall(log):
+    for checksum, name, file in sorted(_LISTED.findall(log)):
         listed.setdefault(checksum, (name.replace("_", ": ", 1), Path(file).parent.as_posix()))
     if not listed:
         raise InputError(f"{folder / target} holds no DICOM image that can be read.")

@@ -1,6 +1,7 @@
 """Opens one image file, of any format that nibabel reads as a volume."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -10,9 +11,6 @@ from typing import Any
 import nibabel as nib
 import numpy as np
 from nibabel import brikhead, parrec
-from nibabel.filebasedimages import ImageFileError
-from nibabel.spatialimages import HeaderDataError, ImageDataError
-from nibabel.wrapstruct import WrapStructError
 
 from ml_core.arrays import Array, Floats
 from ml_core.findings import InputError, warning
@@ -26,6 +24,7 @@ from ml_core.io.voxels import check_compression, check_length, decoding, fill_fr
 
 # Its header repairs reach the person as findings, not as lines on stderr.
 nib.imageglobals.logger.disabled = True
+warnings.filterwarnings("ignore", category=UserWarning, module=r"nibabel\.")
 
 _OTHER_HALF = {
     ".hdr": ".img",
@@ -35,19 +34,6 @@ _OTHER_HALF = {
     ".par": ".rec",
     ".rec": ".par",
 }
-_BAD_HEADER = (
-    ImageFileError,
-    HeaderDataError,
-    ImageDataError,
-    WrapStructError,
-    parrec.PARRECError,
-    nib.minc1.MincError,
-    nib.freesurfer.mghformat.MGHError,
-    ValueError,
-    TypeError,
-    LookupError,
-    OverflowError,
-)
 _AFNI_TIME_UNITS = {77001: "msec", 77002: "sec"}
 
 
@@ -56,7 +42,9 @@ def open_image(path: Path) -> Source:
     with decoding(header_file), np.errstate(all="ignore"):  # a damaged header may overflow
         try:
             source = _describe(_load(header_file), header_file, voxel_file)
-        except _BAD_HEADER as error:
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # each of nibabel's parsers fails in ways of its own
             with open_bytes(header_file) as file:
                 file.read(2**20)  # if it is cut short or corrupt, that is the better sentence
             raise InputError(

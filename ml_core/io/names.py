@@ -1,5 +1,6 @@
 """What a file's name says about it."""
 
+import os
 import re
 from pathlib import Path
 
@@ -18,6 +19,11 @@ def split_name(name: str) -> tuple[str, str]:
     """The stem, and the lower-case suffix that names the format: `a.NII.gz` gives `a`, `.nii`."""
     match = _EXTENSION.search(name)
     return (name[: match.start()], match[1].lower()) if match else (name, "")
+
+
+def full_path(path: Path) -> Path:
+    """Absolute and without `..`, but not resolved: a link's name and place are what count."""
+    return Path(os.path.normpath(path.absolute()))
 
 
 def stem_of(path: Path) -> str:

@@ -1,9 +1,10 @@
 """Reads a scan of any supported format, whole or one volume at a time."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain, repeat
+from itertools import chain, cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,8 @@ from ml_core.io.timing import settle_slice_timing, settle_tr
 from ml_core.io.volume_folder import numbered_runs, open_volumes
 from ml_core.progress import SILENT, Progress
 from ml_core.values import Scan, Side
+
+_PAGED_BYTES = 16 * 2**20
 
 
 def read_scan(
@@ -44,10 +47,12 @@ def read_scan(
         volumes = source.empty_volumes(source.volume_count)
         scan = _as_scan(source, volumes, tr)
         missing = 0
-        for index, volume in enumerate(_reported(source, iter(volumes), progress)):
-            if index == 0 and on_first_volume is not None:
-                on_first_volume(_as_scan(source, volumes[:1].copy(), tr))
-            missing += _count_missing(volume)
+        with ThreadPoolExecutor(1, "boldscope-paging") as helper:
+            filled = source.fill(_paged_in(volumes, helper))
+            for index, volume in enumerate(_reported(source, filled, progress)):
+                if index == 0 and on_first_volume is not None:
+                    on_first_volume(_as_scan(source, volumes[:1].copy(), tr))
+                missing += _count_missing(volume)
     return replace(scan, findings=(*scan.findings, *_missing_findings(missing, volumes.size)))
 
 
@@ -67,13 +72,14 @@ def stream_scan(
 
     def stream() -> Iterator[Floats]:
         with reading(path), _opened(path, series, first_side, progress) as (source, rest):
-            check_free_memory(source.name, 4 * source.volume_bytes)
-            buffer = source.empty_volumes(1)
-            current = _as_scan(source, buffer, tr)
-            for _ in _reported(source, repeat(buffer[0], source.volume_count), rest):
-                if not opened:
-                    opened.append((_as_scan(source, buffer.copy(), tr), source.volume_count))
-                yield current.volume(0)
+            check_free_memory(source.name, 8 * source.volume_bytes)
+            pair = source.empty_volumes(2)
+            current = _as_scan(source, pair, tr)
+            filled = source.fill(islice(cycle(pair), source.volume_count))
+            for index, _ in enumerate(_reported(source, _one_ahead(filled), rest)):
+                if index == 0:
+                    opened.append((_as_scan(source, pair[:1].copy(), tr), source.volume_count))
+                yield current.volume(index % 2)
 
     # Started here, so that dropping the iterator closes the file and removes converted DICOM.
     volumes = stream()
@@ -102,13 +108,36 @@ def _opened(
         yield with_sides_settled(_with_sidecars(open_image(path), path), first_side), progress
 
 
+def _paged_in(volumes: Array, helper: Executor) -> Iterator[Array]:
+    """Each volume, after another core has touched its memory.
+
+    The first write to fresh memory can take a third of the time of loading a compressed run.
+    """
+    step = max(1, _PAGED_BYTES // volumes[0].nbytes)
+    yield from volumes[:1]
+    ready = helper.submit(volumes[1 : 1 + step].fill, 0)
+    for start in range(1, len(volumes), step):
+        ready.result()
+        ready = helper.submit(volumes[start + step : start + 2 * step].fill, 0)
+        yield from volumes[start : start + step]
+
+
+def _one_ahead(volumes: Iterator[Array]) -> Iterator[Array]:
+    """Unpacks the next volume on another core while the caller works on this one."""
+    with ThreadPoolExecutor(1, "boldscope-reading") as helper:
+        coming = helper.submit(next, volumes, None)
+        while (volume := coming.result()) is not None:
+            coming = helper.submit(next, volumes, None)
+            yield volume
+
+
 def _with_sidecars(source: Source, path: Path) -> Source:
     metadata, findings = read_sidecars(path)
     return replace(source, metadata=metadata, findings=(*source.findings, *findings))
 
 
 def _reported(source: Source, volumes: Iterator[Array], progress: Progress) -> Iterator[Array]:
-    for index, volume in enumerate(source.fill(volumes)):
+    for index, volume in enumerate(volumes):
         progress((index + 1) / source.volume_count, f"Reading {source.name}")
         yield volume
 

@@ -1,6 +1,5 @@
 """Reads regional time series: one signal for each of the 116 AAL regions."""
 
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +39,7 @@ def _read_npy(path: Path) -> Array:
     check_table_file(path)
     try:
         with reading(path), path.open("rb") as file:
-            return np.asarray(np.lib.format.read_array(file, allow_pickle=False))
+            return np.asarray(np.lib.format.read_array(file, allow_pickle=False))  # type: ignore[no-untyped-call]
     except (ValueError, EOFError, OverflowError) as error:
         raise InputError(
             f"{path.name} is truncated, damaged, or not a NumPy array of numbers."
@@ -50,7 +49,6 @@ def _read_npy(path: Path) -> Array:
 def _read_mat(path: Path) -> Array:
     """DPARSF's `ROISignals`, or else the one matrix that could be a series."""
     from scipy.io import loadmat, whosmat
-    from scipy.io.matlab import MatReadError
 
     check_table_file(path)
     try:
@@ -61,7 +59,9 @@ def _read_mat(path: Path) -> Array:
         raise InputError(
             f"{path.name} is a MATLAB 7.3 file: save it again with `save -v7`."
         ) from error
-    except (MatReadError, ValueError, TypeError, IndexError, zlib.error) as error:
+    except InputError:
+        raise
+    except Exception as error:  # scipy fails in many ways on a damaged file
         raise InputError(f"{path.name} is truncated, damaged, or not a MATLAB file.") from error
 
 

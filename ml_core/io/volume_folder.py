@@ -1,6 +1,5 @@
 """A folder of numbered 3D volumes, as SPM and fslsplit leave them, read as one series."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,7 +15,7 @@ from ml_core.arrays import Array
 from ml_core.findings import Finding, InputError, info, warning
 from ml_core.io.access import check_voxel_limit, folder_entries
 from ml_core.io.images import open_image
-from ml_core.io.names import image_names
+from ml_core.io.names import full_path, image_names
 from ml_core.io.source import Source
 from ml_core.io.timing import TimeStep
 from ml_core.progress import Progress
@@ -98,7 +97,7 @@ def open_volumes(folder: Path, files: dict[int, Path], progress: Progress) -> So
     message = f"Joined {len(parts)} volumes, {paths[0].name} to {paths[-1].name}, in numeric order."
     source = replace(
         first,
-        name=Path(os.path.normpath(folder.absolute())).name,
+        name=full_path(folder).name,
         volume_count=len(parts),
         fill=partial(_fill, parts, False),
         time_step=_shared_step(parts),

@@ -19,6 +19,7 @@ from ml_core.io.access import opening_bytes, reading
 _STEP_BYTES = 4 * 2**20
 _SIGNATURES = {".gz": b"\x1f\x8b", ".mgz": b"\x1f\x8b", ".bz2": b"BZh"}
 _BEST_GZIP_RATIO = 1032
+_CORRUPT = (zlib.error, cast(type[Exception], isal_zlib.error), gzip.BadGzipFile)
 
 
 def check_compression(path: Path) -> None:
@@ -56,7 +57,7 @@ def decoding(path: Path) -> Iterator[None]:
             raise InputError(
                 f"{path.name} is truncated: it ends before its last volume does."
             ) from error
-        except (zlib.error, isal_zlib.error, gzip.BadGzipFile, igzip.BadGzipFile) as error:
+        except _CORRUPT as error:
             raise InputError(f"{path.name} is damaged: its compressed data is corrupt.") from error
 
 

@@ -2,11 +2,13 @@ import gzip
 import os
 import subprocess
 import sys
+import threading
 import tracemalloc
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -161,8 +163,10 @@ def test_loading_makes_no_second_copy_and_streaming_holds_a_few_volumes(tmp_path
     path = tmp_path / "run.nii.gz"
     path.write_bytes(gzip.compress(save(tmp_path / "run.nii", values).read_bytes(), 0))
     tracemalloc.start()
-    read_scan(path)
+    stored = read_scan(path).stored
     loading = tracemalloc.get_traced_memory()[1]
+    np.testing.assert_array_equal(stored, values)
+    del stored
     tracemalloc.reset_peak()
     assert sum(1 for _ in stream_scan(path)[2]) == 200
     streaming = tracemalloc.get_traced_memory()[1]
@@ -177,6 +181,15 @@ def test_the_first_volume_comes_before_the_rest_is_read(tmp_path):
     read_scan(save(tmp_path / "run.nii.gz"), progress=progress, on_first_volume=events.append)
     assert events[:1] + events[2:] == [0.25, 0.5, 0.75, 1.0]
     np.testing.assert_array_equal(values_of(events[1]), voxels()[..., :1])
+
+
+def test_a_stream_that_is_dropped_leaves_no_thread_and_no_open_file(tmp_path):
+    path, threads = save(tmp_path / "run.nii.gz", NOISE), threading.active_count()
+    first, _, volumes = stream_scan(path)
+    np.testing.assert_array_equal(next(volumes), first.volume(0))
+    del volumes
+    assert threading.active_count() == threads
+    assert str(path) not in [file.path for file in psutil.Process().open_files()]
 
 
 def test_cancelling_in_mid_read(tmp_path):

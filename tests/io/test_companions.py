@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from ml_core.io.companions import files_behind, find_companions
@@ -124,6 +126,12 @@ def test_a_folder_of_spm_volumes_gets_its_motion_and_t1(tmp_path):
     t1 = write(tmp_path / "sM00223" / "sM00223_002.hdr", "x")
     found, _ = find_companions(Inputs(tmp_path / "fM00223"))
     assert (found.confounds, found.t1) == (motion, t1)
+
+
+def test_a_relative_path_finds_its_dataset(tmp_path, monkeypatch):
+    scan, t1 = write(tmp_path / RAW, "x"), write(tmp_path / "sub-1/anat/sub-1_T1w.nii", "x")
+    monkeypatch.chdir(t1.parent)
+    assert find_companions(Inputs(Path("../func", scan.name)))[0].t1 == t1
 
 
 def test_what_the_person_gives_is_kept(tmp_path):

@@ -83,6 +83,40 @@ def test_two_people_with_one_protocol_are_told_apart(dicom, tmp_path):
     assert read_scan(tmp_path, series=raised.value.choices[1]).volume_count == 2
 
 
+def test_the_echoes_of_one_series_give_a_choice(dicom, tmp_path):
+    folder = copy(dicom / "siemens_mosaic_axasc35", tmp_path / "run")
+    folder.chmod(0o755)
+    for file in list(folder.iterdir()):
+        content = file.read_bytes()
+        for tag, value in ((b"\x18\0\x81\0DS\2\0", b"60"), (b"\x18\0\x86\0IS\2\0", b"2 ")):
+            start = content.index(tag) + len(tag)
+            content = content[:start] + value + content[start + 2 :]
+        file.with_name(f"{file.name}2").write_bytes(content)
+    with pytest.raises(ChoiceNeeded) as raised:
+        read_scan(folder)
+    echoes = [read_scan(folder, series=label) for label in raised.value.choices]
+    assert [(e.metadata["EchoTime"], e.volume_count) for e in echoes] == [(0.03, 2), (0.06, 2)]
+    assert echoes[0].name != echoes[1].name
+
+
+def test_magnitude_and_phase_give_a_choice(dicom, tmp_path):
+    folder = copy(dicom / "siemens_mosaic_axasc35", tmp_path / "run")
+    folder.chmod(0o755)
+    for file in list(folder.iterdir()):
+        phase = file.read_bytes().replace(b"PRIMARY\\M\\", b"PRIMARY\\P\\")
+        file.with_name(f"{file.name}2").write_bytes(phase)
+    with pytest.raises(ChoiceNeeded) as raised:
+        read_scan(folder)
+    names = [read_scan(folder, series=label).name for label in raised.value.choices]
+    assert [name.endswith("_ph") for name in names] == [False, True]
+
+
+def test_a_discs_index_opens_the_disc(dicom, tmp_path):
+    copy(dicom / "philips", tmp_path / "DICOM" / "S201")
+    (tmp_path / "DICOMDIR").write_bytes(bytes(128) + b"DICM" + bytes(500))
+    assert read_scan(tmp_path / "DICOMDIR").stored.shape == (64, 64, 9, 3)
+
+
 def test_the_tr_is_the_repetition_time_when_the_clock_disagrees(dicom, tmp_path):
     folder = copy(dicom / "philips", tmp_path / "run")
     for file in folder.iterdir():
