@@ -11,6 +11,7 @@ from app.commands import Command, CommandSource
 from app.dialogs import export, files, numbers
 from app.dialogs.choosing import RegionsDialog
 from app.dialogs.help import AboutDialog, ShortcutSheet
+from app.state.display import AtlasShown
 from app.state.observable import Observable
 from app.state.preferences import PLOT_TITLES
 from ml_core.models.registry import MODELS
@@ -66,7 +67,11 @@ def _view(window: Window) -> Iterator[Command]:
     yield _tick(look, "Cross&hair", display.crosshair, "X")
     yield _tick(look, "S&mooth the voxels", display.smooth)
     atlas = partial(Command, "View", group="atlas")
-    shown = {"none": "&No outlines", "dmn": "&DMN outlines", "all": "All &AAL outlines"}
+    shown: dict[AtlasShown, str] = {
+        "none": "&No outlines",
+        "dmn": "&DMN outlines",
+        "all": "All &AAL outlines",
+    }
     for value, title in shown.items():
         yield atlas(
             title, partial(display.atlas.set, value), checked=partial(_is, display.atlas, value)
@@ -126,8 +131,8 @@ def _go(window: Window) -> Iterator[Command]:
     yield time("&First volume", partial(cursor.go_to_volume, 0), ("Home",))
     yield time("&Last volume", lambda: cursor.step(cursor.volume_count.value), ("End",))
     place = partial(Command, "Go", enabled=lambda: window.slices.image is not None, group="place")
-    for key, step in {"Left": (-1, 0), "Right": (1, 0), "Up": (0, 1), "Down": (0, -1)}.items():
-        yield place(f"A voxel {key.lower()}", partial(navigation.step_in_plane, *step), (key,))
+    for key, voxels in {"Left": (-1, 0), "Right": (1, 0), "Up": (0, 1), "Down": (0, -1)}.items():
+        yield place(f"A voxel {key.lower()}", partial(navigation.step_in_plane, *voxels), (key,))
     yield place("Next &slice", partial(navigation.step_slice, 1), ("PgUp",))
     yield place("Previous sl&ice", partial(navigation.step_slice, -1), ("PgDown",))
     yield place("Next pl&ane", navigation.next_plane, ("V",))

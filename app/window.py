@@ -24,6 +24,7 @@ from app.state.opener import Opener
 from app.state.session import Session
 from app.views.navigation import Navigation
 from app.views.slices import SlicesView
+from app.widgets import packed
 from ml_core.findings import ChoiceNeeded
 from ml_core.progress import Progress
 from ml_core.values import Inputs
@@ -123,7 +124,7 @@ class Window(QMainWindow):
         preferences = self.session.preferences
         preferences.geometry.set(as_text(self.saveGeometry()))
         preferences.docks.set(self.docks.saved())
-        self._splitter.widget(1).show()
+        self._timed.show()
         preferences.splitter.set(as_text(self._splitter.saveState()))
         self._stepper.stop()
         self.hide()  # at once, though a thread may take a moment to stop
@@ -131,16 +132,15 @@ class Window(QMainWindow):
 
     def _lay_out(self, size: tuple[int, int]) -> None:
         self._splitter = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
-        self._below = QVBoxLayout(below := QWidget(), spacing=0)
-        self._below.setContentsMargins(0, 0, 0, 0)
+        self._timed = QWidget()  # all that needs a time axis
+        self._below = packed(QVBoxLayout(self._timed))
         self._below.addStretch()
         self._below.addWidget(self.transport)
         self._splitter.addWidget(self.slices)
-        self._splitter.addWidget(below)
+        self._splitter.addWidget(self._timed)
         centre = QWidget(focusPolicy=Qt.FocusPolicy.ClickFocus)
         centre.setFocusProxy(self.slices)
-        column = QVBoxLayout(centre, spacing=0)
-        column.setContentsMargins(0, 0, 0, 0)
+        column = packed(QVBoxLayout(centre))
         column.addWidget(self.notices)
         column.addWidget(self._splitter, 1)
         self.setCentralWidget(centre)
@@ -195,7 +195,7 @@ class Window(QMainWindow):
     def _make_room_for_slices(self) -> None:
         subject = self.session.subject
         if not self.session.previewing.value:
-            self._splitter.widget(1).setVisible(subject is None or subject.volume_count > 1)
+            self._timed.setVisible(subject is None or subject.volume_count > 1)
 
     def _name_window(self) -> None:
         subject = self.session.subject

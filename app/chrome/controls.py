@@ -30,7 +30,10 @@ class ElidedLabel(QLabel):
 
 class Choice(QComboBox):
     def __init__(self, name: str, state: Observable[Any], titles: Mapping[Any, str]) -> None:
-        super().__init__(accessibleName=name, toolTip=name, focusPolicy=Qt.FocusPolicy.TabFocus)
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setToolTip(name)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._state, self._values = state, list(titles)
         self.addItems(list(titles.values()))
         self.activated.connect(self._choose)

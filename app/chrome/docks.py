@@ -16,8 +16,9 @@ class Docks:
 
     def __init__(self, window: QMainWindow) -> None:
         self._window = window
-        self.by_title = {title: QDockWidget(title, window, objectName=title) for title in PLACES}
-        for dock in self.by_title.values():
+        self.by_title = {title: QDockWidget(title, window) for title in PLACES}
+        for title, dock in self.by_title.items():
+            dock.setObjectName(title)
             dock.setWidget(QWidget())
 
     def fill(self, title: str, panel: QWidget) -> None:

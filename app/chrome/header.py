@@ -6,6 +6,7 @@ from app import theme
 from app.chrome.controls import ElidedLabel, push_button
 from app.state.opener import Opener
 from app.state.session import Session
+from app.widgets import named, packed
 from ml_core.subject import Subject
 
 SPACES = {"mni": "MNI space", "native": "native space", "unknown": "space unknown"}
@@ -19,9 +20,10 @@ COMPANIONS = {"t1": "T1", "confounds": "confounds", "morphometry": "brain measur
 
 class Header(QToolBar):
     def __init__(self, session: Session, opener: Opener) -> None:
-        super().__init__("Subject", objectName="header", movable=False)
+        super().__init__("Subject", movable=False)
+        self.setObjectName("header")
         self._session, self._opener = session, opener
-        self.files = QComboBox(accessibleName="Files opened together")
+        self.files = named(QComboBox(), "Files opened together")
         self.files.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.files.setMaximumWidth(260)
         self.files.activated.connect(opener.open_listed)
@@ -36,13 +38,12 @@ class Header(QToolBar):
         self.preprocess.setToolTip("Bring this raw scan into MNI space, with the default settings")
 
         content = QWidget()
-        row = QHBoxLayout(content, spacing=12)
-        row.setContentsMargins(6, 1, 4, 1)
+        row = packed(QHBoxLayout(content), 12, (6, 1, 4, 1))
         for widget in (self.files, self.name, self.synthetic, self.facts, self.verdict):
             row.addWidget(widget)
         row.addStretch()
-        for widget in (self.companions, self.details, self.preprocess):
-            row.addWidget(widget)
+        for control in (self.companions, self.details, self.preprocess):
+            row.addWidget(control)
         self.addWidget(content)
         self.toggleViewAction().setVisible(False)
         session.subject_changed.connect(self._refresh)

@@ -8,6 +8,7 @@ from app import theme
 from app.chrome.controls import push_button, tool_button
 from app.dialogs.fields import tr_in
 from app.state.session import Session
+from app.widgets import named, packed
 from ml_core.findings import InputError
 from ml_core.values import Side
 
@@ -34,7 +35,7 @@ class Notices(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.tr_field = QLineEdit(placeholderText="seconds", accessibleName="TR in seconds")
+        self.tr_field = named(QLineEdit(placeholderText="seconds"), "TR in seconds")
         self.tr_field.setFixedWidth(72)
         self.tr_field.returnPressed.connect(self._answer_tr)
         self.on_left = push_button("on the left", lambda: self._answer_side(on_left=True))
@@ -44,8 +45,7 @@ class Notices(QWidget):
             "question", TR_QUESTION, self.tr_field, push_button("Use this TR", self._answer_tr)
         )
         self.side_question = Bar("question", SIDE_QUESTION, self.on_left, self.on_right)
-        column = QVBoxLayout(self, spacing=0)
-        column.setContentsMargins(0, 0, 0, 0)
+        column = packed(QVBoxLayout(self))
         for bar in (self.problem, self.tr_question, self.side_question):
             column.addWidget(bar)
         session.problem.connect(self.show_problem)

@@ -9,6 +9,7 @@ from app import theme
 from app.chrome.controls import Choice
 from app.state.preferences import PLOT_TITLES
 from app.state.session import Session
+from app.widgets import named, packed
 from ml_core.regions import REGION_NAMES
 
 
@@ -16,7 +17,8 @@ class PlotControls(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session, display = session, session.display
-        self.region = QComboBox(accessibleName="Region", toolTip="The selected region (R, Shift+R)")
+        self.region = named(QComboBox(), "Region")
+        self.region.setToolTip("The selected region (R, Shift+R)")
         self.region.addItems(REGION_NAMES)
         self.region.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.region.setSizeAdjustPolicy(
@@ -25,7 +27,7 @@ class PlotControls(QWidget):
         self.region.setMinimumContentsLength(13)
         self.region.setMaxVisibleItems(22)
         self.region.activated.connect(session.go_to_region)
-        self.denoising = QSlider(Qt.Orientation.Horizontal, accessibleName="Denoising threshold")
+        self.denoising = named(QSlider(Qt.Orientation.Horizontal), "Denoising threshold")
         self.denoising.setToolTip("Drop PFT coefficients below this share of the largest")
         self.denoising.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.denoising.setRange(0, 100)
@@ -35,8 +37,7 @@ class PlotControls(QWidget):
         self._threshold = theme.plain_label(role="muted")
         self._threshold.setFixedWidth(self.fontMetrics().horizontalAdvance("100%"))
 
-        row = QHBoxLayout(self, spacing=4)
-        row.setContentsMargins(4, 1, 4, 4)
+        row = packed(QHBoxLayout(self), 4, (4, 1, 4, 4))
         self.setMinimumWidth(480)  # in a narrow window it is squeezed, and the menus stand in
         row.addWidget(self._plots_button())
         row.addWidget(self.region)

@@ -21,6 +21,7 @@ from app.views.scalogram_grid import ScalogramGrid
 from app.views.series import SeriesView
 from app.views.time_plot import TimePlot
 from app.views.traces import DenoisedPlot
+from app.widgets import packed
 
 LAYOUT_DELAY_MS = 50
 LEAST_HEIGHTS = {"motion": 52, "carpet": 170, "denoised": 50, "scalogram": 72}
@@ -35,13 +36,12 @@ class Plots(QWidget):
         self.views: dict[str, View] = {}
         self.controls = PlotControls(session)
         content = QWidget()
-        self._stack = QVBoxLayout(content, spacing=1)
-        self._stack.setContentsMargins(0, 0, 0, 0)
-        self._scroller = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        self._stack = packed(QVBoxLayout(content), 1)
+        self._scroller = QScrollArea(widgetResizable=True)
+        self._scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._scroller.setWidget(content)
-        column = QVBoxLayout(self, spacing=0)
-        column.setContentsMargins(0, 0, 0, 0)
+        column = packed(QVBoxLayout(self))
         column.addWidget(self.controls)
         column.addWidget(self._scroller, 1)
         display = session.display

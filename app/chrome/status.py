@@ -9,6 +9,7 @@ from app.chrome.controls import ElidedLabel, push_button
 from app.state.session import Session
 from app.state.shown import Shown, shown_image, shown_overlay, shown_series
 from app.views.slice_labels import millimetres
+from app.widgets import named
 from ml_core.regions import REGION_NAMES
 
 
@@ -18,7 +19,7 @@ class StatusBar(QStatusBar):
         self._session = session
         self.readout, self.work = ElidedLabel(), ElidedLabel("muted")
         self.work.setMaximumWidth(380)
-        self.progress = QProgressBar(textVisible=False, accessibleName="Progress")
+        self.progress = named(QProgressBar(textVisible=False), "Progress")
         self.progress.setFixedSize(140, 8)
         self.cancel = push_button("Cancel", session.cancel)
         self.cancel.setToolTip("Stop the running work (Esc)")

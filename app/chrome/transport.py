@@ -7,6 +7,7 @@ from app import theme
 from app.chrome.controls import tool_button
 from app.state.session import Session
 from app.views.time_marks import LEFT_MARGIN, RIGHT_MARGIN
+from app.widgets import named, packed
 
 HANDLE_RADIUS = 6
 
@@ -17,7 +18,7 @@ class Transport(QWidget):
         self._session, cursor = session, session.cursor
         self.play = tool_button("", "Play or pause (Space)", cursor.playing.toggle)
         self.time, self.count = theme.plain_label(role="muted"), theme.plain_label()
-        self.slider = QSlider(Qt.Orientation.Horizontal, accessibleName="Volume")
+        self.slider = named(QSlider(Qt.Orientation.Horizontal), "Volume")
         self.slider.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.slider.valueChanged.connect(cursor.go_to_volume)
         self.play.setFixedWidth(30)
@@ -27,8 +28,7 @@ class Transport(QWidget):
         self.count.setFixedSize(RIGHT_MARGIN - HANDLE_RADIUS, self.fontMetrics().height())
         self.count.setFont(theme.small_font())
         self.count.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        row = QHBoxLayout(self, spacing=0)
-        row.setContentsMargins(4, 3, 0, 3)
+        row = packed(QHBoxLayout(self), 0, (4, 3, 0, 3))
         for widget in (self.play, self.time, self.slider, self.count):
             row.addWidget(widget)
         for signal in (cursor.volume.changed, cursor.playing.changed, session.subject_changed):

@@ -4,6 +4,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QVBoxLayout, QWidget
 
 from app import theme
+from app.widgets import packed
 from ml_core.findings import InputError
 
 Buttons = QDialogButtonBox.StandardButton
@@ -16,15 +17,14 @@ class Dialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.body = QVBoxLayout(spacing=8)
+        self.body = packed(QVBoxLayout(), 8)
         self.problem = theme.plain_label(role="bad", wrap=True)
         self.buttons = QDialogButtonBox(Buttons.Ok | Buttons.Cancel if asks else Buttons.Close)
         self.buttons.accepted.connect(self.accept)
         self.buttons.rejected.connect(self.reject)
         if asks:
             theme.set_role(self.buttons.button(Buttons.Ok), "primary")
-        column = QVBoxLayout(self, spacing=10)
-        column.setContentsMargins(14, 14, 14, 12)
+        column = packed(QVBoxLayout(self), 10, (14, 14, 14, 12))
         column.addLayout(self.body, 1)
         column.addWidget(self.problem)
         column.addWidget(self.buttons)

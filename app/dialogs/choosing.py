@@ -10,6 +10,7 @@ from app import theme
 from app.dialogs.base import Buttons, Dialog
 from app.state.preferences import Preferences
 from app.state.session import Session
+from app.widgets import named
 from ml_core.findings import ChoiceNeeded, InputError
 from ml_core.regions import DMN_REGIONS, REGION_NAMES
 from ml_core.values import Inputs
@@ -27,9 +28,10 @@ REGIONS_NOTE = (
 class _ListDialog(Dialog):
     def __init__(self, parent: QWidget, title: str, text: str, items: tuple[str, ...]) -> None:
         super().__init__(parent, title)
-        self.filter = QLineEdit(placeholderText="Filter", accessibleName="Filter")
+        self.filter = named(QLineEdit(placeholderText="Filter"), "Filter")
         self.filter.textChanged.connect(self._narrow)
-        self.list = QListWidget(accessibleName=title, uniformItemSizes=True)
+        self.list = named(QListWidget(), title)
+        self.list.setUniformItemSizes(True)
         self.list.addItems(items)
         for widget in (theme.plain_label(text, wrap=True), self.filter, self.list):
             self.body.addWidget(widget)

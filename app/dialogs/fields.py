@@ -6,6 +6,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QLineEdit, QPushButton, QWidget
 
+from app.widgets import named
 from ml_core.findings import InputError
 
 
@@ -14,7 +15,7 @@ def as_text(value: float | None) -> str:
 
 
 def number_field(name: str, value: float | None) -> QLineEdit:
-    return QLineEdit(as_text(value), accessibleName=name, placeholderText="unknown")
+    return named(QLineEdit(as_text(value), placeholderText="unknown"), name)
 
 
 def number_in(
@@ -45,7 +46,7 @@ class PathField(QWidget):
     def __init__(self, name: str, path: Path | None, beside: Path, *, folders: bool) -> None:
         super().__init__()
         self._name, self._beside = name, str(beside)
-        self.line = QLineEdit(str(path or ""), accessibleName=name, placeholderText="none")
+        self.line = named(QLineEdit(str(path or ""), placeholderText="none"), name)
         self.line.setClearButtonEnabled(True)
         self.setFocusProxy(self.line)
         row = QHBoxLayout(self)

@@ -41,9 +41,7 @@ def add_model(parent: QWidget, session: Session) -> None:
 
 def supply_densenet(parent: QWidget, session: Session) -> None:
     def go_on(_: None) -> None:
-        session.run_models(
-            [name for name in ("consensus", "pft") if name in session.results.by_model] or ["pft"]
-        )
+        session.run_models(["pft", *({"consensus"} & set(session.results.by_model))])
 
     if chosen := QFileDialog.getExistingDirectory(parent, "Folder with DenseNet’s weights"):
         task = partial(work.install_densenet, Path(chosen))

@@ -13,6 +13,7 @@ import resources
 from app import theme
 from app.commands import Command, Menu
 from app.dialogs.base import Dialog
+from app.widgets import named
 from ml_core.models.result import RESEARCH_NOTICE
 
 SPELLED = {".": "Full stop", ",": "Comma", "-": "Minus", "+": "Plus"}
@@ -30,7 +31,7 @@ MOUSE = (
 class _Page(Dialog):
     def __init__(self, parent: QWidget, title: str) -> None:
         super().__init__(parent, title, asks=False)
-        self.page = QTextBrowser(accessibleName=title, openExternalLinks=True)
+        self.page = named(QTextBrowser(openExternalLinks=True), title)
         self.page.document().setDocumentMargin(10)
 
 

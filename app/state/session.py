@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from app.jobs import Job, Jobs, State
@@ -16,6 +15,7 @@ from app.state import work
 from app.state.cursor import Cursor, Point
 from app.state.display import Display
 from app.state.observable import Observable, Switch
+from app.state.places import same_place, starting_point
 from app.state.preferences import Preferences
 from app.state.results import Results
 from ml_core.findings import ChoiceNeeded, InputError
@@ -30,8 +30,6 @@ if TYPE_CHECKING:
     from ml_core.preprocess.settings import Settings
 
 T = TypeVar("T")
-
-POSTERIOR_CINGULATE_MM = (-4.0, -48.0, 28.0)
 
 
 @dataclass(frozen=True)
@@ -135,7 +133,9 @@ class Session(QObject):
         """Run these models (default: all) once the subject is open and other work has ended."""
         if self.subject is None and self._opening is None:
             return
-        wanted = [name for name in names or self.model_names if name not in self.results.pending]
+        # What is running now is for the person who is about to be replaced.
+        asked = self._waiting if self._opening else self.results.pending
+        wanted = [name for name in names or self.model_names if name not in asked]
         self._waiting += wanted
         self.results.expect({*self.results.pending, *wanted})
         self._run_waiting()
@@ -237,12 +237,12 @@ class Session(QObject):
     def _opened(self, subject: Subject, results: Mapping[str, Result] | None = None) -> None:
         covered, self._covered = self._covered, None
         position = self.cursor.position.value
-        was_moved = covered and self.subject and position != _starting_point(self.subject)
+        was_moved = covered and self.subject and position != starting_point(self.subject)
         self.previewing.set(False)
         self._switch_to(subject, results or {})
         if was_moved:
             self.cursor.move_to(position)
-        elif covered and _same_place(covered.subject, subject):
+        elif covered and same_place(covered.subject, subject):
             self.cursor.move_to(covered.position)
         self.opened.emit()
 
@@ -273,8 +273,8 @@ class Session(QObject):
         self.display.forget_images()
         self.cursor.volume_count.set(subject.volume_count if subject else 0)
         self.cursor.go_to_volume(0)
-        if subject is not None and not _same_place(previous, subject):
-            self.cursor.move_to(_starting_point(subject))
+        if subject is not None and not same_place(previous, subject):
+            self.cursor.move_to(starting_point(subject))
         self.subject_changed.emit()
         self.results.changed.emit()
 
@@ -315,19 +315,3 @@ class Session(QObject):
     def _cancel(self, job: Job | None) -> None:
         if job is not None:
             self.jobs.cancel(job)
-
-
-def _same_place(previous: Subject | None, subject: Subject) -> bool:
-    """Whether the crosshair means in `subject` what it meant in `previous`."""
-    if previous is None:
-        return False
-    if previous.space == subject.space == "mni":
-        return True
-    return previous.inputs.path == subject.inputs.path and subject.space != "mni"
-
-
-def _starting_point(subject: Subject) -> Point:
-    if subject.scan is None or subject.space == "mni":
-        return POSTERIOR_CINGULATE_MM
-    x, y, z, _ = subject.scan.affine @ [*np.array(subject.scan.grid_shape) // 2, 1]
-    return x, y, z

@@ -13,6 +13,7 @@ from app.views.drawing import Align
 from app.views.time_marks import LEFT_MARGIN
 from app.views.time_plot import TimePlot
 from app.views.traces import MeanPlot, VoxelPlot
+from app.widgets import packed
 from ml_core.arrays import Floats
 from ml_core.regions import REGION_NAMES
 
@@ -28,8 +29,7 @@ class SeriesView(View):
         self.network = NetworkPlot(session)
         self.mean = MeanPlot(session)
         self.voxel = VoxelPlot(session)
-        column = self._column = QVBoxLayout(self, spacing=0)
-        column.setContentsMargins(0, 0, 0, 0)
+        column = self._column = packed(QVBoxLayout(self))
         for plot, stretch in ((self.network, 14), (self.mean, 2), (self.voxel, 3)):
             column.addWidget(plot, stretch)
 

@@ -47,7 +47,7 @@ def paint_overlay(painter: QPainter, overlay: MapOverlay, axis: int, mm: float) 
     if overlay.classes:
         pixels = np.zeros((*values.shape, 4), np.uint8)
         for value, colour in class_colours(overlay).items():
-            pixels[values == value] = colour.red(), colour.green(), colour.blue(), 255
+            pixels[values == value] = _rgba(colour)
     else:
         values[np.abs(values) < overlay.threshold] = np.nan
         pixels = coloured(values, overlay.levels, overlay_colour_map(overlay))
@@ -62,7 +62,7 @@ def paint_selected_region(painter: QPainter, cut: Cut, region: int, *, filled: b
     edges = _region_edges(cut, (region,))
     if edges and filled:
         pixels = np.zeros((*cut.inside.shape, 4), np.uint8)
-        pixels[_atlas_in(cut) == region + 1] = SELECTED_COLOUR.getRgb()
+        pixels[_atlas_in(cut) == region + 1] = _rgba(SELECTED_COLOUR)
         _paint_pixels(painter, cut, pixels, 0.3)
     _paint_lines(painter, edges, SELECTED_COLOUR)
 
@@ -80,6 +80,10 @@ class OutlinePainter:
         if axis not in self._edges or self._edges[axis][0] is not cut:
             self._edges[axis] = cut, _edges(cut, np.where(cut.inside, cut.of(labels), 0))
         _paint_lines(painter, self._edges[axis][1], QColor(self.outline.colour))
+
+
+def _rgba(colour: QColor) -> tuple[int, int, int, int]:
+    return colour.red(), colour.green(), colour.blue(), 255
 
 
 def _paint_pixels(painter: QPainter, cut: Cut, rgba: Array, opacity: float = 1) -> None:

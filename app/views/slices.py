@@ -54,13 +54,13 @@ class SlicesView(View):
         session.subject_changed.connect(self.redraw)
         for source in (display.stand_in, display.outlines, display.comparison, display.cleaned):
             source.changed.connect(self.redraw)
-        for source in (
+        for state in (
             *(cursor.position, cursor.volume, cursor.region),
             *(display.overlay, display.levels, display.zoom, display.atlas),
             *(display.crosshair, display.smooth),
             *(preferences.radiological, preferences.blind, preferences.dmn_regions),
         ):
-            source.changed.connect(self.update)
+            state.changed.connect(self.update)
 
     @property
     def levels(self) -> Levels:

@@ -80,7 +80,7 @@ class TimePlot(View):
     @property
     def times(self) -> Floats:
         volumes = np.arange(self.session.cursor.volume_count.value, dtype=float)
-        return volumes * self._tr if self._tr else volumes + 1
+        return np.asarray(volumes * self._tr if self._tr else volumes + 1)
 
     @property
     def time_column(self) -> dict[str, Floats]:

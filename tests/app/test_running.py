@@ -15,6 +15,7 @@ from app.state.session import Session
 from app.window import Window
 from ml_core.findings import InputError
 from ml_core.models.result import Status
+from ml_core.values import Inputs
 from tests.app.samples import GatedModels
 
 
@@ -59,6 +60,17 @@ def test_a_late_result_never_appears_under_the_next_person(user, running, files)
     assert user.session.subject.name == "native"
     assert not user.session.results.by_model
     assert not user.session.results.pending
+
+
+def test_models_asked_for_while_opening_run_on_the_new_person(user, running, files):
+    user.session.open(Inputs(files.native))
+    user.press("Ctrl+R")
+    running.gate.set()
+    user.settle()
+    answers = user.session.results.by_model
+    assert [result.reason for result in answers.values()] == ["native"] * len(
+        user.session.model_names
+    )
 
 
 def test_closing_in_mid_run_stops_the_work(user, running):
