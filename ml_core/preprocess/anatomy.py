@@ -1,20 +1,25 @@
-"""A T1's bias field, brain and warp to the template. Import this only in a child process."""
+"""A T1's bias field, brain and warp to the template. Import this only in a child process.
+
+The template has no skull. So each fit looks only at the template's brain and the dark rim around
+it, and the T1's brain is whatever the template's lands on. Thresholds would not do: bright marrow
+joins brain to scalp in some heads, and dark cortex falls away in others.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
-from ml_core.arrays import Mask
-from ml_core.preprocess.images import Image, transformed
-from ml_core.preprocess.registration import bias_corrected, centres_joined, fit_linear, fit_warp
+from ml_core.arrays import Floats, Mask
+from ml_core.preprocess.images import Image, coarsened, transformed
+from ml_core.preprocess.registration import bias_corrected, fit_linear, fit_warp
 from ml_core.preprocess.warp import Warp
 from ml_core.progress import SILENT, Progress
-from ml_core.quality.masks import largest_part
 from ml_core.signals.atlas import template, tissue_maps
 
-BRIDGE_MM = 5.0  # half the width of the widest bridge from brain to scalp that is cut
-TISSUE_RANGE = (0.5, 1.25)  # of white matter's brightness: darker is CSF or bone, brighter is fat
+RIM_MM = 4.0
+WARP_MM = 3.0
+CROWN_MM = 100.0  # this much of the top of a head is brain, whatever the length of neck below
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,42 +30,35 @@ class Anatomy:
 
 
 def normalise_t1(t1: Image, progress: Progress = SILENT) -> Anatomy:
-    """`t1` is a whole head or a bare brain on an upright grid of 1 to 2 mm."""
-    progress(0.0, "Correcting the T1's bias field")
-    head = bias_corrected(t1, t1.voxels > t1.voxels.mean())
-    rough = rough_brain(head)
-    head = bias_corrected(head, rough)
-
-    progress(0.25, "Extracting the brain")
+    """`t1` is a whole head or a bare brain on an upright grid of about 2 mm."""
+    progress(0.0, "Aligning the T1 to the template")
     target = Image.of(template())
-    template_brain = target.with_voxels(tissue_maps()[3])
-    stripped = head.with_voxels(head.voxels * rough)
-    everywhere = np.ones_like(rough)
-    matrix = fit_linear(target, stripped, everywhere, centres_joined(target, stripped), "Affine")
+    brain = target.with_voxels(tissue_maps()[3])
+    outside = ndimage.distance_transform_edt(brain.voxels < 0.5, target.voxel_mm)
+    near = target.with_voxels(outside <= RIM_MM)
+    matrix = np.eye(4)
+    matrix[:3, 3] = _crown_centre(t1) - _crown_centre(target)
+    everywhere = np.ones(t1.voxels.shape, bool)
+    matrix = fit_linear(target, t1, everywhere, matrix, "Affine", near.voxels)
 
-    # The template has no skull, so the scalp is kept out of sight of the nonlinear fit.
-    progress(0.45, "Normalising the T1")
-    expected = template_brain.at(transformed(np.linalg.inv(matrix), head.points())) > 0.5
-    stripped = head.with_voxels(head.voxels * (rough | _grown(expected, -2, head)))
-    region = head.sees(transformed(matrix, target.points()))
-    warp = fit_warp(target, stripped, matrix, region, (40, 20, 0))
-    return Anatomy(head, template_brain.at(warp.to_fixed(head.points())) > 0.5, warp)
+    progress(0.25, "Correcting the T1's bias field")
+    on_template = transformed(np.linalg.inv(matrix), t1.points())
+    expected = brain.at(on_template) > 0.5
+    head = bias_corrected(
+        t1, expected & (t1.voxels > t1.voxels[expected].sum() / max(2 * expected.sum(), 1))
+    )
 
-
-def rough_brain(head: Image) -> Mask:
-    """The largest body as bright as brain tissue, once thin bridges to the scalp are cut."""
-    body = _grown(head.voxels > head.voxels.mean(), -BRIDGE_MM, head)
-    if not body.any():
-        return np.asarray(head.voxels > 0)
-    white = np.percentile(head.voxels[largest_part(body)], 80)
-    tissue = (head.voxels > TISSUE_RANGE[0] * white) & (head.voxels < TISSUE_RANGE[1] * white)
-    core = largest_part(_grown(tissue, -BRIDGE_MM, head))
-    brain = _grown(core, BRIDGE_MM + 2, head) & tissue
-    return np.asarray(ndimage.binary_fill_holes(_grown(_grown(brain, 8, head), -7, head)))
+    progress(0.4, "Normalising the T1")
+    stripped = head.with_voxels(head.voxels * near.at(on_template))
+    coarse = coarsened(target, WARP_MM)
+    region = (near.at(coarse.points()) > 0) & head.sees(transformed(matrix, coarse.points()))
+    warp = fit_warp(coarse, stripped, matrix, region, (40, 15))
+    return Anatomy(head, brain.at(warp.to_fixed(head.points())) > 0.5, warp)
 
 
-def _grown(mask: Mask, mm: float, grid: Image) -> Mask:
-    """Dilated by a ball, or eroded if `mm` is negative."""
-    if mm < 0:
-        return ~_grown(~mask, -mm, grid)
-    return np.asarray(ndimage.distance_transform_edt(~mask, grid.voxel_mm) <= mm)
+def _crown_centre(image: Image) -> Floats:
+    bright = ndimage.binary_opening(image.voxels > image.voxels.mean(), iterations=2)
+    if not bright.any():
+        return image.points().mean(axis=(1, 2, 3), dtype=float)
+    points = transformed(image.affine, np.argwhere(bright).T)
+    return np.asarray(points[:, points[2] > points[2].max() - CROWN_MM].mean(axis=1))

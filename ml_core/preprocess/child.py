@@ -62,6 +62,8 @@ def serve() -> None:
             function, args = pickle.load(requests)
             progress = Progress(lambda fraction, message: send("progress", (fraction, message)))
             send("result", function(*args, progress=progress))
+        except MemoryError:
+            send("error", InputError("Image processing needs more memory than is free."))
         except Exception as error:
             error.add_note(traceback.format_exc())
             send("error", error)

@@ -21,6 +21,7 @@ from ml_core.values import Confounds, Scan, Space
 
 FORMAT_VERSION = 1
 RECORD_SUFFIX = "_desc-boldscope_record.json"
+CONFOUNDS_SUFFIX = "_desc-confounds_timeseries.tsv"
 # The sidecar's fields that change what the pipeline does.
 SIDECAR_FIELDS = (
     "SliceTimingCorrected",
@@ -104,7 +105,7 @@ def input_key(
         [FORMAT_VERSION, ml_core.__version__, source.absolute().name, recorded_settings(settings)],
         [scan.tr, scan.file_axes, scan.slice_axis, scan.slice_times],
         [scan.metadata.get(name) for name in SIDECAR_FIELDS],
-        [_scan_digest(scan, progress), t1 and _t1_digest(t1, progress)],
+        [scan_digest(scan, progress), t1 and _t1_digest(t1, progress)],
     ]
     digest = hashlib.sha256(json.dumps(facts, default=str).encode())
     if confounds is not None:
@@ -167,12 +168,12 @@ def _from_record(record: Path, content: dict[str, Any], settings: Settings) -> D
 
 def _t1_digest(t1: Path, progress: Progress) -> str:
     try:
-        return _scan_digest(read_scan(t1, progress=progress.part(0, 0)), progress)
+        return scan_digest(read_scan(t1, progress=progress.part(0, 0)), progress)
     except InputError as error:
         return str(error)  # the pipeline goes on without it, and says why
 
 
-def _scan_digest(scan: Scan, progress: Progress) -> str:
+def scan_digest(scan: Scan, progress: Progress = SILENT) -> str:
     layout = (scan.stored.shape, scan.stored.dtype.str, scan.slope, scan.intercept)
     digest = hashlib.sha256(repr((layout, scan.affine.tolist(), scan.sides_known)).encode())
     for index in range(scan.volume_count):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
 
 from ml_core.arrays import Floats, Mask
 from ml_core.io.bids import SPM_PREFIX, entities
@@ -15,7 +14,7 @@ from ml_core.values import Scan
 # Only before a name that SPM or BIDS gave: "rest", "raw" and "data" start with SPM's letters too.
 _SPM_STEPS = re.compile(rf"^({SPM_PREFIX}?)(?:sub-|f[A-Za-z0-9]+-\d{{4}}-\d{{5}}-)")
 _REALIGNED_NAME = re.compile(r"_mcf(_|$)|^filtered_func_data|\.volreg|desc-(preproc|smooth)")
-STRIPPED_SHARE = 0.25  # of the layer around the brain may hold signal in a skull-stripped image
+STRIPPED_SIZE = 1.6  # a loose brain mask, as a multiple of the brain
 UNSETTLED_DEVIATIONS = 5.0
 
 
@@ -27,6 +26,7 @@ class History:
     slice_timed: bool
     realigned: bool
     smoothed: bool
+    template: str  # the BIDS label of its space, should the run prove to be in MNI space
 
     @classmethod
     def of(cls, scan: Scan, source: Path) -> "History":
@@ -43,14 +43,15 @@ class History:
                 or (isinstance(kinds, list) and "MOCO" in kinds)
             ),
             smoothed="s" in letters or entities(stem).get("desc", "").startswith("smooth"),
+            template=match[0]
+            if (match := re.search(r"(?<=_space-)MNI[A-Za-z0-9]*", stem))
+            else "MNI",
         )
 
 
 def is_skull_stripped(image: Floats, brain: Mask) -> bool:
     """Scanners may blank the air too, but they leave the scalp."""
-    near = ndimage.binary_dilation(brain)
-    around = ndimage.binary_dilation(near, iterations=2) & ~near
-    return bool(np.count_nonzero(image[around]) < STRIPPED_SHARE * around.sum())
+    return bool(np.count_nonzero(image) < STRIPPED_SIZE * brain.sum())
 
 
 def unsettled_volumes(run: Floats, brain: Mask) -> int:

@@ -11,20 +11,21 @@ from ml_core.preprocess.images import Image
 from ml_core.preprocess.motion import LEVER_MM, estimate_motion, realigned, reference_image
 from ml_core.preprocess.request import Request
 from ml_core.preprocess.slice_timing import correct_slice_timing, slice_fractions
-from ml_core.preprocess.smoothing import smoothness_mm
+from ml_core.preprocess.smoothing import is_smoothed
 from ml_core.preprocess.writing import Writer
 from ml_core.progress import Progress
 from ml_core.quality.masks import find_brain
+from ml_core.signals.space import judge_space
 from ml_core.values import Confounds, Scan
 
 FEWEST_KEPT = 10
-STILL_MM = 0.1  # what a first motion correction leaves
-SMOOTHED_MM = 6.0
+STILL_MM = 0.2  # a first motion correction leaves about half of this
 
 
 @dataclass(frozen=True, eq=False)
 class NativeRun:
     volumes: Floats  # time first; not yet resampled
+    in_mni: bool
     reference: Image
     brain: Mask
     matrices: Floats | None  # from the reference to each volume; None if the head was kept still
@@ -36,19 +37,21 @@ class NativeRun:
 
 def prepare_native(request: Request, writer: Writer, progress: Progress) -> NativeRun:
     run, affine = request.load_run(), request.first.affine
-    brain = find_brain(Scan("", np.moveaxis(run, 0, -1), affine))
-    if not (brain.has_baseline or request.in_mni):
+    scan = Scan(request.first.name, np.moveaxis(run, 0, -1), affine)
+    brain, in_mni = find_brain(scan), judge_space(scan) == "mni"
+    writer.space = "mni" if in_mni else "native"
+    if not (brain.has_baseline or in_mni):
         raise InputError(
             f"{request.first.name} has had its mean removed, which leaves no anatomy to align "
             "with the template: open the run as it was before that step."
         )
     declared = request.history.realigned or not brain.has_baseline
-    processed = declared or request.in_mni or is_skull_stripped(run[0], brain.mask)
+    processed = declared or in_mni or is_skull_stripped(run[0], brain.mask)
 
     dropped = _volumes_to_drop(request, run, brain.mask, processed, writer)
     run = run[dropped:]
     smoothed = request.history.smoothed or (
-        processed and smoothness_mm(run, brain.mask, request.first.voxel_mm) > SMOOTHED_MM
+        brain.has_baseline and is_smoothed(Image(run[0], affine), brain.mask)
     )
     given = _without_first(request.confounds, dropped)
     # Motion is measured first, because slice timing spreads a jerk over its neighbours in time.
@@ -61,8 +64,10 @@ def prepare_native(request: Request, writer: Writer, progress: Progress) -> Nati
         message = f"The run was motion-corrected already, so that was not repeated; {known}."
         writer.findings.append(info("motion_already_corrected", message))
     reference, matrices, movement = found or (Image(run.mean(axis=0), affine), None, given)
-    slice_timed = _time_slices(request, run, writer, progress.part(0.8, 1))
-    return NativeRun(run, reference, brain.mask, matrices, movement, dropped, slice_timed, smoothed)
+    slice_timed = _time_slices(request, run, in_mni, writer, progress.part(0.8, 1))
+    return NativeRun(
+        run, in_mni, reference, brain.mask, matrices, movement, dropped, slice_timed, smoothed
+    )
 
 
 def _volumes_to_drop(
@@ -118,13 +123,15 @@ def _measured_motion(
     return reference, matrices, Confounds(motion)
 
 
-def _time_slices(request: Request, run: Floats, writer: Writer, progress: Progress) -> bool:
+def _time_slices(
+    request: Request, run: Floats, in_mni: bool, writer: Writer, progress: Progress
+) -> bool:
     scan, order = request.first, request.settings.slice_order
     if request.history.slice_timed:
         message = "Slice timing was corrected already, so that was not repeated."
         writer.findings.append(info("slice_timing_already_corrected", message))
         return True
-    if request.in_mni:
+    if in_mni:
         message = "Slice timing was left alone: in MNI space the slices are not those acquired."
         writer.findings.append(info("slice_timing_skipped", message))
         return False

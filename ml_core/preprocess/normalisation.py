@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
 from ml_core.arrays import Floats, Mask
 from ml_core.findings import Finding, info, warning
@@ -15,7 +16,7 @@ from ml_core.preprocess.registration import (
     fit_linear,
     fit_warp,
 )
-from ml_core.preprocess.registration_check import registration_problem
+from ml_core.preprocess.registration_check import LEAST_LIKENESS, likeness, registration_problem
 from ml_core.preprocess.warp import Warp
 from ml_core.progress import SILENT, Progress
 from ml_core.quality.masks import brain_mask
@@ -23,6 +24,7 @@ from ml_core.quality.rules import size_problem
 from ml_core.signals.atlas import template
 
 WORKING_MM = 2.0
+WARP_MM = 4.0  # a BOLD image holds no finer anatomy to follow
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +86,10 @@ def _through_t1(
     target = anatomy.head.with_voxels(anatomy.head.voxels * anatomy.brain)
     start = centres_joined(target, bold.stripped)
     rigid = Warp(fit_linear(target, bold.stripped, bold.in_view, start, "Rigid"))
+    points = rigid.to_moving(target.points())
+    inside = ndimage.binary_erosion(anatomy.brain & (brain.at(points) > 0.5), iterations=4)
+    if likeness(anatomy.head, target.with_voxels(even.at(points)), inside) < LEAST_LIKENESS:
+        raise RegistrationFailed("Its folds do not match those of the run.")
     found = info("normalised", "The run was coregistered to the T1, and normalised through it.")
     result = _checked(Normalisation((anatomy.warp, rigid), brain, "", anatomy, (found,)), even)
     if result.problem:
@@ -97,8 +103,9 @@ def _directly(bold: _Bold, brain: Image, even: Image, progress: Progress) -> Nor
     start = centres_joined(target, bold.stripped)
     matrix = fit_linear(target, bold.stripped, bold.in_view, start, "Affine")
     progress(0.4, "Normalising to MNI space")
+    target = coarsened(target, WARP_MM)
     region = even.sees(transformed(matrix, target.points()))
-    warp = fit_warp(target, bold.stripped, matrix, region, (40, 20, 0))
+    warp = fit_warp(target, bold.stripped, matrix, region, (40, 20))
     found = info("normalised", "The run was normalised straight to the MNI template.")
     return _checked(Normalisation((warp,), brain, "", findings=(found,)), even)
 

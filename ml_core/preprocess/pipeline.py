@@ -11,6 +11,7 @@ from ml_core.io.access import check_free_memory
 from ml_core.preprocess import cache
 from ml_core.preprocess.child import run_in_child
 from ml_core.preprocess.derivatives import (
+    CONFOUNDS_SUFFIX,
     RECORD_SUFFIX,
     Derivatives,
     derivative_stem,
@@ -21,10 +22,8 @@ from ml_core.preprocess.history import History
 from ml_core.preprocess.request import Request
 from ml_core.preprocess.resampling import mni_grid
 from ml_core.preprocess.settings import Settings
-from ml_core.preprocess.steps import run_steps
 from ml_core.preprocess.writing import write_json
 from ml_core.progress import SILENT, Progress
-from ml_core.signals.space import judge_space
 from ml_core.values import Confounds, Scan
 
 
@@ -54,19 +53,17 @@ def preprocess(
         if found := read_derivatives(candidate, key, settings):
             return found
     if output is not None:
-        _refuse_taken([record])
+        _refuse_taken([record, folder / f"{stem}{CONFOUNDS_SUFFIX}"])  # before the work, too
 
     try:
         folder.mkdir(parents=True, exist_ok=True)
         is_new_dataset = output is not None and not any(folder.iterdir())
         with tempfile.TemporaryDirectory(prefix=".part-", dir=folder) as scratch:
             first = replace(scan, stored=scan.stored[..., :1].copy())
-            in_mni, history = judge_space(scan) == "mni", History.of(scan, source)
-            request = Request(
-                Path(scratch), stem, key, first, in_mni, history, t1, confounds, settings
-            )
+            history = History.of(scan, source)
+            request = Request(Path(scratch), stem, key, first, history, t1, confounds, settings)
             request.store_run(scan, progress.part(0, 0.02))
-            run_in_child(run_steps, request, progress=progress.part(0.02, 1))
+            run_in_child(_run_steps, request, progress=progress.part(0.02, 1))
             _publish(Path(scratch), record, may_replace=output is None)
         if is_new_dataset:
             _describe_dataset(folder)
@@ -77,6 +74,12 @@ def preprocess(
     if derivatives is None:
         raise InputError(f"The files in {folder} changed while they were being written.")
     return derivatives
+
+
+def _run_steps(request: Request, progress: Progress) -> None:
+    from ml_core.preprocess.steps import run_steps  # so that only the child loads their libraries
+
+    run_steps(request, progress)
 
 
 def _check_input(scan: Scan, settings: Settings) -> None:
@@ -101,8 +104,8 @@ def _refuse_taken(paths: list[Path]) -> None:
     for path in paths:
         if path.is_symlink() or path.exists():
             raise InputError(
-                f"{path} already exists, from other input or settings or with files changed "
-                "since: choose another folder."
+                f"{path} already exists, and is not the intact result of this input and these "
+                "settings: choose another folder."
             )
 
 

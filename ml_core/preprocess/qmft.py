@@ -7,10 +7,10 @@ contours and random local search are described too loosely to copy.
 import numpy as np
 
 from ml_core.arrays import Floats, Mask
-from ml_core.preprocess.smoothing import sampled_changes
 from ml_core.progress import SILENT, Progress
 
 ITERATIONS = 20
+SAMPLED_PAIRS = 12
 WEIGHT_PER_NOISE = 0.5
 HIGHEST_PSNR_DB = 150.0  # the precision of single floats: an unchanged volume has no finite PSNR
 SD_PER_MEDIAN_CHANGE = 1.0484  # of Gaussian noise, from differences between two draws
@@ -18,7 +18,8 @@ SD_PER_MEDIAN_CHANGE = 1.0484  # of Gaussian noise, from differences between two
 
 def denoise(run: Floats, covered: Mask, progress: Progress = SILENT) -> list[float]:
     """Denoise `run` in place, and return each volume's PSNR against its input."""
-    changes = np.abs(sampled_changes(run)[:, covered])
+    picks = np.unique(np.linspace(0, len(run) - 2, SAMPLED_PAIRS).astype(int))
+    changes = np.abs(run[picks + 1] - run[picks])[:, covered]
     noise = SD_PER_MEDIAN_CHANGE * float(np.median(changes)) if changes.size else 0.0
     ratios = []
     for index in progress.each(range(len(run)), "Denoising (QMFT)"):

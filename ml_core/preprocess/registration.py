@@ -50,9 +50,17 @@ def bias_corrected(image: Image, mask: Mask) -> Image:
 
 
 def fit_linear(
-    fixed: Image, moving: Image, in_view: Mask, start: Floats, kind: Literal["Rigid", "Affine"]
+    fixed: Image,
+    moving: Image,
+    in_view: Mask,
+    start: Floats,
+    kind: Literal["Rigid", "Affine"],
+    region: Mask | None = None,
 ) -> Floats:
-    """The matrix from `fixed` to `moving` with the most mutual information where `in_view`."""
+    """The matrix from `fixed` to `moving` with the most mutual information.
+
+    Only what is `in_view` of the moving grid counts, and only `region` of the fixed one.
+    """
     with _workspace():
         transform = ants.create_ants_transform(matrix=start[:3, :3], translation=start[:3, 3])
         ants.write_transform(transform, "start.mat")
@@ -62,6 +70,7 @@ def fit_linear(
             kind,
             initial_transform="start.mat",
             outprefix="fit",
+            mask=None if region is None else to_ants(region, fixed.affine),
             moving_mask=to_ants(in_view, moving.affine),
             mask_all_stages=True,
             aff_iterations=(200, 60),
@@ -80,7 +89,7 @@ def fit_linear(
 def fit_warp(
     fixed: Image, moving: Image, matrix: Floats, region: Mask, iterations: tuple[int, ...]
 ) -> Warp:
-    """SyN after `matrix`, driven by `region` of the fixed grid; `iterations` from coarse to fine."""
+    """SyN after `matrix`, driven by `region` of the fixed grid; `iterations` go coarse to fine."""
     with _workspace():
         ants.registration(
             to_ants(fixed.voxels, fixed.affine),

@@ -22,7 +22,6 @@ class Request:
     stem: str
     key: str
     first: Scan  # the run's description, with its first volume alone
-    in_mni: bool
     history: History
     t1: Path | None
     confounds: Confounds | None

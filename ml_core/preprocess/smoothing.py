@@ -1,12 +1,13 @@
-"""Gaussian smoothing, and how smooth a run is already."""
+"""Gaussian smoothing, and whether a run has had it already."""
 
 import numpy as np
+from scipy import ndimage
 
 from ml_core.arrays import Floats, Mask
 from ml_core.preprocess.images import FWHM_PER_SIGMA, Image, blurred
 from ml_core.progress import SILENT, Progress
 
-SAMPLED_PAIRS = 12
+SMOOTHED_MM = 4.3  # resampled runs measure 3.5, and raw ones after a 5 mm kernel 4.5
 
 
 def smooth(run: Floats, covered: Image, fwhm_mm: float, progress: Progress = SILENT) -> None:
@@ -21,21 +22,14 @@ def scale_to_unit_range(run: Floats) -> None:
     run /= run.max() or 1
 
 
-def sampled_changes(run: Floats) -> Floats:
-    """Differences between neighbouring volumes from all through the run: nearly pure noise."""
-    picks = np.unique(np.linspace(0, len(run) - 2, SAMPLED_PAIRS).astype(int))
-    return np.asarray(run[picks + 1] - run[picks])
-
-
-def smoothness_mm(run: Floats, brain: Mask, voxel_mm: Floats) -> float:
-    """FWHM of the kernel that would make white noise as smooth as the run's (Forman 1995)."""
-    # Signs alone, so that a few vessels cannot outweigh the rest; the sine turns their
-    # agreement back into a correlation.
-    signs = np.sign(sampled_changes(run)) * brain
+def is_smoothed(image: Image, brain: Mask) -> bool:
+    """Judged by how far the anatomy's slope keeps its sign, which blurring prolongs."""
+    inner = ndimage.binary_erosion(brain, iterations=2)
     widths = []
-    for axis, mm in enumerate(voxel_mm):
-        along = np.moveaxis(signs, axis + 1, 0)
-        products = along[1:] * along[:-1]
+    for axis, mm in enumerate(image.voxel_mm):
+        signs = np.moveaxis(np.sign(np.diff(image.voxels, axis=axis, append=0)) * inner, axis, 0)
+        products = signs[1:] * signs[:-1]
+        # The sine turns agreement of signs into a correlation, and that gives a Gaussian's width.
         correlation = np.sin(np.pi / 2 * products.sum() / max(np.count_nonzero(products), 1))
-        widths.append(mm * FWHM_PER_SIGMA / np.sqrt(-4 * np.log(np.clip(correlation, 1e-6, 0.999))))
-    return float(np.mean(widths))
+        widths.append(mm / np.sqrt(-4 * np.log(np.clip(correlation, 1e-6, 0.999))))
+    return bool(FWHM_PER_SIGMA * np.mean(widths) > SMOOTHED_MM)

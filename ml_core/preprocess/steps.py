@@ -21,6 +21,7 @@ from ml_core.preprocess.resampling import mni_grid, resample
 from ml_core.preprocess.smoothing import scale_to_unit_range, smooth
 from ml_core.preprocess.writing import Writer
 from ml_core.progress import Progress
+from ml_core.quality.alignment import template_brain
 from ml_core.quality.rules import PROBLEM_FIELD
 from ml_core.signals.atlas import template, tissue_maps
 from ml_core.values import Scan
@@ -41,17 +42,17 @@ class MniRun:
 def run_steps(request: Request, progress: Progress) -> None:
     """Write every derivative into the request's folder."""
     settings = request.settings
-    writer = Writer(request.folder, request.stem, "mni" if request.in_mni else "native")
+    writer = Writer(request.folder, request.stem)
     copies = progress.part(0.5 if settings.qmft else 0.95, 1)
     main = progress.part(0, 0.5 if settings.qmft else 0.95)
     native = prepare_native(request, writer, main.part(0, 0.2))
-    to_mni = _left_in_place if request.in_mni else _normalised
+    to_mni = _left_in_place if native.in_mni else _normalised
     mni = to_mni(request, native, writer, main.part(0.2, 0.92))
     if mni.problem:
         writer.findings.append(Finding(Level.ERROR, "registration_failed", mni.problem))
 
     affine, sidecar = mni.covered.affine, _sidecar(request, native, mni)
-    space = _space(request)
+    space = f"space-{request.history.template}" if native.in_mni else SPACE
     writer.run(
         "bold", f"{space}_desc-preproc_bold", mni.volumes, affine, sidecar, main.part(0.92, 1)
     )
@@ -116,23 +117,25 @@ def _normalised(request: Request, native: NativeRun, writer: Writer, progress: P
         )
         writer.step("coregistration", "Coregistration: mean image", by_header, moved)
         target = Image.of(template())
-        warped = head.with_voxels(head.voxels * result.anatomy.brain).at(
-            result.anatomy.warp.to_moving(target.points())
-        )
+        warped = head.at(result.anatomy.warp.to_moving(target.points()))
+        warped *= _with_margin(target.with_voxels(tissue_maps()[3] > 0.5))  # and without the face
         writer.image("t1", f"{SPACE}_desc-preproc_T1w", target.with_voxels(warped))
     before = grid.with_voxels(reference.at(grid.points()))
     writer.space = "mni"
     writer.step("normalisation", "Normalisation: mean image", before, after)
 
     brain = result.brain.at(points) > 0.5
-    expected = Image(tissue_maps()[3], template().affine).at(grid.points()) > 0.5
-    wanted = ndimage.distance_transform_edt(~(brain | expected), grid.voxel_mm) <= MARGIN_MM
+    wanted = _with_margin(grid.with_voxels(brain | template_brain(brain.shape, grid.affine)))
     still = np.tile(np.eye(4), (len(native.volumes), 1, 1))
     matrices = still if native.matrices is None else native.matrices
     volumes, covered = resample(
         native.volumes, reference.affine, matrices, points, wanted, progress.part(0.85, 1)
     )
     return MniRun(volumes, grid.with_voxels(covered), brain & covered, result.problem)
+
+
+def _with_margin(mask: Image) -> Mask:
+    return np.asarray(ndimage.distance_transform_edt(~mask.voxels, mask.voxel_mm) <= MARGIN_MM)
 
 
 def _read_t1(request: Request, writer: Writer) -> Image | None:
@@ -176,11 +179,6 @@ def _denoise(mni: MniRun, writer: Writer, progress: Progress) -> list[float]:
     message = f"QMFT denoising, a reconstruction, has a mean PSNR of {np.mean(psnr):.1f} dB."
     writer.findings.append(info("qmft", message))
     return psnr
-
-
-def _space(request: Request) -> str:
-    """Another program's MNI run may lie on any of the template's variants."""
-    return "space-MNI" if request.in_mni else SPACE
 
 
 def _sidecar(request: Request, native: NativeRun, mni: MniRun) -> dict[str, object]:

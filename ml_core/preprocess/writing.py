@@ -11,7 +11,7 @@ from isal import igzip
 
 from ml_core.arrays import Array, Floats
 from ml_core.findings import Finding
-from ml_core.preprocess.derivatives import RECORD_SUFFIX, file_digest
+from ml_core.preprocess.derivatives import CONFOUNDS_SUFFIX, RECORD_SUFFIX, file_digest
 from ml_core.preprocess.images import Image
 from ml_core.progress import SILENT, Progress
 from ml_core.values import Space
@@ -21,14 +21,14 @@ from ml_core.values import Space
 class Writer:
     folder: Path
     stem: str
-    space: Space  # of the images of the steps from here on
+    space: Space = "unknown"  # of the images of the steps from here on
     findings: list[Finding] = field(default_factory=list)
     _outputs: dict[str, str] = field(default_factory=dict)  # file names by role
     _steps: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def image(self, role: str, ending: str, image: Image) -> None:
         voxels = image.voxels.astype(np.uint8 if image.voxels.dtype == bool else np.float32)
-        _write_nifti(self._path(role, f"{ending}.nii.gz"), voxels[None], image.affine)
+        _write_nifti(self._path(role, f"_{ending}.nii.gz"), voxels[None], image.affine)
 
     def run(
         self,
@@ -40,9 +40,9 @@ class Writer:
         progress: Progress,
     ) -> None:
         tr = sidecar.get("RepetitionTime")
-        path = self._path(role, f"{ending}.nii.gz")
+        path = self._path(role, f"_{ending}.nii.gz")
         _write_nifti(path, volumes, affine, tr if isinstance(tr, int | float) else 0, progress)
-        write_json(self._path(f"{role}_sidecar", f"{ending}.json"), sidecar)
+        write_json(self._path(f"{role}_sidecar", f"_{ending}.json"), sidecar)
 
     def step(self, name: str, title: str, before: Image, after: Image) -> None:
         self._steps[name] = {"title": title, "space": self.space}
@@ -54,7 +54,7 @@ class Writer:
         cells = np.char.mod("%.9g", np.column_stack(list(columns.values())))
         rows = ["\t".join(row).replace("nan", "n/a") for row in cells]
         text = "\n".join(["\t".join(columns), *rows, ""])
-        self._path("confounds", "desc-confounds_timeseries.tsv").write_text(text, "utf-8")
+        self._path("confounds", CONFOUNDS_SUFFIX).write_text(text, "utf-8")
 
     def record(self, facts: Mapping[str, object]) -> None:
         content = {
@@ -67,7 +67,7 @@ class Writer:
         write_json(self.folder / f"{self.stem}{RECORD_SUFFIX}", content)
 
     def _path(self, role: str, ending: str) -> Path:
-        self._outputs[role] = f"{self.stem}_{ending}"
+        self._outputs[role] = self.stem + ending
         return self.folder / self._outputs[role]
 
 

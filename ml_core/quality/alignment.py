@@ -1,25 +1,23 @@
-"""How well a mean BOLD image in MNI space lies on the template."""
-
-from dataclasses import dataclass
+"""How the brain in an MNI-space image lies on the template and the atlas."""
 
 import numpy as np
 
-from ml_core.arrays import Floats
-from ml_core.quality.measures import Maps
-from ml_core.signals.atlas import sample_nearest, template, tissue_maps
+from ml_core.arrays import Floats, Mask
+from ml_core.regions import REGION_COUNT
+from ml_core.signals import atlas
 
 
-@dataclass(frozen=True)
-class Alignment:
-    filled: float  # share of the template's brain that has signal
-    outside: float  # share of the image's brain that lies beyond the template's
+def template_brain(shape: tuple[int, ...], affine: Floats) -> Mask:
+    brain = atlas.tissue_maps()[3] > 0.5
+    return np.asarray(atlas.sample_nearest(brain, atlas.template().affine, shape, affine))
 
 
-def measure_alignment(maps: Maps, affine: Floats) -> Alignment:
-    brain = tissue_maps()[3] > 0.5
-    expected = sample_nearest(brain, template().affine, maps.mask.shape, affine).astype(bool)
-    voxel_ratio = abs(np.linalg.det(affine[:3, :3]) / np.linalg.det(template().affine[:3, :3]))
-    both = int((maps.mask & expected).sum())
-    return Alignment(
-        float(both * voxel_ratio / brain.sum()), 1 - both / max(int(maps.mask.sum()), 1)
-    )
+def share_outside(brain: Mask, affine: Floats) -> float:
+    """How much of `brain` lies beyond the template's."""
+    return int((brain & ~template_brain(brain.shape, affine)).sum()) / max(int(brain.sum()), 1)
+
+
+def regions_filled(brain: Mask, affine: Floats) -> Floats:
+    """The share of each region that `brain` fills. Values alone prove nothing: air has them."""
+    voxels = np.bincount(atlas.labels_on(brain.shape, affine)[brain], minlength=REGION_COUNT + 1)
+    return np.asarray(voxels[1:] * abs(np.linalg.det(affine)) / atlas.region_volumes_mm3())

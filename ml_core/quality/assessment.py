@@ -9,7 +9,7 @@ from ml_core.arrays import Floats, Mask
 from ml_core.findings import Finding, Level
 from ml_core.progress import SILENT, Progress
 from ml_core.quality import rules
-from ml_core.quality.alignment import Alignment, measure_alignment
+from ml_core.quality.alignment import regions_filled, share_outside
 from ml_core.quality.measures import Carpet, Maps, Measures, measure_scan, measure_series
 from ml_core.quality.motion import jenkinson_displacement, motion_percentile
 from ml_core.quality.plausibility import lifeless
@@ -40,7 +40,6 @@ class Quality:
     maps: Maps | None
     median_tsnr: float | None
     coverage: Floats | None  # share of each of the 116 regions
-    alignment: Alignment | None
 
     @property
     def verdict(self) -> Verdict:
@@ -63,22 +62,24 @@ def assess(
     """Judge a run from its voxels, or else from its regional series. One of them is needed."""
     coverage = regional = None
     if raw_series is not None:
-        usable = raw_series.covered & (raw_series.values != raw_series.values[:1]).any(axis=0)
-        regional = measure_series(raw_series.values, usable)
+        regional, usable = measure_series(raw_series.values)
         coverage = usable * (1.0 if raw_series.coverage is None else raw_series.coverage)
     measures = regional if scan is None else measure_scan(scan, space == "mni", progress)
     if measures is None:
         raise ValueError("assess needs a scan or a regional series")
 
-    quality = _from_measures(measures, confounds, mean_fd, coverage)
-    problems = [registration_problem, lifeless(measures)]
-    if scan is not None and measures.maps is not None:
+    problems = [lifeless(measures), registration_problem]
+    if scan is not None and (maps := measures.maps) is not None:
         problems.append(str(scan.metadata.get(rules.PROBLEM_FIELD, "")))
-        if measures.maps.has_baseline:
-            problems.append(rules.size_problem(measures.maps.mask, scan.voxel_mm))
+        if maps.has_baseline:
+            problems.append(rules.size_problem(maps.mask, scan.voxel_mm))
         if space == "mni":
-            quality = replace(quality, alignment=measure_alignment(measures.maps, scan.affine))
-    problems += [rules.coverage_problem(coverage), rules.alignment_problem(quality.alignment)]
+            filled = regions_filled(maps.mask, scan.affine)
+            coverage = np.minimum(filled, 1 if coverage is None else coverage)
+            problems.append(rules.alignment_problem(share_outside(maps.mask, scan.affine)))
+    problems.append(rules.coverage_problem(coverage))
+
+    quality = _from_measures(measures, confounds, mean_fd, coverage)
     unusable = next(filter(None, problems), "")
     return replace(quality, unusable=unusable, reasons=_reasons(quality, unusable))
 
@@ -114,7 +115,6 @@ def _from_measures(
         maps=measures.maps,
         median_tsnr=float(np.median(tsnr)) if tsnr.size else None,
         coverage=coverage,
-        alignment=None,
     )
 
 

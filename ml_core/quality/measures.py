@@ -1,11 +1,12 @@
 """Maps, traces and the carpet of a run, in one pass over its volumes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ml_core.arrays import Floats, Integers, Mask
 from ml_core.progress import Progress
+from ml_core.quality.alignment import template_brain
 from ml_core.quality.masks import find_brain
 from ml_core.regions import CEREBRAL_REGIONS
 from ml_core.signals.atlas import sample_nearest, template, tissue_maps
@@ -42,23 +43,30 @@ class Measures:
     maps: Maps | None
 
 
-def measure_series(values: Floats, usable: Mask) -> Measures:
+def measure_series(values: Floats) -> tuple[Measures, Mask]:
+    """Of the regions that vary and have few gaps, and which those are."""
+    present = np.isfinite(values)
+    usable = (np.fmax.reduce(values) > np.fmin.reduce(values)) & (present.mean(axis=0) >= 0.9)
     signals = values[:, usable].astype(np.float64)
+    np.copyto(signals, np.nanmean(signals, axis=0), where=~present[:, usable])
     steps = np.diff(signals, axis=0, prepend=signals[:1])
     cerebral = int(usable[: len(CEREBRAL_REGIONS)].sum())
     bands = (("Cerebrum", cerebral), ("Cerebellum", signals.shape[1] - cerebral))
     count = max(signals.shape[1], 1)
-    return Measures(
+    measures = Measures(
         global_signal=signals.sum(axis=1) / count,
         change=np.sqrt((steps**2).sum(axis=1) / count),
         carpet=_carpet(signals, bands),
         signals=signals,
         maps=None,
     )
+    return measures, usable
 
 
 def measure_scan(scan: Scan, in_mni: bool, progress: Progress) -> Measures:
     brain = find_brain(scan)
+    if in_mni and not brain.has_baseline:  # without its mean, brain cannot be told from air
+        brain = replace(brain, mask=brain.mask & template_brain(scan.grid_shape, scan.affine))
     # Sums of differences from the first volume stay exact enough in single precision.
     first = np.nan_to_num(scan.volume(0))
     total, squares, absent = (np.zeros_like(first) for _ in range(3))
@@ -75,7 +83,7 @@ def measure_scan(scan: Scan, in_mni: bool, progress: Progress) -> Measures:
     for index in progress.each(range(count), "Checking quality"):
         offset = scan.volume(index)
         offset -= first
-        if (missing := np.isnan(offset)).any():
+        if scan.stored.dtype.kind == "f" and (missing := np.isnan(offset)).any():
             offset[missing] = 0
             absent += missing
         values = offset.ravel("K").take(inside)

@@ -7,7 +7,8 @@ from ml_core.quality.measures import Measures, trends, without, z_scores
 
 FEWEST_VOLUMES = 30  # fewer cannot tell a network from chance
 FEWEST_SIGNALS = 30
-LEAST_COUPLING = 1.4
+LEAST_COUPLING = 1.3
+NEIGHBOURLY = 0.001  # the variance that smoothing alone gives, by joining neighbouring places
 
 
 def coupling(signals: Floats) -> float:
@@ -23,7 +24,7 @@ def coupling(signals: Floats) -> float:
     correlations = (own.T @ own / count)[~np.eye(places, dtype=bool)]
     power = np.abs(np.fft.rfft(own, axis=0)) ** 2 / count**2
     chance = 2 * (np.square(power.sum(axis=1)).sum() - np.square(power).sum()) / len(correlations)
-    return float(correlations.var() / chance) if chance > 0 else 0.0
+    return float(correlations.var() / (chance + NEIGHBOURLY))
 
 
 def lifeless(measures: Measures) -> str:

@@ -4,7 +4,6 @@ import numpy as np
 
 from ml_core.arrays import Floats, Mask
 from ml_core.findings import Finding, Level, info, warning
-from ml_core.quality.alignment import Alignment
 from ml_core.regions import CEREBRAL_REGIONS, DMN_REGIONS, REGION_NAMES
 
 PROBLEM_FIELD = "RegistrationProblem"  # in the sidecar of a run that we failed to normalise
@@ -43,10 +42,10 @@ def coverage_problem(coverage: Floats | None) -> str:
     return f"Only {share:.0%} of the cerebrum's regions have signal, which is not a whole brain."
 
 
-def alignment_problem(alignment: Alignment | None) -> str:
-    if alignment is None or alignment.outside <= MOST_OUTSIDE:
+def alignment_problem(share_outside: float) -> str:
+    if share_outside <= MOST_OUTSIDE:
         return ""
-    return f"The image is not aligned: {alignment.outside:.0%} of it lies outside the template."
+    return f"The image is not aligned: {share_outside:.0%} of it lies outside the template."
 
 
 def judge_motion(mean_fd: float | None) -> Finding:

@@ -1,0 +1,65 @@
+import sys
+
+import psutil
+import pytest
+
+from ml_core.findings import InputError
+from ml_core.preprocess.child import run_in_child
+from ml_core.progress import Cancelled, Progress
+
+WORK = """
+import os, tempfile
+from ml_core.findings import InputError
+
+def add(a, b, progress):
+    os.write(1, b"native code prints here")
+    progress(0.5, "Adding")
+    return a + b
+
+def refuse(progress):
+    raise InputError("No.")
+
+def crash(progress):
+    os.kill(os.getpid(), 9)
+
+def never_look_up(progress):
+    progress(0, f"{os.getpid()} {tempfile.mkdtemp()}")
+    sum(range(10**15))
+"""
+
+
+@pytest.fixture
+def work(tmp_path, monkeypatch):
+    (tmp_path / "child_work.py").write_text(WORK)
+    monkeypatch.syspath_prepend(tmp_path)
+    yield __import__("child_work")
+    del sys.modules["child_work"]
+
+
+def test_the_result_and_the_progress_come_back(work):
+    heard = []
+
+    assert run_in_child(work.add, 1, 2, progress=Progress(lambda *said: heard.append(said))) == 3
+    assert heard == [(0.5, "Adding")]
+
+
+def test_an_error_is_raised_in_the_caller(work):
+    with pytest.raises(InputError, match=r"^No\."):
+        run_in_child(work.refuse)
+
+
+def test_a_crash_leaves_the_caller_alive_with_a_sentence(work):
+    with pytest.raises(InputError, match="crashed"):
+        run_in_child(work.crash)
+    assert run_in_child(work.add, 1, 1) == 2
+
+
+def test_cancelling_ends_code_that_holds_the_gil_and_removes_its_files(work, tmp_path):
+    heard = []
+    progress = Progress(lambda _, message: heard.extend(message.split(" ", 1)), lambda: bool(heard))
+
+    with pytest.raises(Cancelled):
+        run_in_child(work.never_look_up, progress=progress)
+
+    assert not psutil.pid_exists(int(heard[0]))
+    assert not (tmp_path / heard[1]).exists()
