@@ -21,9 +21,9 @@ TISSUE_NAMES = {1: "CSF", 2: "Grey matter", 3: "White matter"}  # the values of 
 FORMAT_VERSION = 1  # of the cache; raise it when the measurement changes
 
 # nWBV against the logarithm of the deep CSF's share, in ten OASIS-1 heads. The error is the upper
-# 95% limit of the leave-one-out SD. `reproduce severity` measures all three.
-NWBV_OFFSET = 0.58
-NWBV_SLOPE = -0.06
+# 95% limit of the leave-one-out SD, rounded up. `reproduce severity` measures all three.
+NWBV_OFFSET = 0.5865
+NWBV_SLOPE = -0.0584
 NWBV_ERROR = 0.03
 
 COARSEST_MM = 2.5
@@ -46,10 +46,10 @@ class BrainVolumes:
 
 def estimate_brain_volumes(t1: Scan, progress: Progress = SILENT) -> BrainVolumes:
     """Measured in a child process, once for each image. Raises `InputError` for what is no T1."""
-    from ml_core.preprocess.derivatives import _scan_digest
+    from ml_core.preprocess.derivatives import scan_digest
 
     _check(t1)
-    name = f"{_scan_digest(t1, progress)[:32]}-{FORMAT_VERSION}.npz"
+    name = f"{scan_digest(t1, progress)[:32]}-{FORMAT_VERSION}.npz"
     path, findings = cache_folder() / "brain_volumes" / name, []
     try:
         return _volumes(t1, _read(path))
