@@ -1,10 +1,12 @@
 """What is painted in a pane, layer by layer. The painter works in millimetres across and up."""
 
 from functools import lru_cache
+from typing import cast
 
 import numpy as np
 from PySide6.QtCore import QLineF, QRectF
 from PySide6.QtGui import QColor, QPainter, QPen, QTransform
+from shiboken6 import wrapInstance
 
 from app import theme
 from app.state.display import Levels, MapOverlay, Outline
@@ -60,7 +62,7 @@ def paint_regions(painter: QPainter, cut: Cut, regions: tuple[int, ...], colour:
 
 def paint_selected_region(painter: QPainter, cut: Cut, region: int, *, filled: bool) -> None:
     edges = _region_edges(cut, (region,))
-    if edges and filled:
+    if len(edges) and filled:
         pixels = np.zeros((*cut.inside.shape, 4), np.uint8)
         pixels[_atlas_in(cut) == region + 1] = _rgba(SELECTED_COLOUR)
         _paint_pixels(painter, cut, pixels, 0.3)
@@ -72,7 +74,7 @@ class OutlinePainter:
 
     def __init__(self, outline: Outline) -> None:
         self.outline = outline
-        self._edges: dict[int, tuple[Cut, list[QLineF]]] = {}
+        self._edges: dict[int, tuple[Cut, Floats]] = {}
 
     def paint(self, painter: QPainter, axis: int, mm: float) -> None:
         labels = self.outline.labels
@@ -103,10 +105,11 @@ def _paint_pixels(painter: QPainter, cut: Cut, rgba: Array, opacity: float = 1) 
     painter.restore()
 
 
-def _paint_lines(painter: QPainter, lines: list[QLineF], colour: QColor) -> None:
-    if lines:
+def _paint_lines(painter: QPainter, lines: Floats, colour: QColor) -> None:
+    if len(lines):
         painter.setPen(QPen(colour, 0))
-        painter.drawLines(lines)
+        # The rows are QLineF's own layout; making thousands of Python objects takes milliseconds.
+        painter.drawLines(cast(QLineF, wrapInstance(lines.ctypes.data, QLineF)), len(lines))
 
 
 @lru_cache(maxsize=6)
@@ -115,24 +118,20 @@ def _atlas_in(cut: Cut) -> Array:
 
 
 @lru_cache(maxsize=18)
-def _region_edges(cut: Cut, regions: tuple[int, ...]) -> list[QLineF]:
+def _region_edges(cut: Cut, regions: tuple[int, ...]) -> Floats:
     numbers = np.zeros(REGION_COUNT + 1, np.uint8)
     numbers[np.add(regions, 1)] = np.add(regions, 1)
     labels = numbers.take(_atlas_in(cut))
-    return _edges(cut, labels) if labels.any() else []
+    return _edges(cut, labels) if labels.any() else np.empty((0, 4))
 
 
-def _edges(cut: Cut, labels: Array) -> list[QLineF]:
-    """The borders between different labels, each straight stretch as one line."""
+def _edges(cut: Cut, labels: Array) -> Floats:
+    """The borders between different labels, each straight stretch as x1, y1, x2, y2."""
     padded = np.zeros(np.add(labels.shape, 2), labels.dtype)
     padded[1:-1, 1:-1] = labels
-    (left, bottom), (width, height) = cut.corner, cut.pixel_mm
-    across, up = _stretches(padded)
-    x, y = (left + width * across[::2]).tolist(), (bottom + height * up).tolist()
-    upright = list(map(QLineF, x, y[::2], x, y[1::2]))
-    up, across = _stretches(np.ascontiguousarray(padded.T))
-    x, y = (left + width * across).tolist(), (bottom + height * up[::2]).tolist()
-    return upright + list(map(QLineF, x[::2], y, x[1::2], y))
+    upright, level = _stretches(padded), _stretches(np.ascontiguousarray(padded.T))[::-1]
+    ends = np.concatenate([upright, level], axis=1).T * cut.pixel_mm + cut.corner
+    return np.ascontiguousarray(ends.reshape(-1, 4), np.float64)
 
 
 def _stretches(padded: Array) -> tuple[Array, Array]:
