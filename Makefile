@@ -1,4 +1,5 @@
 PYTHON ?= python3
+DATA ?= ../shared/data
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip
 READY := .venv/installed
@@ -22,8 +23,17 @@ lint: $(READY)
 bench: $(READY) system-libraries
 	$(BIN)/python -m benchmarks $(ONLY)
 
-models: $(READY)
-	sh packaging/train-models.sh "$(BIN)/python main.py" ../shared/data build/models
+# The consensus comes last, because it is fitted on its members' held-out scores.
+models: $(addprefix model-,severity csldsvr connectome pft mcnne)
+	$(MAKE) model-consensus
+
+COHORT = $(DATA)/abide/dparsf.csv $(DATA)/abide/cpac.csv --population 'ABIDE I' --terms abide
+model-severity: COHORT = $(DATA)/dementia/oasis1/oasis1_joined.csv --population OASIS-1 --terms oasis
+model-consensus: COHORT += --set shipped_members=true
+model-%: $(READY)
+	rm -rf build/models/$*
+	$(BIN)/python main.py train $* $(COHORT) -o build/models/$*
+	cp -R build/models/$* resources/models/
 
 app: $(READY) system-libraries
 	$(BIN)/pyinstaller --noconfirm --log-level WARN packaging/boldscope.spec

@@ -21,7 +21,9 @@ if torch.version.cuda:
 generated = Path(workpath, "generated")
 generated.mkdir(parents=True, exist_ok=True)
 write_trunk(generated / "densenet")
-converter = Path(dcm2niix.bin)
+converter = next(Path(dcm2niix.bin).parent.glob("dcm2niix*"))
+# Dask and the record of a preprocessed run ask for these libraries' versions.
+VERSIONED = ("antspyx", "dask", "distributed", "nibabel", "numpy", "scipy")
 
 analysis = Analysis(
     [str(ROOT / "main.py")],
@@ -31,13 +33,13 @@ analysis = Analysis(
         *collect_data_files("resources"),
         *collect_data_files("dask", includes=["*.yaml"]),
         *collect_data_files("distributed", includes=["*.yaml"]),
-        *copy_metadata("dask"),
-        *copy_metadata("distributed"),
+        *(file for library in VERSIONED for file in copy_metadata(library)),
         (str(generated / "densenet"), "resources/densenet"),
         (str(ROOT / "LICENSE"), "."),
     ],
     # Commands, models and Dask's plug-ins are imported by name.
     hiddenimports=[
+        "h5py",  # nibabel's reader of MINC-2
         *collect_submodules("app"),
         *collect_submodules("ml_core"),
         *collect_submodules("distributed", lambda name: ".dashboard" not in name),

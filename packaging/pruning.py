@@ -13,6 +13,7 @@ EXCLUDED_MODULES = [
     "hf_xet",
     "hypothesis",
     "mypy",
+    "nilearn",
     "openpyxl",
     "pyqtgraph.examples",
     "pyqtgraph.opengl",

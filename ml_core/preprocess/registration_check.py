@@ -9,7 +9,7 @@ import numpy as np
 from ml_core.arrays import Floats, Mask
 from ml_core.preprocess.images import Image, blurred
 from ml_core.signals.atlas import tissue_maps
-from ml_core.signals.space import _tissue_fit
+from ml_core.signals.space import tissue_fit
 
 STRETCH = (0.55, 1.35)  # of the template, along any direction
 LEAST_OVERLAP = 0.88
@@ -30,7 +30,7 @@ def registration_problem(image: Image, brain: Image, points: Floats, matrix: Flo
     if overlap < LEAST_OVERLAP:
         return f"Registration failed: the brain and the template overlap by only {overlap:.0%}."
     values = image.at(points) * found
-    if _tissue_fit(values / values[found].mean()) < LEAST_TISSUE_FIT:
+    if tissue_fit(values / values[found].mean()) < LEAST_TISSUE_FIT:
         return (
             "Registration failed: the image has no ventricles or white matter where the template "
             "has them, as with a phantom or a wrongly oriented head."

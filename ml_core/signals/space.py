@@ -28,7 +28,7 @@ def judge_space(scan: Scan) -> Space:
     image, in_view = _on_template(scan)
     edges = _detail(image, in_view, 1.0, 2.5)
     fit = _edge_fit(edges, in_view)
-    lines_up = fit >= MIN_EDGE_FIT_WITHOUT_CONTRAST or _tissue_fit(image) >= MIN_TISSUE_FIT
+    lines_up = fit >= MIN_EDGE_FIT_WITHOUT_CONTRAST or tissue_fit(image) >= MIN_TISSUE_FIT
     is_best = lines_up and all(_edge_fit(moved, in_view) < fit for moved in _small_moves(edges))
     return "mni" if is_best else "native"
 
@@ -39,7 +39,7 @@ def _edge_fit(edges: Floats, in_view: Mask) -> float:
     return _multiple_correlation(template_edges[judged], edges[judged])
 
 
-def _tissue_fit(image: Floats) -> float:
+def tissue_fit(image: Floats) -> float:
     """Deep in the brain, where the bright rim and dropouts of EPI do not reach."""
     maps = _coarse_maps()
     deep = ndimage.binary_erosion((image != 0) & (maps["brain"] > 0.5), iterations=3)
