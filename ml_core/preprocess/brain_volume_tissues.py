@@ -52,11 +52,14 @@ def measure(t1: Scan, progress: Progress) -> dict[str, Array]:
     deep_csf = np.clip((start - blurred(head, BLUR_MM)[deep]) / (start - full), 0, 1).sum(
         dtype=float
     )
-    tissues = brain * (1 + np.digitize(head.voxels, [(start + full) / 2, (grey + white) / 2]))
+    # Fixed by the template's tissue cores: clustering moves the CSF class into grey matter in a
+    # young brain, which has little CSF.
+    borders = grey + (white - grey) * np.array([-0.5, 0.5])
+    tissues = (brain * (1 + np.digitize(head.voxels, borders))).astype(np.uint8)
     missing = float(np.mean(warped[grey_map > 0.8] < 0.1 * white))
     return {
         "head": np.clip(head.voxels * WHITE_LEVEL / white, 0, 255).astype(np.uint8),
-        "tissues": tissues.astype(np.uint8),
+        "tissues": tissues,
         "affine": head.affine,
         "deep_csf_share": np.array(max(deep_csf / brain.sum(), LEAST_DEEP_CSF)),
         "problem": np.array(_problem(warp, _likeness(warped, target, depth), missing)),

@@ -164,3 +164,17 @@ def test_two_columns_that_disagree_give_a_finding(tmp_path):
 def test_clinical_columns_are_not_measures():
     assert not any(map(is_morphometry_column, ["age", "MMSE", "Hippocampus_bl", "site", "ASF"]))
     assert all(map(is_morphometry_column, ["st29sv", "X3rd.Ventricle", "lh_insula_area"]))
+
+
+def test_age_and_sex_are_not_taken_from_a_row_that_names_two_people(tmp_path):
+    text = "Subject,nWBV,ID,Age\nOAS1_0001,0.7,OAS1_0002_MR1,80\nOAS1_0002,0.8,OAS1_0002_MR1,30\n"
+    table = write(tmp_path / "t.csv", text)
+    crossed = read_morphometry(table, row="OAS1_0001")
+    assert (crossed.age, codes(crossed)[-1]) == (None, "morphometry_two_people")
+    assert read_morphometry(table, row="OAS1_0002").age == 30
+
+
+def test_a_table_that_changed_is_read_again(tmp_path):
+    for value in (0.7, 0.81):
+        table = write(tmp_path / "t.csv", f"id,nWBV\na,{value}\n")
+        assert read_morphometry(table).measures == {"nwbv": value}

@@ -20,7 +20,7 @@ def made_up_table(people: int, seed: int) -> pd.DataFrame:
     rng = np.random.default_rng(seed)
     person = np.repeat(np.arange(people), len(MONTHS))
     months = np.tile(MONTHS, people)
-    onset = -np.log1p(-(rng.permutation(people) + 0.5) / people) * 4.5
+    onset = -np.log1p(-(rng.permutation(people) + 0.5) / people) * 6.5
     lost = np.minimum(onset[person] * (0.8 + months / 100), TOP)
     lasting = rng.normal(0, 0.06, (people, len(COLUMNS))) + rng.normal(0, 0.03, (people, 1))
     logs = lasting[person] + rng.normal(0, 0.02, (len(person), len(COLUMNS)))

@@ -4,10 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ml_core.evaluation import splits
 from ml_core.evaluation.metrics import point_summary
+from ml_core.io.morphometry_names import NWBV
 from ml_core.io.morphometry_table import visits_of
 from ml_core.models.severity.estimator import Severity
+from ml_core.models.severity.figures import CORRELATION
 from ml_core.models.severity.measures import Brain
 from ml_core.progress import Progress
 from ml_core.training.cross_validation import cross_validate
@@ -20,17 +24,20 @@ def judged(
     estimator: Severity, dataset: Dataset[Brain], fold_count: int, repeats: int, progress: Progress
 ) -> Iterator[dict[str, Any]]:
     """A row for each drawing of the folds."""
+    regional = np.flatnonzero([set(brain.inputs) != {NWBV} for brain in dataset.features])
     for repeat in range(repeats):
         seeded = replace(estimator, seed=estimator.seed + repeat)
         folds = splits.by_person(dataset.people, fold_count, seeded.seed)
         part = progress.part(repeat / repeats, (repeat + 1) / repeats)
         held_out = cross_validate(seeded, dataset, folds, part)
         found = point_summary(held_out.predictions())
-        yield (
-            {"seed": seeded.seed}
-            | {name: found[name] for name in _KEPT}
-            | seeded.further_figures(held_out.people, held_out.values)
-        )
+        row = {"seed": seeded.seed} | {name: found[name] for name in _KEPT}
+        row |= seeded.further_figures(held_out.people, held_out.values)
+        if len(regional):
+            values = {name: each[regional] for name, each in held_out.values.items()}
+            own = seeded.further_figures(held_out.people.take(regional), values)
+            row |= {"rows_with_more_than_nwbv": len(regional), "their_r": own[CORRELATION]}
+        yield row
 
 
 def has_visits(dataset: Dataset[Brain]) -> bool:
