@@ -48,7 +48,8 @@ def train_consensus(
                 "the same order, or leave shipped_members off."
             )
         datasets.append(dataset)
-        log_odds.append((dataset.people, log_odds_of(model.calibration.probabilities(scores))))
+        probabilities = model.calibration.probabilities(scores)
+        log_odds.append((dataset.people, log_odds_of(probabilities, model.card)))
     opinions = _opinions(people, datasets, log_odds)
     model = train(estimator, opinions, progress.part(0.95, 1), **card)
     return replace(model, members=members, training_range=None), opinions

@@ -11,7 +11,7 @@ from ml_core.arrays import Floats, Integers
 from ml_core.evaluation.people import People
 from ml_core.findings import Finding, warning
 from ml_core.models.connections import AUTISM_LIMITS, agreement_between_runs
-from ml_core.models.consensus.opinions import Opinions
+from ml_core.models.consensus.opinions import CLASSES, Opinions
 from ml_core.models.contract import CannotJudge, Estimator, Learned
 from ml_core.models.registry import MODELS
 from ml_core.models.result import CLASS_TITLES, Evidence, Status
@@ -31,7 +31,7 @@ _PENALTY = 10.0  # in people: shares the weight between members that say much th
 class Consensus(Estimator[Opinions]):
     name = "consensus"
     label_column = "diagnosis"
-    class_order = ("control", "asd")
+    class_order = CLASSES
     limits = f"{AUTISM_LIMITS} Its members read the same scan, so they often err together."
 
     shipped_members: bool = False  # combine the shipped models, instead of training its own
@@ -50,16 +50,15 @@ class Consensus(Estimator[Opinions]):
         from sklearn.metrics import roc_auc_score
 
         log_odds = np.array([each.log_odds for each in features])
-        self.weights_ = np.zeros((len(_PANELS), len(MEMBERS) + 1))  # the last is the offset
+        self.weights_ = np.zeros(_PANELS.shape)
         self.aucs_ = np.full(len(_PANELS), 0.5)
         for index, panel in enumerate(_PANELS):
             rows = np.isfinite(log_odds[:, panel]).all(axis=1)
             labels, weights = people.labels[rows], people.weights[rows]
             if panel.any() and len(set(labels)) == 2:
                 opinions = log_odds[rows][:, panel]
-                found = _logistic(opinions, labels, weights)
-                self.weights_[index, np.append(panel, True)] = found
-                combined = opinions @ found[:-1]
+                self.weights_[index, panel] = _logistic(opinions, labels, weights)
+                combined = opinions @ self.weights_[index, panel]
                 self.aucs_[index] = roc_auc_score(labels, combined, sample_weight=weights)
 
     def scores(self, features: Sequence[Opinions]) -> Floats:
@@ -96,9 +95,7 @@ class Consensus(Estimator[Opinions]):
         notes = [
             f"{title} says {CLASS_TITLES[each.label]} ({each.confidence:.0%}); its log odds "
             f"weigh {weight:.2f}."
-            for title, each, weight in zip(
-                _TITLES, features.results.values(), weights, strict=False
-            )
+            for title, each, weight in zip(_TITLES, features.results.values(), weights, strict=True)
             if each.label
         ]
         labels = {name: each.label for name, each in features.results.items() if each.label}
@@ -128,7 +125,7 @@ class Consensus(Estimator[Opinions]):
 
     def _combined(self, log_odds: Floats) -> Floats:
         weights = self.weights_[_panel_of(log_odds)]
-        return np.asarray((np.nan_to_num(log_odds) * weights[:, :-1]).sum(axis=1) + weights[:, -1])
+        return np.asarray((np.nan_to_num(log_odds) * weights).sum(axis=1))
 
 
 def _panel_of(log_odds: Floats) -> Integers:
@@ -136,16 +133,15 @@ def _panel_of(log_odds: Floats) -> Integers:
 
 
 def _logistic(opinions: Floats, labels: Integers, weights: Floats) -> Floats:
-    """A weight for each column, then an offset, with both classes counting the same."""
+    """A weight for each column. Zero is neutral in every column, so no offset is fitted."""
     balanced = weights * weights.sum() / 2 / np.bincount(labels, weights)[labels]
-    centre = np.average(opinions, axis=0, weights=balanced)
-    spread = np.maximum(opinions.std(axis=0), 1e-6)
-    signed = (opinions - centre) / spread * (2 * labels - 1)[:, None]
+    spread = np.maximum(np.sqrt((opinions**2).mean(axis=0)), 1e-6)
+    signed = opinions / spread * (2 * labels - 1)[:, None]
 
     def loss(slopes: Floats) -> float:
         misfit = -balanced @ special.log_expit(signed @ slopes)
         return float(misfit + _PENALTY / 2 * slopes @ slopes)
 
     count = opinions.shape[1]
-    slopes = optimize.minimize(loss, np.zeros(count), bounds=[(0, None)] * count).x / spread
-    return np.append(slopes, -slopes @ centre)
+    found = optimize.minimize(loss, np.zeros(count), bounds=[(0, None)] * count)
+    return np.asarray(found.x / spread)

@@ -8,28 +8,31 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ml_core.arrays import Floats
+from ml_core.evaluation.card import Card
 from ml_core.models.result import Result, Status
 
+CLASSES = ("control", "asd")
 MEMBERS_FOLDER = "members"  # inside a consensus that was trained with members of its own
 
 
 @dataclass(frozen=True, eq=False)
 class Opinions:
-    log_odds: Floats  # of autism, by member; NaN for one that gave no answer
+    log_odds: Floats  # by member, as `log_odds_of` gives them; NaN for one that gave no answer
     results: Mapping[str, Result] = field(default_factory=dict)  # by member; none in training
 
     @staticmethod
     def of(results: Mapping[str, Result]) -> Opinions:
-        shares = [
-            (each.probabilities["control"], each.probabilities["asd"])
-            if each.status is Status.OK
-            else (np.nan, np.nan)
+        log_odds = [
+            log_odds_of(np.array([each.probabilities[name] for name in CLASSES]), each.card)
+            if each.status is Status.OK and each.card
+            else np.nan
             for each in results.values()
         ]
-        return Opinions(log_odds_of(np.array(shares)), results)
+        return Opinions(np.array(log_odds), results)
 
 
-def log_odds_of(probabilities: Floats) -> Floats:
-    """Of the second class, for each row of two probabilities."""
-    logs = np.log(np.maximum(probabilities, 1e-12))
-    return np.asarray(logs[:, 1] - logs[:, 0])
+def log_odds_of(probabilities: Floats, card: Card) -> Floats:
+    """Of autism against control (the last axis), had the model's cohort been half of each."""
+    sizes = [card.class_counts[name] for name in CLASSES]
+    logs = np.log(np.maximum(probabilities, 1e-12) / sizes)
+    return np.asarray(logs[..., 1] - logs[..., 0])
