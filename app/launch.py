@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from PySide6.QtCore import QEventLoop, QLoggingCategory, Qt, QTimer
-from PySide6.QtGui import QIcon
+from PySide6.QtGui import QIcon, QImageReader
 from PySide6.QtWidgets import QApplication
 
 from app import theme
@@ -20,13 +20,14 @@ from app.state.preferences import Preferences
 from app.state.session import Session
 from app.views.base import View
 from app.window import Window
-from ml_core.files import cache_folder, data_folder
+from ml_core.files import cache_folder, data_folder, refuse_existing
 from ml_core.findings import InputError
 from ml_core.models.registry import MODELS
 from ml_core.models.result import RESEARCH_NOTICE
 from ml_core.values import Inputs
 
 PICTURE_SIZE = (1600, 1000)
+SCREENSHOT_MARK = "boldscope --screenshot"
 SETTLE_MS = 150
 PATIENCE_MS = 2000  # after which the panels no longer wait for the first slices
 
@@ -45,8 +46,8 @@ def run_window(
     if not has_display:
         QLoggingCategory.setFilterRules("default.warning=false")  # of what this platform lacks
     unattended = screenshot is not None or not has_display
-    if screenshot is not None and screenshot.suffix.lower() != ".png":
-        raise InputError(f"{screenshot} must end in .png.")
+    if screenshot is not None:
+        _check_screenshot_path(screenshot)
     # A picture neither depends on the person's settings nor changes them.
     preferences = Preferences(None if unattended else data_folder() / "settings.json")
     window = open_window(preferences, size or (PICTURE_SIZE if unattended else None))
@@ -121,6 +122,14 @@ def show(window: Window) -> None:
     complete_unless_busy()
 
 
+def _check_screenshot_path(path: Path) -> None:
+    """An earlier screenshot may be replaced, and nothing else."""
+    if path.suffix.lower() != ".png":
+        raise InputError(f"{path} must end in .png.")
+    if QImageReader(str(path)).text("Software") != SCREENSHOT_MARK:
+        refuse_existing(path)
+
+
 def _take_picture(window: Window, path: Path) -> int:
     session = window.session
     problems: list[str] = []
@@ -139,7 +148,9 @@ def _take_picture(window: Window, path: Path) -> int:
             raise InputError(problems[0])
         for view in window.findChildren(View):
             view.refresh()
-        write_picture(window.grab().toImage(), path, overwrite=True)
+        image = window.grab().toImage()
+        image.setText("Software", SCREENSHOT_MARK)
+        write_picture(image, path, overwrite=True)
     finally:
         window.close()
     for fault in faults:

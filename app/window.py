@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
-from PySide6.QtWidgets import QMainWindow, QSplitter, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QMainWindow, QVBoxLayout, QWidget
 
 from app import theme
 from app.actions import command_table
 from app.chrome.docks import Docks, as_bytes, as_text
 from app.chrome.header import Header
 from app.chrome.notices import Notices
+from app.chrome.split import Split
 from app.chrome.status import StatusBar
 from app.chrome.transport import Transport
 from app.dialogs.choosing import ChoiceDialog
@@ -48,6 +49,7 @@ class Window(QMainWindow):
         self.navigation = Navigation(self.slices)
         self.header, self.status = Header(session, self.opener), StatusBar(session)
         self.notices, self.transport = Notices(session), Transport(session)
+        self.split = Split(session, self.slices, self.transport)
         self.docks = Docks(self)
         self.menus = Menus(self, partial(command_table, self))
         self.crashes = CrashReporter(self)
@@ -62,7 +64,6 @@ class Window(QMainWindow):
         self._lay_out(size)
         self.menus.bind_keys()
         session.subject_changed.connect(self._name_window)
-        session.subject_changed.connect(self._make_room_for_slices)
         session.choice_needed.connect(self._ask_choice)
         session.details_requested.connect(self.ask_details)
         session.study_requested.connect(self._open_study)
@@ -82,7 +83,7 @@ class Window(QMainWindow):
 
     def reset_layout(self) -> None:
         self.docks.reset()
-        self._splitter.setSizes([35_000, 65_000])
+        self.split.reset()
 
     def focus_slices(self) -> None:
         self.activateWindow()
@@ -124,25 +125,17 @@ class Window(QMainWindow):
         preferences = self.session.preferences
         preferences.geometry.set(as_text(self.saveGeometry()))
         preferences.docks.set(self.docks.saved())
-        self._timed.show()
-        preferences.splitter.set(as_text(self._splitter.saveState()))
+        preferences.splitter.set(as_text(self.split.saved()))
         self._stepper.stop()
         self.hide()  # at once, though a thread may take a moment to stop
         self.session.shut_down()
 
     def _lay_out(self, size: tuple[int, int]) -> None:
-        self._splitter = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
-        self._timed = QWidget()  # all that needs a time axis
-        self._below = packed(QVBoxLayout(self._timed))
-        self._below.addStretch()
-        self._below.addWidget(self.transport)
-        self._splitter.addWidget(self.slices)
-        self._splitter.addWidget(self._timed)
         centre = QWidget(focusPolicy=Qt.FocusPolicy.ClickFocus)
         centre.setFocusProxy(self.slices)
         column = packed(QVBoxLayout(centre))
         column.addWidget(self.notices)
-        column.addWidget(self._splitter, 1)
+        column.addWidget(self.split, 1)
         self.setCentralWidget(centre)
         self.addToolBar(self.header)
         self.setStatusBar(self.status)
@@ -154,15 +147,14 @@ class Window(QMainWindow):
         self.restoreGeometry(as_bytes(preferences.geometry.value))
         self.reset_layout()
         self.docks.restore(preferences.docks.value)
-        self._splitter.restoreState(as_bytes(preferences.splitter.value))
+        self.split.restoreState(as_bytes(preferences.splitter.value))
         self.slices.setFocus()
 
     def _build(self) -> Iterator[None]:
         from app import parts
 
         self.plots = parts.Plots(self.session)
-        self._below.takeAt(0)
-        self._below.insertWidget(0, self.plots, 1)
+        self.split.add_plots(self.plots)
         yield from self.plots.build()
         self._subjects = parts.SubjectsPanel(self.session)
         self._subjects.wanted.connect(self.docks.make_room_for_study)
@@ -191,11 +183,6 @@ class Window(QMainWindow):
 
     def _ask_choice(self, inputs: Inputs, need: ChoiceNeeded) -> None:
         ChoiceDialog(self, self.session, inputs, need).open()
-
-    def _make_room_for_slices(self) -> None:
-        subject = self.session.subject
-        if not self.session.previewing.value:
-            self._timed.setVisible(subject is None or subject.volume_count > 1)
 
     def _name_window(self) -> None:
         subject = self.session.subject

@@ -20,11 +20,12 @@ CAPTION_HEIGHT = 20
 
 def exportable_views(window: QWidget) -> list[View]:
     """The visible views, but for those that are a part of another's plot."""
-    return [
+    views = [
         view
         for view in window.findChildren(View)
         if view.isVisible() and not isinstance(view.parentWidget(), View)
     ]
+    return sorted(views, key=lambda view: view.title)
 
 
 def export_picture(view: View) -> None:

@@ -181,7 +181,7 @@ class SlicesView(View):
             painter,
             pane,
             position,
-            image.name if self._before else "",
+            "" if self._before is None else image.name if image is self._before else "After",
             sides_known=image.scan.sides_known,
             active=self.hasFocus() and pane.axis == self.active_axis,
         )
@@ -200,7 +200,7 @@ class SlicesView(View):
         keys: list[labels.Key] = []
         if session.subject and session.subject.synthetic:
             keys.append(("SYNTHETIC", None))
-        if image.name and not self._before:
+        if image.name:
             keys.append((image.name, None))
         if overlay is not None:
             keys.append((overlay.name, None))

@@ -41,7 +41,7 @@ class TracePlot(TimePlot):
         traces = list(self.traces().values())
         present = np.ravel(traces)[np.isfinite(traces).ravel()]
         if not present.size:
-            painter.drawText(area, Align.AlignCenter, "No signal here")
+            painter.drawText(area, Align.AlignCenter, "No time series here")
             return
         low, high = float(present.min()), float(present.max())
         painter.drawText(self.bar_area, Align.AlignTop, short_number(high))

@@ -80,6 +80,16 @@ def test_without_a_display_the_demo_prints_its_results_and_saves_a_picture(home)
     assert str(picture) in ended.stdout
 
 
+def test_a_screenshot_replaces_only_an_earlier_one(boldscope, qapp, tmp_path):
+    picture = tmp_path / "out.png"
+    for size in ("1366x768", "1400x800"):
+        assert boldscope("--screenshot", picture, "--size", size).status == 0
+    assert QImage(str(picture)).width() == 1400
+    QImage(2, 2, QImage.Format.Format_RGB32).save(str(picture))
+    assert "already exists" in boldscope("--screenshot", picture).err
+    assert QImage(str(picture)).width() == 2
+
+
 def test_a_picture_of_an_unreadable_file_is_refused_in_one_sentence(files, tmp_path):
     ended = python("main.py", files.broken, "--screenshot", tmp_path / "out.png")
     assert ended.returncode == 2

@@ -185,13 +185,16 @@ def test_before_and_after_by_turns_and_side_by_side(plain, qtbot):
     assert shade() == pytest.approx(after, abs=1)
     plain.display.comparison.set("before")
     assert shade() == pytest.approx(before, abs=1)
+    height = plain.slices.height()
     plain.display.comparison.set("side by side")
+    assert plain.slices.height() > height
     assert (shade(0), shade(1)) == pytest.approx((before, after), abs=1)
     plain.display.comparison.set("flicker")
     for wanted in (before, after):
         qtbot.waitUntil(lambda wanted=wanted: bool(abs(shade() - wanted) <= 1), timeout=20_000)
     plain.display.stand_in.set(None)
     assert plain.display.levels.value is None
+    assert plain.slices.height() == height
 
 
 @pytest.mark.parametrize("fill", [np.nan, 0, -5, 7, np.inf])
