@@ -167,7 +167,7 @@ def _motion_sections(quality: Quality) -> Iterator[QWidget]:
     # On a log scale, since a few people move ten times as much as most.
     quantiles = np.log(np.interp((5, 25, 50, 75, 95), percentiles, millimetres))
     value = float(np.log(max(quality.jenkinson_fd, millimetres[0])))
-    share = wording.percent_in_prose(quality.motion_percentile / 100)
+    share = wording.percent(quality.motion_percentile / 100)
     yield section(
         "Head motion",
         AmongOthers(value, [Group("ABIDE", "control", quantiles)], ("still", "restless")),

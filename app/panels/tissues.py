@@ -57,6 +57,6 @@ def _summary(volumes: BrainVolumes) -> Column:
     nwbv, margin = wording.number(volumes.nwbv, ".0%"), 100 * Z_90 * NWBV_ERROR
     return Column(
         note(f"Estimated nWBV {nwbv} (90% interval ±{margin:.0f})", ""),
-        note(f"Grey {grey} mL · white {white} mL · CSF {csf} mL", ""),
+        note(f"Roughly: grey {grey}, white {white}, CSF {csf} mL", ""),
         spacing=1,
     )

@@ -29,7 +29,7 @@ from app.views.expert_inputs import ExpertInputs
 from ml_core.models.result import Result, Status
 
 HINT = "Run a model, then choose Why beside its answer to see what it rests on."
-EXPERTS_NOTE = "Brighter is a stronger peak in the signal’s spectrum."
+EXPERTS_NOTE = "Brighter is a stronger spectral peak."
 
 
 class WhyPanel(Panel):

@@ -48,7 +48,7 @@ MODES: dict[str, Callable[[Floats, Floats], Floats]] = {
     ),
 }
 LARGEST_SIDE = 348
-BAR_ROOM = 38
+BAR_ROOM = 44
 RULE = "#50000000"  # faint, since a cell may be no wider than it
 
 
@@ -81,11 +81,16 @@ class ConnectivityView(View):
     def reading(self) -> tuple[str, str]:
         """The two lines under the matrix."""
         if self._cell is None or self._cell[0] == self._cell[1]:
-            return "Point at a cell to read it;", "click to see its regions on the slices."
+            return (
+                "Point at a cell to read it, click to see it.",
+                "The model does not read blank cells.",
+            )
         person, controls = (
             wording.number(matrix[self._cell], ".2f") for matrix in (self._person, self._controls)
         )
         pair = " – ".join(wording.region_title(self.regions[index]) for index in self._cell)
+        if np.isnan(self._person[self._cell]):
+            return pair, "The model does not read this pair."
         return pair, f"r = {person}, controls’ mean {controls}"
 
     def show_mode(self, mode: str) -> None:

@@ -54,10 +54,6 @@ def percent(share: float) -> str:
     return "<1%" if share < 0.01 else number(share, ".0%")
 
 
-def percent_in_prose(share: float) -> str:
-    return percent(share).replace(">", "over ").replace("<", "under ")
-
-
 def small_percent(share: float) -> str:
     """As `percent`, with a decimal where the share is small enough for one to matter."""
     if share < 0.001:
@@ -141,11 +137,11 @@ def prevalence_note(cards: Sequence[Card]) -> str:
 
 def score_line(score: float, reference_scores: Mapping[str, Floats]) -> str:
     """`reference_scores` holds each class's percentiles 1 to 99."""
-    shares = (
-        f"{percent_in_prose(float(np.mean(scores < score)))} of the {short_class_title(name)} group"
-        for name, scores in reference_scores.items()
-    )
-    return f"Scores higher than {', '.join(shares)}."
+    places = []
+    for name, scores in reference_scores.items():
+        percentile = float(np.interp(score, scores, np.arange(1, 100), left=0, right=100))
+        places.append(f"{ordinal_percentile(percentile)} in {short_class_title(name)}")
+    return f"Percentile: {', '.join(places)}."
 
 
 def mmse_line(mmse: MmseEstimate) -> str:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from PySide6.QtWidgets import QApplication, QLabel
+from PySide6.QtWidgets import QApplication, QFileDialog, QLabel
 
 from app.state.display import StandIn
 from ml_core.models.result import Status
@@ -75,3 +75,21 @@ def test_the_shipped_models_answer_in_view_and_each_is_explained(window, session
         assert "Among people it had not seen" in words(why)
         assert why.body.width() <= why.width()
         assert not any("nan" in label.text().split() for label in on_show(why, QLabel))
+
+
+def test_a_model_that_the_user_trained_is_run_and_explained_like_a_shipped_one(
+    user, window, session, boldscope, planted_cohort, tmp_path, monkeypatch, settle
+):
+    folder = tmp_path / "our clinic"
+    assert boldscope("train", "connectome", planted_cohort, "-o", folder).status == 0
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(folder))
+    user.choose("Models", "Add a trained model")
+    user.open(next(planted_cohort.parent.rglob("*.npy")), tr=2.0)
+    row = window.panels["Diagnoses"].rows[str(folder)]
+    for _ in ("Run", "Why"):
+        click(row.action)
+        settle()
+    why = window.panels["Why"]
+    assert why.models.currentText() == "our clinic"
+    assert "in 48 people" in words(why)
+    assert session.display.overlay.value.from_results

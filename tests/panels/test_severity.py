@@ -89,7 +89,7 @@ def test_the_segmentation_goes_over_its_own_t1(panel, session, person, volumes, 
     session.adopt(replace(person, brain_volumes=volumes))
     settle()
     assert "Estimated nWBV 74%" in words(panel)
-    assert "Grey 610 mL · white 480 mL · CSF 379 mL" in words(panel)
+    assert "Roughly: grey 610, white 480, CSF 379 mL" in words(panel)
     (tissues,) = on_show(panel, TissueVolumes)
     click(tissues.switch)
     settle()

@@ -50,7 +50,7 @@ def test_the_consensus_comes_first_with_who_dissents(panel):
 def test_the_score_is_placed_among_controls_and_patients(panel, explain):
     explain("Connectome")
     # Controls are spread evenly from -1 to 1, patients from 0 to 2, and the score is 0.5.
-    assert "higher than 75% of the Control group, 24% of the Autism group" in words(panel)
+    assert "Percentile: 75th in Control, 25th in Autism." in words(panel)
     assert len(on_show(panel, AmongOthers)) == 1
 
 
