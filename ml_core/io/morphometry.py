@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -106,4 +107,5 @@ def _choose(
 
 def _same_person(first: str, second: str) -> bool:
     """Equal but for case and BIDS's `sub-`. Leading zeros count: 01 and 001 may be two people."""
-    return len({name.strip().casefold().removeprefix("sub-") for name in (first, second)}) == 1
+    names = (unicodedata.normalize("NFC", name).strip().casefold() for name in (first, second))
+    return len({name.removeprefix("sub-") for name in names}) == 1

@@ -9,6 +9,7 @@ import re
 HEAD_SIZE = "etiv"
 OASIS_HEAD_SIZE = "oasis_etiv"  # in cm³, from OASIS's own pipeline
 NWBV = "nwbv"
+FAILED_QC = "morphometry_failed_qc"  # the code of a finding
 
 # Regions and structures, each with ADNI's number for its left side.
 _CORTEX = {
@@ -96,11 +97,15 @@ _NAMES = (
 )
 SPELLINGS = tuple(_NAMES)
 _NAME_BY_KEY = {_key(spelling): name for spelling, name in _NAMES.items()}
-# The joined OASIS table's prefixes, OASIS's own suffix, the table name that TADPOLE appends, and
-# the place that `read_table` adds to a repeated heading.
-_DECORATION = re.compile(r"^fs_(vol|global)_| volume$|_ucsffs.*$| \(column \d+\)$", re.IGNORECASE)
+# The joined OASIS table's prefixes, OASIS's own suffix, the table name that TADPOLE appends, the
+# place that `read_table` adds to a repeated heading, and a unit that is ours already.
+_DECORATION = re.compile(
+    r"^fs[\W_]?(vol|global)|[\W_]?ucsffs.*$| volume$| \(column \d+\)$| \(mm\^?[23²³]?\)$",
+    re.IGNORECASE,
+)
 
 
 def measure_name(spelling: str) -> str | None:
     """Our name for a column or structure; None if it is not a brain measure."""
-    return _NAME_BY_KEY.get(_key(_DECORATION.sub("", spelling.strip())))
+    keys = map(_key, (spelling, _DECORATION.sub("", spelling.strip())))
+    return next((_NAME_BY_KEY[key] for key in keys if key in _NAME_BY_KEY), None)

@@ -11,7 +11,7 @@ from ml_core.arrays import Floats
 from ml_core.findings import Finding, InputError, warning
 from ml_core.io.access import reading
 from ml_core.io.cells import column_key
-from ml_core.io.morphometry_names import SPELLINGS, measure_name
+from ml_core.io.morphometry_names import FAILED_QC, SPELLINGS, measure_name
 from ml_core.io.tables import numbers, read_table
 from ml_core.values import Morphometry, Sex
 
@@ -115,7 +115,7 @@ def _measure_columns(table: pd.DataFrame, path: Path) -> tuple[dict[str, Floats]
 def _doubts(quality: str, conflict: str | None) -> tuple[Finding, ...]:
     doubts = []
     if quality.casefold() == "fail":
-        doubts.append(warning("morphometry_failed_qc", "The table rates this segmentation Fail."))
+        doubts.append(warning(FAILED_QC, "The table rates this segmentation Fail."))
     if conflict:
         message = f"Column {conflict} disagrees with an earlier one of that measure, which is used."
         doubts.append(warning("morphometry_conflict", message))

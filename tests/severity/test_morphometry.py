@@ -178,3 +178,12 @@ def test_a_table_that_changed_is_read_again(tmp_path):
     for value in (0.7, 0.81):
         table = write(tmp_path / "t.csv", f"id,nWBV\na,{value}\n")
         assert read_morphometry(table).measures == {"nwbv": value}
+
+
+@pytest.mark.parametrize(
+    "heading",
+    ["Fs Vol Left Hippocampus", "Left Hippocampus (mm³)", "St29sv Ucsffsx", "hippocampus_left_mm3"],
+)
+def test_headings_as_people_retype_them(tmp_path, heading):
+    table = write(tmp_path / "t.csv", f"id,{heading}\nZoe\u0308,3500\nb,3600\n")
+    assert read_morphometry(table, subject_name="zoë").measures == {"left-hippocampus": 3500}

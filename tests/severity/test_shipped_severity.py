@@ -5,8 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from ml_core.findings import warning
 from ml_core.io.cohort import read_cohort
 from ml_core.io.morphometry import read_morphometry, table_measures
+from ml_core.io.morphometry_names import FAILED_QC
 from ml_core.models.registry import folder_of
 from ml_core.models.severity import figures
 from ml_core.models.severity.scale import SCORES
@@ -159,3 +161,8 @@ def test_the_command_line_gives_the_mmse(boldscope, freesurfer_subject):
     [result] = json.loads(ran.out)["results"]
     low, high = result["mmse_interval"]
     assert result["label"] == "low" and 25 <= low < result["mmse"] <= high == 30
+
+
+def test_a_segmentation_that_adni_rates_as_failed_gets_no_grade(model):
+    failed = Morphometry("someone", HEALTHY, findings=(warning(FAILED_QC, "It failed."),))
+    assert model.predict(replace(person(), morphometry=failed)).status == "abstained"

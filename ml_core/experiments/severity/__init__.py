@@ -28,6 +28,7 @@ from ml_core.training.train import train
 
 FORMAT_VERSION = 1
 _MADE_UP = "made_up_adni"
+_MADE_UP_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,7 @@ def _on_made_up(plan: _Plan, people: int, folder: Path, progress: Progress) -> d
     folder.mkdir()
     path = folder / f"{_MADE_UP}.csv"
     write_table(made_up.made_up_table(people, plan.paper.seed), path)
+    plan = replace(plan, fold_count=min(plan.fold_count, _MADE_UP_FOLDS))
     found = _as_published(plan, _dataset(plan.paper, path), folder, progress)
     selected = set(pd.read_csv(folder / "rmtfl.csv").query("selected")["feature"])
     planted = {ADNI_COLUMNS[name] for name in made_up.PLANTED}

@@ -22,8 +22,6 @@ from ml_core.models.severity.measures import COVARIATES, Brain
 from ml_core.progress import Progress
 from ml_core.training.dataset import Dataset
 
-_TEST_SHARE = 0.2
-
 
 def compare_classifiers(
     dataset: Dataset[Brain],
@@ -36,7 +34,7 @@ def compare_classifiers(
     """In folds by person, and on one 80/20 split scored with and without its training rows."""
     people, everyone = dataset.people, np.arange(len(dataset.people))
     folds = splits.by_person(people, fold_count, seed)
-    split = splits.holdout(people, seed, _TEST_SHARE)
+    split = splits.by_person(people, 5, seed)[0]
     logs = np.empty((len(folds) + 1, len(KINDS), len(people), len(people.classes)))
     for number, fold in enumerate([*folds, split]):
         part = progress.part(number / len(logs), (number + 1) / len(logs))

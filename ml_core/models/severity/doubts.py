@@ -15,10 +15,11 @@ def doubts_about(brain: Brain, missing: list[str], *, from_nwbv: bool) -> tuple[
     elif brain.age > OLDEST_AGE:
         raise CannotJudge(f"An age of {brain.age:g} years is beyond what the model can judge.")
     elif brain.age < OLDER_AGE:
-        message = f"This person is {brain.age:g}; the grade has been tested on impairment from 60."
+        message = f"This person is {brain.age:g}; the grade means most from 60 on."
         found.append(warning("severity_under_60", message))
     if brain.sex is None:
-        found.append(info("severity_sex_unknown", "The sex is unknown, which matters little here."))
+        message = "The sex is unknown, so the grade does not allow for it."
+        found.append(info("severity_sex_unknown", message))
     if missing:
         more = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
         message = f"Missing, and estimated from the other measures: {', '.join(missing[:3])}{more}."

@@ -14,6 +14,7 @@ ERROR = "MMSE: mean absolute error"
 COVERED = "MMSE: share inside the 90% interval"
 WIDTH = "MMSE: mean width of that interval"
 ACCURACY = "Accuracy of the likeliest band"
+MISCALIBRATION = "Calibration error of the chance of an MMSE under 25"
 FALSE_ALARMS = "Over 60 with CDR 0: share graded impaired"
 WEIGHTED_FALSE_ALARMS = "Over 60 with CDR 0: share impaired by the class-weighted decision"
 
@@ -25,6 +26,7 @@ def outputs(forecast: Forecast, bands: Floats, scores: Floats) -> dict[str, Floa
         "mmse_estimate": forecast.estimate,
         "mmse_low": low,
         "mmse_high": high,
+        "chance_impaired": 1 - bands[:, 0],
         "likeliest_band": bands.argmax(axis=1).astype(float),
         "weighted_band": scores.argmax(axis=1).astype(float),
     }
@@ -35,12 +37,15 @@ def mmse_figures(people: People, values: Mapping[str, Floats]) -> dict[str, floa
     mmse, weights, estimate = people.numbers("mmse"), people.weights, values["mmse_estimate"]
     low, high, band = values["mmse_low"], values["mmse_high"], values["likeliest_band"]
     (variance, covariance), (_, own) = np.cov(mmse, estimate, aweights=weights)
+    chance = values["chance_impaired"]
+    gaps = np.bincount((10 * chance).astype(int), weights * (chance - (people.labels > 0)))
     found = {
         CORRELATION: covariance / np.sqrt(variance * own) if variance * own > 0 else 0.0,
         ERROR: np.average(np.abs(estimate - mmse), weights=weights),
         COVERED: np.average((low <= mmse) & (mmse <= high), weights=weights),
         WIDTH: np.average(high - low, weights=weights),
         ACCURACY: np.average(band == people.labels, weights=weights),
+        MISCALIBRATION: np.abs(gaps).sum() / weights.sum(),
     }
     healthy = weights * ((people.numbers("age") > OLDER_AGE) & (people.numbers("cdr") == 0))
     if healthy.any():

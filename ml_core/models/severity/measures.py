@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from math import log, nan
 
-from ml_core.io.morphometry_names import HEAD_SIZE, NWBV, OASIS_HEAD_SIZE
+from ml_core.io.morphometry_names import FAILED_QC, HEAD_SIZE, NWBV, OASIS_HEAD_SIZE
 from ml_core.models.contract import CannotJudge
 from ml_core.models.result import Status
 from ml_core.subject import Subject
-from ml_core.values import Sex
+from ml_core.values import Morphometry, Sex
 
 ADULT_AGE = 18
 OLDER_AGE = 60
@@ -67,7 +67,10 @@ def brain_of(subject: Subject, *, portable: bool) -> Brain:
     """A file's measures if they are of use, else our estimate from the T1, else `CannotJudge`."""
     if subject.age is not None and subject.age < ADULT_AGE:
         raise CannotJudge(f"This person is {subject.age:g}, and the model grades adults only.")
-    measures = dict(subject.morphometry.measures) if subject.morphometry else {}
+    morphometry = subject.morphometry or Morphometry("", {})
+    if any(finding.code == FAILED_QC for finding in morphometry.findings):
+        raise CannotJudge("The table rates this segmentation as failed.")
+    measures = dict(morphometry.measures)
     if portable:
         measures = with_sides_added(measures)
     inputs = _relative_to_head(measures) if portable else dict(measures)
