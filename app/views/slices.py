@@ -145,6 +145,11 @@ class SlicesView(View):
     def _overlay(self) -> MapOverlay | None:
         return shown_overlay(self.session)
 
+    @property
+    def _colours_are_taken(self) -> bool:
+        """By outlines or classes, which the atlas's orange and blue could be mistaken for."""
+        return bool(self._outlines or (self._overlay and self._overlay.classes))
+
     def _levels_of(self, image: Shown) -> Levels:
         """Before and after share their contrast, unless they are in quite different units."""
         (low, high), (black, white) = (self.image or image).natural_levels, image.natural_levels
@@ -169,9 +174,12 @@ class SlicesView(View):
             if display.atlas.value == "all":
                 layers.paint_regions(painter, cut, EVERY_REGION, layers.ATLAS_COLOUR)
             network = self.session.preferences.dmn_regions.value
-            layers.paint_regions(painter, cut, network, layers.NETWORK_COLOUR)
-            filled = self._scores is None and self._overlay is None
-            layers.paint_selected_region(painter, cut, cursor.region.value, filled=filled)
+            if self._colours_are_taken:
+                layers.paint_regions(painter, cut, network, layers.MUTED_NETWORK_COLOUR)
+            else:
+                layers.paint_regions(painter, cut, network, layers.NETWORK_COLOUR)
+                filled = self._scores is None and self._overlay is None
+                layers.paint_selected_region(painter, cut, cursor.region.value, filled=filled)
         for outline in self._outlines:
             outline.paint(painter, pane.axis, mm)
         painter.restore()
@@ -207,10 +215,12 @@ class SlicesView(View):
             colours = layers.class_colours(overlay)
             keys += [(name, colours[value]) for value, name in overlay.classes.items()]
         keys += [(each.name, QColor(each.colour)) for each in session.display.outlines.value]
-        if image.in_mni and session.display.atlas.value != "none":
-            keys.append(("DMN", layers.NETWORK_COLOUR))
-            keys.append((REGION_NAMES[session.cursor.region.value], layers.SELECTED_COLOUR))
-        return keys
+        if not image.in_mni or session.display.atlas.value == "none":
+            return keys
+        if self._colours_are_taken:
+            return [*keys, ("DMN", layers.MUTED_NETWORK_COLOUR)]
+        selected = REGION_NAMES[session.cursor.region.value]
+        return [*keys, ("DMN", layers.NETWORK_COLOUR), (selected, layers.SELECTED_COLOUR)]
 
     def _convention(self) -> str:
         if self.image is not None and not self.image.scan.sides_known:

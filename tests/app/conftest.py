@@ -27,8 +27,9 @@ def session(qapp):
 
 @pytest.fixture
 def window(qapp, qtbot, session):
-    qapp.setStyle("Fusion")
-    theme.apply("dark")
+    if not qapp.styleSheet() or theme.colours() is not theme.DARK:
+        qapp.setStyle("Fusion")
+        theme.apply("dark")
     made = Window(session, (1366, 768))
     made.show()
     with qtbot.waitSignal(made.completed, timeout=60_000):

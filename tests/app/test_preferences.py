@@ -31,6 +31,7 @@ def test_the_layout_and_the_convention_are_remembered(path, qtbot):
     assert second.session.preferences.radiological.value
     assert second.dockWidgetArea(second.docks.by_title["Subjects"]) == right
     assert not second.docks.by_title["Severity"].isVisible()
+    second.resize(1366, 768)
     second.reset_layout()
     assert second.dockWidgetArea(second.docks.by_title["Subjects"]) != right
     assert second.docks.by_title["Severity"].isVisible()

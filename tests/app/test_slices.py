@@ -197,14 +197,14 @@ def test_before_and_after_by_turns_and_side_by_side(plain, qtbot):
     assert plain.slices.height() == height
 
 
-@pytest.mark.parametrize("fill", [np.nan, 0, -5, 7, np.inf])
-def test_an_image_without_contrast_is_drawn(user, tmp_path, fill):
-    scan = replace(flat(0), stored=np.full((20, 20, 20, 2), fill, np.float32))
-    user.adopt(Subject("flat", Inputs(tmp_path), scan, "native", tr=2))
-    low, high = user.slices.levels
-    assert low < high
-    assert pixels(user.window).any()
-    assert "nan" not in user.window.status.readout.text().lower()
+def test_an_image_without_contrast_is_drawn(user, tmp_path):
+    for fill in (np.nan, 0, -5, 7, np.inf):
+        scan = replace(flat(0), stored=np.full((20, 20, 20, 2), fill, np.float32))
+        user.adopt(Subject("flat", Inputs(tmp_path), scan, "native", tr=2))
+        low, high = user.slices.levels
+        assert low < high
+        assert pixels(user.window).any()
+        assert "nan" not in user.window.status.readout.text().lower()
 
 
 def test_a_series_is_painted_on_its_own_region(user, tmp_path):
