@@ -14,6 +14,7 @@ from ml_core.findings import Finding, InputError, Level
 from ml_core.io.names import stem_of
 from ml_core.io.scan import read_scan
 from ml_core.preprocess import cache
+from ml_core.preprocess.history import History
 from ml_core.preprocess.settings import Settings
 from ml_core.progress import SILENT, Progress
 from ml_core.quality.rules import PROBLEM_FIELD
@@ -22,14 +23,7 @@ from ml_core.values import Confounds, Scan, Space
 FORMAT_VERSION = 1
 RECORD_SUFFIX = "_desc-boldscope_record.json"
 CONFOUNDS_SUFFIX = "_desc-confounds_timeseries.tsv"
-# The sidecar's fields that change what the pipeline does.
-SIDECAR_FIELDS = (
-    "SliceTimingCorrected",
-    "NumberOfVolumesDiscardedByUser",
-    "ImageType",
-    "TaskName",
-    PROBLEM_FIELD,
-)
+_CARRIED_FIELDS = ("TaskName", PROBLEM_FIELD)  # from the input's sidecar to the output's
 
 
 @dataclass(frozen=True)
@@ -104,7 +98,7 @@ def input_key(
     facts = [
         [FORMAT_VERSION, ml_core.__version__, source.absolute().name, recorded_settings(settings)],
         [scan.tr, scan.file_axes, scan.slice_axis, scan.slice_times],
-        [scan.metadata.get(name) for name in SIDECAR_FIELDS],
+        [History.of(scan, source), *(scan.metadata.get(name) for name in _CARRIED_FIELDS)],
         [scan_digest(scan, progress), t1 and _t1_digest(t1, progress)],
     ]
     digest = hashlib.sha256(json.dumps(facts, default=str).encode())

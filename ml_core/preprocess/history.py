@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from ml_core.arrays import Floats, Mask
-from ml_core.io.bids import SPM_PREFIX, entities
-from ml_core.io.names import stem_of
+from ml_core.io.bids import entities
+from ml_core.io.names import SPM_PREFIX, stem_of
 from ml_core.values import Scan
 
-# Only before a name that SPM or BIDS gave: "rest", "raw" and "data" start with SPM's letters too.
-_SPM_STEPS = re.compile(rf"^({SPM_PREFIX}?)(?:sub-|f[A-Za-z0-9]+-\d{{4}}-\d{{5}}-)")
+_CONVERTED_NAME = re.compile(r"sub-|f[A-Za-z0-9]+-\d{4}-\d{5}-")  # as BIDS or SPM's import gives it
 _REALIGNED_NAME = re.compile(r"_mcf(_|$)|^filtered_func_data|\.volreg|desc-(preproc|smooth)")
 STRIPPED_SIZE = 1.6  # a loose brain mask, as a multiple of the brain
 UNSETTLED_DEVIATIONS = 5.0
@@ -31,7 +30,7 @@ class History:
     @classmethod
     def of(cls, scan: Scan, source: Path) -> "History":
         stem = stem_of(source)
-        letters = match[1] if (match := _SPM_STEPS.match(stem)) else ""
+        letters = _spm_letters(source)
         discarded = scan.metadata.get("NumberOfVolumesDiscardedByUser")
         kinds = scan.metadata.get("ImageType")
         return cls(
@@ -49,9 +48,20 @@ class History:
         )
 
 
+def _spm_letters(source: Path) -> str:
+    """Only where the name that follows them is borne out: `rest` and `raw` start that way too."""
+    stem = stem_of(source)
+    beside = {stem_of(file).removeprefix("rp_") for file in source.parent.glob("*.*")}
+    for length in reversed(range(len(stem))):
+        letters, name = stem[:length], stem[length:]
+        if SPM_PREFIX.fullmatch(letters) and (name in beside or _CONVERTED_NAME.match(name)):
+            return letters
+    return ""
+
+
 def is_skull_stripped(image: Floats, brain: Mask) -> bool:
     """Scanners may blank the air too, but they leave the scalp."""
-    return bool(np.count_nonzero(image) < STRIPPED_SIZE * brain.sum())
+    return bool(np.count_nonzero(image) < min(STRIPPED_SIZE * brain.sum(), 0.9 * image.size))
 
 
 def unsettled_volumes(run: Floats, brain: Mask) -> int:

@@ -4,6 +4,8 @@ The inverse compositional form takes its derivatives from the reference alone, s
 out once, and an iteration costs one interpolation at a few thousand points.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
@@ -18,7 +20,21 @@ POINTS = 16_000
 MOST_ITERATIONS = 60
 CONVERGED_MM = 0.002
 LEVER_MM = 80.0  # turns radians into millimetres at the edge of the brain
+FURTHEST_TURN = 0.45  # radians; a coil leaves no room for more, so the search has lost its way
 REFERENCE_VOLUMES = 15
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    reference: Image
+    matrices: Floats  # from millimetres in the reference to millimetres in each volume
+    centre: Floats  # of the brain, about which `parameters` turn
+
+    @property
+    def parameters(self) -> Floats:
+        """A row for each volume, as `rigid_matrix` takes it."""
+        shifts = [transformed(matrix, self.centre) - self.centre for matrix in self.matrices]
+        return np.hstack([shifts, Rotation.from_matrix(self.matrices[:, :3, :3]).as_euler("xyz")])
 
 
 class Realigner:
@@ -59,7 +75,7 @@ class Realigner:
             matrix = matrix @ np.linalg.inv(rigid_matrix(step, self.centre))
             if max(*np.abs(step[:3]), *np.abs(step[3:]) * LEVER_MM) < CONVERGED_MM:
                 break
-        return matrix
+        return matrix if Rotation.from_matrix(matrix[:3, :3]).magnitude() < FURTHEST_TURN else start
 
     def _step(self, values: Floats, weights: Floats) -> Floats | None:
         """None for a volume with nothing to align."""
@@ -90,33 +106,34 @@ def rigid_matrix(parameters: Floats, centre: Floats) -> Floats:
     return matrix
 
 
-def rigid_parameters(matrix: Floats, centre: Floats) -> Floats:
-    angles = Rotation.from_matrix(matrix[:3, :3]).as_euler("xyz")
-    return np.concatenate([transformed(matrix, centre) - centre, angles])
+def align_run(run: Floats, affine: Floats, progress: Progress = SILENT) -> Motion:
+    """Relative to the head's mean position, from which the volumes need the least interpolation."""
+    reference = _reference_image(run, affine, progress.part(0, 0.15))
+    motion = estimate_motion(run, reference, progress.part(0.15, 1))
+    back = np.linalg.inv(rigid_matrix(motion.parameters.mean(axis=0), motion.centre))
+    centred = reference.with_voxels(realigned(reference, back))
+    return Motion(centred, motion.matrices @ back, motion.centre)
 
 
-def reference_image(run: Floats, affine: Floats, progress: Progress = SILENT) -> Image:
+def _reference_image(run: Floats, affine: Floats, progress: Progress) -> Image:
     """The mean of volumes from all through the run, aligned to the most typical of them."""
     picks = run[np.unique(np.linspace(0, len(run) - 1, REFERENCE_VOLUMES).astype(int))]
     unusual = np.abs(picks - np.median(picks, axis=0)).sum(axis=(1, 2, 3))
     typical = Image(picks[unusual.argmin()], affine)
-    matrices, _ = estimate_motion(picks, typical, progress)
+    matrices = estimate_motion(picks, typical, progress).matrices
     aligned = [
         realigned(Image(v, affine), matrix) for v, matrix in zip(picks, matrices, strict=True)
     ]
     return Image(np.mean(aligned, axis=0), affine)
 
 
-def estimate_motion(
-    run: Floats, reference: Image, progress: Progress = SILENT
-) -> tuple[Floats, Floats]:
-    """For each volume of `run` (time first), the head's position as a matrix and as six numbers."""
+def estimate_motion(run: Floats, reference: Image, progress: Progress = SILENT) -> Motion:
+    """Where the head of `reference` lies in each volume of `run` (time first)."""
     realigner = Realigner(reference)
     matrices = [np.eye(4)]
     for index in progress.each(range(len(run)), "Estimating head motion"):
         matrices.append(realigner.locate(run[index], matrices[-1]))
-    parameters = [rigid_parameters(matrix, realigner.centre) for matrix in matrices[1:]]
-    return np.array(matrices[1:]), np.array(parameters)
+    return Motion(reference, np.array(matrices[1:]), realigner.centre)
 
 
 def realigned(volume: Image, matrix: Floats) -> Floats:

@@ -8,18 +8,20 @@ from ml_core.arrays import Floats, Mask
 from ml_core.findings import InputError, info, warning
 from ml_core.preprocess.history import is_skull_stripped, unsettled_volumes
 from ml_core.preprocess.images import Image
-from ml_core.preprocess.motion import LEVER_MM, estimate_motion, realigned, reference_image
+from ml_core.preprocess.motion import LEVER_MM, Motion, align_run, realigned
 from ml_core.preprocess.request import Request
 from ml_core.preprocess.slice_timing import correct_slice_timing, slice_fractions
 from ml_core.preprocess.smoothing import is_smoothed
 from ml_core.preprocess.writing import Writer
 from ml_core.progress import Progress
-from ml_core.quality.masks import find_brain
+from ml_core.quality.masks import Brain, find_brain
 from ml_core.signals.space import judge_space
 from ml_core.values import Confounds, Scan
 
 FEWEST_KEPT = 10
-STILL_MM = 0.2  # a first motion correction leaves about half of this
+FEWEST_SLICES = 5
+# A first motion correction leaves about half of this in nine volumes of ten, and that in the worst.
+STILL_MM = (0.2, 0.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +42,7 @@ def prepare_native(request: Request, writer: Writer, progress: Progress) -> Nati
     scan = Scan(request.first.name, np.moveaxis(run, 0, -1), affine)
     brain, in_mni = find_brain(scan), judge_space(scan) == "mni"
     writer.space = "mni" if in_mni else "native"
-    if not (brain.has_baseline or in_mni):
-        raise InputError(
-            f"{request.first.name} has had its mean removed, which leaves no anatomy to align "
-            "with the template: open the run as it was before that step."
-        )
+    _check_alignable(scan, brain, in_mni)
     declared = request.history.realigned or not brain.has_baseline
     processed = declared or in_mni or is_skull_stripped(run[0], brain.mask)
 
@@ -55,19 +53,35 @@ def prepare_native(request: Request, writer: Writer, progress: Progress) -> Nati
     )
     given = _without_first(request.confounds, dropped)
     # Motion is measured first, because slice timing spreads a jerk over its neighbours in time.
-    if declared or (processed and given is not None):
-        found = None
-    else:
-        found = _measured_motion(run, affine, processed, writer, progress.part(0, 0.8))
-    if found is None:
+    motion = None
+    if not declared and not (processed and given):
+        motion = _measured_motion(run, affine, processed, given, writer, progress.part(0, 0.8))
+    if motion is None:
         known = "its motion is the confounds file's" if given else "its motion is not known"
         message = f"The run was motion-corrected already, so that was not repeated; {known}."
         writer.findings.append(info("motion_already_corrected", message))
-    reference, matrices, movement = found or (Image(run.mean(axis=0), affine), None, given)
     slice_timed = _time_slices(request, run, in_mni, writer, progress.part(0.8, 1))
     return NativeRun(
-        run, in_mni, reference, brain.mask, matrices, movement, dropped, slice_timed, smoothed
+        volumes=run,
+        in_mni=in_mni,
+        reference=motion.reference if motion else Image(run.mean(axis=0), affine),
+        brain=brain.mask,
+        matrices=motion.matrices if motion else None,
+        movement=Confounds(motion.parameters) if motion else given,
+        dropped=dropped,
+        slice_timed=slice_timed,
+        smoothed=smoothed,
     )
+
+
+def _check_alignable(scan: Scan, brain: Brain, in_mni: bool) -> None:
+    if not brain.mask.any() or min(scan.grid_shape) < FEWEST_SLICES:
+        raise InputError(f"{scan.name} is blank or only a few slices thick: it holds no brain.")
+    if not (brain.has_baseline or in_mni):
+        raise InputError(
+            f"{scan.name} has had its mean removed, which leaves no anatomy to align with the "
+            "template: open the run as it was before that step."
+        )
 
 
 def _volumes_to_drop(
@@ -100,27 +114,34 @@ def _without_first(confounds: Confounds | None, count: int) -> Confounds | None:
 
 
 def _measured_motion(
-    run: Floats, affine: Floats, processed: bool, writer: Writer, progress: Progress
-) -> tuple[Image, Floats, Confounds] | None:
-    """None for a processed run that lies still: what is left in it is not the person's motion."""
-    reference = reference_image(run, affine, progress.part(0, 0.15))
-    matrices, motion = estimate_motion(run, reference, progress.part(0.15, 1))
-    offsets = (motion - np.median(motion, axis=0)) * np.repeat([1, LEVER_MM], 3)
+    run: Floats,
+    affine: Floats,
+    processed: bool,
+    given: Confounds | None,
+    writer: Writer,
+    progress: Progress,
+) -> Motion | None:
+    """None if stillness shows that it was corrected: what is left is not the person's motion."""
+    motion = align_run(run, affine, progress)
+    parameters = motion.parameters
+    offsets = (parameters - np.median(parameters, axis=0)) * np.repeat([1, LEVER_MM], 3)
     distance = np.linalg.norm(offsets, axis=1)
-    if processed and np.percentile(distance, 90) < STILL_MM:
+    usual, furthest = np.percentile(distance, [90, 100])
+    if (processed or given) and usual < STILL_MM[0] and furthest < STILL_MM[1]:
         return None
     worst = int(distance.argmax())
     before = Image(run[worst], affine)
-    after = before.with_voxels(realigned(before, matrices[worst]))
+    after = before.with_voxels(realigned(before, motion.matrices[worst]))
     title = f"Motion correction: volume {worst + 1}"
     writer.step("motion", title, before, after)
-    if processed:
-        message = (
-            "The run looks processed, yet the head still moves in it, so it was motion-corrected; "
-            "if it had been before, the person moved more than is shown."
-        )
-        writer.findings.append(warning("motion_left_over", message))
-    return reference, matrices, Confounds(motion)
+    if processed or usual < STILL_MM[0] / 2:
+        sign = "The run looks processed, yet moves" if processed else "The head barely moves"
+        message = f"{sign}: if it was motion-corrected before, the person moved more than is shown."
+        writer.findings.append(warning("motion_doubtful", message))
+    if given:
+        message = "The run was not yet motion-corrected, so its motion was measured here again."
+        writer.findings.append(info("confounds_replaced", message))
+    return motion
 
 
 def _time_slices(

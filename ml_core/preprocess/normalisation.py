@@ -9,10 +9,10 @@ from ml_core.arrays import Floats, Mask
 from ml_core.findings import Finding, info, warning
 from ml_core.preprocess.anatomy import Anatomy, normalise_t1
 from ml_core.preprocess.images import Image, coarsened, transformed
+from ml_core.preprocess.pose import best_pose, centres_joined
 from ml_core.preprocess.registration import (
     RegistrationFailed,
     bias_corrected,
-    centres_joined,
     fit_linear,
     fit_warp,
 )
@@ -21,7 +21,7 @@ from ml_core.preprocess.warp import Warp
 from ml_core.progress import SILENT, Progress
 from ml_core.quality.masks import brain_mask
 from ml_core.quality.rules import size_problem
-from ml_core.signals.atlas import template
+from ml_core.signals.atlas import template, tissue_maps
 
 WORKING_MM = 2.0
 WARP_MM = 4.0  # a BOLD image holds no finer anatomy to follow
@@ -84,7 +84,7 @@ def _through_t1(
     anatomy = normalise_t1(coarsened(t1, WORKING_MM), progress.part(0, 0.8))
     progress(0.8, "Coregistering to the T1")
     target = anatomy.head.with_voxels(anatomy.head.voxels * anatomy.brain)
-    start = centres_joined(target, bold.stripped)
+    start = best_pose(target.with_voxels(anatomy.brain), brain)
     rigid = Warp(fit_linear(target, bold.stripped, bold.in_view, start, "Rigid"))
     points = rigid.to_moving(target.points())
     inside = ndimage.binary_erosion(anatomy.brain & (brain.at(points) > 0.5), iterations=4)
@@ -100,7 +100,7 @@ def _through_t1(
 def _directly(bold: _Bold, brain: Image, even: Image, progress: Progress) -> Normalisation:
     progress(0.1, "Aligning to the template")
     target = Image.of(template())
-    start = centres_joined(target, bold.stripped)
+    start = best_pose(_template_brain(), brain)
     matrix = fit_linear(target, bold.stripped, bold.in_view, start, "Affine")
     progress(0.4, "Normalising to MNI space")
     target = coarsened(target, WARP_MM)
@@ -108,6 +108,10 @@ def _directly(bold: _Bold, brain: Image, even: Image, progress: Progress) -> Nor
     warp = fit_warp(target, bold.stripped, matrix, region, (40, 20))
     found = info("normalised", "The run was normalised straight to the MNI template.")
     return _checked(Normalisation((warp,), brain, "", findings=(found,)), even)
+
+
+def _template_brain() -> Image:
+    return Image(tissue_maps()[3] > 0.5, template().affine)
 
 
 def _checked(result: Normalisation, even: Image) -> Normalisation:
@@ -119,4 +123,4 @@ def _checked(result: Normalisation, even: Image) -> Normalisation:
 
 def _unregistered(brain: Image, problem: str) -> Normalisation:
     """Merely centred on the template, so that a person can see what the image is."""
-    return Normalisation((Warp(centres_joined(Image.of(template()), brain)),), brain, problem)
+    return Normalisation((Warp(centres_joined(_template_brain(), brain)),), brain, problem)

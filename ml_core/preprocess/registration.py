@@ -106,20 +106,6 @@ def fit_warp(
     return Warp(matrix, _components(forward, fixed), _components(backward, fixed))
 
 
-def centres_joined(fixed: Image, moving: Image) -> Floats:
-    """The shift from the centre of what is not zero in one image to that in the other."""
-    first, second = (
-        transformed(
-            image.affine,
-            np.argwhere(image.voxels if image.voxels.any() else image.voxels == 0).mean(axis=0),
-        )
-        for image in (fixed, moving)
-    )
-    matrix = np.eye(4)
-    matrix[:3, 3] = second - first
-    return matrix
-
-
 @contextmanager
 def _workspace() -> Iterator[None]:
     """An empty working folder: ANTs misreads commas and brackets in a path, so it is given none."""

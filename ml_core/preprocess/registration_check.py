@@ -14,7 +14,7 @@ from ml_core.signals.space import tissue_fit
 STRETCH = (0.55, 1.35)  # of the template, along any direction
 LEAST_OVERLAP = 0.88
 LEAST_TISSUE_FIT = 0.25
-LEAST_LIKENESS = 0.25
+LEAST_LIKENESS = 0.3
 _FOLDS_MM = (4.0, 12.0)  # the sizes of detail in which one person's cortex differs from another's
 
 

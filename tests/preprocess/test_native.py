@@ -56,6 +56,16 @@ def test_names_and_sidecars_declare_what_was_done(name, metadata, done):
     assert [step for step in steps if getattr(history, step)] == done.split()
 
 
+def test_spms_letters_before_a_plain_name_count_once_its_files_bear_them_out(tmp_path):
+    scan = Scan("", np.zeros((1, 1, 1, 2)), np.eye(4))
+    assert not History.of(scan, tmp_path / "rrest.nii").realigned
+
+    (tmp_path / "rp_rest.txt").touch()
+
+    assert History.of(scan, tmp_path / "rrest.nii").realigned
+    assert not History.of(scan, tmp_path / "rest.nii").realigned
+
+
 def test_recorded_slice_times_and_a_given_order_undo_the_same_delay(raw_scans, prepared):
     scan, volumes = raw_scans["siemens"], np.arange(24)
     delays = np.array(scan.slice_times) / scan.tr
@@ -98,8 +108,20 @@ def test_a_stripped_run_that_moves_or_starts_bright_is_still_corrected(raw_scans
 
     native, codes = prepared(scan)
 
-    assert native.dropped == 2 and "motion_left_over" in codes
+    assert native.dropped == 2 and "motion_doubtful" in codes
     assert native.movement.framewise_displacement[7] == pytest.approx(3.9, abs=0.3)
+
+
+def test_a_confounds_file_is_believed_only_if_the_run_lies_still(raw_scans, prepared):
+    still, given = shortened(raw_scans["siemens"]), Confounds(np.ones((16, 6)))
+    still.stored[:] = still.stored[..., :1]
+    assert "motion_doubtful" in prepared(still)[1]
+    assert prepared(still, confounds=given)[0].movement.motion.min() == 1
+
+    still.stored[..., 12] = np.roll(still.stored[..., 12], 1, axis=1)
+    native, codes = prepared(still, confounds=given)
+
+    assert "confounds_replaced" in codes and native.matrices is not None
 
 
 def test_only_volumes_that_were_not_dropped_before_are_dropped(raw_scans, prepared):
@@ -119,6 +141,14 @@ def test_a_missing_value_takes_the_mean_of_its_voxel(raw_scans, prepared):
 
     assert native.volumes[:, 30, 30, 15].tolist() == [9000, 9150, 9300, 9150]
     assert np.isfinite(native.volumes).all()
+
+
+@pytest.mark.parametrize("shape", [(20, 20, 20, 3), (20, 20, 1, 3)])
+def test_a_blank_or_flat_run_is_refused(prepared, shape):
+    stored = np.random.default_rng(0).random(shape) * (shape[2] == 1)
+
+    with pytest.raises(InputError, match="no brain"):
+        prepared(Scan("run", stored, np.eye(4)))
 
 
 def test_a_demeaned_native_run_is_refused(raw_scans, prepared):
