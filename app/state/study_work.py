@@ -1,5 +1,6 @@
 """A study's background tasks. Each imports what it needs, off the UI thread."""
 
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from ml_core.cohort.study import Run, Study, private_name, read_study
 from ml_core.files import cache_folder
 from ml_core.findings import InputError
 from ml_core.progress import Progress
+
+_one_batch = threading.Lock()  # a stopped batch takes a moment to let go of its folder
 
 
 def read(path: Path, progress: Progress) -> tuple[Study, Ratings]:
@@ -24,7 +27,9 @@ def run_on_all(
 ) -> None:
     from ml_core.cohort.batch import run_batch
 
-    run_batch(study, _batch_folder(study), models, progress, on_outcomes=on_outcomes)
+    with _one_batch:
+        progress.check()
+        run_batch(study, _batch_folder(study), models, progress, on_outcomes=on_outcomes)
 
 
 def recall(

@@ -35,7 +35,8 @@ def read_study(path: Path) -> Study:
     table = read_cohort(path)
     labels = table.reindex(columns=["site", "diagnosis"]).astype(object).fillna("")
     runs, seen = [], Counter[str]()
-    for row, (site, diagnosis) in zip(table.to_dict("records"), labels.to_numpy(), strict=True):
+    for cells, (site, diagnosis) in zip(table.itertuples(False), labels.to_numpy(), strict=True):
+        row = dict(zip(table.columns, cells, strict=True))
         inputs = inputs_of(row)
         identity = _identity(row["subject"], inputs, folder)
         seen[identity] += 1

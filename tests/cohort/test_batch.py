@@ -85,7 +85,6 @@ def test_results_equal_those_of_the_classify_command(batch, make_cohort, tmp_pat
     expected = []
     for person in rows_of(cohort):
         facts = [f"--{name}={person[name]}" for name in ("tr", "age", "sex")]
-        facts.append(f"--mean-fd={person['mean_fd']}")
         models = ["--model=connectome", "--model=severity"]
         main(["classify", str(cohort.parent / person["path"]), *facts, *models, "--json"])
         results = json.loads(capsys.readouterr().out)["results"]

@@ -5,8 +5,10 @@ import shutil
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from dataclasses import replace
 
+import psutil
 import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QTextDocument
@@ -279,6 +281,23 @@ def test_run_on_all_fills_the_list_and_is_remembered(reviewer, cohort, monkeypat
     shutil.copy(cohort.with_name("0.npy"), cohort.with_name("4.npy"))
     reviewer.open(cohort)
     assert reviewer.column("Connectome") == [*cells[:4], "", ""]
+
+
+def test_closing_in_mid_batch_leaves_no_worker(reviewer, qtbot):
+    def workers():
+        return [child for child in psutil.Process().children() if "spawn_main" in command(child)]
+
+    def command(process):
+        with suppress(psutil.Error):
+            return " ".join(process.cmdline())
+        return ""
+
+    before = workers()
+    reviewer.press("Ctrl+Shift+R", wait=False)
+    qtbot.waitUntil(lambda: len(workers()) > len(before), timeout=120_000)
+    assert reviewer.panel.run_all.text() == "Stop"
+    reviewer.window.close()
+    assert workers() == before
 
 
 @pytest.mark.parametrize("blind", [False, True])
