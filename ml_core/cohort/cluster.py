@@ -12,7 +12,7 @@ import dask.config
 import psutil
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster, Security
-from distributed.comm import connect
+from distributed.comm.core import connect
 from distributed.system import memory_limit
 from distributed.utils import silence_logging_cmgr
 
