@@ -13,7 +13,7 @@ sys.path[:0] = [str(ROOT), str(HERE)]
 from licences import third_party_licences
 from ml_core import __version__
 from ml_core.models.pft.weights import write_trunk
-from pruning import EXCLUDED_MODULES, is_needed
+from pruning import EXCLUDED_MODULES, KEPT_SYSTEM_LIBRARIES, is_needed
 
 if torch.version.cuda:
     raise SystemExit("This torch is a CUDA build, which adds gigabytes: install the CPU build.")
@@ -48,6 +48,7 @@ analysis = Analysis(
     hooksconfig={"matplotlib": {"backends": ["Agg", "PDF"]}},
     excludes=EXCLUDED_MODULES,
 )
+analysis.exclude_system_libraries(KEPT_SYSTEM_LIBRARIES)
 analysis.binaries = [entry for entry in analysis.binaries if is_needed(entry[0])]
 analysis.datas = [entry for entry in analysis.datas if is_needed(entry[0])]
 

@@ -18,7 +18,18 @@ EXCLUDED_MODULES = [
     "pyqtgraph.examples",
     "pyqtgraph.opengl",
     "pytest",
+    "readline",
     "tkinter",
+]
+
+# Python's own needs, whose versions differ between distributions, and the small helpers of Qt that
+# desktops often lack. The rest must be the system's, to match its drivers and its font settings.
+KEPT_SYSTEM_LIBRARIES = [
+    f"lib{name}*"
+    for name in (
+        *("bz2", "crypto", "ffi", "lzma", "sqlite3", "ssl", "uuid"),
+        *("xcb-cursor", "xcb-icccm", "xcb-image", "xcb-keysyms", "xcb-render-util", "xcb-util"),
+    )
 ]
 
 _UNUSED_PARTS = (
@@ -26,10 +37,12 @@ _UNUSED_PARTS = (
     "PySide6/translations/",
     "plugins/egldeviceintegrations/",
     "plugins/generic/",
-    "libQt6Eglfs",
+    "libQt6EglFs",
     "libQt6EglFS",
     "libqeglfs",
+    "libqgtk3",
     "libqvnc",
+    "libQt6Network",
     "mpl-data/sample_data/",
     "nibabel/tests/",
     "nicom/tests/",

@@ -4,7 +4,7 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, StratifiedKFold, train_test_split
+from sklearn.model_selection import GroupKFold, StratifiedKFold
 
 from ml_core.arrays import Array, Integers
 from ml_core.evaluation.people import People
@@ -32,12 +32,12 @@ def by_person(people: People, count: int, seed: int) -> list[Fold]:
     return [_holding_out(people, people.subjects[first[test]]) for test in tests]
 
 
-def holdout(people: People, seed: int, test_share: float = 0.3) -> Fold:
-    first = people.first_rows
-    _, test = train_test_split(
-        first, test_size=test_share, stratify=people.labels[first], random_state=seed
-    )
-    return _holding_out(people, people.subjects[test])
+def holdout(people: People, seed: int) -> Fold:
+    """Three people in ten, with like shares of each class, however rare one is."""
+    first = np.random.default_rng(seed).permutation(people.first_rows)
+    by_class = first[np.argsort(people.labels[first], kind="stable")]
+    tested = np.isin(np.arange(len(first)) % 10, (1, 4, 8))
+    return _holding_out(people, people.subjects[by_class[tested]])
 
 
 def by_site(people: People, group_count: int | None = None) -> list[Fold]:

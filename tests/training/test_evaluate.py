@@ -39,7 +39,7 @@ def test_the_command_writes_figures_predictions_and_plots(boldscope, planted_coh
 
 
 @pytest.mark.parametrize(
-    ("protocol", "people"), [(Protocol.SITES, 48), (Protocol.PER_SITE, 48), (Protocol.HOLDOUT, 15)]
+    ("protocol", "people"), [(Protocol.SITES, 48), (Protocol.PER_SITE, 48), (Protocol.HOLDOUT, 14)]
 )
 def test_each_protocol_finds_the_planted_effect(twice, protocol, people):
     metrics = evaluate(*twice, protocol, 3).metrics
