@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from ml_core.arrays import Floats, Mask
 from ml_core.preprocess.images import Image, coarsened, transformed
-from ml_core.preprocess.registration import bias_corrected, fit_linear, fit_warp
+from ml_core.preprocess.registration import RegistrationFailed, bias_corrected, fit_linear, fit_warp
 from ml_core.preprocess.warp import Warp
 from ml_core.progress import SILENT, Progress
 from ml_core.signals.atlas import template, tissue_maps
@@ -36,17 +36,16 @@ def normalise_t1(t1: Image, progress: Progress = SILENT) -> Anatomy:
     brain = target.with_voxels(tissue_maps()[3])
     outside = ndimage.distance_transform_edt(brain.voxels < 0.5, target.voxel_mm)
     near = target.with_voxels(outside <= RIM_MM)
-    matrix = np.eye(4)
-    matrix[:3, 3] = _crown_centre(t1) - _crown_centre(target)
+    start = np.eye(4)
+    start[:3, 3] = _crown_centre(t1) - _crown_centre(target)
     everywhere = np.ones(t1.voxels.shape, bool)
-    matrix = fit_linear(target, t1, everywhere, matrix, "Affine", near.voxels)
+    matrix = fit_linear(target, t1, everywhere, start, "Affine", near.voxels)
 
     progress(0.25, "Correcting the T1's bias field")
     on_template = transformed(np.linalg.inv(matrix), t1.points())
     expected = brain.at(on_template) > 0.5
-    head = bias_corrected(
-        t1, expected & (t1.voxels > t1.voxels[expected].sum() / max(2 * expected.sum(), 1))
-    )
+    brightness = t1.voxels[expected].sum() / max(expected.sum(), 1)
+    head = bias_corrected(t1, expected & (t1.voxels > brightness / 2))
 
     progress(0.4, "Normalising the T1")
     stripped = head.with_voxels(head.voxels * near.at(on_template))
@@ -59,6 +58,6 @@ def normalise_t1(t1: Image, progress: Progress = SILENT) -> Anatomy:
 def _crown_centre(image: Image) -> Floats:
     bright = ndimage.binary_opening(image.voxels > image.voxels.mean(), iterations=2)
     if not bright.any():
-        return image.points().mean(axis=(1, 2, 3), dtype=float)
-    points = transformed(image.affine, np.argwhere(bright).T)
+        raise RegistrationFailed("It shows no head.")
+    points = image.points()[:, bright].astype(float)
     return np.asarray(points[:, points[2] > points[2].max() - CROWN_MM].mean(axis=1))

@@ -48,15 +48,14 @@ class Realigner:
 
         slopes = np.stack(np.gradient(smooth))
         steepness = np.square(slopes).sum(axis=0) * ndimage.binary_dilation(brain, iterations=2)
-        steepness *= self._weights(np.indices(smooth.shape)) >= 1
+        steepness *= self._weights(np.indices(smooth.shape, float)) >= 1
         steepest = np.argsort(steepness, axis=None, kind="stable")[-2 * POINTS :]
         indices = np.unravel_index(np.sort(steepest)[::2], smooth.shape)
 
         self._points = transformed(reference.affine, np.array(indices, float))
         self._values = smooth[indices].astype(float)
-        gradient = np.einsum(
-            "ji,jn->in", np.linalg.inv(reference.affine)[:3, :3], slopes[:, *indices]
-        )
+        by_index: Floats = np.array([slope[indices] for slope in slopes])
+        gradient = np.einsum("ji,jn->in", np.linalg.inv(reference.affine)[:3, :3], by_index)
         turning = np.cross(self._points - self.centre[:, None], gradient, axis=0) / LEVER_MM
         # The last unknown is a change of brightness, which would otherwise pass for movement.
         self._jacobian = np.vstack([gradient, turning, self._values])
@@ -87,7 +86,7 @@ class Realigner:
         lost = np.einsum("in,jn->ij", leaving * (1 - weights[weights < 1]), leaving)
         slope = np.einsum("in,n->i", self._jacobian, weights * residual)
         step = np.linalg.lstsq(self._hessian - lost, slope)[0]
-        return np.concatenate([step[:3], step[3:6] / LEVER_MM])
+        return np.asarray(step[:6] / np.repeat([1, LEVER_MM], 3))
 
     def _weights(self, indices: Floats) -> Floats:
         """Fading to zero at the outermost slices, where smoothing has had to invent data."""
@@ -130,7 +129,7 @@ def _reference_image(run: Floats, affine: Floats, progress: Progress) -> Image:
 def estimate_motion(run: Floats, reference: Image, progress: Progress = SILENT) -> Motion:
     """Where the head of `reference` lies in each volume of `run` (time first)."""
     realigner = Realigner(reference)
-    matrices = [np.eye(4)]
+    matrices: list[Floats] = [np.eye(4)]
     for index in progress.each(range(len(run)), "Estimating head motion"):
         matrices.append(realigner.locate(run[index], matrices[-1]))
     return Motion(reference, np.array(matrices[1:]), realigner.centre)

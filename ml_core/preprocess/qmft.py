@@ -35,10 +35,10 @@ def least_variation(
     """Beck and Teboulle's fast gradient projection. No gradient crosses the edge of `covered`."""
     if weight == 0:
         return volume
-    steps = np.stack([covered & np.roll(covered, -1, axis) for axis in range(3)])
+    joined = np.stack([covered & np.roll(covered, -1, axis) for axis in range(3)])
     for axis in range(3):
-        np.moveaxis(steps[axis], axis, 0)[-1] = False
-    steps = steps / np.float32(12)  # 12 bounds the norm of the Laplacian in three dimensions
+        np.moveaxis(joined[axis], axis, 0)[-1] = False
+    steps: Floats = joined / np.float32(12)  # 12 bounds the norm of the 3D Laplacian
     flow = ahead = np.zeros_like(steps)
     for count in range(iterations):
         image = _drained(volume, ahead)

@@ -8,8 +8,9 @@ import numpy as np
 
 from ml_core.arrays import Floats, Mask
 from ml_core.preprocess.images import Image, blurred
-from ml_core.signals.atlas import tissue_maps
-from ml_core.signals.space import tissue_fit
+from ml_core.signals.atlas import template, tissue_maps
+from ml_core.signals.space import judge_space, tissue_fit
+from ml_core.values import Scan
 
 STRETCH = (0.55, 1.35)  # of the template, along any direction
 LEAST_OVERLAP = 0.88
@@ -23,6 +24,7 @@ def registration_problem(image: Image, brain: Image, points: Floats, matrix: Flo
     stretches = np.linalg.svd(matrix[:3, :3], compute_uv=False)
     if stretches.min() < STRETCH[0] or stretches.max() > STRETCH[1]:
         return "Registration failed: it stretched the template beyond the shape of any head."
+    whole = Scan("", image.at(points)[..., None], template().affine)
     points = points[:, ::2, ::2, ::2]
     expected = (tissue_maps()[3][::2, ::2, ::2] > 0.5) & image.sees(points)
     found = brain.at(points) > 0.5
@@ -35,6 +37,8 @@ def registration_problem(image: Image, brain: Image, points: Floats, matrix: Flo
             "Registration failed: the image has no ventricles or white matter where the template "
             "has them, as with a phantom or a wrongly oriented head."
         )
+    if judge_space(whole) != "mni":
+        return "Registration failed: a small shift or turn would fit the template better."
     return ""
 
 

@@ -89,7 +89,7 @@ def _left_in_place(
     message = "The run is in MNI space already, so it was not normalised again, and keeps its grid."
     writer.findings.append(info("already_normalised", message))
     grid, volumes = native.reference, native.volumes
-    covered = volumes.any(axis=0)
+    covered = np.asarray(volumes.any(axis=0))
     if native.matrices is not None:
         volumes, covered = resample(
             volumes, grid.affine, native.matrices, grid.points(), covered, progress

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 import nibabel as nib
 import numpy as np
@@ -85,7 +86,8 @@ def _write_nifti(
     header.set_xyzt_units("mm", "sec")
     header.set_slope_inter(1, 0)
     header["pixdim"][4] = tr
-    with igzip.IGzipFile(path, "wb", compresslevel=1, mtime=0) as file:
+    packer: BinaryIO = igzip.IGzipFile(path, "wb", compresslevel=1, mtime=0)  # type: ignore[no-untyped-call, assignment]
+    with packer as file:
         header.write_to(file)
         for index in progress.each(range(len(volumes)), "Writing"):
             file.write(volumes[index].tobytes("F"))

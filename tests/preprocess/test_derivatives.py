@@ -109,6 +109,7 @@ def test_work_is_reused_only_for_the_same_input_and_settings(source, tmp_path, m
 
 
 def test_a_damaged_cache_is_made_again_to_the_byte(source):
+    source = source.rename(source.with_name("静息 état_desc-preproc.nii.gz"))
     made = run(source)
     whole = contents(made.record.parent)
     made.bold.write_bytes(whole[made.bold.name][:1000])

@@ -108,7 +108,7 @@ def test_models_abstain_on_a_head_that_the_header_turns_back_to_front(
     [
         ([0, 0, 0, 0, 0, 0], ""),
         ([0, 20, 0, 0, 0, 0], "overlap"),
-        ([0, 0, 0, 0.2, 0, 0], "Registration failed"),
+        ([0, 0, 0, 0.2, 0, 0], "small shift or turn"),
         ([0, 0, 0, 0, 0, 0], "phantom"),
     ],
 )
