@@ -31,6 +31,7 @@ def add_input_arguments(parser: argparse.ArgumentParser, *, several: bool = Fals
     add("--sex", type=lambda text: sex_of(text) or text, choices=("F", "M"))
     add("--t1", type=Path, metavar="FILE", help="the person's T1 scan")
     add("--confounds", type=Path, metavar="FILE", help="motion, from fMRIPrep, SPM, FSL or AFNI")
+    add("--mean-fd", type=number_between(0, 100), metavar="MM", help="mean motion, if no confounds")
     add("--morphometry", type=Path, metavar="PATH", help="FreeSurfer output, or a table")
     add("--row", help="which person or visit of a morphometry table")
     add("--series", help="which series of a DICOM folder")

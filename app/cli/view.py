@@ -7,7 +7,7 @@ from pathlib import Path
 from app.cli.common import add_input_arguments, add_model_argument, inputs_from
 from ml_core.findings import InputError
 
-_OF_ONE_PERSON = ("age", "sex", "t1", "confounds", "morphometry", "row")
+_OF_ONE_PERSON = ("age", "sex", "t1", "confounds", "mean_fd", "morphometry", "row")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
