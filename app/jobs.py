@@ -1,13 +1,14 @@
 """The one way to run work in the background."""
 
 import threading
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from ml_core.progress import Cancelled, Progress
 
@@ -42,7 +43,10 @@ class Jobs(QObject):
         self._running: list[Job] = []
         self._threads: list[threading.Thread] = []
         self._closed = False
-        self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
+        self._arrived: deque[Callable[[], object]] = deque()
+        self._turns = QTimer(self, interval=0)
+        self._turns.timeout.connect(self._call_next)
+        self._posted.connect(self._enqueue, Qt.ConnectionType.QueuedConnection)
 
     @property
     def shown(self) -> list[Job]:
@@ -51,7 +55,7 @@ class Jobs(QObject):
 
     @property
     def idle(self) -> bool:
-        return not self._running
+        return not self._running and not self._arrived
 
     def start(
         self,
@@ -133,5 +137,13 @@ class Jobs(QObject):
                 on_end(state)
             self.changed.emit()
 
-    def _call(self, callback: Callable[[], Any]) -> None:
+    def _enqueue(self, callback: Callable[[], object]) -> None:
+        self._arrived.append(callback)
+        self._turns.start()
+
+    def _call_next(self) -> None:
+        """One at a time, so that input and painting get through between results."""
+        callback = self._arrived.popleft()
+        if not self._arrived:
+            self._turns.stop()
         callback()

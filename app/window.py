@@ -54,7 +54,7 @@ class Window(QMainWindow):
         self.menus = Menus(self, partial(command_table, self))
         self.crashes = CrashReporter(self)
         self.plots: Plots | None = None
-        self.panels: dict[str, QWidget] = {}
+        self.panels = self.docks.panels
         self.is_complete = False
         self._subjects: SubjectsPanel | None = None
         self._study: Path | None = None  # asked for before there was a panel for it
@@ -158,13 +158,11 @@ class Window(QMainWindow):
         yield from self.plots.build()
         self._subjects = parts.SubjectsPanel(self.session)
         self._subjects.wanted.connect(self.docks.make_room_for_study)
-        self.panels["Subjects"] = self._subjects
+        yield
+        self.docks.fill("Subjects", self._subjects)
         for title, make in parts.PANELS.items():
             yield
-            self.panels[title] = make(self.session)
-        for title, panel in self.panels.items():
-            yield
-            self.docks.fill(title, panel)
+            self.docks.fill(title, make(self.session))
         self.menus.bind_keys()
         if self._study is not None:
             self._subjects.open_study(self._study)

@@ -1,7 +1,9 @@
 """The side panels' places, which can be moved and are remembered."""
 
 from PySide6.QtCore import QByteArray, Qt
-from PySide6.QtWidgets import QDockWidget, QMainWindow, QWidget
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QVBoxLayout, QWidget
+
+from app.widgets import packed
 
 LAYOUT_VERSION = 1
 LEFT, RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
@@ -17,18 +19,23 @@ class Docks:
     def __init__(self, window: QMainWindow) -> None:
         self._window = window
         self.by_title = {title: QDockWidget(title, window) for title in PLACES}
+        self.panels: dict[str, QWidget] = {}
+        # A panel lies in a holder, so that hiding it does not collapse its dock.
+        self._holders = {title: packed(QVBoxLayout()) for title in PLACES}
         for title, dock in self.by_title.items():
             dock.setObjectName(title)
-            dock.setWidget(QWidget())
+            dock.setWidget(holder := QWidget())
+            holder.setLayout(self._holders[title])
 
     def fill(self, title: str, panel: QWidget) -> None:
         dock = self.by_title[title]
-        if placeholder := dock.widget():
-            placeholder.deleteLater()
+        self.panels[title] = panel
         if title == "Subjects":
             panel.setMinimumHeight(HINT_HEIGHT - TITLE_HEIGHT)
-        dock.setWidget(panel)
-        panel.show()
+        self._holders[title].addWidget(panel)
+        # Qt only moves the tabs behind off the screen, where a panel would go on refreshing.
+        dock.visibilityChanged.connect(panel.setVisible)
+        panel.setVisible(dock.isVisible() and not dock.visibleRegion().isEmpty())
 
     def reset(self) -> None:
         window, docks = self._window, self.by_title
@@ -62,10 +69,12 @@ class Docks:
     def reveal(self, title: str) -> None:
         self.by_title[title].show()
         self.by_title[title].raise_()
+        if title in self.panels:
+            self.panels[title].show()
 
     def make_room_for_study(self) -> None:
         self.reveal("Subjects")
-        self.by_title["Subjects"].widget().setMinimumHeight(0)  # back to what its contents need
+        self.panels["Subjects"].setMinimumHeight(0)  # back to what its contents need
         height = self._window.height()
         if self.by_title["Subjects"].height() < 0.4 * height:
             heights = {"Subjects": 60 * height // 100, "Quality": 40 * height // 100}

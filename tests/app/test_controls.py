@@ -133,6 +133,17 @@ def test_a_closed_panel_comes_back_with_the_focus(user):
     assert dock.isAncestorOf(QApplication.focusWidget())
 
 
+def test_a_panel_behind_another_rests_until_it_is_raised(user, qtbot):
+    quality, why = user.window.panels["Quality"], user.window.panels["Why"]
+    assert (quality.isVisible(), why.isVisible()) == (True, False)
+    size = quality.size()
+    assert size.height() > 450
+    user.press("Ctrl+3")
+    qtbot.waitUntil(lambda: why.isVisible() and not quality.isVisible())
+    user.settle()
+    assert why.size() == size
+
+
 def test_no_key_has_two_meanings_and_the_sheet_lists_them_all(user):
     keyed = [command for command in command_table(user.window) if command.keys]
     keys = Counter(QKeySequence(key).toString() for command in keyed for key in command.keys)

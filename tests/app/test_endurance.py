@@ -92,11 +92,12 @@ def test_two_thousand_random_actions(user, run, files, monkeypatch):
     }
     for act in rng.choices(list(weights), list(weights.values()), k=2000):
         act()
-        QApplication.processEvents()
+        for _ in range(3):
+            QApplication.processEvents()
     user.window.close()
     assert len(Counter(person for _, person in seen)) >= 5
     assert [pair for pair in seen if pair[0] != pair[1]] == []
-    assert session.jobs.idle
+    assert not session.busy
 
 
 def test_fifty_subjects_in_turn_leave_nothing_behind(user, run, monkeypatch):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QFileDialog
+from PySide6.QtWidgets import QApplication, QFileDialog
 
 import resources
 from app import launch
@@ -47,6 +47,7 @@ def test_cancel_drops_even_what_arrives_later(user, running, how):
     assert not user.window.status.cancel.isVisible()
     running.gate.set()
     user.session.jobs.shut_down()
+    QApplication.processEvents()
     user.settle()
     assert not user.session.results.by_model
 
@@ -56,6 +57,7 @@ def test_a_late_result_never_appears_under_the_next_person(user, running, files)
     user.open(files.native)
     running.gate.set()
     user.session.jobs.shut_down()
+    QApplication.processEvents()
     user.settle()
     assert user.session.subject.name == "native"
     assert not user.session.results.by_model
