@@ -30,5 +30,16 @@ def coherencies(signals: Floats, tr: float, seeds: Sequence[int]) -> Floats:
     return np.asarray(cross / (amplitude[:, list(seeds), None] * amplitude[:, None]))
 
 
+def seed_profiles(found: Floats, seeds: Sequence[int]) -> Floats:
+    """Each seed's `coherencies` with the other columns, scaled to a mean square of 1.
+
+    How strongly a region couples overall depends on its noise; to whom it couples, less so.
+    """
+    profiles = np.where(np.eye(found.shape[-1], dtype=bool)[list(seeds)], np.nan, found)
+    known = np.isfinite(profiles).sum(axis=-1, keepdims=True, dtype=np.float32)
+    power = np.nansum(profiles**2, axis=-1, keepdims=True)
+    return np.asarray(profiles * np.sqrt(known / np.maximum(power, 1e-12)))
+
+
 def _with_sum(bands: Floats) -> Floats:
     return np.concatenate([bands.sum(axis=0, keepdims=True), bands])

@@ -7,13 +7,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ml_core.arrays import Floats, Integers, Mask
+from ml_core.arrays import Floats, Integers
 from ml_core.evaluation.people import People
 from ml_core.findings import InputError
 from ml_core.models.connections import ConnectionModel, Connections
 from ml_core.models.contract import CannotJudge, Learned
 from ml_core.models.pft import weights
-from ml_core.models.pft.cross_spectra import BAND_COUNT, FREQUENCIES, coherencies
+from ml_core.models.pft.cross_spectra import BAND_COUNT, FREQUENCIES, coherencies, seed_profiles
 from ml_core.models.pft.leak import Pictures, leak_figures
 from ml_core.models.pft.scalograms import SECONDS, TRANSFORMS, Scalograms
 from ml_core.models.pft.vote import Voters, balanced_sample
@@ -33,12 +33,12 @@ from ml_core.subject import Subject
 PAPER_PEOPLE = 82
 _DECIDERS = ("cross_spectra", "vote")
 # A third of the band is noisier than the whole; the three together hold 40% of the variance.
-_BAND_WEIGHTS = np.array([1.0] + [0.35] * BAND_COUNT, np.float32)[:, None]
+_BAND_WEIGHTS = np.array([1.0] + [0.35] * BAND_COUNT, np.float32)[:, None, None]
 
 
 @dataclass(frozen=True, eq=False)
 class Run(Connections):
-    bands: Floats  # coherency by band and pair
+    profiles: Floats  # band, seed, node
     scalograms: Scalograms
 
 
@@ -90,10 +90,8 @@ class Pft(ConnectionModel[Run]):
         return sorted({*UPPER_REGIONS, *self._seeds})
 
     @cached_property
-    def _pairs(self) -> Mask:
-        """Between the nodes, above the diagonal: the pairs that hold a default mode region."""
-        is_seed = np.isin(self.nodes, self._seeds)
-        return np.triu(is_seed[:, None] | is_seed, k=1)
+    def _seed_nodes(self) -> list[int]:
+        return [self.nodes.index(region) for region in self._seeds]
 
     def features(self, subject: Subject, progress: Progress) -> Run:
         usable_series(subject)
@@ -105,22 +103,23 @@ class Pft(ConnectionModel[Run]):
             raise CannotJudge(f"A TR of {tr:g} s is too slow to show {FREQUENCIES[-1]:g} Hz.")
         weights.trunk(progress)  # so that missing weights stop a training before it starts
 
-        seeds = [self.nodes.index(region) for region in self._seeds]
+        seeds = self._seed_nodes
         found = coherencies(evened_signals(series, self.nodes), tr, seeds)
-        whole = np.full((len(found), len(self.nodes), len(self.nodes)), np.nan, np.float32)
-        whole[:, seeds], whole[:, :, seeds] = found, found.swapaxes(1, 2)
+        matrix = np.full((len(self.nodes), len(self.nodes)), np.nan, np.float32)
+        matrix[seeds], matrix[:, seeds] = found[0], found[0].T
         if self.keep_mean_signal:
             scalograms = Scalograms(standardised(series.values[:, self._seeds]), tr)
         else:
             scalograms = Scalograms(without_mean_signal(series, self.nodes)[:, seeds], tr)
-        return Run(whole[0].copy(), subject.age, whole[:, self._pairs], scalograms)
+        return Run(matrix, subject.age, seed_profiles(found, seeds), scalograms)
 
     def vector(self, run: Run) -> Floats:
-        return np.ravel(run.bands * _BAND_WEIGHTS)
+        return np.ravel(run.profiles * _BAND_WEIGHTS)
 
     def by_connection(self, contributions: Floats) -> Floats:
-        matrix = np.zeros(self._pairs.shape)
-        matrix[self._pairs] = contributions.reshape(len(_BAND_WEIGHTS), -1).sum(axis=0)
+        matrix = np.zeros((len(self.nodes), len(self.nodes)))
+        by_band = contributions.reshape(len(_BAND_WEIGHTS), len(self._seeds), -1)
+        matrix[self._seed_nodes] = by_band.sum(axis=0)
         return matrix + matrix.T
 
     def fit(self, features: Sequence[Run], people: People, progress: Progress) -> None:
