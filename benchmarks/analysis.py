@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pywt
@@ -31,13 +32,12 @@ def _scalograms(subject: Subject) -> Row:
     tr, signals = subject.tr, subject.series.values[:, DMN_REGIONS]
     hertz = frequency_grid(tr)
     scales = pywt.frequency2scale("cmor1.5-1.0", hertz * tr)
+
+    def wavelets(method: str) -> object:
+        return np.abs(pywt.cwt(signals.T, scales, "cmor1.5-1.0", tr, method)[0])
+
     ours = median_seconds(lambda: np.abs(pft(signals, tr, hertz)), 21)
-    peer = min(
-        median_seconds(
-            lambda how=how: np.abs(pywt.cwt(signals.T, scales, "cmor1.5-1.0", tr, how)[0])
-        )
-        for how in ("conv", "fft")
-    )
+    peer = min(median_seconds(partial(wavelets, method)) for method in ("conv", "fft"))
     return Row(
         "22 PFT scalograms",
         f"{ours * 1e3:.1f} ms ({peer / ours:.1f}×)",

@@ -1,6 +1,5 @@
 """Time and peak memory of a call or of a whole process."""
 
-import os
 import statistics
 import subprocess
 import sys
@@ -43,7 +42,7 @@ def _once(arguments: tuple[str | Path, ...]) -> Cost:
     # A child's peak starts from its parent's size, so a small process stands between them.
     start = time.perf_counter()
     finished = subprocess.run(
-        [sys.executable, "-S", "-c", _REPORT_PEAK, sys.executable, *map(os.fspath, arguments)],
+        [sys.executable, "-S", "-c", _REPORT_PEAK, sys.executable, *map(str, arguments)],
         cwd=ROOT,
         check=True,
         text=True,

@@ -4,12 +4,13 @@ A time ends when all three slices have been drawn from finished textures, and fo
 move when the voxel's curve has been drawn as well. A seed map counts once it is computed.
 """
 
-# ruff: noqa: F821 (FSLeyes provides frame, overlayList and displayCtx)
 import json
 import os
 import time
 import traceback
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import wx
@@ -19,13 +20,15 @@ from OpenGL import GL
 
 MOST_MOVES = 40
 MOST_SECONDS = 30  # for each kind of move
-drawn = {}  # when each canvas was last drawn in full
+# FSLeyes puts these among a script's globals.
+frame, overlayList, displayCtx = (globals()[n] for n in ("frame", "overlayList", "displayCtx"))
+drawn: dict[object, float] = {}  # when each canvas was last drawn in full
 
 
-def watch_slices():
+def watch_slices() -> None:
     draw = SliceCanvas._draw
 
-    def timed_draw(canvas, *arguments):
+    def timed_draw(canvas: Any, *arguments: object) -> None:
         objects = [canvas.getGLObject(overlay) for overlay in overlayList]
         ready = all(each is not None and each.ready() for each in objects)
         draw(canvas, *arguments)
@@ -36,11 +39,11 @@ def watch_slices():
     SliceCanvas._draw = timed_draw
 
 
-def note_map(*_):
+def note_map(*_: object) -> None:
     drawn["map"] = time.time()
 
 
-def redrawn(act, canvases):
+def redrawn(act: Callable[[], object], canvases: list[Any]) -> Generator[None, None, float]:
     """Yields until every canvas has been drawn after `act`; returns the milliseconds."""
     drawn.clear()
     start = time.time()
@@ -50,21 +53,23 @@ def redrawn(act, canvases):
     return (max(drawn[canvas] for canvas in canvases) - start) * 1000
 
 
-def repeated(act, canvases):
-    times = []
+def repeated(
+    act: Callable[[int], object], canvases: list[Any]
+) -> Generator[None, None, list[float]]:
+    times: list[float] = []
     while len(times) < MOST_MOVES and sum(times) < 1000 * MOST_SECONDS:
         yield from pause(0.2)
         times.append((yield from redrawn(lambda: act(len(times)), canvases)))
     return times
 
 
-def pause(seconds):
+def pause(seconds: float) -> Iterator[None]:
     end = time.time() + seconds
     while time.time() < end:
         yield
 
 
-def measure(report, mode):
+def measure(report: dict[str, object], mode: str) -> Iterator[None]:
     watch_slices()
     ortho = frame.addViewPanel(OrthoPanel)
     slices = ortho.getGLCanvases()
@@ -83,7 +88,7 @@ def measure(report, mode):
     options = displayCtx.getOpts(overlayList[0])
     places = np.random.default_rng(0).uniform((-50, -80, -10), (50, 40, 50), (MOST_MOVES, 3))
 
-    def move(number):
+    def move(number: int) -> None:
         displayCtx.worldLocation = places[number].tolist()
 
     report["step_ms"] = yield from repeated(lambda n: setattr(options, "volume", n + 1), slices)
@@ -97,7 +102,7 @@ def measure(report, mode):
         report["seed_ms"] = yield from repeated(lambda n: correlate(), ["map"])
 
 
-def drive(steps, report):
+def drive(steps: Iterator[None], report: dict[str, object]) -> None:
     try:
         next(steps)
         wx.CallLater(1, drive, steps, report)
@@ -109,5 +114,5 @@ def drive(steps, report):
         os._exit(1)
 
 
-measured = {}
+measured: dict[str, object] = {}
 drive(measure(measured, os.environ["PROBE_MODE"]), measured)

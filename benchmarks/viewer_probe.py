@@ -76,9 +76,12 @@ class Probe:
         QTest.keyClick(self.window.slices, Qt.Key.Key_M)
         self._settle()
         overlay, times = self.session.display.overlay, []
+
+        def is_new(old: object) -> bool:
+            return overlay.value is not old
+
         for click in self._clicks(SEEDS):
-            old = overlay.value
-            times.append(_milliseconds(click, until=lambda old=old: overlay.value is not old))
+            times.append(_milliseconds(click, until=partial(is_new, overlay.value)))
         self.report["seed_ms"] = times
 
     def _clicks(self, count: int) -> list[Callable[[], None]]:
@@ -129,7 +132,8 @@ def _milliseconds(act: Callable[[], None], until: Callable[[], bool] = lambda: T
 
 
 if __name__ == "__main__":
-    show, probes = launch.show, []
+    show = launch.show
+    probes: list[Probe] = []
 
     def show_with_probe(window: Window) -> None:
         probes.append(Probe(window))

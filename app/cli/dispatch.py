@@ -71,7 +71,7 @@ def _dispatch(argv: Sequence[str]) -> int:
     return status
 
 
-def _window_parser() -> argparse.ArgumentParser:
+def _window_parser() -> _Parser:
     listed = "\n".join(f"  {name:<12}{summary}" for name, summary in COMMANDS.items())
     parser = _Parser(
         "boldscope",

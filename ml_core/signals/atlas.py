@@ -88,4 +88,4 @@ def region_centres() -> Floats:
 
 @cache
 def region_volumes_mm3() -> Floats:
-    return np.array([len(mm) for mm in _region_voxels()]) * float(template().voxel_mm.prod())
+    return np.array([len(mm) * template().voxel_mm.prod() for mm in _region_voxels()])

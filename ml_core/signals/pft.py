@@ -18,7 +18,7 @@ def pft(signals: Floats, tr: float, frequencies: Floats) -> Array:
     rows = np.ascontiguousarray(signals.reshape(len(signals), -1).T, dtype=precision)
     angles = -2 * np.pi * np.outer(frequencies, np.arange(len(signals)) * tr)
     terms = rows[:, None, :] * (np.exp(1j * angles) * tr).astype(precision)
-    return np.cumsum(terms, axis=-1, out=terms)
+    return np.asarray(np.cumsum(terms, axis=-1, out=terms))
 
 
 def invert(transform: Array, tr: float, frequencies: Floats) -> Floats:

@@ -41,7 +41,7 @@ def make_estimator(
     return replace(estimator, **changes)
 
 
-def _like(current: object, value: object, setting: str) -> object:
+def _like(current: object, value: object, setting: str) -> Any:
     """`value` as the type that this setting has."""
     if isinstance(current, tuple):
         return with_tuples(value if isinstance(value, list | tuple) else [value])
