@@ -4,7 +4,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -30,26 +30,45 @@ def refuse_existing(path: Path) -> None:
         raise InputError(f"{path} already exists: choose another name, or move it away first.")
 
 
+def refuse_unwritable(folder: Path) -> None:
+    """Raise unless files can be made in `folder`, so that long work is not lost at its end."""
+    nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is not a folder, so nothing can be written in it.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"{nearest} is read-only: choose another folder.")
+
+
 @contextmanager
 def written_atomically(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
     """Yield a scratch path for a file or folder, which becomes `path` only once it is whole."""
+    # An empty folder is filled, not replaced: it may be a link, a mount or someone's current one.
+    fills = os.path.isdir(path)  # noqa: PTH112 (Path's own tests raise where they may not look)
     # The name ends as the target's does, because libraries pick the format by suffix.
-    scratch = path.parent / f".part-{uuid.uuid4().hex[:8]}-{path.name}"
+    scratch = (path if fills else path.parent) / f".part-{uuid.uuid4().hex[:8]}-{path.name[-50:]}"
     try:
-        if not overwrite:
+        if fills or not overwrite:
             refuse_existing(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
         if scratch.is_file():
             with scratch.open("rb+") as written:
                 os.fsync(written.fileno())
-        elif path.is_dir():
-            path.rmdir()
-        scratch.replace(path)
+        if fills and scratch.is_dir():
+            _move_contents(scratch, path)
+        else:
+            scratch.replace(path)
     except OSError as error:
         raise InputError(f"{path} could not be written: {error.strerror or error}.") from error
     finally:
-        if scratch.is_dir():
-            shutil.rmtree(scratch)
-        elif scratch.exists():
+        shutil.rmtree(scratch, ignore_errors=True)
+        with suppress(OSError):
             scratch.unlink()
+
+
+def _move_contents(source: Path, folder: Path) -> None:
+    names = [entry.name for entry in source.iterdir()]
+    for name in names:
+        refuse_existing(folder / name)
+    for name in names:
+        (source / name).replace(folder / name)

@@ -9,7 +9,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TextIO
 
-from ml_core.files import refuse_existing
+from ml_core.files import refuse_existing, refuse_unwritable
 from ml_core.findings import Finding, InputError
 from ml_core.io.traits import OLDEST_AGE, sex_of
 from ml_core.models.registry import MODELS, folder_of, read_manifest
@@ -80,6 +80,7 @@ def check_output(output: Path, inputs: Inputs, *, overwrite: bool) -> None:
         raise InputError(f"{output} is an input, and is never written over.")
     if not overwrite:
         refuse_existing(output)
+    refuse_unwritable(output.parent)
 
 
 def number_between(lowest: float, highest: float) -> Callable[[str], float]:

@@ -53,6 +53,10 @@ def main(argv: Sequence[str]) -> int:
         return _refuse(f"{str(error).removesuffix('.')} (with --{error.field.replace('_', '-')}).")
     except InputError as error:
         return _refuse(str(error))
+    except OSError as error:
+        if error.filename is None:
+            raise
+        return _refuse(f"{error.filename} cannot be used: {error.strerror}.")
     except MemoryError:
         return _refuse("There is not enough free memory for this input.")
     except KeyboardInterrupt:

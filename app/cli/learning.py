@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from app.cli import common
-from ml_core.files import refuse_existing
+from ml_core.files import refuse_existing, refuse_unwritable
 from ml_core.models.contract import Estimator
 from ml_core.models.registry import MODELS
 from ml_core.training.dataset import Dataset
@@ -43,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def estimator_from(arguments: argparse.Namespace) -> Estimator[Any]:
     refuse_existing(arguments.output)
+    refuse_unwritable(arguments.output)
     return make_estimator(
         arguments.model, arguments.recipe, dict(arguments.settings), arguments.seed
     )

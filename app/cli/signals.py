@@ -3,7 +3,10 @@
 import argparse
 
 from app.cli import common
+from ml_core.findings import InputError
 from ml_core.workflow.extracting import cleaned_series, raw_series, write_series
+
+_TEXT_SUFFIXES = (".tsv", ".csv", ".txt")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,6 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     inputs = common.inputs_from(arguments)
+    if arguments.output.suffix.lower() not in _TEXT_SUFFIXES:
+        raise InputError(
+            f"The table is text, so {arguments.output} must end in .tsv, .csv or .txt."
+        )
     common.check_output(arguments.output, inputs, overwrite=arguments.overwrite)
     with common.progress_bar() as progress:
         series = (raw_series if arguments.raw else cleaned_series)(inputs, progress)

@@ -21,6 +21,8 @@ from ml_core.training.cross_validation import answered_share, cross_validate, tr
 from ml_core.training.dataset import Dataset, class_counts
 from ml_core.training.terms import UNSTATED_TERMS
 
+_SEEDS = 2**31
+
 
 def make_estimator(
     name: str, recipe: str = "shipped", settings: Mapping[str, Any] | None = None, seed: int = 0
@@ -38,7 +40,10 @@ def make_estimator(
     changes = {
         key: _like(getattr(estimator, key), value, key) for key, value in (settings or {}).items()
     }
-    return replace(estimator, **changes)
+    estimator = replace(estimator, **changes)
+    if not isinstance(estimator.seed, int) or not 0 <= estimator.seed < _SEEDS:
+        raise InputError(f"The seed must be a whole number from 0 to {_SEEDS - 1}.")
+    return estimator
 
 
 def _like(current: object, value: object, setting: str) -> Any:

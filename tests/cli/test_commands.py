@@ -91,6 +91,10 @@ def test_plain_output_gives_the_record_and_the_notice(boldscope, planted_cohort)
         (["classify", "a.nii", "--model", "oracle"], "connectome"),
         (["evaluate", "pft", "a.csv", "-o", "out", "--folds", "1"], "--folds"),
         (["train", "pft", "a.csv", "-o", "out", "--set", "colour=red"], "no setting 'colour'"),
+        (["train", "pft", "a.csv", "-o", "out", "--seed", 2**40], "seed"),
+        (["train", "pft", "a.csv", "-o", MAIN / "out"], "main.py is not a folder"),
+        (["signals", "a.nii", "-o", "a.npy"], ".tsv"),
+        (["info", "x" * 300], "x" * 300),
         (["a.nii", "b.nii", "--age", "30"], "one person"),
     ],
 )
