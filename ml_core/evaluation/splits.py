@@ -23,8 +23,11 @@ class Fold:
 def by_person(people: People, count: int, seed: int) -> list[Fold]:
     """Folds with like shares of each class, a person counting as their first row's class."""
     first = people.first_rows
-    if count > np.bincount(people.labels[first]).max():
+    if count > len(first):
         raise InputError(f"{len(first)} people are too few for {count} folds.")
+    if count > np.bincount(people.labels[first]).max():  # which scikit-learn refuses
+        dealt = people.subjects[_shuffled_by_class(people, seed)]
+        return [_holding_out(people, dealt[fold::count]) for fold in range(count)]
     splitter = StratifiedKFold(count, shuffle=True, random_state=seed)
     # A class that is rarer than the folds is in order: the figures pool all folds.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
@@ -34,10 +37,14 @@ def by_person(people: People, count: int, seed: int) -> list[Fold]:
 
 def holdout(people: People, seed: int) -> Fold:
     """Three people in ten, with like shares of each class, however rare one is."""
-    first = np.random.default_rng(seed).permutation(people.first_rows)
-    by_class = first[np.argsort(people.labels[first], kind="stable")]
-    tested = np.isin(np.arange(len(first)) % 10, (1, 4, 8))
+    by_class = _shuffled_by_class(people, seed)
+    tested = np.isin(np.arange(len(by_class)) % 10, (1, 4, 8))
     return _holding_out(people, people.subjects[by_class[tested]])
+
+
+def _shuffled_by_class(people: People, seed: int) -> Integers:
+    first = np.random.default_rng(seed).permutation(people.first_rows)
+    return first[np.argsort(people.labels[first], kind="stable")]
 
 
 def by_site(people: People, group_count: int | None = None) -> list[Fold]:

@@ -44,3 +44,12 @@ def test_a_permutation_gives_each_person_one_donor(people):
     donors = people.subjects[splits.swapped_between_people(people, 0)]
     assert len(set(zip(people.subjects, donors, strict=True))) == len(set(donors)) == 60
     assert np.mean(donors == people.subjects) < 0.1
+
+
+def test_a_small_cohort_fills_more_folds_than_a_class_has_people(people):
+    few = people.take(np.arange(16))
+    folds = splits.by_person(few, 10, 0)
+    assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(16))
+    assert sorted(len(fold.test) for fold in folds) == [1] * 4 + [2] * 6
+    with pytest.raises(InputError, match="16 people are too few for 17 folds"):
+        splits.by_person(few, 17, 0)
