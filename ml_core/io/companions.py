@@ -30,7 +30,7 @@ def find_companions(inputs: Inputs) -> tuple[Inputs, tuple[Finding, ...]]:
     if path is None:
         return inputs, ()
     if inputs.tr is None and not is_image_name(path.name) and (usual := site_tr(path)):
-        message = f"The ABIDE site in this file's name scanned with a TR of {usual:g} s."
+        message = f"The ABIDE site in this file's name used a TR of {usual:g} s: give it to use it."
         findings.append(info("tr_of_site", message))
     for field, search in _searches(path).items():
         if getattr(inputs, field) is None:

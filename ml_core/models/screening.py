@@ -17,6 +17,7 @@ from ml_core.values import RegionalSeries
 
 MIN_VOLUMES = 30
 MAX_MISSING_SHARE = 0.1
+_SLOWEST_TR = 6.0  # twice ABIDE's slowest; beyond it, more and more of the band is aliased
 _MOTION_ALWAYS_ACCEPTED_MM = 0.5
 _MIN_MEANINGFUL_SYMMETRY = 0.1
 _POWER_OVER_JENKINSON = 1.7  # the usual ratio of the two measures of displacement
@@ -44,6 +45,8 @@ def usable_series(
         )
     if series.tr is None and (needs_tr or not _is_low_passed(series.values[:, series.covered])):
         raise CannotJudge("The repetition time (TR) is unknown, and this model needs it.")
+    if series.tr is not None and series.tr > _SLOWEST_TR:
+        raise CannotJudge(f"A TR of {series.tr:g} s is too slow for resting-state signals.")
     return series
 
 
@@ -61,6 +64,7 @@ class Vitals:
     volumes: int
     seconds: float | None
     symmetry: float  # how much more a region resembles its mirror twin than other regions
+    unusable: str = ""  # why the quality check takes this for no brain's
 
     @staticmethod
     def of(subject: Subject) -> Vitals | None:
@@ -68,7 +72,10 @@ class Vitals:
             return None
         values, tr = subject.series.values, subject.series.tr
         seconds = len(values) * tr if tr else None
-        return Vitals(subject.age, _motion(subject), len(values), seconds, _symmetry(values))
+        unusable = subject.quality.unusable if subject.quality else ""
+        return Vitals(
+            subject.age, _motion(subject), len(values), seconds, _symmetry(values), unusable
+        )
 
 
 def _motion(subject: Subject) -> float | None:
@@ -125,7 +132,10 @@ class TrainingRange:
             )
         if person.volumes < self.min_volumes:
             raise CannotJudge(f"{person.volumes} volumes are too few for this model.")
-        if person.symmetry < self.min_symmetry and self.min_symmetry > _MIN_MEANINGFUL_SYMMETRY:
+        knows_brains = self.min_symmetry > _MIN_MEANINGFUL_SYMMETRY  # a simulated cohort may not
+        if knows_brains and person.unusable:
+            raise CannotJudge(person.unusable)
+        if knows_brains and person.symmetry < self.min_symmetry:
             raise CannotJudge(
                 "Matching left and right regions do not fluctuate together as they do in a "
                 "brain: the signals are noise, or their regions are not in AAL order."

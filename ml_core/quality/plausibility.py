@@ -8,6 +8,7 @@ from ml_core.quality.measures import Measures, trends, without, z_scores
 FEWEST_VOLUMES = 30  # fewer cannot tell a network from chance
 FEWEST_SIGNALS = 30
 LEAST_COUPLING = 1.3
+BLANK_SHARE = 0.001  # of the brightest volume
 NEIGHBOURLY = 0.001  # the variance that smoothing alone gives, by joining neighbouring places
 
 
@@ -32,6 +33,10 @@ def lifeless(measures: Measures) -> str:
     count, places = measures.signals.shape
     if count > 1 and np.mean(measures.change[1:] == 0) > 0.5:
         return "The signal is frozen: most volumes are the same as the one before."
+    if blank := _blank_volumes(measures.global_signal):
+        return (
+            f"{blank} of the {count} volumes hold no signal, as when a run is cut short or padded."
+        )
     testable = count >= FEWEST_VOLUMES and places >= FEWEST_SIGNALS
     if testable and coupling(measures.signals) < LEAST_COUPLING:
         return (
@@ -39,3 +44,9 @@ def lifeless(measures: Measures) -> str:
             "as in noise or a phantom."
         )
     return ""
+
+
+def _blank_volumes(global_signal: Floats) -> int:
+    """The jump to an empty volume outweighs every real fluctuation. Demeaned data make none."""
+    faint = BLANK_SHARE * global_signal.max()
+    return int(np.sum(global_signal < faint)) if global_signal.min() > -faint else 0

@@ -23,7 +23,14 @@ if TYPE_CHECKING:
 
 # The subject's findings that belong beside an answer, by the kind of model.
 _CAVEATS = {
-    "diagnosis": ("synthetic", "task_run", "too_much_to_censor", "dmn_regions_missing"),
+    "diagnosis": (
+        "synthetic",
+        "task_run",
+        "tr_doubtful",
+        "band_above_nyquist",
+        "too_much_to_censor",
+        "dmn_regions_missing",
+    ),
     "severity": ("synthetic", "morphometry_other_name", "t1_unusable"),
 }
 _loading = threading.Lock()

@@ -21,9 +21,9 @@ def real(shared_data):
 
 @pytest.fixture
 def results_for(tmp_path):
-    def run(values):
+    def run(values, tr=2):
         np.save(tmp_path / "series.npy", values)
-        return classify(open_subject(Inputs(tmp_path / "series.npy", tr=2)), DIAGNOSES)
+        return classify(open_subject(Inputs(tmp_path / "series.npy", tr=tr)), DIAGNOSES)
 
     return run
 
@@ -44,6 +44,9 @@ def test_scale_and_offset_do_not_matter(real, results_for):
 NONSENSE = {
     "noise": lambda real, rng: rng.standard_normal(real.shape),
     "frozen": lambda real, rng: np.tile(real[0], (len(real), 1)),
+    "frozen after a while": lambda real, rng: real[np.minimum(np.arange(len(real)), 20)],
+    "tones": lambda real, rng: np.sin(np.arange(200)[:, None] * np.linspace(0.13, 1.2, 116)),
+    "a blank volume": lambda real, rng: (real + 1e4) * (np.arange(len(real)) != 70)[:, None],
     "one signal everywhere": lambda real, rng: np.outer(real[:, 0], rng.random(116) + 1),
     "half a brain": lambda real, rng: real * (np.arange(116) % 2),
     "twenty volumes": lambda real, rng: real[:20],
@@ -56,3 +59,12 @@ def test_nonsense_gets_an_abstention_with_a_reason(real, results_for, kind):
     for result in results_for(NONSENSE[kind](real, np.random.default_rng(0))):
         assert (result.status, result.probabilities) == ("abstained", {}), result.model
         assert json.loads(json.dumps(result.to_json(), allow_nan=False))["reason"]
+
+
+def test_a_slow_tr_is_noted_beside_the_answer_and_a_mistyped_one_gets_none(real, results_for):
+    answers = [result for result in results_for(real, tr=5.2) if result.status == "ok"]
+    assert answers
+    for result in answers:
+        assert "band_above_nyquist" in [finding.code for finding in result.findings]
+    for result in results_for(real, tr=20):
+        assert (result.status, "TR of 20 s" in result.reason) == ("abstained", True), result.model
