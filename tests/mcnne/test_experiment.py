@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,13 +19,14 @@ def plan(planted_cohort):
 
 def test_a_cohort_with_few_children_is_judged_as_a_whole(plan):
     assert {trial.population for trial in plan} == {trials.EVERYONE}
-    tested = np.concatenate([trial.fold.test for trial in plan[:2]])
+    tested = np.concatenate([trial.fold.test for trial in plan[:5]])
     assert sorted(tested) == list(range(48))
 
 
 def test_a_trial_scores_every_variant_on_the_people_held_out(plan, monkeypatch):
     monkeypatch.setattr(training, "_FEWEST_STEPS", 1)
-    scores = plan[0].scores(SILENT)
+    brief = replace(plan[0].estimator, epochs=1, pretraining_images=4)
+    scores = replace(plan[0], estimator=brief).scores(SILENT)
     assert set(scores["subject"]) == set(plan[0].dataset.people.subjects[plan[0].fold.test])
     by_variant = scores.groupby(["optimiser", "variant"])["axial"].mean()
     assert len(by_variant) == by_variant.nunique() == 10

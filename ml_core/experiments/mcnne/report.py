@@ -48,6 +48,8 @@ def _figures(fold: pd.DataFrame) -> pd.Series:
 def t_tests(folds: pd.DataFrame) -> Iterator[dict[str, Any]]:
     """The fused mixture against the best of each group of rivals, paired by fold."""
     for population, table in folds.groupby("population", sort=False):
+        if UNPRETRAINED not in set(table["variant"]):  # the mixture had no rivals here
+            continue
         for measure in _TESTED:
             wide = table.pivot(index="fold", columns=_KEYS[1:], values=measure)
             for optimiser, other in (("adam", "adamax"), ("adamax", "adam")):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ml_core.arrays import Integers
 from ml_core.evaluation import splits
 from ml_core.evaluation.people import People
 from ml_core.models.mcnne.estimator import Mcnne, Run
@@ -21,8 +22,8 @@ CHILDREN, EVERYONE = "ages 5 to 10", "all ages"
 MIXTURE, UNPRETRAINED, FUSED = "mixture", "mixture, no pretraining", "fused"
 SIMPLE = {f"simple CNN, {count} filters": count for count in HIDDEN_UNITS}
 _CHILD_AGES = (5, 11)
-_PEOPLE_TIMES_EPOCHS = 10_000  # a large cohort gets the updates of 200 people's 50 epochs
-_QUICK: dict[str, Any] = {"epochs": 1, "batch": 4, "pretraining_images": 8, "time_points": 2}
+_PEOPLE_TIMES_EPOCHS = 11_000  # a large cohort gets the updates of 220 people's 50 epochs
+_QUICK: dict[str, Any] = {"epochs": 5, "pretraining_images": 600, "pretraining_epochs": 1}
 
 Variants = tuple[tuple[str, Mapping[str, Any]], ...]  # a name, and changes to the settings
 
@@ -65,36 +66,39 @@ class Trial:
 
 
 def planned_trials(people: People, quick: bool, seed: int, progress: Progress) -> list[Trial]:
-    """Children are left out of the plan if the cohort has too few."""
-    paper = Mcnne(seed=seed, **PAPER)
-    readings = [
-        (paper, _published_variants(), (CHILDREN, EVERYONE)),
-        (Mcnne(seed=seed), (("shipped recipe", {}),), (CHILDREN, EVERYONE)),
-        (replace(paper, view="first"), (("first slices", {}),), (CHILDREN,)),
-        (replace(paper, peak="position"), (("position of the peak", {}),), (CHILDREN,)),
+    """The comparisons are made on children, or on everyone if the cohort has too few."""
+    paper = Mcnne(seed=seed, **PAPER | (_QUICK if quick else {}))
+    has_children = np.bincount(people.labels[_children(people)], minlength=2).min() >= MIN_PEOPLE
+    main = CHILDREN if has_children else EVERYONE
+    alone: Variants = ((MIXTURE, {}),)
+    shipped: Variants = (("shipped recipe", {}),)
+    readings: list[tuple[Mcnne, dict[str, Variants]]] = [
+        (paper, {EVERYONE: alone if quick else _published_variants(), main: _published_variants()}),
+        (Mcnne(seed=seed), {EVERYONE: shipped, main: shipped}),
+        (replace(paper, view="first"), {main: (("first slices", {}),)}),
+        (replace(paper, peak="position"), {main: (("position of the peak", {}),)}),
     ]
-    count = 2 if quick else 10
     trials = []
-    for index, (estimator, variants, populations) in enumerate(readings):
-        estimator = replace(estimator, **_QUICK) if quick else estimator
+    for index, (estimator, by_population) in enumerate(readings):
         part = progress.part(index / len(readings), (index + 1) / len(readings))
         everyone = load_dataset(estimator, people, part)
-        ages = everyone.people.numbers("age")
-        children = everyone.take(np.flatnonzero((ages >= _CHILD_AGES[0]) & (ages < _CHILD_AGES[1])))
-        for population in populations:
-            dataset = children if population == CHILDREN else everyone
-            size = len(dataset.people)
-            if (
-                population == CHILDREN
-                and np.bincount(dataset.people.labels, minlength=2).min() < MIN_PEOPLE
-            ):
-                continue
-            epochs = min(estimator.epochs, max(1, round(_PEOPLE_TIMES_EPOCHS / size)))
+        for population, variants in by_population.items():
+            dataset = (
+                everyone.take(_children(everyone.people)) if population == CHILDREN else everyone
+            )
+            epochs = min(estimator.epochs, max(1, _PEOPLE_TIMES_EPOCHS // len(dataset.people)))
             trials += [
                 Trial(population, replace(estimator, epochs=epochs), variants, dataset, *numbered)
-                for numbered in enumerate(splits.by_person(dataset.people, count, seed))
+                for numbered in enumerate(
+                    splits.by_person(dataset.people, 5 if quick else 10, seed)
+                )
             ]
     return trials
+
+
+def _children(people: People) -> Integers:
+    ages = people.numbers("age")
+    return np.flatnonzero((ages >= _CHILD_AGES[0]) & (ages < _CHILD_AGES[1]))
 
 
 def _published_variants() -> Variants:
