@@ -15,7 +15,7 @@ from ml_core.signals import atlas
 from ml_core.values import Scan, Space
 
 MIN_TISSUE_FIT = 0.2
-MIN_EDGE_FIT_WITHOUT_CONTRAST = 0.8
+MIN_EDGE_FIT_WITHOUT_CONTRAST = 0.7  # a brain's mask reaches 0.75, the best ellipsoid 0.62
 _MIN_SHARE_IN_VIEW = 0.15
 _SAMPLED_VOLUMES = 8
 _COARSE = np.s_[::2, ::2, ::2]  # 4 mm
@@ -25,12 +25,15 @@ def judge_space(scan: Scan) -> Space:
     """MNI if no small move improves the fit, and the tissues or at least the outline line up."""
     if not scan.sides_known:
         return "unknown"
-    image, in_view = _on_template(scan)
+    fits = any(_fits(*_on_template(image, scan.affine)) for image in _anatomies(scan))
+    return "mni" if fits else "native"
+
+
+def _fits(image: Floats, in_view: Mask) -> bool:
     edges = _detail(image, in_view, 1.0, 2.5)
     fit = _edge_fit(edges, in_view)
     lines_up = fit >= MIN_EDGE_FIT_WITHOUT_CONTRAST or tissue_fit(image) >= MIN_TISSUE_FIT
-    is_best = lines_up and all(_edge_fit(moved, in_view) < fit for moved in _small_moves(edges))
-    return "mni" if is_best else "native"
+    return lines_up and all(_edge_fit(moved, in_view) < fit for moved in _small_moves(edges))
 
 
 def _edge_fit(edges: Floats, in_view: Mask) -> float:
@@ -65,16 +68,22 @@ def _small_moves(volume: Floats) -> Iterator[Floats]:
             yield ndimage.rotate(volume, 8 * sign, plane, reshape=False, order=1)
 
 
-def _on_template(scan: Scan) -> tuple[Floats, Mask]:
-    """The mean image or, for demeaned data, the size of the signal; and the field of view."""
+def _anatomies(scan: Scan) -> tuple[Floats, ...]:
+    """The mean image or, for demeaned data, the size of the signal and where there is any."""
     indices = np.unique(np.linspace(0, scan.volume_count - 1, _SAMPLED_VOLUMES).astype(int))
     volumes = np.nan_to_num(np.stack([scan.volume(index) for index in indices]), copy=False)
     mean, spread = volumes.mean(axis=0), volumes.std(axis=0)
-    anatomy = np.abs(mean) if np.abs(mean).sum() > spread.sum() else spread
+    if np.abs(mean).sum() > spread.sum():
+        return (np.abs(mean),)
+    return spread, (spread > 0).astype(np.float32)
+
+
+def _on_template(anatomy: Floats, affine: Floats) -> tuple[Floats, Mask]:
+    """The image on the coarse grid, from 0 to 1, and its field of view."""
     if anatomy.any():
         anatomy = np.minimum(anatomy / np.percentile(anatomy[anatomy > 0], 98), 1)
 
-    to_scan = np.linalg.inv(scan.affine) @ atlas.template().affine @ np.diag([2, 2, 2, 1])
+    to_scan = np.linalg.inv(affine) @ atlas.template().affine @ np.diag([2, 2, 2, 1])
     shape = _coarse_maps()["brain"].shape
     image, in_view = (
         ndimage.affine_transform(volume, to_scan, output_shape=shape, order=1)

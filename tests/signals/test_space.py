@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import ndimage
+from scipy import ndimage, stats
 
 from ml_core.io.scan import read_scan
 from ml_core.signals import atlas
@@ -30,6 +30,24 @@ def test_the_template_is_in_mni_space():
 )
 def test_a_real_mni_run_is_recognised(mni, change):
     assert judge_space(replace(mni, stored=change(mni.stored))) == "mni"
+
+
+def test_demeaned_series_painted_through_the_atlas_are_recognised(mni, shared_data):
+    series = np.load(shared_data / "abide" / "cpac" / "NYU_0051040.npy")[:8].astype(np.float32)
+    painted = np.vstack([np.zeros(8), series.T])[atlas.labels_on(mni.grid_shape, mni.affine)]
+    assert judge_space(replace(mni, stored=painted)) == "mni"
+    assert judge_space(replace(mni, stored=np.roll(painted, 3, axis=1))) == "native"
+
+
+def test_a_masked_run_of_z_scores_is_recognised_but_not_an_ellipsoid(mni):
+    brain = atlas.sample_nearest(
+        atlas.tissue_maps()[3] > 0.5, atlas.template().affine, mni.grid_shape, mni.affine
+    )
+    mm = np.moveaxis(np.indices(mni.grid_shape), 0, -1) @ mni.affine[:3, :3].T + mni.affine[:3, 3]
+    ellipsoid = np.linalg.norm((mm - (0, -20, 5)) / (72, 88, 76), axis=-1) < 1
+    scores = stats.zscore(mni.stored + 1e-3 * np.arange(8), axis=3)
+    for mask, space in ((brain, "mni"), (ellipsoid, "native")):
+        assert judge_space(replace(mni, stored=scores * mask[..., None])) == space
 
 
 @pytest.mark.parametrize("axis", range(3))
