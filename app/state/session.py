@@ -1,4 +1,4 @@
-"""The open subject, and the work that is done on it."""
+"""The open subject, and the change from one to the next."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from app.state.observable import Observable, Switch
 from app.state.places import same_place, starting_point
 from app.state.preferences import Preferences
 from app.state.results import Results
+from app.state.running import Running
 from ml_core.findings import ChoiceNeeded, InputError
 from ml_core.models.registry import MODELS
 from ml_core.models.result import Result
@@ -52,6 +53,7 @@ class Session(QObject):
     study_requested = Signal(object)  # the Path given to `open` holds many people
     problem = Signal(str)  # one sentence for the person
     choice_needed = Signal(object, object)  # the Inputs, and their ChoiceNeeded
+    saved = Signal(object)  # the Path of a file that was asked for and is now written
     crashed = Signal(object)  # an exception that nobody expected
 
     def __init__(self, preferences: Preferences | None = None) -> None:
@@ -66,8 +68,9 @@ class Session(QObject):
         self.subject: Subject | None = None
         self._covered: _Covered | None = None
         self._opening: Job | None = None
-        self._working: Job | None = None  # preprocessing or classifying
-        self._waiting: list[str] = []
+        self._running = Running(
+            self.jobs, self.results, lambda: None if self._opening else self.subject, self._show
+        )
         self._held: list[str] = []  # the models that wait for a choice
         self._subject_jobs: list[Job] = []
         self.jobs.failed.connect(self.report)
@@ -81,7 +84,7 @@ class Session(QObject):
     @property
     def busy(self) -> bool:
         """Opening, preprocessing or classifying; `jobs.changed` says when to look again."""
-        return self._opening is not None or self._working is not None
+        return self._opening is not None or self._running.job is not None
 
     @property
     def can_revise(self) -> bool:
@@ -106,7 +109,7 @@ class Session(QObject):
         if self.subject is not None and self.subject.inputs.path == inputs.path:
             names = [*names, *self.results.by_model, *self.results.pending]
         self.open(inputs)
-        self._cancel(self._working)
+        self._cancel(self._running.job)
         if again := [name for name in self.model_names if name in names]:
             self.run_models(again)
 
@@ -131,19 +134,11 @@ class Session(QObject):
 
     def run_models(self, names: Sequence[str] | None = None) -> None:
         """Run these models (default: all) once the subject is open and other work has ended."""
-        if self.subject is None and self._opening is None:
-            return
-        # What is running now is for the person who is about to be replaced.
-        asked = self._waiting if self._opening else self.results.pending
-        wanted = [name for name in names or self.model_names if name not in asked]
-        self._waiting += wanted
-        self.results.expect({*self.results.pending, *wanted})
-        self._run_waiting()
+        if self.subject is not None or self._opening is not None:
+            self._running.ask(names or self.model_names)
 
     def preprocess(self, settings: Settings | None = None) -> None:
-        if self.subject is not None and not self.busy:
-            task = partial(work.preprocess, self.subject, settings)
-            self._start_working("Preprocessing", task, self._preprocessed)
+        self._running.preprocess(settings)
 
     def start(
         self,
@@ -160,8 +155,12 @@ class Session(QObject):
         self._subject_jobs = [*running, job]
         return job
 
+    def save(self, message: str, path: Path, task: Callable[[Progress], object]) -> None:
+        """Not a job of the open subject: the person may move on while the file is written."""
+        self.jobs.start(message, task, lambda _: self.saved.emit(path))
+
     def cancel(self) -> None:
-        self._forget_waiting()
+        self._running.forget_waiting()
         self.jobs.cancel_shown()
 
     def close_subject(self) -> None:
@@ -171,7 +170,7 @@ class Session(QObject):
     def shut_down(self) -> None:
         self.closing.emit()
         self.cursor.playing.set(False)
-        self._forget_waiting()
+        self._running.forget_waiting()
         self.jobs.shut_down()
         self.preferences.flush()
 
@@ -207,7 +206,7 @@ class Session(QObject):
         refused: Callable[[Exception], None],
     ) -> None:
         self._cancel(self._opening)
-        self._forget_waiting()
+        self._running.forget_waiting()
         self._held = []
         self.opening.emit()
         self._opening = self.jobs.start(
@@ -217,7 +216,7 @@ class Session(QObject):
 
     def _refused(self, inputs: Inputs, error: Exception) -> None:
         if isinstance(error, ChoiceNeeded):
-            self._held = list(self._waiting)
+            self._held = list(self._running.waiting)
             self.choice_needed.emit(inputs, error)
         elif isinstance(error, work.IsStudy):
             self.study_requested.emit(inputs.path)
@@ -255,13 +254,13 @@ class Session(QObject):
             self.cursor.move_to(covered.position)
             self.cursor.go_to_volume(covered.volume)
         if state is not State.DONE:
-            self._forget_waiting()
-        self._run_waiting()
+            self._running.forget_waiting()
+        self._running.go_on()
 
     def _switch_to(self, subject: Subject | None, results: Mapping[str, Result]) -> None:
         if self._opening is None:
-            self._forget_waiting()
-        for job in self._subject_jobs:
+            self._running.forget_waiting()
+        for job in (*self._subject_jobs, self._running.job):
             self._cancel(job)
         self.cursor.playing.set(False)
         self._show(subject, results)
@@ -277,40 +276,6 @@ class Session(QObject):
             self.cursor.move_to(starting_point(subject))
         self.subject_changed.emit()
         self.results.changed.emit()
-
-    def _run_waiting(self) -> None:
-        if self.busy or self.subject is None or not self._waiting:
-            return
-        subject, names, self._waiting = self.subject, self._waiting, []
-
-        def classify(progress: Progress) -> None:
-            def on_prepared(prepared: Subject) -> None:
-                self.jobs.post(progress, lambda: self._show(prepared, self.results.by_model))
-
-            def on_result(name: str, result: Result) -> None:
-                self.jobs.post(progress, partial(self.results.add, name, result))
-
-            work.classify(subject, names, progress, on_prepared, on_result)
-
-        self._start_working("Running the models", classify, lambda _: None)
-
-    def _start_working(
-        self, message: str, task: Callable[[Progress], T], on_done: Callable[[T], object]
-    ) -> None:
-        self._working = self.start(message, task, on_done, on_end=self._working_ended)
-        self.jobs.changed.emit()
-
-    def _working_ended(self, state: State) -> None:
-        self._working = None
-        self.results.expect(self._waiting)
-        self._run_waiting()
-
-    def _preprocessed(self, subject: Subject) -> None:
-        self._show(subject, {})
-
-    def _forget_waiting(self) -> None:
-        waiting, self._waiting = self._waiting, []
-        self.results.expect(self.results.pending - set(waiting))
 
     def _cancel(self, job: Job | None) -> None:
         if job is not None:

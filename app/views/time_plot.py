@@ -7,13 +7,13 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap, QShowEvent
-from PySide6.QtWidgets import QWidget
 
 from app import theme
 from app.state.session import Session
 from app.views.base import View
 from app.views.colour_maps import MapName, coloured
 from app.views.drawing import Align, draw_colour_bar, draw_message
+from app.views.plot_canvas import AXIS_HEIGHT, PADDING, PlotCanvas
 from app.views.time_marks import (
     LEFT_MARGIN,
     RIGHT_MARGIN,
@@ -23,9 +23,6 @@ from app.views.time_marks import (
     x_of_volume,
 )
 from ml_core.arrays import Array, Floats
-
-AXIS_HEIGHT = 18
-PADDING = 4
 
 
 class TimePlot(View):
@@ -50,7 +47,7 @@ class TimePlot(View):
         self._with_live: QPixmap | None = None
         self._picture_for = QSize(), 1.0  # the widget's size and scaling
         self._cursor_strip = QRect()
-        self._canvas: Any = None
+        self._canvas: PlotCanvas | None = None
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         session.cursor.volume.changed.connect(self._move_cursor)
 
@@ -69,13 +66,13 @@ class TimePlot(View):
 
     @property
     def plot(self) -> Any:
-        self.make_canvas()
-        return self._canvas.getPlotItem()
+        return self.make_canvas().plot
 
-    def make_canvas(self) -> None:
+    def make_canvas(self) -> PlotCanvas:
         """Slow enough that the window has it done ahead, for one plot at a time."""
         if self._canvas is None:
-            self._canvas = _hidden_canvas(self)
+            self._canvas = PlotCanvas(self)
+        return self._canvas
 
     @property
     def times(self) -> Floats:
@@ -160,9 +157,7 @@ class TimePlot(View):
         painter.restore()
 
     def redraw(self) -> None:
-        self.plot.clear()
-        self.plot.getAxis("left").setTicks(None)
-        self.plot.enableAutoRange(y=True)
+        self.make_canvas().clear()
         self._bar = None
         self.message = self._why_empty()
         if not self.message:
@@ -240,18 +235,7 @@ class TimePlot(View):
         self._picture_for, self._with_live = (self.size(), self.devicePixelRatioF()), None
         if self.message:
             return
-        colours = theme.colours()
-        self.plot.showAxis("bottom", self.has_time_axis)
-        self.plot.layout.setContentsMargins(
-            0, PADDING, RIGHT_MARGIN, 0 if self.has_time_axis else PADDING
-        )
-        self._canvas.setBackground(colours.plot)
-        for side in ("left", "bottom"):
-            self.plot.getAxis(side).setPen(colours.border)
-            self.plot.getAxis(side).setTextPen(colours.muted)
-        self._canvas.resize(self.size())
-        self.plot.layout.activate()
-        self._picture = self._canvas.grab()
+        self._picture = self.make_canvas().picture(self.size(), time_axis=self.has_time_axis)
         with QPainter(self._picture) as painter:
             _prepare_for_labels(painter)
             self.paint_margins(painter)
@@ -269,19 +253,6 @@ class TimePlot(View):
         x = round(self.x_of_volume(self.session.cursor.volume.value))
         self.update(self._cursor_strip)
         self.update(x - 2, 0, 5, self.height())
-
-
-def _hidden_canvas(parent: QWidget) -> Any:
-    canvas = pg.PlotWidget(parent, enableMenu=False)
-    canvas.hide()
-    canvas.hideButtons()
-    canvas.getAxis("left").setWidth(LEFT_MARGIN)
-    canvas.getAxis("bottom").setHeight(AXIS_HEIGHT)
-    for side in ("left", "bottom"):
-        axis = canvas.getAxis(side)
-        axis.setStyle(tickFont=theme.small_font(), tickLength=3, maxTickLevel=1, maxTextLevel=1)
-        axis.enableAutoSIPrefix(False)
-    return canvas
 
 
 def _prepare_for_labels(painter: QPainter) -> None:
