@@ -133,7 +133,7 @@ QPushButton:focus, QToolButton:focus {{ border-color: {accent}; }}
 QPushButton[role="primary"] {{ background: {accent}; color: {on_accent}; font-weight: 600; }}
 QPushButton[role="primary"]:focus {{ border-color: {text}; }}
 QPushButton:disabled, QToolButton:disabled, QPushButton[role="primary"]:disabled {{
-    background: {surface}; color: {muted};
+    background: transparent; color: {muted};
 }}
 QProgressBar {{ background: {raised}; border: none; border-radius: 3px; }}
 QProgressBar::chunk {{ background: {accent}; border-radius: 3px; }}
@@ -146,6 +146,8 @@ QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
 QDialogButtonBox QPushButton {{ min-width: 56px; }}
 QDialog QListWidget::item {{ padding: 2px; }}
 QScrollArea {{ border: none; }}
+QScrollArea[role="panel"] {{ border-left: 2px solid transparent; }}
+QScrollArea[role="panel"]:focus {{ border-left-color: {accent}; }}
 QScrollBar {{ background: transparent; }}
 QScrollBar:vertical {{ width: 9px; }}
 QScrollBar:horizontal {{ height: 9px; }}
@@ -157,6 +159,7 @@ QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
 QFrame[role="card"] {{ background: {surface}; border: 1px solid {border}; border-radius: 4px; }}
 QFrame[role="problem"] {{ background: {surface}; border-left: 3px solid {bad}; }}
 QFrame[role="question"] {{ background: {surface}; border-left: 3px solid {caution}; }}
+QLabel[role="footer"] {{ color: {muted}; border-top: 1px solid {border}; padding-top: 2px; }}
 QLabel[role="heading"] {{ font-weight: 600; }}
 QLabel[role="muted"] {{ color: {muted}; }}
 QLabel[role="good"] {{ color: {good}; }}

@@ -64,6 +64,7 @@ class Window(QMainWindow):
         self._lay_out(size)
         self.menus.bind_keys()
         session.subject_changed.connect(self._name_window)
+        self.notices.answered.connect(self.focus_slices)
         session.choice_needed.connect(self._ask_choice)
         session.details_requested.connect(self.ask_details)
         session.study_requested.connect(self._open_study)
@@ -124,6 +125,7 @@ class Window(QMainWindow):
     def closeEvent(self, event: QCloseEvent) -> None:
         preferences = self.session.preferences
         preferences.geometry.set(as_text(self.saveGeometry()))
+        self.docks.take_room_from_study()
         preferences.docks.set(self.docks.saved())
         preferences.splitter.set(as_text(self.split.saved()))
         self._stepper.stop()
@@ -140,6 +142,7 @@ class Window(QMainWindow):
         self.addToolBar(self.header)
         self.setStatusBar(self.status)
         self.setAcceptDrops(True)
+        self.notices.follow_for_tab(self.slices)
         self._name_window()
 
         preferences = self.session.preferences
@@ -158,6 +161,7 @@ class Window(QMainWindow):
         yield from self.plots.build()
         self._subjects = parts.SubjectsPanel(self.session)
         self._subjects.wanted.connect(self.docks.make_room_for_study)
+        self._subjects.emptied.connect(self.docks.take_room_from_study)
         yield
         self.docks.fill("Subjects", self._subjects)
         for title, make in parts.PANELS.items():

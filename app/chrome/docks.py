@@ -20,6 +20,7 @@ class Docks:
         self._window = window
         self.by_title = {title: QDockWidget(title, window) for title in PLACES}
         self.panels: dict[str, QWidget] = {}
+        self._has_grown = False  # Subjects, for a study
         # A panel lies in a holder, so that hiding it does not collapse its dock.
         self._holders = {title: packed(QVBoxLayout()) for title in PLACES}
         for title, dock in self.by_title.items():
@@ -78,6 +79,15 @@ class Docks:
         height = self._window.height()
         if self.by_title["Subjects"].height() < 0.4 * height:
             heights = {"Subjects": 60 * height // 100, "Quality": 40 * height // 100}
+            self._resize(heights, Qt.Orientation.Vertical)
+            self._has_grown = True
+
+    def take_room_from_study(self) -> None:
+        """Or a hint would go on holding the room that the list was given."""
+        if self._has_grown:
+            self._has_grown = False
+            self.panels["Subjects"].setMinimumHeight(HINT_HEIGHT - TITLE_HEIGHT)
+            heights = {"Subjects": HINT_HEIGHT, "Quality": self._window.height() - HINT_HEIGHT}
             self._resize(heights, Qt.Orientation.Vertical)
 
     def focus(self, title: str) -> None:

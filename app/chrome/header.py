@@ -101,6 +101,8 @@ class Header(QToolBar):
 def _facts(subject: Subject) -> str:
     age = "" if subject.age is None else f"{subject.age:.3g} y"
     facts = [f"{age} {subject.sex or ''}".strip()]
+    if subject.inputs.series:
+        facts += [f"series {subject.inputs.series}"]
     if subject.volume_count > 1:
         facts += [f"TR {subject.tr:g} s" if subject.tr else "TR unknown"]
         facts += [f"{subject.volume_count} volumes"]

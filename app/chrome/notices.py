@@ -1,7 +1,9 @@
 """Bars above the slices: what went wrong, and what the program needs to be told."""
 
 from dataclasses import replace
+from itertools import pairwise
 
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QLineEdit, QVBoxLayout, QWidget
 
 from app import theme
@@ -32,6 +34,8 @@ class Bar(QFrame):
 class Notices(QWidget):
     """Questions do not block, so that a person can look at the scan, or move on to the next."""
 
+    answered = Signal()
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
@@ -41,9 +45,8 @@ class Notices(QWidget):
         self.on_left = push_button("on the left", lambda: self._answer_side(on_left=True))
         self.on_right = push_button("on the right", lambda: self._answer_side(on_left=False))
         self.problem = Bar("problem", "", tool_button("✕", "Dismiss (Esc)", self.dismiss))
-        self.tr_question = Bar(
-            "question", TR_QUESTION, self.tr_field, push_button("Use this TR", self._answer_tr)
-        )
+        self._use_tr = push_button("Use this TR", self._answer_tr)
+        self.tr_question = Bar("question", TR_QUESTION, self.tr_field, self._use_tr)
         self.side_question = Bar("question", SIDE_QUESTION, self.on_left, self.on_right)
         column = packed(QVBoxLayout(self))
         for bar in (self.problem, self.tr_question, self.side_question):
@@ -52,6 +55,12 @@ class Notices(QWidget):
         session.opening.connect(self.dismiss)
         session.subject_changed.connect(self._ask)
         session.jobs.changed.connect(self._enable)
+
+    def follow_for_tab(self, widget: QWidget) -> None:
+        """A question is then one Tab away from `widget`."""
+        stops = self.tr_field, self._use_tr, self.on_left, self.on_right
+        for first, second in pairwise((widget, *stops)):
+            QWidget.setTabOrder(first, second)
 
     def show_problem(self, sentence: str) -> None:
         self.problem.label.setText(sentence)
@@ -79,6 +88,7 @@ class Notices(QWidget):
             self._session.report(error)
             return
         if self._session.subject and tr is not None:
+            self.answered.emit()
             self._session.revise(replace(self._session.subject.inputs, tr=tr))
 
     def _answer_side(self, *, on_left: bool) -> None:
@@ -89,4 +99,5 @@ class Notices(QWidget):
         stored_in_order = subject.scan.stored.strides[0] > 0
         first_is_on_left = stored_in_order != self._session.preferences.radiological.value
         side: Side = "left" if first_is_on_left == on_left else "right"
+        self.answered.emit()
         self._session.revise(replace(subject.inputs, first_side=side))

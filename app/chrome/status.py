@@ -1,7 +1,9 @@
 """The status bar: what is under the crosshair, and the progress of work."""
 
 import math
+from pathlib import Path
 
+from PySide6.QtCore import QTimer
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QProgressBar, QStatusBar, QWidget
 
@@ -12,13 +14,20 @@ from app.views.slice_labels import millimetres
 from app.widgets import named
 from ml_core.regions import REGION_NAMES
 
+SAVED_MS = 8000
+
 
 class StatusBar(QStatusBar):
     def __init__(self, session: Session) -> None:
         super().__init__(sizeGripEnabled=False)
         self._session = session
         self.readout, self.work = ElidedLabel(), ElidedLabel("muted")
-        self.work.setMaximumWidth(380)
+        self.saved = ElidedLabel("good")
+        self.saved.hide()
+        self._saved_shown = QTimer(self, singleShot=True, interval=SAVED_MS)
+        self._saved_shown.timeout.connect(self.saved.hide)
+        for label in (self.work, self.saved):
+            label.setMaximumWidth(380)
         self.progress = named(QProgressBar(textVisible=False), "Progress")
         self.progress.setFixedSize(140, 8)
         self.cancel = push_button("Cancel", session.cancel)
@@ -27,7 +36,7 @@ class StatusBar(QStatusBar):
         self.setFixedHeight(self.cancel.height() + 6)
         self.setContentsMargins(6, 0, 4, 0)
         self.addWidget(_Unmanaged(self.readout), 1)
-        for widget in (self.work, self.progress, self.cancel):
+        for widget in (self.saved, self.work, self.progress, self.cancel):
             self.addPermanentWidget(widget)
         cursor, display = session.cursor, session.display
         for source in (
@@ -37,7 +46,13 @@ class StatusBar(QStatusBar):
             source.changed.connect(self._read_out)
         session.subject_changed.connect(self._read_out)
         session.jobs.changed.connect(self._show_work)
+        session.saved.connect(self._show_saved)
         self._show_work()
+
+    def _show_saved(self, path: Path) -> None:
+        self.saved.setText(f"✓ Saved {path.name}")
+        self.saved.show()
+        self._saved_shown.start()
 
     def _show_work(self) -> None:
         jobs = self._session.jobs.shown

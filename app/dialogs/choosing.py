@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QWidget
 
 from app import theme
@@ -36,6 +37,15 @@ class _ListDialog(Dialog):
         for widget in (theme.plain_label(text, wrap=True), self.filter, self.list):
             self.body.addWidget(widget)
         self.fit(460, 460)
+        self.filter.setFocus()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        shown = [item for item in self.items if not item.isHidden()]
+        if event.key() == Qt.Key.Key_Down and self.filter.hasFocus() and shown:
+            self.list.setCurrentItem(shown[0])
+            self.list.setFocus()
+        else:
+            super().keyPressEvent(event)
 
     @property
     def items(self) -> list[QListWidgetItem]:

@@ -31,7 +31,7 @@ def exportable_views(window: QWidget) -> list[View]:
 def export_picture(view: View) -> None:
     image = _captioned(view)
     if target := _ask_where(view, ".png"):
-        view.session.jobs.start("Exporting", partial(_save, image, *target), lambda _: None)
+        view.session.save("Exporting", target[0], partial(_save, image, *target))
 
 
 def export_numbers(view: View) -> None:
@@ -39,7 +39,7 @@ def export_numbers(view: View) -> None:
     if not (columns := view.numbers()):
         view.session.problem.emit(f"{view.title} shows no numbers yet.")
     elif target := _ask_where(view, ".tsv"):
-        view.session.jobs.start("Exporting", partial(_write, columns, *target), lambda _: None)
+        view.session.save("Exporting", target[0], partial(_write, columns, *target))
 
 
 def write_picture(image: QImage, path: Path, *, overwrite: bool) -> None:
@@ -49,12 +49,16 @@ def write_picture(image: QImage, path: Path, *, overwrite: bool) -> None:
             raise InputError(f"{path} could not be written as a picture: is the disk full?")
 
 
+def proposed_name(whose: str, what: str, suffix: str) -> str:
+    return re.sub(r"[^\w-]+", "-", f"{whose}_{what}").strip("_-") + suffix
+
+
 def _ask_where(view: View, suffix: str) -> tuple[Path, bool] | None:
     """The path, and whether the dialog has had the person agree to replace it."""
     subject = view.session.subject
-    name = re.sub(r"[^\w-]+", "-", f"{subject.name if subject else ''}_{view.title.lower()}")
+    name = proposed_name(subject.name if subject else "", view.title.lower(), suffix)
     kinds = f"{suffix[1:].upper()} (*{suffix})"
-    chosen, _ = QFileDialog.getSaveFileName(view, "Export", name.strip("_-") + suffix, kinds)
+    chosen, _ = QFileDialog.getSaveFileName(view, "Export", name, kinds)
     if not chosen:
         return None
     is_whole = chosen.lower().endswith(suffix)

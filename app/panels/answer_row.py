@@ -17,6 +17,7 @@ from app.views.scales import BandScale, ShareBar
 from ml_core.findings import Finding, InputError
 from ml_core.models.registry import MODELS, entry_for
 from ml_core.models.result import Result, Status
+from ml_core.models.summary import mmse_line, prior_line
 
 MEMBER_TITLES = {name: entry.title for name, entry in MODELS.items()}
 
@@ -102,7 +103,7 @@ class AnswerRow(Column):
     def _prior_line(self) -> str:
         prior = self._session.preferences.prior.value
         chance = self._result.autism_probability_at(prior) if self._result else None
-        return wording.prior_line(chance, prior) if chance is not None else ""
+        return prior_line(chance, prior) if chance is not None else ""
 
     def _act(self) -> None:
         if self._result and self._result.status is Status.OK:
@@ -127,7 +128,7 @@ def _answer_role(result: Result | None) -> str:
 
 def _picture_of(result: Result) -> list[QWidget]:
     if MODELS[result.model].kind == "severity":
-        estimate = [text(wording.mmse_line(result.mmse))] if result.mmse else []
+        estimate = [text(mmse_line(result.mmse))] if result.mmse else []
         return [BandScale(result), *estimate, note(wording.LOW_NOTE)]
     role = "muted" if wording.is_unproven(result) else ""
     parts = [ShareBar(result), note(wording.probabilities_line(result), role)]

@@ -29,8 +29,8 @@ class AnswersPanel(Panel):
             self._synthetic, self._reason, self._doubts, self._list, self._remarks, spacing=4
         )
         self.body.add(self._message, self.content)
-        footer = Column(note(notice))
-        footer.box.setContentsMargins(8, 2, 8, 3)
+        footer = Column(note(notice, "footer"))
+        footer.box.setContentsMargins(6, 0, 6, 3)
         self.frame.addWidget(footer)
         preferences = session.preferences
         for source in (session.results, preferences.blind, preferences.prior):

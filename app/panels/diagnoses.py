@@ -30,11 +30,11 @@ class DiagnosesPanel(AnswersPanel):
 
     def _status_line(self) -> str:
         subject, results = self.session.subject, self.session.results
-        if results.pending:
-            return f"{len(results.pending)} still to answer…"
+        if pending := results.pending & self.rows.keys():
+            return f"{len(pending)} still to answer…"
         answers = (each for each in self.shown_results.values() if each.probabilities)
         if cards := [each.card for each in answers if each.card]:
             return wording.prevalence_note(cards)
         if subject is not None and subject.needs_preprocessing:
             return "This raw scan will be preprocessed first."
-        return "" if results.by_model else "No model has run yet."
+        return "" if self.shown_results else "No model has run yet."

@@ -38,12 +38,16 @@ class Panel(QWidget):
         self.session = session
         self.setAccessibleName(title)
         self.setMinimumWidth(240)
-        self.body = Column(spacing=5, margin=MARGIN)
+        self.body = Column(spacing=5)
+        self.body.box.setContentsMargins(MARGIN - 2, MARGIN, MARGIN, MARGIN)  # 2 mark the focus
         page = Column(self.body)
         page.box.addStretch()
         self.scroller = QScrollArea(widgetResizable=True)
         self.scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        # A stop for Tab, or text below the last control could not be read without a mouse.
+        self.scroller.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.scroller.setAccessibleName(f"{title}: scroll with the arrow keys")
+        self.scroller.setProperty("role", "panel")
         self.scroller.setWidget(page)
         self.frame = QVBoxLayout(self)
         self.frame.setContentsMargins(0, 0, 0, 0)

@@ -21,6 +21,7 @@ from app.views import wording
 from app.views.bars import Bar, Bars
 from app.views.scales import AmongOthers, Group
 from ml_core.arrays import Floats
+from ml_core.models.summary import percent
 from ml_core.quality.assessment import Quality, Verdict
 from ml_core.quality.motion import abide_quantiles
 from ml_core.subject import Subject
@@ -167,7 +168,7 @@ def _motion_sections(quality: Quality) -> Iterator[QWidget]:
     # On a log scale, since a few people move ten times as much as most.
     quantiles = np.log(np.interp((5, 25, 50, 75, 95), percentiles, millimetres))
     value = float(np.log(max(quality.jenkinson_fd, millimetres[0])))
-    share = wording.percent(quality.motion_percentile / 100)
+    share = percent(quality.motion_percentile / 100)
     yield section(
         "Head motion",
         AmongOthers(value, [Group("ABIDE", "control", quantiles)], ("still", "restless")),

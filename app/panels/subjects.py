@@ -36,6 +36,7 @@ FILTER_DELAY_MS = 150
 
 class SubjectsPanel(QWidget):
     wanted = Signal()  # it should be brought into view
+    emptied = Signal()  # its study was closed
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -157,8 +158,7 @@ class SubjectsPanel(QWidget):
         self._apply_filter()
         self._show_findings(self.state.study.findings if self.state.study else ())
         self._pages.setCurrentIndex(self.state.study is not None)
-        if self.state.study is not None:
-            self.wanted.emit()
+        (self.emptied if self.state.study is None else self.wanted).emit()
 
     def _show_findings(self, findings: Sequence[Finding]) -> None:
         self.findings.setText(" ".join(finding.message for finding in findings))

@@ -12,6 +12,7 @@ from ml_core.cohort.ratings import Grade
 from ml_core.io.names import natural_order
 from ml_core.models.registry import MODELS
 from ml_core.models.result import Status
+from ml_core.models.summary import percent
 
 # Worst first, as they sort: the sign, and the name of its colour in the theme.
 VERDICTS = {"fail": ("✗", "bad"), "caution": ("!", "caution"), "pass": ("✓", "good")}
@@ -118,7 +119,7 @@ def _answer(state: StudyState, model: str, index: int) -> Cell:
         colour = "bad" if answer.status is Status.FAILED else "muted"
         return Cell(text, (1, text, 0.0), colour, f"{text}: {answer.reason}")
     label, confidence = wording.class_title(answer.label), answer.probabilities[answer.label]
-    text, key = f"{label} {wording.percent(confidence)}", (0, label, -confidence)
+    text, key = f"{label} {percent(confidence)}", (0, label, -confidence)
     if answer.above_chance:
         return Cell(text, key, "text", f"{text}. {answer.warnings}")
     return Cell(f"? {text}", key, "muted", f"{text}. {wording.CHANCE_NOTE}")

@@ -74,22 +74,33 @@ class StudyCommands:
         if chosen := QFileDialog.getExistingDirectory(self._parent, "The batch’s output folder"):
             self._state.recall(Path(chosen))
 
+    def _ask_where(self, title: str, name: str) -> Path | None:
+        path, study = ask_where(self._parent, title, name), self._state.study
+        if path is None or study is None:
+            return None
+        given = (run.inputs for run in study.runs)
+        files = {study.path}.union(*((i.path, i.confounds, i.morphometry) for i in given))
+        if path.exists() and any(each and each.exists() and path.samefile(each) for each in files):
+            self._session.problem.emit(f"{path} is an input, and is never written over.")
+            return None
+        return path
+
     def _export_ratings(self) -> None:
         self._box.save_note()
         study = self._state.study
-        if study and (path := ask_where(self._parent, "Export ratings", "ratings.tsv")):
+        if study and (path := self._ask_where("Export ratings", "ratings.tsv")):
             work = partial(study_work.export_ratings, study, path)
-            self._session.jobs.start("Exporting ratings", work, lambda _: None)
+            self._session.save("Exporting ratings", path, work)
 
     def _can_export_results(self) -> bool:
         is_blind = self._session.preferences.blind.value
         return not is_blind and any(outcome.answers for outcome in self._state.outcomes)
 
     def _export_results(self) -> None:
-        if path := ask_where(self._parent, "Export results", "results.csv"):
+        if path := self._ask_where("Export results", "results.csv"):
             outcomes = list(zip(self._state.runs, self._state.outcomes, strict=True))
             work = partial(study_work.export_results, outcomes, self._session.model_names, path)
-            self._session.jobs.start("Exporting results", work, lambda _: None)
+            self._session.save("Exporting results", path, work)
 
     def _can_report(self) -> bool:
         return self._session.subject is not None and not self._session.previewing.value

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import (
     QCheckBox,
     QDialog,
@@ -14,6 +15,7 @@ from PySide6.QtWidgets import (
 )
 
 from app import theme
+from app.dialogs.export import proposed_name
 from app.state import work
 from app.state.session import Session
 from ml_core.cohort.ratings import Rating
@@ -41,18 +43,21 @@ class ReportDialog(QDialog):
         self._blind = session.preferences.blind.value
         self._results = {} if self._blind else session.results.by_model
         self._missing = [name for name in session.model_names if name not in self._results]
-        self.note = QPlainTextEdit(tabChangesFocus=True, placeholderText="Reviewer’s note")
+        self.note = QPlainTextEdit(tabChangesFocus=True)
         self.note.setAccessibleName("Reviewer’s note")
         self.note.setPlainText(rating.note)
+        self.note.moveCursor(QTextCursor.MoveOperation.End)
         self.anonymous = QCheckBox("Leave &identifiers out: names, paths and the note")
         self.anonymous.toggled.connect(self.note.setDisabled)
         standard = QDialogButtonBox.StandardButton
         self.buttons = QDialogButtonBox(standard.Save | standard.Cancel)
+        theme.set_role(self.buttons.button(standard.Save), "primary")
         self.buttons.accepted.connect(self._save)
         self.buttons.rejected.connect(self.reject)
         layout = QVBoxLayout(self)
         layout.addWidget(theme.plain_label(subject.name, "heading", wrap=True))
         layout.addWidget(theme.plain_label(self._about_results(), "muted", wrap=True))
+        layout.addWidget(theme.plain_label("Reviewer’s note"))
         for widget in (self.note, self.anonymous, self.buttons):
             layout.addWidget(widget)
 
@@ -64,7 +69,8 @@ class ReportDialog(QDialog):
         return "The report holds the answers that are on screen."
 
     def _save(self) -> None:
-        path = ask_where(self, "Write a report", "report.pdf")
+        whose = "" if self.anonymous.isChecked() else self._subject.name
+        path = ask_where(self, "Write a report", proposed_name(whose, "report", ".pdf"))
         if path is None:
             return
         preferences, names = self._session.preferences, self._session.model_names
@@ -86,8 +92,7 @@ class ReportDialog(QDialog):
             )
             write_report(contents, path, overwrite=True)
 
-        # Not a job of the open subject: the reviewer may move on while it is written.
-        self._session.jobs.start("Writing the report", write, lambda _: None)
+        self._session.save("Writing the report", path, write)
         self.accept()
 
 

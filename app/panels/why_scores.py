@@ -12,6 +12,7 @@ from app.views.bars import Bar, Bars
 from app.views.scales import AmongOthers, class_groups
 from ml_core.evaluation.card import Card
 from ml_core.models.result import Evidence, Result
+from ml_core.models.summary import percent, small_percent
 
 
 def members_section(result: Result) -> QWidget:
@@ -45,8 +46,8 @@ class PriorSection(Column):
         self.prior.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         ignore_wheel(self.prior)
         self.chance = theme.plain_label(role="heading")
-        training = note(f"If {wording.percent(wording.training_prior(card))} are, as in training")
-        trained = theme.plain_label(wording.percent(1 - result.probabilities["control"]), "muted")
+        training = note(f"If {percent(wording.training_prior(card))} are, as in training")
+        trained = theme.plain_label(percent(1 - result.probabilities["control"]), "muted")
         yours = theme.plain_label("If"), self.prior, note("are autistic", "")
         super().__init__(
             section(
@@ -66,7 +67,7 @@ class PriorSection(Column):
         prior = self._preferences.prior.value
         self.prior.setValue(100 * prior)
         if (chance := self._result.autism_probability_at(prior)) is not None:
-            self.chance.setText(wording.small_percent(chance))
+            self.chance.setText(small_percent(chance))
 
 
 def drivers_section(evidence: Evidence) -> QWidget:

@@ -19,6 +19,7 @@ from app.report.layout import (
 from app.views import wording
 from ml_core.models.registry import MODELS
 from ml_core.models.result import Result, Status
+from ml_core.models.summary import mmse_line, percent, small_percent
 
 DOUBT = Style(24, colour="#7a4a00")
 DETAIL = Style(24)
@@ -74,7 +75,7 @@ def _probabilities(result: Result) -> list[Block]:
             [
                 Text(wording.class_title(name), DETAIL),
                 bar(share, ACCENT if name == result.label else "#8b95a3"),
-                Text(wording.percent(share), DETAIL),
+                Text(percent(share), DETAIL),
             ],
             (3.4, 2.2, 1.1),
             8,
@@ -84,15 +85,15 @@ def _probabilities(result: Result) -> list[Block]:
 
 
 def _details(contents: Contents, result: Result) -> list[str]:
-    lines = [wording.mmse_line(result.mmse) + "."] if result.mmse else []
+    lines = [mmse_line(result.mmse) + "."] if result.mmse else []
     if dissent := wording.dissent(result, {name: e.title for name, e in MODELS.items()}):
         lines.append(f"{dissent}.")
     chance = result.autism_probability_at(contents.prior)
     if chance is not None and result.card:
         lines.append(
-            f"Trained where {wording.percent(wording.training_prior(result.card))} are autistic. "
+            f"Trained where {percent(wording.training_prior(result.card))} are autistic. "
             f"Where {contents.prior * 100:g}% are, this person’s chance is "
-            f"{wording.small_percent(chance)}."
+            f"{small_percent(chance)}."
         )
     return [*lines, wording.record_in_full(result.card.record) if result.card else ""]
 

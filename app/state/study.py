@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from app.jobs import Job, State
 from app.state import study_work
 from app.state.session import Session
+from app.state.study_answers import ListedAnswers
 from app.state.study_cursor import StudyCursor
 from ml_core.cohort.outcome import Measures, Outcome, answer_of, measures_of
 from ml_core.cohort.outliers import Spread, spreads
@@ -36,6 +37,7 @@ class StudyState(QObject):
         self.outcomes: list[Outcome] = []
         self._spreads: list[Spread] | None = None
         self._jobs: dict[str, Job] = {}
+        self._listed_answers = ListedAnswers(self)
         self._watch = QTimer(self, interval=OTHER_WINDOWS_MS)
         self._watch.timeout.connect(self._take_others_ratings)
         self._unannounced = QTimer(self, singleShot=True, interval=REDRAW_MS)
@@ -143,6 +145,8 @@ class StudyState(QObject):
     def _take(self, outcomes: Mapping[int, Outcome]) -> None:
         for index, outcome in outcomes.items():
             self.outcomes[index] = outcome
+        if self.cursor.on_screen in outcomes:
+            self._listed_answers.show_soon()
         if not self._unannounced.isActive():
             self._unannounced.start()
 

@@ -105,6 +105,10 @@ class OutliersView(View):
             text = f"◆ {count:,} outlier{'s' * (count != 1)}"
             painter.drawText(frame, Align.AlignBottom | Align.AlignHCenter, text)
         painter.setPen(QColor(colours.muted))
+        values = strip.spread.values
+        if (known := int(np.isfinite(values).sum())) < len(values):
+            text = f"{known:,} of {len(values):,} runs"
+            painter.drawText(frame, Align.AlignTop | Align.AlignRight, text)
         for value, side in zip(strip.limits, (Align.AlignLeft, Align.AlignRight), strict=True):
             painter.drawText(frame, Align.AlignBottom | side, short_number(value))
 

@@ -13,6 +13,7 @@ from app.views.drawing import Align
 from app.views.figure import Figure, class_colour, fill, write, write_around
 from ml_core.arrays import Floats
 from ml_core.models.result import Result
+from ml_core.models.summary import percent
 
 # The class, its MMSE scores, and where its cell ends as a share of the width.
 BANDS = (
@@ -67,7 +68,7 @@ class BandScale(Figure):
         for name, share in self._result.probabilities.items():
             above = QRectF(spans[name].left(), 0, spans[name].width(), line - 1)
             fill(painter, QRectF(above.left(), line - 2, above.width(), 1), colours.muted)
-            write(painter, above, wording.percent(share), colours.text, Align.AlignHCenter)
+            write(painter, above, percent(share), colours.text, Align.AlignHCenter)
         if mmse := self._result.mmse:
             y = 3.6 * line
             left, right = self.x_of_mmse(mmse.high), self.x_of_mmse(mmse.low)

@@ -7,7 +7,8 @@ import numpy as np
 
 from ml_core.arrays import Floats
 from ml_core.evaluation.card import Card, Record
-from ml_core.models.result import CLASS_TITLES, Driver, MmseEstimate, Result, Status
+from ml_core.models.result import CLASS_TITLES, Driver, Result, Status
+from ml_core.models.summary import percent
 from ml_core.regions import REGION_NAMES
 
 MISSING = "–"
@@ -20,7 +21,7 @@ CHANCE_NOTE = (
     "This model has not been shown to beat chance on people it had not seen. "
     "Do not act on its answer."
 )
-BLIND_NOTE = "Results are hidden for blind rating."
+BLIND_NOTE = "Results are hidden for blind rating. Study ▸ Blind rating (Ctrl+B) ends it."
 SYNTHETIC_NOTE = "Synthetic demo: not a real person."
 STATUS_TITLES = {
     Status.ABSTAINED: "Abstained",
@@ -45,20 +46,6 @@ def number(value: float | None, pattern: str) -> str:
     if value is None or not math.isfinite(value):
         return MISSING
     return format(value, pattern).replace("-", "−")
-
-
-def percent(share: float) -> str:
-    """Whole percent, never rounded to a certainty that no model has."""
-    if share > 0.99:
-        return ">99%"
-    return "<1%" if share < 0.01 else number(share, ".0%")
-
-
-def small_percent(share: float) -> str:
-    """As `percent`, with a decimal where the share is small enough for one to matter."""
-    if share < 0.001:
-        return "<0.1%"
-    return number(share, ".1%") if share < 0.1 else percent(share)
 
 
 def ordinal_percentile(percentile: float) -> str:
@@ -124,10 +111,6 @@ def training_prior(card: Card) -> float:
     return 1 - card.class_counts["control"] / sum(card.class_counts.values())
 
 
-def prior_line(chance: float, prior: float) -> str:
-    return f"Autism {small_percent(chance)} where {prior * 100:.3g}% of people are autistic"
-
-
 def prevalence_note(cards: Sequence[Card]) -> str:
     """For whom these models' percentages hold."""
     if all(0.35 < training_prior(card) < 0.65 for card in cards):
@@ -142,13 +125,6 @@ def score_line(score: float, reference_scores: Mapping[str, Floats]) -> str:
         percentile = float(np.interp(score, scores, np.arange(1, 100), left=0, right=100))
         places.append(f"{ordinal_percentile(percentile)} in {short_class_title(name)}")
     return f"Percentile: {', '.join(places)}."
-
-
-def mmse_line(mmse: MmseEstimate) -> str:
-    return (
-        f"Estimated MMSE {number(mmse.estimate, '.0f')} "
-        f"({mmse.coverage:.0%} interval {math.floor(mmse.low)}–{math.ceil(mmse.high)})"
-    )
 
 
 def driver_line(driver: Driver) -> str:

@@ -1,6 +1,8 @@
-"""A result as plain text, for a terminal."""
+"""A result as plain text, in the figures that the terminal, window and report share."""
 
-from ml_core.models.result import CLASS_TITLES, DEFAULT_AUTISM_PRIOR, Result, Status
+import math
+
+from ml_core.models.result import CLASS_TITLES, DEFAULT_AUTISM_PRIOR, MmseEstimate, Result, Status
 
 _INDENT = 12
 
@@ -10,14 +12,38 @@ def describe(result: Result) -> str:
     return f"{result.model:<{_INDENT - 1}} " + ("\n" + " " * _INDENT).join(lines)
 
 
+def percent(share: float) -> str:
+    """Whole percent, never rounded to a certainty that no model has."""
+    if math.isnan(share):
+        return "–"
+    if share > 0.99:
+        return ">99%"
+    return "<1%" if share < 0.01 else f"{share:.0%}"
+
+
+def small_percent(share: float) -> str:
+    """As `percent`, with a decimal where the share is small enough for one to matter."""
+    if share < 0.001:
+        return "<0.1%"
+    return f"{share:.1%}" if share < 0.1 else percent(share)
+
+
+def prior_line(chance: float, prior: float) -> str:
+    return f"Autism {small_percent(chance)} where {prior * 100:.3g}% of people are autistic"
+
+
+def mmse_line(mmse: MmseEstimate) -> str:
+    interval = f"{mmse.coverage:.0%} interval {math.floor(mmse.low)}–{math.ceil(mmse.high)}"
+    return f"Estimated MMSE {mmse.estimate:.0f} ({interval})"
+
+
 def _answer(result: Result) -> list[str]:
     ranked = sorted(result.probabilities.items(), key=lambda item: -item[1])
-    lines = [", ".join(f"{CLASS_TITLES[name]} {share:.0%}" for name, share in ranked)]
+    lines = [", ".join(f"{CLASS_TITLES[name]} {percent(share)}" for name, share in ranked)]
     if (rare := result.autism_probability_at(DEFAULT_AUTISM_PRIOR)) is not None:
-        lines.append(f"Autism {rare:.1%} where {DEFAULT_AUTISM_PRIOR:.0%} of people are autistic")
-    if mmse := result.mmse:
-        interval = f"{mmse.coverage:.0%} interval {mmse.low:.0f} to {mmse.high:.0f}"
-        lines.append(f"Estimated MMSE {mmse.estimate:.0f} ({interval}); not a diagnosis")
+        lines.append(prior_line(rare, DEFAULT_AUTISM_PRIOR))
+    if result.mmse:
+        lines.append(f"{mmse_line(result.mmse)}; not a diagnosis")
     if result.card:
         lines.append(result.card.record.sentence())
     return lines

@@ -161,6 +161,22 @@ def test_a_row_is_asked_for_and_never_guessed(user, tmp_path, models):
     assert list(user.session.results.by_model) == ["severity"]
 
 
+def test_questions_are_answered_by_keys_alone(user, files, tmp_path):
+    user.open(files.series)
+    user.press("Ctrl+0", "Tab", "2", "Return")
+    user.settle()
+    assert user.session.subject.tr == 2
+    assert user.slices.hasFocus()
+
+    table = tmp_path / "measures.csv"
+    table.write_text("ID,Age,eTIV,nWBV\nA1,70,1400,0.75\nB1,75,1500,0.7\nB2,81,1600,0.69\n")
+    user.open(table)
+    user.qtbot.waitUntil(user.dialog(ChoiceDialog).isActiveWindow)
+    user.press("B", "Down", "Down", "Return")
+    user.settle()
+    assert user.session.subject.age == 81
+
+
 def test_a_dicom_series_is_asked_for(user, shared_data, tmp_path):
     for name in ("axasc35", "axint36"):
         source = shared_data / "formats" / "dicom" / f"siemens_mosaic_{name}"
@@ -172,6 +188,7 @@ def test_a_dicom_series_is_asked_for(user, shared_data, tmp_path):
     user.type(dialog.filter, "INT")
     user.confirm(dialog)
     assert user.session.subject.scan.grid_shape == (64, 64, 36)
+    assert "ax_int_36sl" in user.window.header.facts.text()
 
 
 def test_companions_are_shown_and_can_be_changed(user, run, files, tmp_path):

@@ -15,6 +15,7 @@ from app.views import wording
 from app.views.scales import ShareBar
 from ml_core.findings import info, warning
 from ml_core.models.result import RESEARCH_NOTICE, Result, Status
+from ml_core.models.summary import describe, percent
 from tests.panels.samples import all_results, click, diagnosis, on_show, words
 
 AUTISM_MODELS = ["consensus", "connectome", "mcnne", "pft", "csldsvr"]
@@ -211,4 +212,11 @@ def test_a_users_model_whose_folder_is_gone_fails_in_its_own_row(
     ("share", "expected"), [(0.9999, ">99%"), (0.0001, "<1%"), (0.5, "50%"), (float("nan"), "–")]
 )
 def test_a_probability_is_never_rounded_to_certainty(share, expected):
-    assert wording.percent(share) == expected
+    assert percent(share) == expected
+
+
+def test_the_terminal_words_a_probability_as_the_window_does():
+    result = diagnosis("connectome", 0.001)
+    assert wording.answer(result) == "Control >99%"
+    assert "Control >99%, Autism <1%" in describe(result)
+    assert "Autism <0.1% where 2%" in describe(result)

@@ -44,11 +44,11 @@ def test_tab_walks_down_an_explanation_and_arrows_stay_in_its_lists(user, window
     settle()
     why.models.setFocus()
     stops = []
-    for _ in range(7):
+    for _ in range(8):
         user.press("Tab")
         stops.append(QApplication.focusWidget())
     assert [type(stop).__name__ for stop in stops] == [
-        *("QPushButton", "QDoubleSpinBox", "Bars", "OverlaySwitch", "Bars"),
+        *("QPushButton", "QScrollArea", "QDoubleSpinBox", "Bars", "OverlaySwitch", "Bars"),
         *("QComboBox", "ConnectivityView"),
     ]
     assert not stops[-1].visibleRegion().isEmpty()

@@ -18,6 +18,7 @@ from PySide6.QtWidgets import QApplication, QDialogButtonBox
 from app.panels import subjects_columns, subjects_commands, subjects_report
 from app.panels.subjects import SubjectsPanel
 from app.state import work
+from app.state.study_answers import LINGER_MS
 from ml_core.cohort.ratings import Grade, Rating, Ratings
 from ml_core.cohort.study import read_study
 from ml_core.workflow.classifying import classify
@@ -283,6 +284,35 @@ def test_run_on_all_fills_the_list_and_is_remembered(reviewer, cohort, monkeypat
     assert reviewer.column("Connectome") == [*cells[:4], "", ""]
 
 
+def test_a_listed_answer_comes_to_the_panel_unless_blind(reviewer, qtbot):
+    reviewer.session.run_models(["connectome"])
+    reviewer.settle()
+    listed = reviewer.column("Connectome")[0]
+    row = reviewer.window.panels["Diagnoses"].rows["connectome"]
+    for keys in (["n"], ["Ctrl+B", "p"]):  # a run with no answer, then one that hides it
+        reviewer.press(*keys)
+        qtbot.wait(2 * LINGER_MS)
+        reviewer.settle()
+        assert not reviewer.session.results.by_model
+    reviewer.press("Ctrl+B")
+    qtbot.waitUntil(lambda: row.answer.text() == listed, timeout=60_000)
+    reviewer.press("n", "p")
+    qtbot.waitUntil(lambda: row.answer.text() == listed, timeout=60_000)
+    assert list(reviewer.session.results.by_model) == ["connectome"]
+
+
+def test_an_export_says_where_it_went_and_spares_the_study(reviewer, cohort, monkeypatch):
+    before, status = cohort.read_bytes(), reviewer.window.status
+    for target in (cohort, cohort.with_name("out.tsv")):
+        assert not status.saved.isVisible()
+        monkeypatch.setattr(subjects_commands, "ask_where", lambda *_, path=target: path)
+        reviewer.choose("Study", "Export ratings")
+        reviewer.settle()
+    assert cohort.read_bytes() == before
+    assert "is an input" in reviewer.window.notices.problem.label.text()
+    assert status.saved.isVisible() and "out.tsv" in status.saved.text()
+
+
 def test_closing_in_mid_batch_leaves_no_worker(reviewer, qtbot):
     def workers():
         return [child for child in psutil.Process().children() if "spawn_main" in command(child)]
@@ -313,6 +343,37 @@ def test_the_file_menus_report_holds_the_rating_and_note(reviewer, monkeypatch, 
     text = subprocess.check_output(["pdftotext", "-raw", tmp_path / "report.pdf", "-"], text=True)
     assert all(words in text for words in ("Subject s2", "Rating: unsure", "drift"))
     assert ("Connectome" in text) is not blind
+
+
+@pytest.mark.parametrize(("anonymous", "name"), [(False, "s10_report.pdf"), (True, "report.pdf")])
+def test_a_reports_file_name_says_whose_it_is(reviewer, monkeypatch, anonymous, name):
+    proposed = []
+    monkeypatch.setattr(subjects_report, "ask_where", lambda *asked: proposed.append(asked[-1]))
+    reviewer.press("Ctrl+P")
+    dialog = reviewer.panel.findChild(subjects_report.ReportDialog)
+    dialog.anonymous.setChecked(anonymous)
+    reviewer.click(dialog.buttons.button(QDialogButtonBox.StandardButton.Save))
+    dialog.reject()
+    assert proposed == [name]
+
+
+def test_the_end_of_a_panel_can_be_read_by_keys(reviewer):
+    reviewer.window.resize(1366, 600)
+    reviewer.press("Ctrl+2")
+    bar = reviewer.window.panels["Quality"].scroller.verticalScrollBar()
+    position = reviewer.cursor.position.value
+    assert bar.value() < bar.maximum()
+    reviewer.press(*["PgDown"] * 9)
+    assert bar.value() == bar.maximum()
+    assert reviewer.cursor.position.value == position
+
+
+def test_a_closed_study_gives_its_room_back(reviewer):
+    dock, height = reviewer.window.docks.by_title["Subjects"], reviewer.window.height()
+    assert dock.height() > 0.4 * height
+    reviewer.choose("Study", "Close the study")
+    reviewer.settle()
+    assert dock.height() < 0.25 * height
 
 
 def test_the_panel_fits_a_narrow_dock(reviewer):
