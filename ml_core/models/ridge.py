@@ -17,8 +17,8 @@ from ml_core.arrays import Array, Floats
 from ml_core.evaluation.people import People
 from ml_core.progress import Progress
 
-PENALTIES = (1.0, 2.0, 4.0, 8.0)
-_TOLERATED_AUC_LOSS = 0.002  # a stronger penalty is worth this much: it steadies the score
+PENALTIES = (1.0, 2.0, 4.0)
+_TOLERATED_AUC_LOSS = 0.005  # a stronger penalty is worth this much: it steadies the score
 _AGE_PENALTY = 0.5
 _AGE_UNIT = 0.4  # of log age: half as old again
 _AGE_SHARE = 0.4  # prior variance of a weight's change in one age unit, against the weight's own
