@@ -22,8 +22,8 @@ FORMAT_VERSION = 1  # of the cache; raise it when the measurement changes
 
 # nWBV against the logarithm of the deep CSF's share, in ten OASIS-1 heads. The error is the upper
 # 95% limit of the leave-one-out SD, rounded up. `reproduce severity` measures all three.
-NWBV_OFFSET = 0.5865
-NWBV_SLOPE = -0.0584
+NWBV_OFFSET = 0.5985
+NWBV_SLOPE = -0.0558
 NWBV_ERROR = 0.03
 
 COARSEST_MM = 2.5

@@ -3,10 +3,11 @@
 import numpy as np
 from scipy import ndimage
 
-from ml_core.arrays import Array, Floats, Mask
+from ml_core.arrays import Array, Floats
 from ml_core.findings import InputError
+from ml_core.preprocess.brain_volume_placing import placed
 from ml_core.preprocess.images import Image, blurred, coarsened, transformed
-from ml_core.preprocess.registration import bias_corrected, fit_linear, fit_warp
+from ml_core.preprocess.registration import bias_corrected, fit_warp
 from ml_core.preprocess.warp import Warp
 from ml_core.progress import Progress
 from ml_core.signals.atlas import template, tissue_maps
@@ -14,8 +15,7 @@ from ml_core.values import Scan
 
 GRID_MM = 1.5
 RIM_MM = 6  # registration sees this far beyond the brain: the dark skull, but not the scalp
-CROWN_MM = 70
-SCALP_MM = 10
+SHELL_MM = 20  # the outer brain, where wide ventricles do not spoil the likeness to the template
 # How dark a sulcus looks depends on the scan's sharpness. Deep spaces, once blurred, hardly do.
 DEEP_MM = 10
 BLUR_MM = 4
@@ -69,30 +69,21 @@ def measure(t1: Scan, progress: Progress) -> dict[str, Array]:
 def _normalised(
     head: Image, target: Image, depth: Floats, progress: Progress
 ) -> tuple[Image, Warp]:
-    """The head without its bias field, and the warp from the template to it.
+    """The head without its bias field, and the warp from the template to it."""
+    near = depth >= -RIM_MM
+    matrix = placed(head, target, near & (depth < SHELL_MM))
 
-    The template has no skull, so its own outline limits what is compared. Stripping the head by
-    intensity first would fail where bright marrow bridges scalp and brain.
-    """
-    coarse, near = coarsened(head, 2), depth >= -RIM_MM
-    body = ndimage.binary_opening(coarse.voxels > coarse.voxels.mean())
-    if not body.any():
-        raise InputError("The T1 shows no head.")
-    inverse = np.eye(4)
-    inverse[:3, 3] = _crown(target, depth > 0) + np.array([0, 0, SCALP_MM]) - _crown(coarse, body)
-    inverse = fit_linear(coarse, target, near, inverse, "Rigid")
-    inverse = fit_linear(coarse, target, near, inverse, "Affine")
-
-    progress(0.3, "Correcting the T1's bias field")
-    own_depth = target.with_voxels(depth + RIM_MM).at(transformed(inverse, head.points())) - RIM_MM
+    progress(0.15, "Correcting the T1's bias field")
+    origins = transformed(np.linalg.inv(matrix), head.points())
+    own_depth = target.with_voxels(depth + RIM_MM).at(origins) - RIM_MM
     inside = own_depth > 0
     if not (inside & (head.voxels > 0)).any():
         raise InputError("No brain could be found in the T1.")
     head = bias_corrected(head, inside & (head.voxels > 0.6 * np.median(head.voxels[inside])))
 
-    progress(0.45, "Normalising the T1")
+    progress(0.35, "Normalising the T1")
     stripped = head.with_voxels(head.voxels * (own_depth > 1 - RIM_MM))
-    return head, fit_warp(target, stripped, np.linalg.inv(inverse), near, (30, 10, 0))
+    return head, fit_warp(target, stripped, matrix, near, (30, 10, 0))
 
 
 def _depth(brain: Image) -> Floats:
@@ -104,16 +95,8 @@ def _depth(brain: Image) -> Floats:
     return np.asarray(inside - outside, np.float32)
 
 
-def _crown(grid: Image, body: Mask) -> Floats:
-    """The top of a head, over the middle of its vault: neck and shoulders do not move it."""
-    points = transformed(grid.affine, np.argwhere(body).T.astype(float))
-    top = np.percentile(points[2], 99.8)
-    return np.array([*points[:2, points[2] > top - CROWN_MM].mean(axis=1), top])
-
-
 def _likeness(warped: Floats, target: Image, depth: Floats) -> float:
-    """Correlation with the template in the outer brain, where wide ventricles do not lower it."""
-    shell = (depth > -2) & (depth < 2 * DEEP_MM)
+    shell = (depth > -2) & (depth < SHELL_MM)
     return float(np.corrcoef(warped[shell], target.voxels[shell])[0, 1])
 
 

@@ -54,6 +54,12 @@ def test_rmtfl_finds_the_shared_features_and_the_outlying_task(five_tasks):
     assert np.flatnonzero(found.outlying.any(axis=0)).tolist() == [4]
 
 
+def test_where_every_task_is_an_outlier_no_feature_is_dropped(five_tasks):
+    found = rmtfl.solve(rmtfl.Tasks.of(*five_tasks, np.ones(120)), 60, 45)
+    assert 0 < found.shared.any(axis=1).sum() < 12 and found.outlying.any(axis=0).sum() >= 3
+    assert found.selected.all()
+
+
 def test_tasks_are_visits_or_else_mmse_and_cdr():
     mmse, cdr = np.arange(8.0, 31), np.linspace(2, 0, 23)
     visits = ["bl"] * 10 + ["m06"] * 10 + ["m90", "m96", "m99"]

@@ -102,7 +102,7 @@ def test_a_larger_head_with_the_same_proportions_gets_the_same_grade(model):
         (person({"nwbv": 74.3}), "check the unit"),
         (person(without("etiv")), "intracranial volume"),
         (person(HEALTHY | {"left-hippocampus": 0.0}), "both hippocampi"),
-        (person(without("vent")), "5 of the 16"),
+        (person(without("vent")), "5 of the 17"),
         (from_t1(0.75, "It could not be aligned."), "could not be aligned"),
         (from_t1(0.35), "standard deviations"),
     ],
@@ -116,6 +116,8 @@ def test_it_abstains(model, subject, reason):
 def test_without_anatomy_it_says_what_it_needs(model):
     result = model.predict(person(None))
     assert result.status == "needs_input" and "FreeSurfer" in result.reason
+    refused = person(None, findings=(warning("t1_unusable", "The T1 is too coarse."),))
+    assert model.predict(refused).reason == "The T1 is too coarse."
 
 
 @pytest.mark.parametrize(

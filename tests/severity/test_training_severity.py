@@ -87,6 +87,7 @@ def test_shuffled_scores_cannot_be_predicted(shared_data, tmp_path, boldscope):
         found["kfold"][figures.CORRELATION] > 0.45 > 0.2 > found["permutation"][figures.CORRELATION]
     )
     assert 0.85 <= found["kfold"][figures.COVERED] <= 0.96
+    assert found["kfold"][figures.MISCALIBRATION] < 0.1
 
 
 def test_a_planted_version_shift_is_measured():

@@ -69,8 +69,8 @@ def reproduce(
             found[own.name] = heads.judge_estimates(table, numbers(table, NWBV, path), own, part)
         else:
             raise InputError(f"{path.name} has neither a column mmse nor one nwbv.")
-    people = made_up.PEOPLE // (3 if quick else 1)
-    found[_MADE_UP] = _on_made_up(plan, people, folder / _MADE_UP, parts.pop(0))
+    size = made_up.PEOPLE // (3 if quick else 1)
+    found[_MADE_UP] = _on_made_up(plan, size, folder / _MADE_UP, parts.pop(0))
     (folder / "summary.json").write_text(json.dumps(found, indent=1, allow_nan=False), "utf-8")
 
 

@@ -115,7 +115,7 @@ def _rows(protocol: str, people: People, logs: Floats, rows: Integers) -> Iterat
 
 
 def _draw(people: People, logs: Floats, path: Path) -> None:
-    figure = Figure(figsize=(4.6 * len(KINDS), 8.5), layout="constrained")
+    figure = Figure(figsize=(6.5 * len(KINDS), 10), layout="constrained")
     for (above, below), kind, own in zip(
         figure.subplots(2, len(KINDS)).T, KINDS, logs, strict=True
     ):
@@ -123,4 +123,4 @@ def _draw(people: People, logs: Floats, path: Path) -> None:
         plots.draw_confusion(above, predictions)
         above.set(title=kind, xlabel="Decision")
         plots.draw_roc(below, predictions)
-    figure.savefig(path, dpi=90)
+    figure.savefig(path, dpi=70)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -49,14 +50,13 @@ class Columns:
 
     @staticmethod
     def fit(names: tuple[str, ...], brains: Sequence[Brain], unimpaired: Mask) -> "Columns":
-        values = np.ma.masked_invalid(_matrix(brains, (*names, *COVARIATES)))
+        values = _masked(_matrix(brains, (*names, *COVARIATES)))
         mean, spread = values.mean(axis=0).filled(0), values.std(axis=0).filled(0)
-        spread[spread == 0] = (
-            np.inf
-        )  # a covariate that nobody has, or all share, counts for nothing
+        # A covariate that nobody has, or that all share, counts for nothing.
+        spread[spread == 0] = np.inf
         standard = ((values - mean) / spread).filled(0)
         healthy = standard[unimpaired]
-        years = np.ma.masked_invalid([_years(brain) for brain in brains])[unimpaired]
+        years = _masked(np.array([_years(brain) for brain in brains]))[unimpaired]
         centre = years.mean() if years.count() else 0.0
         offsets = years.filled(centre) - centre
         change = offsets @ healthy / max(offsets @ offsets, 1e-9)
@@ -110,6 +110,10 @@ class Columns:
 
     def _deviations(self, brains: Sequence[Brain]) -> Floats:
         return np.asarray((_matrix(brains, (*self.names, *COVARIATES)) - self.mean) / self.spread)
+
+
+def _masked(values: Floats) -> Any:
+    return np.ma.masked_invalid(values)  # type: ignore[no-untyped-call]
 
 
 def _years(brain: Brain) -> float:

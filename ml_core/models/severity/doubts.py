@@ -15,7 +15,7 @@ def doubts_about(brain: Brain, missing: list[str], *, from_nwbv: bool) -> tuple[
     elif brain.age > OLDEST_AGE:
         raise CannotJudge(f"An age of {brain.age:g} years is beyond what the model can judge.")
     elif brain.age < OLDER_AGE:
-        message = f"This person is {brain.age:g}; the grade means most from 60 on."
+        message = f"This person is aged {int(brain.age)}; the grade means most from 60 on."
         found.append(warning("severity_under_60", message))
     if brain.sex is None:
         message = "The sex is unknown, so the grade does not allow for it."

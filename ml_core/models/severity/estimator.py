@@ -171,7 +171,7 @@ class Severity(Estimator[Brain]):
 
     def held_out_values(self, features: Sequence[Brain]) -> dict[str, Floats]:
         scores = self.scores(features)
-        return figures.outputs(self._forecast(features), scores + self.log_shares_, scores)
+        return figures.outputs(self._forecast(features), np.exp(scores + self.log_shares_), scores)
 
     def further_figures(self, people: People, values: Mapping[str, Floats]) -> dict[str, float]:
         return figures.mmse_figures(people, values)

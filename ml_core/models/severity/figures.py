@@ -15,6 +15,8 @@ COVERED = "MMSE: share inside the 90% interval"
 WIDTH = "MMSE: mean width of that interval"
 ACCURACY = "Accuracy of the likeliest band"
 MISCALIBRATION = "Calibration error of the chance of an MMSE under 25"
+CAUGHT = "MMSE under 25: share graded impaired"
+WEIGHTED_CAUGHT = "MMSE under 25: share impaired by the class-weighted decision"
 FALSE_ALARMS = "Over 60 with CDR 0: share graded impaired"
 WEIGHTED_FALSE_ALARMS = "Over 60 with CDR 0: share impaired by the class-weighted decision"
 
@@ -48,7 +50,11 @@ def mmse_figures(people: People, values: Mapping[str, Floats]) -> dict[str, floa
         MISCALIBRATION: np.abs(gaps).sum() / weights.sum(),
     }
     healthy = weights * ((people.numbers("age") > OLDER_AGE) & (people.numbers("cdr") == 0))
-    if healthy.any():
-        found[FALSE_ALARMS] = np.average(band > 0, weights=healthy)
-        found[WEIGHTED_FALSE_ALARMS] = np.average(values["weighted_band"] > 0, weights=healthy)
+    for group, shown, weighted in (
+        (weights * (people.labels > 0), CAUGHT, WEIGHTED_CAUGHT),
+        (healthy, FALSE_ALARMS, WEIGHTED_FALSE_ALARMS),
+    ):
+        if group.any():
+            found[shown] = np.average(band > 0, weights=group)
+            found[weighted] = np.average(values["weighted_band"] > 0, weights=group)
     return {label: float(value) for label, value in found.items()}

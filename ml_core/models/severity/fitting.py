@@ -43,7 +43,8 @@ class Fitted:
         """Each fold under a scale fitted on the others; with a seed, as if nWBV came from a T1."""
         rows, people = self.learner.rows, self.learner.people
         index = _held_out_index(self.grader.members, self.folds, rows)
-        errors, weights = np.zeros((1, rows.shape[1])), np.ones(1)
+        errors: Floats = np.zeros((1, rows.shape[1]))
+        weights: Floats = np.ones(1)
         if error_seed is not None:
             errors, weights = nwbv_errors(self.grader.columns)
             rows = rows + np.random.default_rng(error_seed).choice(errors, len(rows), p=weights)

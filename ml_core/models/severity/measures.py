@@ -18,7 +18,7 @@ NEEDED = (
     "a table of brain measures, or a T1."
 )
 
-# The volumes that, relative to head size, differ by under 0.75 of the training cohort's SD between
+# Volumes that, relative to head size, differ by under 0.75 of the training cohort's SD between
 # young adults in OASIS-1's old FreeSurfer and in FreeSurfer 6. `reproduce severity` measures that.
 PORTABLE = {
     "hippocampus": "Hippocampus",
@@ -37,6 +37,7 @@ PORTABLE = {
     "3rd-ventricle": "Third ventricle",
     "4th-ventricle": "Fourth ventricle",
     "csf": "Midline CSF",
+    "wm-hypointensities": "White matter lesions",
 }
 _POSSIBLE = {
     HEAD_SIZE: ("intracranial volume", 500_000, 3_000_000, "mm³"),
@@ -66,7 +67,7 @@ class Brain:
 def brain_of(subject: Subject, *, portable: bool) -> Brain:
     """A file's measures if they are of use, else our estimate from the T1, else `CannotJudge`."""
     if subject.age is not None and subject.age < ADULT_AGE:
-        raise CannotJudge(f"This person is {subject.age:g}, and the model grades adults only.")
+        raise CannotJudge(f"This person is aged {int(subject.age)}; the model grades adults only.")
     morphometry = subject.morphometry or Morphometry("", {})
     if any(finding.code == FAILED_QC for finding in morphometry.findings):
         raise CannotJudge("The table rates this segmentation as failed.")
@@ -89,7 +90,8 @@ def brain_of(subject: Subject, *, portable: bool) -> Brain:
             "These brain measures lack what the model needs: both hippocampi with the "
             "intracranial volume, as in aseg.stats, or nWBV."
         )
-    raise CannotJudge(NEEDED, Status.NEEDS_INPUT)
+    refusals = (finding.message for finding in subject.findings if finding.code == "t1_unusable")
+    raise CannotJudge(next(refusals, NEEDED), Status.NEEDS_INPUT)
 
 
 def with_sides_added(measures: Mapping[str, float]) -> dict[str, float]:

@@ -23,8 +23,9 @@ class Weights:
 
     @property
     def selected(self) -> Mask:
-        """The features that the tasks share or, if they share none, all."""
-        return np.asarray(self.shared.any(axis=1) | ~self.shared.any())
+        """The features that the tasks share. Where most tasks are outliers, P says little: all."""
+        shares_little = self.outlying.any(axis=0).mean() >= 0.5 or not self.shared.any()
+        return np.asarray(self.shared.any(axis=1) | shares_little)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,8 @@ def solve(
 ) -> Weights:
     """Minimise Σᵢ‖Xᵢ(pᵢ+qᵢ) − yᵢ‖² + λ₁·Σ‖rows of P‖ + λ₂·Σ‖columns of Q‖."""
     step = tasks.step
-    current = ahead = np.zeros((2, *tasks.products.shape))
+    current: Floats = np.zeros((2, *tasks.products.shape))
+    ahead = current
     pace = 1.0
     for _ in range(MAX_STEPS):
         shared, outlying = ahead - step * tasks.gradient(ahead[0] + ahead[1])

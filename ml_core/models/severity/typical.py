@@ -25,9 +25,10 @@ _PAIRED = {
     "inf-lat-vent": (430, 0.22, 0.30),
     "cerebellum-white-matter": (14_400, -0.04, 0.10),
 }
-_MIDLINE = {
+_UNPAIRED = {
     "3rd-ventricle": (1000, 0.19, 0.20),
     "4th-ventricle": (1700, 0.05, 0.25),
+    "wm-hypointensities": (2000, 0.29, 0.35),
     "csf": (1100, 0.08, 0.20),
     "cc_anterior": (1000, -0.055, 0.17),
     "cc_posterior": (940, 0.0, 0.16),
@@ -39,8 +40,8 @@ def typical_morphometry(age: float, rng: np.random.Generator) -> Morphometry:
     decades = max(0.0, age - DECLINE_STARTS_AT) / 10
     head = float(np.exp(rng.normal(0, 0.07)))
     measures = {HEAD_SIZE: HEAD_MM3 * head}
-    for structure, (young, change, spread) in (_PAIRED | _MIDLINE).items():
+    for structure, (young, change, spread) in (_PAIRED | _UNPAIRED).items():
         volume = young * head * np.exp(change * decades + rng.normal(0, spread))
-        for side in ("",) if structure in _MIDLINE else ("left-", "right-"):
+        for side in ("",) if structure in _UNPAIRED else ("left-", "right-"):
             measures[side + structure] = float(volume * np.exp(rng.normal(0, spread / 3)))
     return Morphometry("synthetic", measures, age)

@@ -1,0 +1,19 @@
+import numpy as np
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+from ml_core.preprocess.brain_volume_placing import placed
+from ml_core.preprocess.images import Image, transformed
+from ml_core.signals.atlas import template, tissue_maps
+
+
+def test_a_small_tilted_head_far_from_the_origin_is_found_inside_its_scalp():
+    target, brain = Image.of(template()), tissue_maps()[3] > 0.5
+    outside = ndimage.distance_transform_edt(~brain, 2)
+    head = target.voxels + 300 * ((outside > 8) & (outside < 14))
+    moved = np.eye(4)
+    moved[:3, :3] = 0.86 * Rotation.from_euler("xyz", [27, 8, -10], degrees=True).as_matrix()
+    moved[:3, 3] = 60, -90, 120
+    found = placed(Image(head, moved @ target.affine), target, outside <= 6)
+    points = target.points()[:, brain]
+    assert np.linalg.norm(transformed(found - moved, points), axis=0).mean() < 2
