@@ -60,7 +60,8 @@ class Csldsvr(Estimator[Edges]):
     }
     limits = (
         "Asperger is a DSM-IV label that DSM-5 retired, and sites used it unevenly: do not rely on "
-        "the split between autism and Asperger. People with PDD-NOS were left out of training."
+        "the split between autism and Asperger. People with PDD-NOS were left out of training. "
+        "The shipped recipe was chosen on ABIDE I, so a record measured there is a little high."
     )
 
     logarithm: bool = True  # of the shrunk correlation matrix; otherwise Fisher's z

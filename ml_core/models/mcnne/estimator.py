@@ -18,6 +18,7 @@ from ml_core.models.mcnne.spectra import Spectra
 from ml_core.models.mcnne.usual import Usual
 from ml_core.models.result import Evidence, Status
 from ml_core.models.screening import usable_series
+from ml_core.models.summary import percent
 from ml_core.progress import Progress
 from ml_core.regions import REGION_COUNT
 from ml_core.signals.connectivity import UPPER_REGIONS
@@ -42,7 +43,8 @@ class Mcnne(Settings, Estimator[Run]):
     limits = (
         "Reads how strongly each part of the brain fluctuates beside the others. Head motion, the "
         "head coil and smoothing change that too, and signals that were rescaled region by region "
-        "have lost it. The lower cerebellum is not read."
+        "have lost it. The lower cerebellum is not read. "
+        "The shipped recipe was chosen on ABIDE I, so a record measured there is a little high."
     )
 
     def __post_init__(self) -> None:
@@ -130,7 +132,7 @@ class Mcnne(Settings, Estimator[Run]):
         probabilities, gates = self.axes_.opinions(images)
         progress(0.3, "Finding what drove the result")
         opinions = ", ".join(
-            f"{axis} {share:.0%}"
+            f"{axis} {percent(share)}"
             for axis, share in zip(IMAGE_SHAPES, probabilities[:, 0, 1], strict=True)
         )
         return Evidence(
