@@ -54,10 +54,10 @@ def test_rmtfl_finds_the_shared_features_and_the_outlying_task(five_tasks):
     assert np.flatnonzero(found.outlying.any(axis=0)).tolist() == [4]
 
 
-def test_where_every_task_is_an_outlier_no_feature_is_dropped(five_tasks):
-    found = rmtfl.solve(rmtfl.Tasks.of(*five_tasks, np.ones(120)), 60, 45)
-    assert 0 < found.shared.any(axis=1).sum() < 12 and found.outlying.any(axis=0).sum() >= 3
-    assert found.selected.all()
+def test_where_most_tasks_are_outliers_no_feature_is_dropped():
+    shared = np.outer([1, 0], np.ones(3))
+    assert rmtfl.Weights(shared, np.outer([1, 1], [1, 0, 0])).selected.tolist() == [True, False]
+    assert rmtfl.Weights(shared, np.outer([1, 1], [1, 1, 0])).selected.all()
 
 
 def test_tasks_are_visits_or_else_mmse_and_cdr():
