@@ -22,7 +22,8 @@ from ml_core.subject import Subject
 
 AUTISM_LIMITS = (
     "It tells research volunteers with an autism diagnosis from volunteers with none, and has not "
-    "been tested against other conditions. The two groups overlap widely."
+    "been tested against other conditions. The two groups overlap widely. The recipe was chosen "
+    "on 900 people of ABIDE I, so a record measured on them is a little optimistic."
 )
 
 

@@ -82,6 +82,9 @@ def test_each_member_runs_once_and_only_what_was_asked_is_reported(real, subject
     assert ran == list(MEMBERS)
     assert reported == [connectome, consensus]
     assert consensus.evidence.member_labels["connectome"] == connectome.label
+    assert consensus.evidence.connectivity is connectome.evidence.connectivity
+    regions = [each.evidence.region_weights for each in (consensus, connectome)]
+    assert 0.5 < np.corrcoef(regions)[0, 1] < 0.999
 
 
 def test_the_shipped_consensus_was_fitted_on_the_members_that_ship():

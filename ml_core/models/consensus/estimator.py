@@ -1,7 +1,7 @@
 """A weighted sum of the autism models' log odds, fitted on people whom they had not seen."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -16,6 +16,7 @@ from ml_core.models.contract import CannotJudge, Estimator, Learned
 from ml_core.models.registry import MODELS
 from ml_core.models.result import CLASS_TITLES, Evidence, Status
 from ml_core.models.ridge import as_two_classes
+from ml_core.models.summary import percent
 from ml_core.progress import Progress
 from ml_core.subject import Subject
 
@@ -93,13 +94,14 @@ class Consensus(Estimator[Opinions]):
     def evidence(self, subject: Subject, features: Opinions, progress: Progress) -> Evidence:
         weights = self.weights_[_panel_of(features.log_odds)]
         notes = [
-            f"{title} says {CLASS_TITLES[each.label]} ({each.confidence:.0%}); its log odds "
-            f"weigh {weight:.2f}."
+            f"{title} says {CLASS_TITLES[each.label]} ({percent(each.probabilities[each.label])}); "
+            f"its log odds weigh {weight:.2f}."
             for title, each, weight in zip(_TITLES, features.results.values(), weights, strict=True)
             if each.label
         ]
         labels = {name: each.label for name, each in features.results.items() if each.label}
-        return Evidence(member_labels=labels, notes=tuple(notes))
+        connections = _connections([each.evidence for each in features.results.values()], weights)
+        return replace(connections, member_labels=labels, notes=tuple(notes))
 
     def held_out_values(self, features: Sequence[Opinions]) -> dict[str, Floats]:
         log_odds = np.array([each.log_odds for each in features])
@@ -126,6 +128,27 @@ class Consensus(Estimator[Opinions]):
     def _combined(self, log_odds: Floats) -> Floats:
         weights = self.weights_[_panel_of(log_odds)]
         return np.asarray((np.nan_to_num(log_odds) * weights).sum(axis=1))
+
+
+def _connections(members: Sequence[Evidence], weights: Floats) -> Evidence:
+    """The members' connection weights, added up as their log odds are."""
+    parts, shown = [], []
+    for member, weight in zip(members, weights, strict=True):
+        if member.connection_weights is not None:
+            # A member's parts add up to its raw score; this slope takes that to about its log odds.
+            control, autistic = (member.reference_scores[name] for name in CLASSES)
+            slope = 2 * (autistic.mean() - control.mean()) / (autistic.var() + control.var())
+            parts.append(weight * slope * member.connection_weights)
+            shown.append(member)
+    if not parts:
+        return Evidence()
+    total = np.sum(parts, axis=0)
+    return Evidence(
+        region_weights=total.sum(axis=1) / 2,
+        connection_weights=total,
+        connectivity=shown[0].connectivity,
+        reference_connectivity=shown[0].reference_connectivity,
+    )
 
 
 def _panel_of(log_odds: Floats) -> Integers:
