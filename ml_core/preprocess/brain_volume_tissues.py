@@ -27,6 +27,7 @@ WHITE_LEVEL = 180  # in the stored image
 
 GREY_TO_WHITE = (0.3, 0.9)
 HEAD_SCALE = (0.65, 1.2)  # against the template, along any axis
+MOST_STRETCH = 1.25  # between axes; more is a template squashed into a cropped image
 LEAST_LIKENESS = 0.5
 MOST_MISSING = 0.05
 
@@ -104,6 +105,8 @@ def _problem(warp: Warp, likeness: float, missing: float) -> str:
     scales = np.linalg.svd(warp.matrix[:3, :3], compute_uv=False)
     if missing > MOST_MISSING:
         return f"The T1 lacks about {missing:.0%} of the brain, so its volume cannot be judged."
-    if likeness < LEAST_LIKENESS or scales.min() < HEAD_SCALE[0] or scales.max() > HEAD_SCALE[1]:
+    most, _, least = scales
+    is_a_head = HEAD_SCALE[0] < least and most < min(HEAD_SCALE[1], MOST_STRETCH * least)
+    if likeness < LEAST_LIKENESS or not is_a_head:
         return "The T1 could not be aligned with the template, so its volume cannot be judged."
     return ""

@@ -1,9 +1,12 @@
 import numpy as np
+import pytest
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from ml_core.preprocess.brain_volume_placing import placed
+from ml_core.preprocess.brain_volume_tissues import _problem
 from ml_core.preprocess.images import Image, transformed
+from ml_core.preprocess.warp import Warp
 from ml_core.signals.atlas import template, tissue_maps
 
 
@@ -17,3 +20,17 @@ def test_a_small_tilted_head_far_from_the_origin_is_found_inside_its_scalp():
     found = placed(Image(head, moved @ target.affine), target, outside <= 6)
     points = target.points()[:, brain]
     assert np.linalg.norm(transformed(found - moved, points), axis=0).mean() < 2
+
+
+@pytest.mark.parametrize(
+    ("scales", "likeness", "missing", "reason"),
+    [
+        ((1.02, 0.93, 0.88), 0.6, 0.01, None),
+        ((0.99, 0.98, 0.77), 0.6, 0.0, "aligned"),
+        ((0.95, 0.95, 0.95), 0.3, 0.0, "aligned"),
+        ((0.95, 0.95, 0.95), 0.6, 0.2, "lacks about 20%"),
+    ],
+)
+def test_a_squashed_unlike_or_partial_brain_is_a_problem(scales, likeness, missing, reason):
+    problem = _problem(Warp(np.diag([*scales, 1]), (), ()), likeness, missing)
+    assert reason in problem if reason else not problem
