@@ -31,12 +31,13 @@ def usable_series(
     Without `needs_tr`, a series that was evidently filtered already passes with no TR.
     """
     series = subject.series
+    volumes = subject.volume_count if series is None else len(series.values)
+    if 1 < volumes < MIN_VOLUMES:
+        raise CannotJudge(f"{volumes} volumes are too few to judge.")
     if subject.series_problem or series is None:
-        status = Status.ABSTAINED if subject.volume_count > 1 else Status.NEEDS_INPUT
+        status = Status.ABSTAINED if volumes > 1 else Status.NEEDS_INPUT
         reason = subject.series_problem or "This model needs a BOLD run or a regional series."
         raise CannotJudge(reason, status)
-    if len(series.values) < MIN_VOLUMES:
-        raise CannotJudge(f"{len(series.values)} volumes are too few to judge.")
     missing = [REGION_NAMES[index] for index in np.array(regions)[~series.covered[list(regions)]]]
     if len(missing) > MAX_MISSING_SHARE * len(regions):
         raise CannotJudge(

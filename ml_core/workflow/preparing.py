@@ -8,6 +8,7 @@ from ml_core.findings import InputError, warning
 from ml_core.io.confounds import read_confounds
 from ml_core.io.scan import read_scan
 from ml_core.models.registry import entry_for
+from ml_core.models.screening import MIN_VOLUMES
 from ml_core.preprocess.settings import Settings
 from ml_core.progress import SILENT, Progress
 from ml_core.subject import Subject
@@ -49,7 +50,8 @@ def prepare(subject: Subject, models: Sequence[str], progress: Progress = SILENT
     """
     kinds = {_kind_of(model) for model in models}
     steps = []
-    if "diagnosis" in kinds and is_worth_preprocessing(subject):
+    is_long_enough = subject.volume_count >= MIN_VOLUMES
+    if "diagnosis" in kinds and is_long_enough and is_worth_preprocessing(subject):
         steps.append(with_mni_signals)
     if "severity" in kinds and _has_unmeasured_t1(subject):
         steps.append(with_brain_volumes)

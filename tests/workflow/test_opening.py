@@ -11,6 +11,7 @@ from ml_core.values import Inputs
 from ml_core.workflow.classifying import classify
 from ml_core.workflow.demo import demo_subject
 from ml_core.workflow.opening import open_subject
+from ml_core.workflow.preparing import prepare
 
 
 def codes(holder):
@@ -59,3 +60,12 @@ def test_a_task_run_gets_its_answer_with_a_finding(planted_cohort, tmp_path):
         path = shutil.copy(planted_cohort.with_name("0.npy"), tmp_path / f"sub-1_task-{task}.npy")
         [result] = classify(open_subject(Inputs(path, tr=2)), ["connectome"])
         assert (result.status, "task_run" in codes(result)) == ("ok", expected)
+
+
+def test_a_raw_run_that_is_too_short_to_judge_is_not_preprocessed(shared_data):
+    subject = open_subject(
+        Inputs(shared_data / "formats" / "dicom" / "siemens_mosaic_axint36" / "dicom")
+    )
+    assert subject.needs_preprocessing
+    assert prepare(subject, ["connectome"]) is subject
+    assert "too few" in classify(subject, ["connectome"])[0].reason
