@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable
 from pathlib import Path
+from threading import Thread
 from typing import Any, Literal
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -75,8 +76,9 @@ class Preferences(QObject):
         }
         self._path = path
         self.problem = self._load(path) if path else ""  # why the saved settings were not used
+        self._saving: Thread | None = None
         self._unsaved = QTimer(self, singleShot=True, interval=SAVE_DELAY_MS)
-        self._unsaved.timeout.connect(self._save)
+        self._unsaved.timeout.connect(self._save_in_background)
         for observable, _ in self._fields.values():
             observable.changed.connect(self._unsaved.start)
 
@@ -95,6 +97,8 @@ class Preferences(QObject):
         self.plots.set(tuple(sorted({*self.plots.value} ^ {name})))
 
     def flush(self) -> None:
+        if self._saving:
+            self._saving.join()
         if self._unsaved.isActive():
             self._unsaved.stop()
             self._save()
@@ -131,6 +135,14 @@ class Preferences(QObject):
             return self._leave_alone(f"{path} is damaged")
         self._save()
         return f"The settings file was damaged, so defaults fill in for it; it is kept as {kept}."
+
+    def _save_in_background(self) -> None:
+        """Syncing to a busy disk can take a quarter of a second."""
+        if self._saving and self._saving.is_alive():
+            self._unsaved.start()
+        else:
+            self._saving = Thread(target=self._save, name="settings")
+            self._saving.start()
 
     def _save(self) -> None:
         if self._path is None:
