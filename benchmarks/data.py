@@ -23,7 +23,7 @@ def mni_run() -> Path:
 
 
 def large_run(volumes: int = 300) -> Path:
-    """91×109×91 in float32: with 300 volumes, 1.08 GB of voxels and about 350 MB on disk."""
+    """91×109×91 in float32: with 300 volumes, 1.08 GB of voxels and about 375 MB on disk."""
     path = GENERATED / f"large-{volumes}_bold.nii.gz"
     if not path.exists():
         with written_atomically(path) as scratch:

@@ -10,8 +10,9 @@ if ! command -v dpkg-query > /dev/null; then
 fi
 missing=
 for package in $wanted; do
-    dpkg-query --show --showformat '${Status}\n' "$package" 2> /dev/null | grep -q 'ok installed' \
-        || missing="$missing $package"
+    # Newer releases add t64 to some names.
+    dpkg-query --show --showformat '${Status}\n' "$package" "${package}t64" 2> /dev/null \
+        | grep -q 'ok installed' || missing="$missing $package"
 done
 [ -n "$missing" ] || exit 0
 if [ "$(id -u)" != 0 ]; then
