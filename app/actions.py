@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from app.commands import Command, CommandSource
@@ -14,7 +13,7 @@ from app.dialogs.help import AboutDialog, ShortcutSheet
 from app.state.display import AtlasShown
 from app.state.observable import Observable
 from app.state.preferences import PLOT_TITLES
-from ml_core.models.registry import MODELS
+from ml_core.models.registry import model_title
 
 if TYPE_CHECKING:
     from app.window import Window
@@ -152,7 +151,7 @@ def _models(window: Window) -> Iterator[Command]:
     run = partial(Command, "Models", enabled=lambda: session.subject is not None, group="run")
     yield run("Run &all", session.run_models, ("Ctrl+R",))
     for name in session.model_names:
-        title = MODELS[name].title if name in MODELS else _literal(Path(name).name)
+        title = _literal(model_title(name))
         yield run(title, partial(session.run_models, [name]), submenu="Run &one")
     yield Command("Models", "&Cancel, or dismiss a message", window.escape, ("Esc",), group="run")
     own = partial(Command, "Models", group="own models")

@@ -1,7 +1,6 @@
 """One model in a results panel: its button while it has not run, then its answer."""
 
 from collections.abc import Collection
-from pathlib import Path
 
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
@@ -15,15 +14,11 @@ from app.theme import plain_tip
 from app.views import wording
 from app.views.scales import BandScale, ShareBar
 from ml_core.findings import Finding, InputError
-from ml_core.models.registry import MODELS, entry_for
+from ml_core.models.registry import MODELS, entry_for, model_title
 from ml_core.models.result import Result, Status
 from ml_core.models.summary import mmse_line, prior_line
 
 MEMBER_TITLES = {name: entry.title for name, entry in MODELS.items()}
-
-
-def model_title(name: str) -> str:
-    return MODELS[name].title if name in MODELS else Path(name).name
 
 
 def model_kind(name: str) -> str:

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from app.panels.answer_row import AnswerRow, model_kind, model_title
+from app.panels.answer_row import AnswerRow, model_kind
 from app.panels.parts import Column, Notes, Panel, note, say, text
 from app.state.session import Session
 from app.views import wording
 from ml_core.findings import Finding, Level
+from ml_core.models.registry import model_title
 from ml_core.models.result import Result, Status
 
 SYNTHETIC = "synthetic"  # the code of a finding that the panel has its own mark for

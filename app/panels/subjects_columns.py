@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from app.state.study import StudyState
 from app.views import wording
 from ml_core.cohort.ratings import Grade
 from ml_core.io.names import natural_order
-from ml_core.models.registry import MODELS
+from ml_core.models.registry import model_title
 from ml_core.models.result import Status
 from ml_core.models.summary import percent
 
@@ -58,7 +57,7 @@ def columns_of(state: StudyState) -> list[Column]:
     if not state.session.preferences.blind.value:
         answered = {model for outcome in state.outcomes for model in outcome.answers}
         for model in filter(answered.__contains__, state.session.model_names):
-            title = MODELS[model].title if model in MODELS else Path(model).name
+            title = model_title(model)
             cell, words = partial(_answer, state, model), partial(_answer_words, state, model)
             columns.append(
                 Column(title, title, cell, WIDEST_ANSWERS.get(model, "Control 88%"), words)

@@ -7,7 +7,6 @@ from PySide6.QtWidgets import QWidget
 
 from app.commands import Command
 from app.panels import region_maps, why_scores
-from app.panels.answer_row import model_title
 from app.panels.model_card import ModelCard
 from app.panels.parts import (
     Column,
@@ -26,6 +25,7 @@ from app.panels.why_regions import brain_sections
 from app.state.session import Session
 from app.views import wording
 from app.views.expert_inputs import ExpertInputs
+from ml_core.models.registry import model_title
 from ml_core.models.result import Result, Status
 
 HINT = "Run a model, then choose Why beside its answer to see what it rests on."

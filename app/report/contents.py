@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from app.report.privacy import may_identify, with_stated_age
 from ml_core.cohort.ratings import Grade
 from ml_core.findings import Finding
-from ml_core.models.registry import MODELS
+from ml_core.models.registry import MODELS, model_title
 from ml_core.models.result import DEFAULT_AUTISM_PRIOR, Result
 from ml_core.regions import DMN_REGIONS
 from ml_core.subject import Subject
@@ -36,9 +35,7 @@ class Contents:
         return self._quoted(finding.message, f"{finding.code} (details left out).")
 
     def model_title(self, model: str) -> str:
-        if model in MODELS:
-            return MODELS[model].title
-        return "Own model" if self.anonymous else Path(model).name
+        return "Own model" if self.anonymous and model not in MODELS else model_title(model)
 
     def _quoted(self, sentence: str, withheld: str) -> str:
         if not self.anonymous:

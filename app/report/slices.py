@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from app.report.figures import label, rgb_image
 from app.report.layout import Block, Drawing, Style
+from app.state.grid import Grid
 from ml_core.arrays import Array, Floats
 from ml_core.signals.atlas import labels_on
 
@@ -42,7 +43,7 @@ def slice_row(
 ) -> Block:
     """`regions` to outline, in MNI space only. `with_profile` adds the slice that shows a face."""
     in_mni = regions is not None
-    box = MNI_BOX if in_mni else _bounds(volume, affine)
+    box = MNI_BOX if in_mni else Grid.of(volume, affine).bounds.T
     centre, size = box.mean(axis=1), np.ptp(box, axis=1)
     native = [*enumerate(centre), (2, centre[2] + size[2] / 5)]
     shades = _shades(volume)
@@ -53,12 +54,6 @@ def slice_row(
             unknown = cut.letters.replace("L", "?").replace("R", "?")
             cuts.append(cut if sides_known else _Cut(cut.pixels, unknown, cut.caption))
     return Drawing(HEIGHT, lambda painter, area: _paint(painter, area, cuts))
-
-
-def _bounds(volume: Floats, affine: Floats) -> Floats:
-    corners = np.array(list(np.ndindex(2, 2, 2))) * volume.shape - 0.5
-    mm = corners @ affine[:3, :3].T + affine[:3, 3]
-    return np.column_stack([mm.min(axis=0), mm.max(axis=0)])
 
 
 def _shades(volume: Floats) -> Floats:

@@ -42,14 +42,14 @@ def draw_calibration(axes: Axes, predictions: Predictions) -> None:
     _finish_square(axes, "Stated probability (dot area: people)", "Observed share")
 
 
-def save_plots(predictions: Predictions, folder: Path, title: str, prefix: str = "") -> None:
+def save_plots(predictions: Predictions, folder: Path, title: str) -> None:
     drawings = {"confusion": draw_confusion, "roc": draw_roc, "calibration": draw_calibration}
     for name, draw in drawings.items():
         figure = Figure(figsize=(5.5, 5), layout="constrained")
         axes = figure.subplots()
         draw(axes, predictions)
         axes.set_title(title)
-        figure.savefig(folder / f"{prefix}{name}.png", dpi=120)
+        figure.savefig(folder / f"{name}.png", dpi=120)
 
 
 def _finish_square(axes: Axes, across: str, up: str) -> None:

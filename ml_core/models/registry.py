@@ -48,6 +48,10 @@ def folder_of(model: str) -> Path:
     return resources.ROOT / "models" / model if model in MODELS else Path(model)
 
 
+def model_title(model: str) -> str:
+    return MODELS[model].title if model in MODELS else Path(model).name
+
+
 def read_manifest(folder: Path) -> dict[str, Any]:
     if not (folder / MANIFEST).is_file():
         raise InputError(

@@ -91,7 +91,7 @@ def _cached_derivatives(subject: Subject) -> Derivatives | None:
     path, t1 = subject.inputs.path, subject.inputs.t1
     try:
         return find_derivatives(path, t1, Settings(), subject.scan, confounds=subject.confounds)
-    except InputError:  # an unreadable T1 is reported when preprocessing needs it
+    except InputError:  # a newer release's record is reported when preprocessing needs it
         return None
 
 

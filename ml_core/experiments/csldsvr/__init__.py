@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from ml_core.evaluation import splits
 from ml_core.evaluation.people import People
 from ml_core.experiments.csldsvr.comparison import RATES, Row, compare, rates_of, sensitivity
+from ml_core.experiments.summaries import mean_and_sd
 from ml_core.findings import InputError
 from ml_core.io.tables import write_table
 from ml_core.models.csldsvr.estimator import Csldsvr, Edges
@@ -79,9 +80,8 @@ def _repeated(
 
 
 def _summary(rows: list[Row], keys: list[str], measures: Sequence[str]) -> pd.DataFrame:
-    summary = pd.DataFrame(rows).groupby(keys, sort=False)[list(measures)].agg(["mean", "std"])
-    summary.columns = [f"{measure}_{statistic}" for measure, statistic in summary.columns]
-    return summary.round(4).reset_index()
+    summary = mean_and_sd(pd.DataFrame(rows)[[*keys, *measures]], keys)
+    return summary.round(dict.fromkeys(summary.columns[len(keys) :], 4))
 
 
 def _draw(by_setting: pd.DataFrame, path: Path) -> None:

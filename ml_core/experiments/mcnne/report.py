@@ -11,6 +11,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from ml_core.experiments.mcnne.trials import FUSED, MIXTURE, SIMPLE, UNPRETRAINED
+from ml_core.experiments.summaries import mean_and_sd
 from ml_core.io.tables import write_table
 from ml_core.models.mcnne.grid import IMAGE_SHAPES
 
@@ -20,9 +21,7 @@ _TESTED = ("accuracy", "sensitivity", "specificity")
 
 def write_report(scores: pd.DataFrame, folder: Path) -> None:
     folds = figures_by_fold(scores)
-    summary = folds.drop(columns="fold").groupby(_KEYS, sort=False).agg(["mean", "std"])
-    summary.columns = [f"{measure}_{statistic}" for measure, statistic in summary.columns]
-    summary = summary.reset_index()
+    summary = mean_and_sd(folds.drop(columns="fold"), _KEYS)
     write_table(scores, folder / "scores.csv")
     write_table(summary.round(4), folder / "summary.csv")
     write_table(pd.DataFrame(t_tests(folds)).round(4), folder / "t_tests.csv")

@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ml_core.experiments.pft.classifiers import NEAREST, PLAIN_CNN, classifiers
+from ml_core.experiments.summaries import mean_and_sd
 from ml_core.io.tables import write_table
 from ml_core.models.pft.estimator import PAPER_PEOPLE
 from ml_core.models.pft.leak import LABELLINGS, SPLITS, Classifier, Pictures
@@ -47,9 +48,7 @@ def reproduce(
         del maps
         rows += [{"transform": transform.upper()} | row for row in trials]
 
-    summary = pd.DataFrame(rows).groupby(_KEYS, sort=False).agg(["mean", "std"])
-    summary.columns = [f"{measure}_{statistic}" for measure, statistic in summary.columns]
-    summary = summary.reset_index()
+    summary = mean_and_sd(pd.DataFrame(rows), _KEYS)
     write_table(summary.round(4), folder / "summary.csv")
     write_table(pd.DataFrame(rows).round(4), folder / "trials.csv")
     write_table(sample.people.table.filter(["subject", "site", "diagnosis"]), folder / "people.csv")

@@ -8,6 +8,7 @@ from scipy import fft, ndimage
 from ml_core.arrays import Floats, Integers
 from ml_core.models.mcnne.grid import GRID_AFFINE, GRID_SHAPE, painter
 from ml_core.progress import Progress
+from ml_core.quality.alignment import template_brain
 from ml_core.signals import atlas
 from ml_core.signals.cleaning import clean
 from ml_core.signals.regional import tissue_signals
@@ -84,8 +85,7 @@ class Reduction:
 
 def _brain_signals(scan: Scan, progress: Progress) -> tuple[Floats, Integers]:
     """Time by covered brain voxel, and which of them each voxel of the paper's grid shows."""
-    brain = atlas.tissue_maps()[3] > 0.5
-    inside = atlas.sample_nearest(brain, atlas.template().affine, scan.grid_shape, scan.affine)
+    inside = template_brain(scan.grid_shape, scan.affine)
     inside &= scan.stored.max(axis=3) > scan.stored.min(axis=3)
     signals = np.empty((scan.volume_count, inside.sum()), np.float32)
     for index in progress.each(range(scan.volume_count), "Smoothing volumes"):
