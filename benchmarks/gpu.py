@@ -19,7 +19,7 @@ from ml_core.models.pft import weights
 from ml_core.models.stored import distance_from_unaffected
 from ml_core.progress import SILENT
 from ml_core.training.dataset import Dataset, load_dataset, read_people
-from ml_core.training.train import make_estimator
+from ml_core.training.train import SETTLED, make_estimator
 from ml_core.workflow import classifying
 from ml_core.workflow.opening import open_subject
 
@@ -65,7 +65,7 @@ def _answers() -> Row:
 
 def _training(model: str, cohort: Path) -> Row:
     """Dropout draws other numbers on a GPU, so the yardstick is a CPU run with another seed."""
-    estimator = make_estimator(model)
+    estimator = make_estimator(model, SETTLED)
     people = read_people(estimator, [cohort])
     dataset = load_dataset(estimator, people.take(np.arange(min(len(people), TRAINED))))
     gpu, fast = _timed(True, partial(_held_out, model, dataset, 0))
@@ -82,7 +82,7 @@ def _training(model: str, cohort: Path) -> Row:
 
 
 def _held_out(model: str, dataset: Dataset[Any], seed: int) -> Floats:
-    estimator, fold = make_estimator(model, seed=seed), splits.holdout(dataset.people, 0)
+    estimator, fold = make_estimator(model, SETTLED, seed=seed), splits.holdout(dataset.people, 0)
     train = dataset.take(fold.train)
     estimator.fit(train.features, train.people, SILENT)
     return distance_from_unaffected(estimator.scores(dataset.take(fold.test).features))

@@ -3,7 +3,7 @@
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -28,6 +28,12 @@ def refuse_existing(path: Path) -> None:
     """Raise unless `path` is absent, an empty file or an empty folder."""
     if path.exists() and (any(path.iterdir()) if path.is_dir() else path.stat().st_size):
         raise InputError(f"{path} already exists: choose another name, or move it away first.")
+
+
+def refuse_input(path: Path, inputs: Iterable[Path]) -> None:
+    """Raise if `path` is one of these files under any name, even where replacing is allowed."""
+    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+        raise InputError(f"{path} is an input, and is never written over.")
 
 
 def refuse_unwritable(folder: Path) -> None:

@@ -28,9 +28,19 @@ class Progress:
         if self.is_cancelled():
             raise Cancelled
 
+    @property
+    def quiet(self) -> "Progress":
+        """Reports nothing, and can still be cancelled."""
+        return Progress(is_cancelled=self.is_cancelled)
+
     def part(self, start: float, end: float) -> "Progress":
         """A reporter whose 0 to 1 covers only this stretch of ours."""
         return replace(self, start=self._overall(start), end=self._overall(end))
+
+    def parts(self, items: Sequence[T]) -> Iterator[tuple[T, "Progress"]]:
+        """Each item, with a reporter for its equal share of ours."""
+        for index, item in enumerate(items):
+            yield item, self.part(index / len(items), (index + 1) / len(items))
 
     def each(self, items: Sequence[T], message: str) -> Iterator[T]:
         for index, item in enumerate(items):

@@ -122,3 +122,7 @@ class Inputs:
     series: str | None = None  # which series of a DICOM folder
     first_side: Side | None = None  # the side stored first, where the file does not say
     find_companions: bool = True
+
+    @property
+    def files(self) -> list[Path]:
+        return [each for each in (self.path, self.t1, self.confounds, self.morphometry) if each]

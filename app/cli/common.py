@@ -9,8 +9,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TextIO
 
-from ml_core.files import refuse_existing, refuse_unwritable
-from ml_core.findings import Finding, InputError
+from ml_core.files import refuse_existing, refuse_input, refuse_unwritable
+from ml_core.findings import Finding
 from ml_core.io.traits import OLDEST_AGE, sex_of
 from ml_core.models.registry import MODELS, folder_of, read_manifest
 from ml_core.progress import Progress
@@ -75,9 +75,10 @@ def add_output_argument(parser: argparse.ArgumentParser, metavar: str) -> None:
 
 def check_output(output: Path, inputs: Inputs, *, overwrite: bool) -> None:
     """Refuse before any work is done. Even `overwrite` never replaces an input."""
-    sources = (inputs.path, inputs.t1, inputs.confounds, inputs.morphometry)
-    if output.resolve() in [source.resolve() for source in sources if source]:
-        raise InputError(f"{output} is an input, and is never written over.")
+    if output.exists():
+        from ml_core.io.companions import find_companions
+
+        refuse_input(output, find_companions(inputs)[0].files)
     if not overwrite:
         refuse_existing(output)
     refuse_unwritable(output.parent)

@@ -29,7 +29,9 @@ def add_cohort_arguments(parser: argparse.ArgumentParser) -> None:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", type=str.lower, choices=MODELS)
     add_cohort_arguments(parser)
-    parser.add_argument("--recipe", default="shipped", help="shipped (the default) or paper")
+    parser.add_argument(
+        "--recipe", default="shipped", help="shipped (the default), settled or paper"
+    )
     parser.add_argument(
         "--set",
         dest="settings",

@@ -1,6 +1,7 @@
 """Saves a view's picture as PNG, or its numbers as TSV."""
 
 import re
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -8,12 +9,12 @@ from PySide6.QtGui import QColor, QImage, QPainter
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from app import theme
+from app.state.session import Session
 from app.views.base import Columns, View
 from app.views.drawing import Align
-from ml_core.files import written_atomically
+from ml_core.files import refuse_input, written_atomically
 from ml_core.findings import InputError
 from ml_core.progress import Progress
-from ml_core.subject import Subject
 
 CAPTION_HEIGHT = 20
 
@@ -53,6 +54,16 @@ def proposed_name(whose: str, what: str, suffix: str) -> str:
     return re.sub(r"[^\w-]+", "-", f"{whose}_{what}").strip("_-") + suffix
 
 
+def may_write(session: Session, path: Path, inputs: Iterable[Path]) -> bool:
+    """Tells the person if not."""
+    try:
+        refuse_input(path, inputs)
+    except InputError as error:
+        session.problem.emit(str(error))
+        return False
+    return True
+
+
 def _ask_where(view: View, suffix: str) -> tuple[Path, bool] | None:
     """The path, and whether the dialog has had the person agree to replace it."""
     subject = view.session.subject
@@ -63,14 +74,9 @@ def _ask_where(view: View, suffix: str) -> tuple[Path, bool] | None:
         return None
     is_whole = chosen.lower().endswith(suffix)
     path = Path(chosen if is_whole else chosen + suffix)
-    if subject and path.resolve() in [each.resolve() for each in _inputs_of(subject) if each]:
-        view.session.problem.emit(f"{path} is an input, and is never written over.")
+    if subject and not may_write(view.session, path, subject.inputs.files):
         return None
     return path, is_whole
-
-
-def _inputs_of(subject: Subject) -> tuple[Path | None, ...]:
-    return subject.inputs.path, subject.inputs.confounds, subject.inputs.morphometry
 
 
 def _captioned(view: View) -> QImage:

@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from app.commands import Command
+from app.dialogs.export import may_write
 from app.panels.subjects_rating import GRADE_KEYS, RatingBox
 from app.panels.subjects_report import ReportDialog, ask_where
 from app.state import study_work
@@ -78,12 +79,8 @@ class StudyCommands:
         path, study = ask_where(self._parent, title, name), self._state.study
         if path is None or study is None:
             return None
-        given = (run.inputs for run in study.runs)
-        files = {study.path}.union(*((i.path, i.confounds, i.morphometry) for i in given))
-        if path.exists() and any(each and each.exists() and path.samefile(each) for each in files):
-            self._session.problem.emit(f"{path} is an input, and is never written over.")
-            return None
-        return path
+        files = {study.path}.union(*(run.inputs.files for run in study.runs))
+        return path if may_write(self._session, path, files) else None
 
     def _export_ratings(self) -> None:
         self._box.save_note()

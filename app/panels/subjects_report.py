@@ -15,7 +15,7 @@ from PySide6.QtWidgets import (
 )
 
 from app import theme
-from app.dialogs.export import proposed_name
+from app.dialogs.export import may_write, proposed_name
 from app.state import work
 from app.state.session import Session
 from ml_core.cohort.ratings import Rating
@@ -71,7 +71,7 @@ class ReportDialog(QDialog):
     def _save(self) -> None:
         whose = "" if self.anonymous.isChecked() else self._subject.name
         path = ask_where(self, "Write a report", proposed_name(whose, "report", ".pdf"))
-        if path is None:
+        if path is None or not may_write(self._session, path, self._subject.inputs.files):
             return
         preferences, names = self._session.preferences, self._session.model_names
         opened, known, missing = self._subject, self._results, [] if self._blind else self._missing

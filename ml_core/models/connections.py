@@ -5,26 +5,34 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import cache
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from ml_core.arrays import Floats
 from ml_core.evaluation.people import People
-from ml_core.findings import Finding, info
+from ml_core.findings import Finding, InputError, info
+from ml_core.models.choosing import Chosen, stepwise
 from ml_core.models.contract import Estimator, Learned
 from ml_core.models.controls import Controls
 from ml_core.models.result import Evidence
-from ml_core.models.ridge import Ridge
+from ml_core.models.ridge import Prior, Problem, Ridge
 from ml_core.progress import SILENT, Progress
 from ml_core.signals.connectivity import from_edges, over_atlas, to_edges
 from ml_core.subject import Subject
 
+DESIGNED_ON_ABIDE = (
+    "Settings are chosen inside each training fold, but the method and its candidate settings "
+    "were designed on ABIDE I, so a record measured there may still be a little high."
+)
 AUTISM_LIMITS = (
     "It tells research volunteers with an autism diagnosis from volunteers with none, and has not "
-    "been tested against other conditions. The two groups overlap widely. The recipe was chosen "
-    "on 900 people of ABIDE I, so a record measured on them is a little optimistic."
+    "been tested against other conditions. The two groups overlap widely. "
+    f"{DESIGNED_ON_ABIDE}"
 )
+# In the merit of a choice, 0.1 of correlation between a person's runs is worth 0.01 of AUC.
+_WORTH_OF_AGREEMENT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +52,24 @@ class ConnectionModel(Estimator[Run]):
     class_order = ("control", "asd")
     limits = AUTISM_LIMITS
 
+    reading: ClassVar[tuple[str, ...]]  # the searched settings on which a run's vector depends
+    searched: ClassVar[tuple[str, ...]] = ("age_trend", "age_share", "run_share", "penalty")
+
     use_age: bool = True
+    evened: tuple[bool, ...] = (False, True)  # every volume as strong as the next
+    age_trend: tuple[bool, ...] = (False, True)  # these four are a `Prior`
+    age_share: tuple[float, ...] = (0.0, 0.2, 0.4, 0.8)
+    run_share: tuple[float, ...] = (1.0, 0.1, 0.015)
+    penalty: tuple[float, ...] = (2.0, 0.5, 1.0, 4.0, 8.0)
+
+    def __post_init__(self) -> None:
+        for setting, is_valid, wanted in (
+            ("age_share", min(self.age_share) >= 0, "of 0 or more"),
+            ("run_share", 0 < min(self.run_share) <= max(self.run_share) <= 1, "above 0, up to 1"),
+            ("penalty", min(self.penalty) > 0, "above 0"),
+        ):
+            if not is_valid:
+                raise InputError(f"The setting {setting} takes numbers {wanted}.")
 
     @property
     @abstractmethod
@@ -58,11 +83,38 @@ class ConnectionModel(Estimator[Run]):
     def by_connection(self, contributions: Floats) -> Floats:
         """A vector's parts of the score, as a symmetric matrix between the `nodes`."""
 
+    def adopt(self, chosen: Chosen, runs: Sequence[Run], people: People) -> None:
+        """Be ready to give vectors under these settings."""
+        self.chosen_ = chosen
+
+    def describe_classifier(self) -> str:
+        prior = Prior.among(self.chosen_)
+        return (
+            f"A ridge classifier weighs their deviation from what is usual"
+            f"{' at that age' if prior.age_trend else ''}"
+            f"{', with weights that vary with age' if prior.age_share else ''}."
+        )
+
     def fit(self, features: Sequence[Run], people: People, progress: Progress) -> None:
         self.controls_ = Controls.of(np.array([to_edges(run.matrix) for run in features]), people)
-        vectors = self._vectors(features, progress.part(0, 0.5))
-        ages = self._ages(features)
-        self.ridge_ = Ridge.fit(vectors, ages, people, self.seed, progress.part(0.5, 1))
+        ages, candidates = self._ages(features), self.candidates
+        if len(np.unique(ages[np.isfinite(ages)])) < 2:
+            candidates |= {"age_trend": (False,), "age_share": (0.0,)}
+
+        @cache
+        def problem(*reading: Any) -> Problem:
+            self.adopt(dict(zip(self.reading, reading, strict=True)), features, people)
+            return Problem(self._vectors(features, progress.quiet), ages, people, self.seed)
+
+        def under(chosen: Chosen) -> Problem:
+            return problem(*(chosen[name] for name in self.reading))
+
+        def merit(trial: Chosen) -> float:
+            return merit_of(people, under(trial).held_out(Prior.among(trial)))
+
+        chosen = stepwise(candidates, merit, progress)
+        self.ridge_ = under(chosen).solve(Prior.among(chosen))
+        self.adopt(chosen, features, people)
 
     def scores(self, features: Sequence[Run]) -> Floats:
         return self.ridge_.scores(self._vectors(features), self._ages(features))
@@ -84,13 +136,14 @@ class ConnectionModel(Estimator[Run]):
     def evidence(self, subject: Subject, features: Run, progress: Progress) -> Evidence:
         [parts] = self.ridge_.contributions(self._vectors([features]), self._ages([features]))
         connections = over_atlas(self.by_connection(parts), self.nodes, unused=0.0)
+        reads_age = self.chosen_["age_trend"] or self.chosen_["age_share"]
         note = "The age is unknown, so the model estimated it from the connections."
         return Evidence(
             region_weights=connections.sum(axis=1) / 2,
             connection_weights=connections,
             connectivity=over_atlas(features.matrix, self.nodes),
             reference_connectivity=over_atlas(from_edges(self.controls_.mean, 1.0), self.nodes),
-            notes=(note,) if features.age is None and np.ptp(self.ridge_.ages) else (),
+            notes=(note,) if features.age is None and reads_age else (),
         )
 
     def held_out_values(self, features: Sequence[Run]) -> dict[str, Floats]:
@@ -115,6 +168,14 @@ class ConnectionModel(Estimator[Run]):
 
     def _ages(self, runs: Sequence[Run]) -> Floats:
         return np.array([run.age if self.use_age else None for run in runs], dtype=float)
+
+
+def merit_of(people: People, scores: Floats) -> float:
+    """Of held-out scores: their AUC, and a little for a person's runs agreeing."""
+    from sklearn.metrics import roc_auc_score
+
+    auc = roc_auc_score(people.labels, scores, sample_weight=people.weights)
+    return float(auc + _WORTH_OF_AGREEMENT * sum(agreement_between_runs(people, scores).values()))
 
 
 def agreement_between_runs(people: People, scores: Floats) -> dict[str, float]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 from ml_core.arrays import Array, Floats
 from ml_core.evaluation.people import People
 from ml_core.findings import Finding
+from ml_core.models.choosing import Searching
 from ml_core.models.result import Evidence, Result, Status
 from ml_core.progress import Progress
 from ml_core.subject import Subject
@@ -37,7 +38,7 @@ class Learned:
 
 
 @dataclass(eq=False)
-class Estimator(ABC, Generic[Features]):
+class Estimator(Searching, ABC, Generic[Features]):
     """One method. Dataclass fields are its settings (JSON scalars or tuples of them).
 
     What `fit` learns goes into attributes that end in an underscore.

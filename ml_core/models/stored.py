@@ -107,6 +107,7 @@ class Model:
             "format_version": registry.FORMAT_VERSION,
             "model": self.estimator.name,
             "settings": asdict(self.estimator),
+            "chosen": self.estimator.chosen_,
             "classes": self.classes,
             "calibration": asdict(self.calibration),
             "training_range": self.training_range and asdict(self.training_range),
@@ -130,6 +131,7 @@ class Model:
         files = _verified_files(folder, manifest)
         estimator_class = registry.MODELS[manifest["model"]].estimator_class()
         estimator = estimator_class(**_fields(manifest["settings"]))
+        estimator.chosen_ = manifest["chosen"]
         arrays = safetensors.load(files[_WEIGHTS])
         keys = [name.removeprefix(_HELD_OUT) for name in arrays if name.startswith(_HELD_OUT)]
         held_out = {key: arrays.pop(_HELD_OUT + key) for key in keys}
@@ -168,9 +170,9 @@ def _json_bytes(value: object) -> bytes:
 
 
 def _fields(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: with_tuples(value) for name, value in fields.items()}
+    return {name: _with_tuples(value) for name, value in fields.items()}
 
 
-def with_tuples(value: object) -> object:
+def _with_tuples(value: object) -> object:
     """JSON gives lists where settings hold tuples."""
-    return tuple(map(with_tuples, value)) if isinstance(value, list) else value
+    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value

@@ -5,12 +5,12 @@ from __future__ import annotations
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from ml_core.arrays import Array
+from ml_core.arrays import Array, Floats
 from ml_core.files import cache_folder, written_atomically
 from ml_core.findings import Finding, InputError, info, warning
 from ml_core.preprocess.child import run_in_child
@@ -19,6 +19,12 @@ from ml_core.values import Scan
 
 TISSUE_NAMES = {1: "CSF", 2: "Grey matter", 3: "White matter"}  # the values of a segmentation
 FORMAT_VERSION = 1  # of the cache; raise it when the measurement changes
+
+# CSF is counted below each depth, after each blur. `reproduce severity` chooses among them.
+DEPTHS_MM = (0, 5, 10, 15)
+BLURS_MM = (0, 2, 4, 6)
+# How dark a sulcus looks depends on the scan's sharpness. Deep spaces, once blurred, hardly do.
+DEEP_CSF = (DEPTHS_MM.index(10), BLURS_MM.index(4))
 
 # nWBV against the logarithm of the deep CSF's share, in ten OASIS-1 heads. The error is the upper
 # 95% limit of the leave-one-out SD, rounded up. `reproduce severity` measures all three.
@@ -42,6 +48,7 @@ class BrainVolumes:
     segmentation: Scan  # on the grid of `t1`; 0 or a key of TISSUE_NAMES
     problem: str = ""
     findings: tuple[Finding, ...] = ()
+    csf_shares: Floats = field(default_factory=lambda: np.empty((0, 0)))  # by depth and blur
 
 
 def estimate_brain_volumes(t1: Scan, progress: Progress = SILENT) -> BrainVolumes:
@@ -102,7 +109,7 @@ def _volumes(t1: Scan, measured: Mapping[str, Array]) -> BrainVolumes:
     )
     voxel_ml = float(head.voxel_mm.prod()) / 1000
     csf, grey, white = (voxel_ml * int((tissues.stored == label).sum()) for label in TISSUE_NAMES)
-    nwbv = NWBV_OFFSET + NWBV_SLOPE * float(np.log(measured["deep_csf_share"]))
+    nwbv = NWBV_OFFSET + NWBV_SLOPE * float(np.log(measured["csf_shares"][DEEP_CSF]))
     if problem := str(measured["problem"]):
         finding = warning("t1_not_measured", problem)
     else:
@@ -111,4 +118,6 @@ def _volumes(t1: Scan, measured: Mapping[str, Array]) -> BrainVolumes:
             "from ten heads of one scanner; hydrocephalus, a cyst or an infarct lowers it too."
         )
         finding = info("t1_nwbv_estimated", message)
-    return BrainVolumes(nwbv, grey, white, csf, head, tissues, problem, (finding,))
+    return BrainVolumes(
+        nwbv, grey, white, csf, head, tissues, problem, (finding,), measured["csf_shares"]
+    )

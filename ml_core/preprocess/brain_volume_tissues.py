@@ -5,6 +5,7 @@ from scipy import ndimage
 
 from ml_core.arrays import Array, Floats
 from ml_core.findings import InputError
+from ml_core.preprocess.brain_volume import BLURS_MM, DEPTHS_MM
 from ml_core.preprocess.brain_volume_placing import placed
 from ml_core.preprocess.images import Image, blurred, coarsened, transformed
 from ml_core.preprocess.registration import bias_corrected, fit_warp
@@ -16,9 +17,6 @@ from ml_core.values import Scan
 GRID_MM = 1.5
 RIM_MM = 6  # registration sees this far beyond the brain: the dark skull, but not the scalp
 SHELL_MM = 20  # the outer brain, where wide ventricles do not spoil the likeness to the template
-# How dark a sulcus looks depends on the scan's sharpness. Deep spaces, once blurred, hardly do.
-DEEP_MM = 10
-BLUR_MM = 4
 # Below grey matter's brightness, in units of its contrast with white matter: where a voxel starts
 # to count as CSF, and where it is all CSF.
 CSF_RAMP = (0.3, 1.1)
@@ -48,11 +46,10 @@ def measure(t1: Scan, progress: Progress) -> dict[str, Array]:
         raise InputError(f"{t1.name} does not show a whole brain with the contrast of a T1.")
     origins = warp.to_fixed(head.points())
     brain = target.with_voxels(brain_map).at(origins) > 0.5
-    deep = target.with_voxels(depth).at(origins) > DEEP_MM
+    own_depth = target.with_voxels(depth).at(origins)
     start, full = (grey - below * (white - grey) for below in CSF_RAMP)
-    deep_csf = np.clip((start - blurred(head, BLUR_MM)[deep]) / (start - full), 0, 1).sum(
-        dtype=float
-    )
+    as_csf = [np.clip((start - blurred(head, mm)) / (start - full), 0, 1) for mm in BLURS_MM]
+    deep_csf = [[each[own_depth > mm].sum(dtype=float) for each in as_csf] for mm in DEPTHS_MM]
     # Fixed by the template's tissue cores: clustering moves the CSF class into grey matter in a
     # young brain, which has little CSF.
     borders = grey + (white - grey) * np.array([-0.5, 0.5])
@@ -62,7 +59,7 @@ def measure(t1: Scan, progress: Progress) -> dict[str, Array]:
         "head": np.clip(head.voxels * WHITE_LEVEL / white, 0, 255).astype(np.uint8),
         "tissues": tissues,
         "affine": head.affine,
-        "deep_csf_share": np.array(max(deep_csf / brain.sum(), LEAST_DEEP_CSF)),
+        "csf_shares": np.maximum(np.array(deep_csf) / brain.sum(), LEAST_DEEP_CSF),
         "problem": np.array(_problem(warp, _likeness(warped, target, depth), missing)),
     }
 

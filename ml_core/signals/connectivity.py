@@ -34,24 +34,25 @@ def without_mean_signal(series: RegionalSeries, regions: Sequence[int]) -> Float
     return standardised(signals - np.outer(mean, mean @ signals / power))
 
 
-def evened_signals(series: RegionalSeries, regions: Sequence[int]) -> Floats:
-    """`without_mean_signal`, with every volume as strong as the next and censored ones zero.
+def weighed_signals(series: RegionalSeries, regions: Sequence[int], *, evened: bool) -> Floats:
+    """`without_mean_signal`, with censored volumes zero. Each column's mean square is 1.
 
-    A jolt of the head then weighs no more than a quiet moment. Each column's mean square is 1.
+    Evened, every volume is as strong as the next, so a jolt weighs no more than a quiet moment.
     """
     signals = without_mean_signal(series, regions)
-    strength = np.sqrt(np.nansum(signals**2, axis=1))
-    if series.censored is not None:
-        strength[series.censored] = 0
-    signals /= np.where(strength > 0, strength, np.inf)[:, None]
+    kept = np.ones(len(signals), bool) if series.censored is None else ~series.censored
+    if evened:
+        strength = np.sqrt(np.nansum(signals**2, axis=1))
+        signals /= np.where(strength > 0, strength, np.inf)[:, None]
+    else:
+        signals -= signals[kept].mean(axis=0)
+    signals *= kept[:, None]
     return np.asarray(signals / np.sqrt((signals**2).mean(axis=0)))
 
 
-def correlations(series: RegionalSeries, regions: Sequence[int]) -> Floats:
-    """Pearson correlations without the mean signal, over the volumes that were not censored."""
-    signals = without_mean_signal(series, regions)
-    if series.censored is not None and series.censored.any():
-        signals = standardised(signals[~series.censored])
+def correlations(series: RegionalSeries, regions: Sequence[int], *, evened: bool = False) -> Floats:
+    """Of `weighed_signals`. Not evened, they are Pearson's over the volumes not censored."""
+    signals = weighed_signals(series, regions, evened=evened)
     return np.asarray(signals.T @ signals / len(signals))
 
 

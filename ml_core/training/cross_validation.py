@@ -11,6 +11,7 @@ from ml_core.evaluation.metrics import Predictions
 from ml_core.evaluation.people import People
 from ml_core.evaluation.splits import Fold
 from ml_core.findings import InputError
+from ml_core.models.choosing import Chosen
 from ml_core.models.contract import CannotJudge, Estimator, Features
 from ml_core.models.screening import TrainingRange, Vitals
 from ml_core.progress import SILENT, Progress
@@ -29,6 +30,7 @@ class HeldOut:
     scores: Floats
     values: Mapping[str, Floats]  # the estimator's `held_out_values`
     in_range: Mask  # whether the fold's training range would have let the model answer
+    choices: Sequence[Chosen]  # what each fold's fit chose
 
     def predictions(self) -> Predictions:
         people = self.people
@@ -42,16 +44,16 @@ def cross_validate(
     folds: Sequence[Fold],
     progress: Progress = SILENT,
 ) -> HeldOut:
-    scores, values, in_range = [], [], []
-    for number, fold in enumerate(folds):
-        part = progress.part(number / len(folds), (number + 1) / len(folds))
-        part(0, f"Fold {number + 1} of {len(folds)}")
+    scores, values, in_range, choices = [], [], [], []
+    for number, (fold, part) in enumerate(progress.parts(folds), 1):
+        part(0, f"Fold {number} of {len(folds)}")
         train, test = dataset.take(fold.train), dataset.take(fold.test)
         fitted = estimator.unfitted()
         seen, people = _classes_present(train.people)
         fitted.fit(train.features, people, part)
         scores.append(_widened(fitted.scores(test.features), seen, len(test.people.classes)))
         values.append(fitted.held_out_values(test.features))
+        choices.append(fitted.choices())
         limits = training_range(train)
         in_range += [_is_within(limits, vitals) for vitals in test.vitals]
 
@@ -64,6 +66,7 @@ def cross_validate(
         np.concatenate(scores)[order],
         {name: np.concatenate([each[name] for each in values])[order] for name in values[0]},
         np.array(in_range)[order],
+        choices,
     )
 
 

@@ -70,7 +70,7 @@ def load_dataset(
     has_files = "path" in people.table
     measures = [] if has_files else table_measures(people.table)
     kept, features, vitals, left_out = [], [], [], {}
-    quiet = Progress(is_cancelled=progress.is_cancelled)
+    quiet = progress.quiet
     for index in progress.each(range(len(rows)), "Reading the cohort"):
         try:
             if has_files:

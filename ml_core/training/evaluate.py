@@ -98,6 +98,7 @@ def evaluate(
         "model": estimator.name,
         "protocol": protocol.describe(fold_count),
         "settings": asdict(estimator),
+        "chosen_by_fold": held_out.choices,
         "class_counts": class_counts(people),
         **summary(predictions, seed),
         "answered": answered_share(dataset, held_out),

@@ -37,9 +37,9 @@ def train_consensus(
             model = Model.load(registry.folder_of(name))
             dataset = load_dataset(model.estimator, people, part)
         else:
-            member = make_estimator(name, seed=estimator.seed)
+            member = make_estimator(name, estimator.member_recipe, seed=estimator.seed)
             dataset = load_dataset(member, people, part.part(0, 0.2))
-            card_of_member = card | {"recipe": "shipped"}
+            card_of_member = card | {"recipe": estimator.member_recipe}
             model = members[name] = train(member, dataset, part.part(0.2, 1), **card_of_member)
         scores = model.held_out.get(cohort_key(dataset.people))
         if scores is None:
@@ -70,7 +70,7 @@ def evaluate_consensus(
         people = replace(people, labels=people.labels[splits.swapped_between_people(people, seed)])
         protocol = Protocol.KFOLD
 
-    members = [make_estimator(name, seed=seed) for name in MEMBERS]
+    members = [make_estimator(name, estimator.member_recipe, seed=seed) for name in MEMBERS]
     datasets = [
         load_dataset(member, people, part)
         for member, (_, part) in zip(members, _each_member(progress.part(0, 0.2)), strict=True)
@@ -136,5 +136,4 @@ def _numbered(people: People) -> People:
 
 
 def _each_member(progress: Progress) -> list[tuple[str, Progress]]:
-    share = 0.95 / len(MEMBERS)
-    return [(name, progress.part(i * share, (i + 1) * share)) for i, name in enumerate(MEMBERS)]
+    return list(progress.part(0, 0.95).parts(MEMBERS))

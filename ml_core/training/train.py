@@ -1,6 +1,7 @@
 """Train a model: judge it on people it has not seen, calibrate it, then fit it on everyone."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
@@ -13,14 +14,16 @@ from ml_core.evaluation.card import Card
 from ml_core.evaluation.metrics import record_of
 from ml_core.evaluation.people import People
 from ml_core.findings import InputError
+from ml_core.models.choosing import Chosen
 from ml_core.models.contract import Estimator, Features
-from ml_core.models.registry import MODELS
-from ml_core.models.stored import Model, cohort_key, distance_from_unaffected, with_tuples
+from ml_core.models.registry import MODELS, folder_of, read_manifest
+from ml_core.models.stored import Model, cohort_key, distance_from_unaffected
 from ml_core.progress import SILENT, Progress
 from ml_core.training.cross_validation import answered_share, cross_validate, training_range
 from ml_core.training.dataset import Dataset, class_counts
 from ml_core.training.terms import UNSTATED_TERMS
 
+SETTLED = "settled"  # the recipe that takes over the shipped model's choices, with no search
 _SEEDS = 2**31
 
 
@@ -29,14 +32,14 @@ def make_estimator(
 ) -> Estimator[Any]:
     """An unfitted estimator with a recipe's settings, less those that `settings` replaces."""
     estimator_class = MODELS[name].estimator_class()
-    if recipe not in estimator_class.recipes:
-        raise InputError(
-            f"{name} has no recipe '{recipe}'; it has {', '.join(estimator_class.recipes)}."
-        )
+    recipes = dict.fromkeys([*estimator_class.recipes, SETTLED])
+    if recipe not in recipes:
+        raise InputError(f"{name} has no recipe '{recipe}'; it has {', '.join(recipes)}.")
     known = [field.name for field in fields(estimator_class)]
     if unknown := set(settings or ()) - set(known):
         raise InputError(f"{name} has no setting '{min(unknown)}'; it has {', '.join(known)}.")
-    estimator = estimator_class(**{"seed": seed, **estimator_class.recipes[recipe]})
+    own = estimator_class.recipes[recipe] if recipe in estimator_class.recipes else _settled(name)
+    estimator = estimator_class(**{"seed": seed, **own})
     changes = {
         key: _like(getattr(estimator, key), value, key) for key, value in (settings or {}).items()
     }
@@ -46,13 +49,21 @@ def make_estimator(
     return estimator
 
 
+def _settled(name: str) -> dict[str, Any]:
+    chosen = read_manifest(folder_of(name))["chosen"]
+    return {setting: (value,) for setting, value in chosen.items()}
+
+
 def _like(current: object, value: object, setting: str) -> Any:
     """`value` as the type that this setting has."""
     if isinstance(current, tuple):
-        return with_tuples(value if isinstance(value, list | tuple) else [value])
+        values = value if isinstance(value, list | tuple) else [value]
+        if not values:
+            raise InputError(f"The setting {setting} needs one value or more.")
+        return tuple(_like(current[0], each, setting) for each in values)
     if isinstance(current, float) and type(value) is int:
         return float(value)
-    if None not in (current, value) and not isinstance(current, type(value)):
+    if current is not None and type(current) is not type(value):
         raise InputError(f"The setting {setting} takes a value like {current!r}, not {value!r}.")
     return value
 
@@ -85,7 +96,8 @@ def train(
         program_version=__version__,
         further_figures={"Share of rows answered": answered_share(dataset, held_out)}
         | estimator.further_figures(people, held_out.values)
-        | estimator.cohort_figures(dataset.features, people, progress.part(1, 1)),
+        | estimator.cohort_figures(dataset.features, people, progress.part(1, 1))
+        | _agreement(estimator.choices(), held_out.choices),
     )
     distances = distance_from_unaffected(held_out.scores)
     return Model(
@@ -100,6 +112,15 @@ def train(
         card,
         {cohort_key(people): held_out.scores},
     )
+
+
+def _agreement(final: Chosen, by_fold: Sequence[Chosen]) -> dict[str, float]:
+    return {
+        f"Share of folds that also chose {name} = {json.dumps(value)}": float(
+            np.mean([each[name] == value for each in by_fold])
+        )
+        for name, value in final.items()
+    }
 
 
 def describe_population(people: People, cohort_name: str = "") -> str:

@@ -46,8 +46,7 @@ def classify(
     # Members run once, and before the model that combines them.
     order = list(dict.fromkeys(each for model in models for each in (*_members(model), model)))
     results: dict[str, Result] = {}
-    for index, model in enumerate(order):
-        part = progress.part(index / len(order), (index + 1) / len(order))
+    for model, part in progress.parts(order):
         results[model] = _result(subject, model, [results[each] for each in _members(model)], part)
         if on_result and model in models:
             on_result(results[model])

@@ -9,6 +9,7 @@ from ml_core.io.confounds import read_confounds
 from ml_core.io.scan import read_scan
 from ml_core.models.registry import entry_for
 from ml_core.models.screening import MIN_VOLUMES
+from ml_core.models.severity.measures import is_enough
 from ml_core.preprocess.settings import Settings
 from ml_core.progress import SILENT, Progress
 from ml_core.subject import Subject
@@ -55,8 +56,8 @@ def prepare(subject: Subject, models: Sequence[str], progress: Progress = SILENT
         steps.append(with_mni_signals)
     if "severity" in kinds and _has_unmeasured_t1(subject):
         steps.append(with_brain_volumes)
-    for index, step in enumerate(steps):
-        subject = step(subject, progress.part(index / len(steps), (index + 1) / len(steps)))
+    for step, part in progress.parts(steps):
+        subject = step(subject, part)
     return subject
 
 
@@ -95,4 +96,4 @@ def is_worth_preprocessing(subject: Subject) -> bool:
 def _has_unmeasured_t1(subject: Subject) -> bool:
     has_t1 = subject.inputs.t1 is not None or (subject.scan and subject.volume_count == 1)
     tried = subject.brain_volumes or any(each.code == _T1_UNUSABLE for each in subject.findings)
-    return bool(has_t1 and not tried and subject.morphometry is None)
+    return bool(has_t1 and not tried and not is_enough(subject.morphometry))

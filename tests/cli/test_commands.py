@@ -53,6 +53,15 @@ def test_signals_replaces_no_file_unasked_and_never_its_input(boldscope, planted
     assert output.read_bytes() == written
 
 
+def test_signals_never_replaces_confounds_that_it_found_itself(boldscope, mni_run, tmp_path):
+    scan = tmp_path / "sub-01_task-rest_space-MNI152NLin2009cAsym_desc-preproc_bold.nii.gz"
+    scan.write_bytes(mni_run.read_bytes())
+    confounds = tmp_path / "sub-01_task-rest_desc-confounds_timeseries.tsv"
+    confounds.write_text("mine")
+    done = boldscope("signals", scan, "-o", confounds, "--overwrite")
+    assert (done.status, "is an input" in done.err, confounds.read_text()) == (2, True, "mine")
+
+
 def test_every_model_answers_for_the_real_run(boldscope, mni_run, freesurfer_subject):
     done = boldscope("classify", mni_run, "--morphometry", freesurfer_subject, "--json")
     results = {result["model"]: result for result in json.loads(done.out)["results"]}

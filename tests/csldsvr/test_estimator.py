@@ -45,6 +45,7 @@ def series():
 def test_it_finds_the_subtypes_says_why_and_survives_storage(series, kernel):
     estimator, features = fitted_on(Csldsvr(kernels=(kernel,), widths=(1.0,)), series)
     copy = estimator.unfitted()
+    copy.chosen_ = estimator.chosen_
     copy.restore(estimator.learned())
     assert np.array_equal(copy.scores(features), estimator.scores(features))
     assert np.mean(copy.scores(features[SEEN:]).argmax(axis=1) == LABELS[SEEN:]) > 0.9
@@ -77,7 +78,7 @@ def test_site_offsets_keep_it_from_learning_the_scanner(series):
     labels = np.where(at_marked_site, 2, np.arange(72) // 6 % 2)
     pull = {}
     for offsets in (True, False):
-        estimator = Csldsvr(site_offsets=offsets, penalties=(1.0,))
+        estimator = Csldsvr(site_offsets=(offsets,), penalties=(1.0,))
         estimator, features = fitted_on(
             estimator, series, labels, at_marked_site[:SEEN].astype(str)
         )
@@ -103,7 +104,9 @@ def test_a_control_needs_no_subtype_and_pdd_nos_is_left_out():
     assert Csldsvr().labels(table) == ["control", None, None, "asperger"]
 
 
-@pytest.mark.parametrize("setting", [{"kernels": "cubic"}, {"penalties": 0}, {"widths": "wide"}])
+@pytest.mark.parametrize(
+    "setting", [{"kernels": "cubic"}, {"penalties": 0}, {"widths": "wide"}, {"shrinkage": 0}]
+)
 def test_a_wrong_setting_gets_a_sentence(setting):
     with pytest.raises(InputError, match=next(iter(setting))):
         make_estimator("csldsvr", settings=setting)

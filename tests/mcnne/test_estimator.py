@@ -24,7 +24,7 @@ from ml_core.workflow.demo import network_signals
 
 PLANTED = [16, 28, 80]
 LABELS = np.arange(40) % 2
-SMALL = {"pretraining_images": 4, "filters": (8, 10)}
+SMALL = {"pretraining_images": 4, "filters": (8, 10), "components": (80,), "epochs": (4,)}
 
 
 def subject_of(values, scan=None):
@@ -46,6 +46,7 @@ def auc_after(count, estimator, runs):
 
 def restored(estimator):
     copy = estimator.unfitted()
+    copy.chosen_ = estimator.chosen_
     copy.restore(estimator.learned())
     return copy
 
@@ -76,7 +77,8 @@ def test_it_finds_the_effect_in_unseen_people_and_survives_storage(fitted, runs)
 def test_evidence_names_the_planted_regions_and_adds_up_to_the_score(fitted, runs, series):
     evidence = fitted.evidence(subject_of(series[25]), runs[25], SILENT)
     assert evidence.region_weights.argmax() in PLANTED
-    usual = Run(replace(runs[25].regions, peaks=fitted.usual_.mean))
+    reduction = fitted.reduction(fitted.chosen_)
+    usual = Run({reduction: replace(runs[25].regions[reduction], peaks=fitted.usual_.mean)}, {})
     own, usuals = np.diff(fitted.scores([runs[25], usual]))[:, 0]
     assert evidence.region_weights.sum() == pytest.approx(own - usuals, rel=0.15)
     assert {axis: image.shape for axis, image in evidence.images.items()} == IMAGE_SHAPES
@@ -106,9 +108,10 @@ def test_it_abstains_when_the_regions_strengths_are_lost(fitted, series):
 
 
 @pytest.mark.parametrize("frozen", [True, False])
-def test_fine_tuning_changes_the_convolutions_only_if_they_are_not_frozen(runs, frozen):
+def test_fine_tuning_changes_the_convolutions_only_if_they_are_not_frozen(series, frozen):
     settings = {"filters": 8, "pretraining_images": 2, "time_points": 2, "epochs": 1, "batch": 2}
     estimator = make_estimator("mcnne", "paper", settings | {"frozen": frozen})
+    runs = [estimator.features(subject_of(values), SILENT) for values in series[:8]]
     people = people_of(LABELS[:8])
     pretrained = estimator.pretrain(runs[:8], people, SILENT)
     estimator.fine_tune(pretrained, runs[:8], people, SILENT)
@@ -117,6 +120,15 @@ def test_fine_tuning_changes_the_convolutions_only_if_they_are_not_frozen(runs, 
         for mixtures in (pretrained, estimator.axes_.mixtures)
     )
     assert torch.equal(before, after) == frozen
+
+
+def test_the_papers_recipe_learns_an_effect_that_its_slices_show(series):
+    """On ABIDE it stays at chance; this tells a weak signal from a broken network."""
+    estimator = make_estimator("mcnne", "paper", {"pretraining_images": 60})
+    louder = series.copy()
+    louder[np.ix_(LABELS == 1, range(120), range(30, 36))] *= 2  # the cingulate, on the midline
+    runs = [estimator.features(subject_of(values), SILENT) for values in louder]
+    assert auc_after(24, fitted_on(runs, estimator), runs) > 0.9
 
 
 def test_training_can_be_cancelled(runs):

@@ -25,7 +25,7 @@ def test_a_cohort_with_few_children_is_judged_as_a_whole(plan):
 
 def test_a_trial_scores_every_variant_on_the_people_held_out(plan, monkeypatch):
     monkeypatch.setattr(training, "_FEWEST_STEPS", 1)
-    brief = replace(plan[0].estimator, epochs=1, pretraining_images=4)
+    brief = replace(plan[0].estimator, epochs=(1,), pretraining_images=4)
     scores = replace(plan[0], estimator=brief).scores(SILENT)
     assert set(scores["subject"]) == set(plan[0].dataset.people.subjects[plan[0].fold.test])
     by_variant = scores.groupby(["optimiser", "variant"])["axial"].mean()
@@ -37,7 +37,12 @@ def test_the_report_gives_means_over_folds_and_paired_t_tests(plan, tmp_path):
     asd, folds = np.arange(100) % 2, np.arange(100) // 20
     tables = [
         pd.DataFrame(
-            {"population": "all", "variant": name, "optimiser": changes["optimiser"]}
+            {
+                "recipe": "paper",
+                "population": "all",
+                "variant": name,
+                "optimiser": changes["optimiser"],
+            }
             | {"fold": folds, "asd": asd}
             | {
                 output: rng.normal(size=100) + (asd - 0.5) * (2 if name == trials.MIXTURE else 0)

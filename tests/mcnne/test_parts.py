@@ -74,9 +74,15 @@ def test_fusion_is_equations_8_to_10():
 def test_the_peak_is_the_strongest_tone_and_not_the_mean():
     time = np.arange(200)[:, None] * 2.0
     signals = 100 + [3, 1] * np.sin(2 * np.pi * 0.025 * time) + 2 * np.sin(2 * np.pi * 0.075 * time)
-    assert Reduction("magnitude", 0, True, 1).peaks(signals, 2) == pytest.approx([300, 200])
-    assert Reduction("position", 0, True, 1).peaks(signals, 2) == pytest.approx([0.025, 0.075])
-    assert Reduction("magnitude", 40, True, 1).peaks(signals, 2) == pytest.approx([30, 20])
+    assert Reduction("magnitude", 0, True, 1, "middle").peaks(signals, 2) == pytest.approx(
+        [300, 200]
+    )
+    assert Reduction("position", 0, True, 1, "middle").peaks(signals, 2) == pytest.approx(
+        [0.025, 0.075]
+    )
+    assert Reduction("magnitude", 40, True, 1, "middle").peaks(signals, 2) == pytest.approx(
+        [30, 20]
+    )
 
 
 def test_a_left_frontal_region_is_painted_left_front_and_low():

@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -11,7 +12,10 @@ from ml_core.preprocess import brain_volume
 from ml_core.preprocess.brain_volume import estimate_brain_volumes
 from ml_core.progress import Cancelled, Progress
 from ml_core.signals.atlas import template
-from ml_core.values import Scan
+from ml_core.subject import Subject
+from ml_core.values import Inputs, Morphometry, Scan
+from ml_core.workflow.classifying import classify
+from ml_core.workflow.preparing import prepare
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +35,22 @@ def test_the_estimate_is_near_the_published_one_and_the_tissues_are_in_order(mea
     csf, grey, white = (head[labels == label].mean() for label in (1, 2, 3))
     assert csf < grey < white
     assert 1300 < volumes.grey_ml + volumes.white_ml + volumes.csf_ml < 1900
+
+
+def test_the_t1_is_measured_only_if_the_morphometry_is_of_no_use(
+    measured, shared_data, monkeypatch
+):
+    _, volumes, folder = measured
+    monkeypatch.setenv("BOLDSCOPE_HOME", str(folder))
+    inputs = Inputs(Path(), t1=shared_data / "oasis_t1" / "OAS1_0139_MR1_head.nii.gz")
+
+    def prepared(measures):
+        return prepare(Subject("a", inputs, morphometry=Morphometry("a", measures)), ["severity"])
+
+    assert prepared({"nwbv": 0.7}).brain_volumes is None
+    subject = prepared({"lh_insula_thickness": 2.9})
+    assert subject.brain_volumes.nwbv == volumes.nwbv
+    assert "T1" in classify(subject, ["severity"])[0].card.record.protocol
 
 
 def test_a_second_look_comes_from_the_cache(measured, monkeypatch):

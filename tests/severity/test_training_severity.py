@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from ml_core.experiments.severity import made_up, published, transfer
-from ml_core.experiments.severity.heads import left_out_in_turn
+from ml_core.experiments.severity.heads import chosen_and_left_out_in_turn, left_out_in_turn
 from ml_core.findings import InputError
 from ml_core.io.morphometry import read_morphometry
 from ml_core.io.morphometry_names import ADNI_COLUMNS
@@ -105,3 +105,11 @@ def test_a_planted_version_shift_is_measured():
 def test_a_head_takes_no_part_in_its_own_scale_correction():
     measured = np.arange(5.0)
     assert left_out_in_turn(measured, np.array([0, 2, 4, 6, 100.0]))[-1] == pytest.approx(8)
+
+
+def test_a_head_takes_no_part_in_choosing_its_measure():
+    published = np.array([0, 2, 4, 6, 100.0])
+    right_for_the_others, right_for_the_last = np.arange(5.0), np.array([0, 3, 3, 6, 100])
+    measures = np.column_stack([right_for_the_others, right_for_the_last])
+    estimates, chosen = chosen_and_left_out_in_turn(measures, published)
+    assert (chosen[0], chosen[-1], estimates[-1]) == (1, 0, pytest.approx(8))

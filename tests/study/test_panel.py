@@ -345,6 +345,18 @@ def test_the_file_menus_report_holds_the_rating_and_note(reviewer, monkeypatch, 
     assert ("Connectome" in text) is not blind
 
 
+def test_a_report_is_never_written_over_the_scan(reviewer, monkeypatch):
+    scan = reviewer.session.subject.inputs.path
+    before = scan.read_bytes()
+    monkeypatch.setattr(subjects_report, "ask_where", lambda *_: scan)
+    reviewer.press("Ctrl+P")
+    dialog = reviewer.panel.findChild(subjects_report.ReportDialog)
+    reviewer.click(dialog.buttons.button(QDialogButtonBox.StandardButton.Save))
+    dialog.reject()
+    assert "is an input" in reviewer.window.notices.problem.label.text()
+    assert scan.read_bytes() == before
+
+
 @pytest.mark.parametrize(("anonymous", "name"), [(False, "s10_report.pdf"), (True, "report.pdf")])
 def test_a_reports_file_name_says_whose_it_is(reviewer, monkeypatch, anonymous, name):
     proposed = []

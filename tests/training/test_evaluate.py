@@ -13,7 +13,7 @@ from ml_core.training.train import make_estimator
 @pytest.fixture(scope="module")
 def twice(planted_cohort):
     """Everyone twice, as when two pipelines are given."""
-    estimator = make_estimator("connectome")
+    estimator = make_estimator("connectome", "settled")
     return estimator, load_dataset(estimator, read_people(estimator, [planted_cohort] * 2))
 
 

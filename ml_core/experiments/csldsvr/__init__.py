@@ -14,7 +14,8 @@ from ml_core.experiments.csldsvr.comparison import RATES, Row, compare, rates_of
 from ml_core.experiments.summaries import mean_and_sd
 from ml_core.findings import InputError
 from ml_core.io.tables import write_table
-from ml_core.models.csldsvr.estimator import Csldsvr, Edges
+from ml_core.models.csldsvr.edges import Edges
+from ml_core.models.csldsvr.estimator import Csldsvr
 from ml_core.models.csldsvr.measures import DISTANCES
 from ml_core.progress import Progress
 from ml_core.training.cross_validation import cross_validate
@@ -34,17 +35,15 @@ def reproduce(
     count, repeats = (3, 2) if quick else (10, 10)
     sites = _by_site(read_people(paper, cohorts))
     compared, varied, repeated = [], [], []
-    for index, (site, people) in enumerate(sites.items()):
-        part = progress.part(index / len(sites), (index + 1) / len(sites))
+    for (site, people), part in progress.parts(list(sites.items())):
         dataset = load_dataset(paper, people, part.part(0, 0.05))
-        for number, fold in enumerate(splits.by_person(dataset.people, count, seed)):
+        folds = splits.by_person(dataset.people, count, seed)
+        for number, (fold, share) in enumerate(part.part(0.05, 0.5).parts(folds), 1):
             train, test = dataset.take(fold.train), dataset.take(fold.test)
-            share = part.part(0.05 + 0.8 * number / count, 0.05 + 0.8 * (number + 1) / count)
-            place = {"site": site, "fold": number + 1}
+            place = {"site": site, "fold": number}
             compared += [place | row for row in compare(paper, train, test, share)]
             varied += [place | row for row in sensitivity(paper, train, test)]
-        dataset = load_dataset(shipped, people, part.part(0.85, 0.9))
-        rows = _repeated(shipped, dataset, count, repeats, part.part(0.9, 1))
+        rows = _repeated(shipped, dataset, count, repeats, part.part(0.5, 1))
         repeated += [{"site": site} | row for row in rows]
 
     write_table(pd.DataFrame(compared).round(4), folder / "folds.csv")

@@ -10,7 +10,8 @@ import numpy as np
 from ml_core.arrays import Floats
 from ml_core.evaluation.people import People
 from ml_core.experiments.csldsvr.rivals import RIVALS
-from ml_core.models.csldsvr.estimator import Csldsvr, Edges
+from ml_core.models.csldsvr.edges import Edges
+from ml_core.models.csldsvr.estimator import Csldsvr
 from ml_core.models.csldsvr.measures import DISTANCES, distances, rates
 from ml_core.models.csldsvr.regression import Choice, Kernel, to_distributions
 from ml_core.progress import Progress

@@ -17,9 +17,5 @@ def reproduce(
 ) -> None:
     people = read_people(Mcnne(), cohorts)
     trials = planned_trials(people, quick, seed, progress.part(0, 0.05))
-    step = 0.95 / len(trials)
-    scores = [
-        trial.scores(progress.part(0.05 + index * step, 0.05 + (index + 1) * step))
-        for index, trial in enumerate(trials)
-    ]
+    scores = [trial.scores(part) for trial, part in progress.part(0.05, 1).parts(trials)]
     write_report(pd.concat(scores), folder)

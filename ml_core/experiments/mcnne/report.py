@@ -15,8 +15,9 @@ from ml_core.experiments.summaries import mean_and_sd
 from ml_core.io.tables import write_table
 from ml_core.models.mcnne.grid import IMAGE_SHAPES
 
-_KEYS = ["population", "optimiser", "variant", "output"]
-_TESTED = ("accuracy", "sensitivity", "specificity")
+_STUDY = ["recipe", "population"]
+_KEYS = [*_STUDY, "optimiser", "variant", "output"]
+_TESTED = ("accuracy", "sensitivity", "specificity", "auc")
 
 
 def write_report(scores: pd.DataFrame, folder: Path) -> None:
@@ -39,18 +40,17 @@ def figures_by_fold(scores: pd.DataFrame) -> pd.DataFrame:
 def _figures(fold: pd.DataFrame) -> pd.Series:
     asd = fold["asd"] == 1
     right = (fold["score"] > 0) == asd
-    found = dict(zip(_TESTED, (right.mean(), right[asd].mean(), right[~asd].mean()), strict=True))
     auc = roc_auc_score(asd, fold["score"]) if asd.nunique() == 2 else np.nan
-    return pd.Series(found | {"auc": auc})
+    return pd.Series([right.mean(), right[asd].mean(), right[~asd].mean(), auc], _TESTED)
 
 
 def t_tests(folds: pd.DataFrame) -> Iterator[dict[str, Any]]:
     """The fused mixture against the best of each group of rivals, paired by fold."""
-    for population, table in folds.groupby("population", sort=False):
+    for (recipe, population), table in folds.groupby(_STUDY, sort=False):
         if UNPRETRAINED not in set(table["variant"]):  # the mixture had no rivals here
             continue
         for measure in _TESTED:
-            wide = table.pivot(index="fold", columns=_KEYS[1:], values=measure)
+            wide = table.pivot(index="fold", columns=_KEYS[2:], values=measure)
             for optimiser, other in (("adam", "adamax"), ("adamax", "adam")):
                 rivals = {
                     "best single axis": [(optimiser, MIXTURE, axis) for axis in IMAGE_SHAPES],
@@ -62,6 +62,7 @@ def t_tests(folds: pd.DataFrame) -> Iterator[dict[str, Any]]:
                     best = wide[columns].mean().idxmax()
                     gains = (wide[optimiser, MIXTURE, FUSED] - wide[best]).dropna()
                     yield {
+                        "recipe": recipe,
                         "population": population,
                         "optimiser": optimiser,
                         "measure": measure,
@@ -74,15 +75,18 @@ def t_tests(folds: pd.DataFrame) -> Iterator[dict[str, Any]]:
 
 def _draw(summary: pd.DataFrame, path: Path) -> None:
     shown = summary[(summary["output"] == FUSED) | (summary["variant"] == MIXTURE)]
-    groups = list(shown.groupby("population", sort=False))
+    groups = list(shown.groupby(_STUDY, sort=False))
     figure = Figure(figsize=(6.5 * len(groups), 6), layout="constrained")
     panels = figure.subplots(1, len(groups), squeeze=False)[0]
-    for axes, (population, table) in zip(panels, groups, strict=True):
+    for axes, ((recipe, population), table) in zip(panels, groups, strict=True):
         names = (
             table["variant"] + ", " + table["output"] + " (" + table["optimiser"].str.title() + ")"
         )
         axes.errorbar(table["accuracy_mean"], names, xerr=table["accuracy_std"], fmt="o")
         axes.axvline(0.5, color="0.7", linewidth=1, zorder=0)
         axes.invert_yaxis()
-        axes.set(title=f"MCNNE, {population}", xlabel="Accuracy: mean and SD over folds")
+        axes.set(
+            title=f"{recipe.title()} recipe, {population}",
+            xlabel="Accuracy: mean and SD over folds",
+        )
     figure.savefig(path, dpi=120)

@@ -13,7 +13,7 @@ from ml_core.evaluation.people import People
 from ml_core.models.mcnne.estimator import Mcnne, Run
 from ml_core.models.mcnne.grid import IMAGE_SHAPES
 from ml_core.models.mcnne.network import HIDDEN_UNITS
-from ml_core.models.mcnne.settings import PAPER
+from ml_core.models.mcnne.settings import PAPER, READING
 from ml_core.models.mcnne.training import PUBLISHED_RATES
 from ml_core.progress import Progress
 from ml_core.training.dataset import MIN_PEOPLE, Dataset, load_dataset
@@ -23,15 +23,19 @@ MIXTURE, UNPRETRAINED, FUSED = "mixture", "mixture, no pretraining", "fused"
 SIMPLE = {f"simple CNN, {count} filters": count for count in HIDDEN_UNITS}
 _CHILD_AGES = (5, 11)
 _PEOPLE_TIMES_EPOCHS = 11_000  # a large cohort gets the updates of 220 people's 50 epochs
-_QUICK: dict[str, Any] = {"epochs": 5, "pretraining_images": 600, "pretraining_epochs": 1}
+_QUICK: dict[str, Any] = {"epochs": (5,), "pretraining_images": 600, "pretraining_epochs": 1}
 
 Variants = tuple[tuple[str, Mapping[str, Any]], ...]  # a name, and changes to the settings
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """One fold of variants that read the same images, and so share one pretraining."""
+    """One fold of variants that read the same images, and so share one pretraining.
 
+    Where the recipe leaves settings open, the first variant chooses them for all.
+    """
+
+    recipe: str
     population: str
     estimator: Mcnne
     variants: Variants
@@ -42,15 +46,18 @@ class Trial:
     def scores(self, progress: Progress) -> pd.DataFrame:
         """Each tested row's scores, above zero for autism: of every axis, and fused."""
         train, test = self.dataset.take(self.fold.train), self.dataset.take(self.fold.test)
-        pretrained = self.estimator.pretrain(train.features, train.people, progress.part(0, 0.2))
+        first = self.estimator.unfitted()
+        pretrained = first.pretrain(train.features, train.people, progress.part(0, 0.2))
+        settled: dict[str, Any] = {name: (first.chosen_[name],) for name in READING}
         tables = []
         for name, changes in progress.part(0.2, 1).each(self.variants, "Comparing variants"):
-            variant = replace(self.estimator, **changes)
+            variant = replace(self.estimator, **settled, **changes)
             start = pretrained if variant.pretraining_images else {}
-            quiet = Progress(is_cancelled=progress.is_cancelled)
-            variant.fine_tune(start, train.features, train.people, quiet)
+            variant.fine_tune(start, train.features, train.people, progress.quiet)
+            settled = {name: (value,) for name, value in variant.chosen_.items()}
             single = variant.held_out_values(test.features)
             table = {
+                "recipe": self.recipe,
                 "population": self.population,
                 "variant": name,
                 "optimiser": variant.optimiser,
@@ -70,28 +77,30 @@ def planned_trials(people: People, quick: bool, seed: int, progress: Progress) -
     paper = Mcnne(seed=seed, **PAPER | (_QUICK if quick else {}))
     has_children = np.bincount(people.labels[_children(people)], minlength=2).min() >= MIN_PEOPLE
     main = CHILDREN if has_children else EVERYONE
+    shipped = Mcnne(seed=seed)
     alone: Variants = ((MIXTURE, {}),)
-    shipped: Variants = (("shipped recipe", {}),)
-    readings: list[tuple[Mcnne, dict[str, Variants]]] = [
-        (paper, {EVERYONE: alone if quick else _published_variants(), main: _published_variants()}),
-        (Mcnne(seed=seed), {EVERYONE: shipped, main: shipped}),
-        (replace(paper, view="first"), {main: (("first slices", {}),)}),
-        (replace(paper, peak="position"), {main: (("position of the peak", {}),)}),
+    published = _variants(PUBLISHED_RATES, frozen_without_pretraining=False)
+    # Its whitening is fitted to the convolutions as they are, so they must not move.
+    ours = _variants(dict.fromkeys(PUBLISHED_RATES, shipped.rate), frozen_without_pretraining=True)
+    readings: list[tuple[str, Mcnne, dict[str, Variants]]] = [
+        ("paper", paper, {EVERYONE: alone if quick else published, main: published}),
+        ("shipped", shipped, {EVERYONE: ours, main: ours}),
+        ("paper", replace(paper, view=("first",)), {main: (("first slices", {}),)}),
+        ("paper", replace(paper, peak="position"), {main: (("position of the peak", {}),)}),
     ]
     trials = []
-    for index, (estimator, by_population) in enumerate(readings):
-        part = progress.part(index / len(readings), (index + 1) / len(readings))
+    for (recipe, estimator, by_population), part in progress.parts(readings):
         everyone = load_dataset(estimator, people, part)
         for population, variants in by_population.items():
             dataset = (
                 everyone.take(_children(everyone.people)) if population == CHILDREN else everyone
             )
-            epochs = min(estimator.epochs, max(1, _PEOPLE_TIMES_EPOCHS // len(dataset.people)))
+            most = max(1, _PEOPLE_TIMES_EPOCHS // len(dataset.people))
+            bounded = replace(estimator, epochs=tuple(min(n, most) for n in estimator.epochs))
+            folds = splits.by_person(dataset.people, 5 if quick else 10, seed)
             trials += [
-                Trial(population, replace(estimator, epochs=epochs), variants, dataset, *numbered)
-                for numbered in enumerate(
-                    splits.by_person(dataset.people, 5 if quick else 10, seed)
-                )
+                Trial(recipe, population, bounded, variants, dataset, *numbered)
+                for numbered in enumerate(folds)
             ]
     return trials
 
@@ -101,14 +110,14 @@ def _children(people: People) -> Integers:
     return np.flatnonzero((ages >= _CHILD_AGES[0]) & (ages < _CHILD_AGES[1]))
 
 
-def _published_variants() -> Variants:
+def _variants(rates: Mapping[str, float], *, frozen_without_pretraining: bool) -> Variants:
     networks: dict[str, dict[str, Any]] = {
         MIXTURE: {},
         **{name: {"filters": (count,)} for name, count in SIMPLE.items()},
-        UNPRETRAINED: {"pretraining_images": 0, "frozen": False},
+        UNPRETRAINED: {"pretraining_images": 0, "frozen": frozen_without_pretraining},
     }
     return tuple(
         (name, changes | {"optimiser": optimiser, "rate": rate})
-        for optimiser, rate in PUBLISHED_RATES.items()
+        for optimiser, rate in rates.items()
         for name, changes in networks.items()
     )

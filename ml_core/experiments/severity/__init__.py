@@ -44,13 +44,10 @@ def reproduce(
 ) -> None:
     plan = _Plan(Severity(seed), Severity(seed, **Severity.recipes["paper"]), 10, 5)
     if quick:
-        plan = _Plan(replace(plan.shipped, steps=2), replace(plan.paper, steps=10), 2, 1)
+        plan = _Plan(replace(plan.shipped, steps=(2,)), replace(plan.paper, steps=(10,)), 2, 1)
     first, *others = cohorts
     tables = [read_cohort(path) for path in cohorts]
-    parts = [
-        progress.part(n / (len(cohorts) + 2), (n + 1) / (len(cohorts) + 2))
-        for n in range(len(cohorts) + 2)
-    ]
+    parts = [part for _, part in progress.parts(range(len(cohorts) + 2))]
     model = train(plan.shipped.unfitted(), _dataset(plan.shipped, first), parts.pop(0))
     found: dict[str, Any] = {"format_version": FORMAT_VERSION}
     for number, (path, table) in enumerate(zip(cohorts, tables, strict=True), 1):
@@ -99,8 +96,8 @@ def _with_scores(plan: _Plan, path: Path, folder: Path, progress: Progress) -> d
             1,
         )
     rows = []
-    for number, (name, (estimator, dataset, repeats)) in enumerate(trials.items()):
-        part = progress.part(0.3, 1).part(number / len(trials), (number + 1) / len(trials))
+    for name, part in progress.part(0.3, 1).parts(list(trials)):
+        estimator, dataset, repeats = trials[name]
         repeated = recipes.judged(estimator, dataset, plan.fold_count, repeats, part)
         rows += [{"recipe": name} | row for row in repeated]
     write_table(pd.DataFrame(rows).round(3), folder / "recipes.csv")
@@ -110,7 +107,7 @@ def _with_scores(plan: _Plan, path: Path, folder: Path, progress: Progress) -> d
 def _as_published(
     plan: _Plan, dataset: Dataset[Brain], folder: Path, progress: Progress
 ) -> dict[str, Any]:
-    seed, steps = plan.paper.seed, plan.paper.steps
+    seed, [steps] = plan.paper.seed, plan.paper.steps
     published.compare_classifiers(
         dataset, plan.fold_count, steps, seed, folder, progress.part(0, 0.9)
     )

@@ -36,8 +36,7 @@ def compare_classifiers(
     folds = splits.by_person(people, fold_count, seed)
     split = splits.by_person(people, 5, seed)[0]
     logs = np.empty((len(folds) + 1, len(KINDS), len(people), len(people.classes)))
-    for number, fold in enumerate([*folds, split]):
-        part = progress.part(number / len(logs), (number + 1) / len(logs))
+    for number, (fold, part) in enumerate(progress.parts([*folds, split])):
         fitted = fitted_on(dataset.take(fold.train), seed, part.part(0, 0.5))
         rows = fitted.grader.columns.standardised(dataset.features)
         for kind, name in enumerate(KINDS):

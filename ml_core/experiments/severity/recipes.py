@@ -25,10 +25,9 @@ def judged(
 ) -> Iterator[dict[str, Any]]:
     """A row for each drawing of the folds."""
     regional = np.flatnonzero([set(brain.inputs) != {NWBV} for brain in dataset.features])
-    for repeat in range(repeats):
+    for repeat, part in progress.parts(range(repeats)):
         seeded = replace(estimator, seed=estimator.seed + repeat)
         folds = splits.by_person(dataset.people, fold_count, seeded.seed)
-        part = progress.part(repeat / repeats, (repeat + 1) / repeats)
         held_out = cross_validate(seeded, dataset, folds, part)
         found = point_summary(held_out.predictions())
         row = {"seed": seeded.seed} | {name: found[name] for name in _KEPT}

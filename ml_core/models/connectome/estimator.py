@@ -1,6 +1,6 @@
 """Shrunk correlations, mapped to the tangent space, and a linear classifier."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,33 +8,41 @@ import numpy as np
 from ml_core.arrays import Floats
 from ml_core.evaluation.people import People
 from ml_core.findings import InputError
+from ml_core.models.choosing import Chosen
 from ml_core.models.connections import ConnectionModel, Connections
 from ml_core.models.connectome.tangent import TangentSpace
 from ml_core.models.contract import Learned
 from ml_core.models.controls import mean_where_known
 from ml_core.models.screening import usable_series
 from ml_core.progress import Progress
-from ml_core.signals.connectivity import UPPER_REGIONS, evened_signals, from_edges
+from ml_core.signals.connectivity import UPPER_REGIONS, correlations, from_edges
 from ml_core.subject import Subject
 
 
-@dataclass(eq=False)
-class Connectome(ConnectionModel[Connections]):
-    name = "connectome"
+@dataclass(frozen=True, eq=False)
+class Run(Connections):
+    correlations: Mapping[bool, Floats]  # by whether the volumes were evened
 
-    shrinkage: float = 0.7
+
+@dataclass(eq=False)
+class Connectome(ConnectionModel[Run]):
+    name = "connectome"
+    reading = ("evened", "shrinkage")
+    searched = (*reading, *ConnectionModel.searched)
+
+    shrinkage: tuple[float, ...] = (0.1, 0.4, 0.7, 0.95)  # near 1, plain correlations remain
 
     def __post_init__(self) -> None:
-        if not 0 < self.shrinkage < 1:
-            raise InputError("The setting shrinkage takes a number between 0 and 1.")
+        super().__post_init__()
+        if not 0 < min(self.shrinkage) <= max(self.shrinkage) < 1:
+            raise InputError("The setting shrinkage takes numbers between 0 and 1.")
 
     def method(self) -> str:
+        evened = " and with every volume weighing the same" if self.chosen_["evened"] else ""
         return (
             f"Correlations between {len(self.nodes)} AAL regions (all but the lower cerebellum), "
-            "without the mean signal and with every volume weighing the same, are shrunk by "
-            f"{self.shrinkage:g} and mapped to the tangent space at the training mean. A ridge "
-            "classifier weighs their deviation from what is usual"
-            f"{' at that age, with weights that vary with age' if self.use_age else ''}. "
+            f"without the mean signal{evened}, are shrunk by {self.chosen_['shrinkage']:g} and "
+            f"mapped to the tangent space at the training mean. {self.describe_classifier()} "
             "It follows no single paper."
         )
 
@@ -42,20 +50,23 @@ class Connectome(ConnectionModel[Connections]):
     def nodes(self) -> Sequence[int]:
         return UPPER_REGIONS
 
-    def features(self, subject: Subject, progress: Progress) -> Connections:
-        signals = evened_signals(usable_series(subject, needs_tr=False), self.nodes)
-        return Connections((signals.T @ signals / len(signals)).astype(np.float32), subject.age)
+    def features(self, subject: Subject, progress: Progress) -> Run:
+        series = usable_series(subject, needs_tr=False)
+        found = {
+            evened: correlations(series, self.nodes, evened=evened).astype(np.float32)
+            for evened in (False, True)
+        }
+        return Run(found[True], subject.age, found)
 
-    def fit(self, features: Sequence[Connections], people: People, progress: Progress) -> None:
-        mean = np.nan_to_num(
-            mean_where_known(np.array([run.matrix for run in features]), people.weights)
-        )
+    def adopt(self, chosen: Chosen, runs: Sequence[Run], people: People) -> None:
+        super().adopt(chosen, runs, people)
+        matrices = np.array([run.correlations[chosen["evened"]] for run in runs])
+        mean = np.nan_to_num(mean_where_known(matrices, people.weights))
         np.fill_diagonal(mean, 1)
-        self.space_ = TangentSpace(mean, self.shrinkage)
-        super().fit(features, people, progress)
+        self.space_ = TangentSpace(mean, chosen["shrinkage"])
 
-    def vector(self, run: Connections) -> Floats:
-        return self.space_.vector(run.matrix)
+    def vector(self, run: Run) -> Floats:
+        return self.space_.vector(run.correlations[self.chosen_["evened"]])
 
     def by_connection(self, contributions: Floats) -> Floats:
         return from_edges(contributions)
@@ -66,4 +77,4 @@ class Connectome(ConnectionModel[Connections]):
 
     def restore(self, learned: Learned) -> None:
         super().restore(learned)
-        self.space_ = TangentSpace(learned.arrays["reference"], self.shrinkage)
+        self.space_ = TangentSpace(learned.arrays["reference"], self.chosen_["shrinkage"])

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import optimize, special
@@ -34,8 +35,13 @@ class Consensus(Estimator[Opinions]):
     label_column = "diagnosis"
     class_order = CLASSES
     limits = f"{AUTISM_LIMITS} Its members read the same scan, so they often err together."
+    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "shipped": {},
+        "settled": {"member_recipe": "settled"},
+    }
 
     shipped_members: bool = False  # combine the shipped models, instead of training its own
+    member_recipe: str = "shipped"
 
     def method(self) -> str:
         return (
@@ -105,7 +111,10 @@ class Consensus(Estimator[Opinions]):
 
     def held_out_values(self, features: Sequence[Opinions]) -> dict[str, Floats]:
         log_odds = np.array([each.log_odds for each in features])
-        values = {"score": self._combined(log_odds)}
+        values = {
+            "score": self._combined(log_odds),
+            "score_unweighted": np.nansum(log_odds, axis=1),
+        }
         for name, is_absent in zip(MEMBERS, np.eye(len(MEMBERS), dtype=bool), strict=True):
             values[f"score_of_{name}"] = log_odds[:, is_absent].ravel()
             values[f"score_without_{name}"] = self._combined(np.where(is_absent, np.nan, log_odds))
@@ -119,7 +128,8 @@ class Consensus(Estimator[Opinions]):
             labels, weights = people.labels[known], people.weights[known]
             return float(roc_auc_score(labels, scores[known], sample_weight=weights))
 
-        figures = {}
+        # It fits nothing, so it shows whether the fitted weights flatter the record.
+        figures = {"AUC of the members' plain sum": auc(values["score_unweighted"])}
         for name, title in zip(MEMBERS, _TITLES, strict=True):
             figures[f"AUC of {title} alone"] = auc(values[f"score_of_{name}"])
             figures[f"AUC without {title}"] = auc(values[f"score_without_{name}"])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
+from functools import cache
 from itertools import combinations, product
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -13,37 +14,29 @@ from scipy import special
 from ml_core.arrays import Floats
 from ml_core.evaluation.people import People
 from ml_core.findings import Finding, InputError
-from ml_core.models.connectome.tangent import TangentSpace
+from ml_core.models.choosing import Chosen, stepwise
+from ml_core.models.connections import DESIGNED_ON_ABIDE
 from ml_core.models.contract import Estimator, Learned
 from ml_core.models.controls import Controls, mean_where_known
+from ml_core.models.csldsvr.edges import Edges
 from ml_core.models.csldsvr.enhancement import Enhancer
 from ml_core.models.csldsvr.measures import DISTANCES, distances
 from ml_core.models.csldsvr.regression import KERNELS, Choice, Kernel, Problem, to_distributions
 from ml_core.models.result import CLASS_TITLES, Evidence
 from ml_core.models.screening import usable_series
 from ml_core.progress import Progress
-from ml_core.signals import connectivity
-from ml_core.signals.connectivity import UPPER_REGIONS, from_edges, over_atlas, to_edges
+from ml_core.signals.connectivity import UPPER_REGIONS, from_edges, over_atlas
 from ml_core.subject import Subject
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _ARRAYS = ("mean", "support", "coefficients", "bias")
-_SHRINKAGE = 0.5
-
-
-@dataclass(frozen=True, eq=False)
-class Edges:
-    """A value for each pair of `UPPER_REGIONS`; NaN where one was not covered."""
-
-    read: Floats  # what the regression reads
-    correlations: Floats  # what a person is shown
 
 
 @dataclass(eq=False)
 class Csldsvr(Estimator[Edges]):
-    """Each tuple is one axis of the grid, which is searched inside the training set."""
+    """Each tuple holds candidates. The last four span the paper's grid, which is searched whole."""
 
     name = "csldsvr"
     label_column = "subtype"
@@ -51,8 +44,9 @@ class Csldsvr(Estimator[Edges]):
     recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "shipped": {},
         "paper": {
-            "logarithm": False,
-            "site_offsets": False,
+            "shrinkage": (1.0,),
+            "evened": (False,),
+            "site_offsets": (False,),
             "kernels": KERNELS,
             "penalties": (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0),
             "epsilons": (0.0001, 0.001, 0.01, 0.1),
@@ -61,15 +55,17 @@ class Csldsvr(Estimator[Edges]):
     limits = (
         "Asperger is a DSM-IV label that DSM-5 retired, and sites used it unevenly: do not rely on "
         "the split between autism and Asperger. People with PDD-NOS were left out of training. "
-        "The shipped recipe was chosen on ABIDE I, so a record measured there is a little high."
+        f"{DESIGNED_ON_ABIDE}"
     )
+    searched = ("shrinkage", "evened", "site_offsets")
 
-    logarithm: bool = True  # of the shrunk correlation matrix; otherwise Fisher's z
+    shrinkage: tuple[float, ...] = (1.0, 0.8, 0.5, 0.1)  # before the matrix logarithm; 1: Fisher z
+    evened: tuple[bool, ...] = (False, True)  # every volume as strong as the next
+    site_offsets: tuple[bool, ...] = (False, True)
     cost_sensitive: bool = True
-    site_offsets: bool = True
     kernels: tuple[str, ...] = ("linear",)
     widths: tuple[float, ...] = (0.01, 0.1, 1.0, 10.0, 100.0)
-    penalties: tuple[float, ...] = (0.1, 0.3, 1.0)
+    penalties: tuple[float, ...] = (1.0, 0.1, 0.3, 10.0)
     epsilons: tuple[float, ...] = (0.01,)
 
     def __post_init__(self) -> None:
@@ -79,9 +75,12 @@ class Csldsvr(Estimator[Edges]):
             values = getattr(self, name)
             if not values or not all(isinstance(v, int | float) and v > 0 for v in values):
                 raise InputError(f"csldsvr's {name} must be one or more numbers above zero.")
+        if not 0 < min(self.shrinkage) <= max(self.shrinkage) <= 1:
+            raise InputError("csldsvr's shrinkage must be above 0, up to 1.")
 
     def method(self) -> str:
-        read = "matrix logarithm of the shrunk" if self.logarithm else "Fisher z of the"
+        is_shrunk = self.chosen_["shrinkage"] < 1
+        read = "matrix logarithm of the shrunk" if is_shrunk else "Fisher z of the"
         costs = ", costlier for errors on small classes," if self.cost_sensitive else ""
         offsets = " The paper fits each site apart; here each has an offset, used in training only."
         choice = self.choice_
@@ -89,10 +88,10 @@ class Csldsvr(Estimator[Edges]):
             "A reconstruction of Zhang et al. (2022) from their abstract and tables. Fuzzy C-means "
             "softens each diagnosis into a distribution over the classes, and a support vector "
             f"regression{costs} predicts "
-            f"it from the {read} correlations between {len(UPPER_REGIONS)} AAL regions. Of "
-            f"{len(self.grid())} settings, folds of the training people chose a "
+            f"it from the {read} correlations between {len(UPPER_REGIONS)} AAL regions. "
+            "Folds of the training people chose a "
             f"{choice.kernel.kind} kernel, C = {choice.penalty:g} and ε = {choice.epsilon:g}."
-            f"{offsets if self.site_offsets else ''}"
+            f"{offsets if self.chosen_['site_offsets'] else ''}"
         )
 
     def labels(self, table: pd.DataFrame) -> list[str | None]:
@@ -113,19 +112,22 @@ class Csldsvr(Estimator[Edges]):
         return [Choice(*each) for each in product(kernels, self.penalties, self.epsilons)]
 
     def features(self, subject: Subject, progress: Progress) -> Edges:
-        series = usable_series(subject, needs_tr=False)
-        correlations = to_edges(connectivity.correlations(series, UPPER_REGIONS))
-        if self.logarithm:
-            signals = connectivity.evened_signals(series, UPPER_REGIONS)
-            at_identity = TangentSpace(np.eye(len(UPPER_REGIONS)), _SHRINKAGE)
-            read = at_identity.vector(signals.T @ signals / len(signals))
-        else:
-            read = connectivity.fisher_z(correlations)
-        return Edges(read.astype(np.float32), correlations.astype(np.float32))
+        return Edges(usable_series(subject, needs_tr=False))
 
     def fit(self, features: Sequence[Edges], people: People, progress: Progress) -> None:
+        @cache
+        def problem_under(*values: Any) -> Problem:
+            self.chosen_ = dict(zip(self.searched, values, strict=True))
+            return self.problem(features, people)
+
+        def merit(trial: Chosen) -> float:
+            problem = problem_under(*(trial[name] for name in self.searched))
+            return problem.merit(trial["grid"], self.seed)
+
+        chosen = dict(stepwise({"grid": self.grid(), **self.candidates}, merit, progress))
+        self.choice_: Choice = chosen.pop("grid")
+        self.chosen_ = chosen
         problem = self.problem(features, people)
-        self.choice_ = problem.best(self.grid(), self.seed, progress)
         self.coefficients_, self.bias_ = problem.solve(self.choice_, np.arange(len(people)))
         self.support_ = self.vectors(features)
         if self.choice_.kernel.kind == "linear":  # one row a class, and no person's data
@@ -133,22 +135,27 @@ class Csldsvr(Estimator[Edges]):
             self.coefficients_ = np.eye(len(self.bias_))
 
     def problem(self, features: Sequence[Edges], people: People) -> Problem:
-        """The first half of `fit`: centring and label enhancement."""
+        """Centring and label enhancement, under the settings in `chosen_`."""
         self.classes_ = people.classes
         self.controls_ = Controls.of(np.array([each.correlations for each in features]), people)
-        read = np.array([each.read for each in features])
-        self.mean_ = mean_where_known(read, people.weights)
+        self.mean_ = mean_where_known(self._read(features), people.weights)
         vectors = self.vectors(features)
         self.enhancer_ = Enhancer.fit(vectors, people.labels, len(people.classes), self.seed)
         distributions = self.enhancer_.distributions(vectors, people.labels)
         dots = (vectors @ vectors.T).astype(float)
-        return Problem(dots, distributions, people, self.cost_sensitive, self.site_offsets)
+        return Problem(
+            dots, distributions, people, self.cost_sensitive, self.chosen_["site_offsets"]
+        )
 
     def vectors(self, features: Sequence[Edges]) -> Floats:
         """Deviations from the training mean, of length one. A missing connection has none."""
-        deviations = np.nan_to_num(np.array([each.read for each in features]) - self.mean_)
+        deviations = np.nan_to_num(self._read(features) - self.mean_)
         lengths = np.linalg.norm(deviations, axis=1, keepdims=True)
         return np.asarray(deviations / np.maximum(lengths, 1e-12))
+
+    def _read(self, features: Sequence[Edges]) -> Floats:
+        evened, shrinkage = self.chosen_["evened"], self.chosen_["shrinkage"]
+        return np.array([each.read(evened, shrinkage) for each in features])
 
     def scores(self, features: Sequence[Edges]) -> Floats:
         dots = (self.vectors(features) @ self.support_.T).astype(float)

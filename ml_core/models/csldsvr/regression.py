@@ -1,6 +1,5 @@
-"""Kernel regression on label distributions, and the search of its grid inside a training set."""
+"""Kernel regression on label distributions, and its merit inside a training set."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +10,6 @@ from ml_core.arrays import Floats, Integers
 from ml_core.evaluation.people import People
 from ml_core.models.csldsvr.measures import rates
 from ml_core.models.csldsvr.solver import solve
-from ml_core.progress import Progress
 
 KERNELS = ("linear", "polynomial", "gaussian")
 _DEGREE = 2
@@ -69,22 +67,17 @@ class Problem:
         targets = special.logit(self.distributions[rows])
         return solve(kernel, targets, choice.penalty * costs, choice.epsilon)
 
-    def best(self, grid: Sequence[Choice], seed: int, progress: Progress) -> Choice:
-        """The highest sum of accuracy and mean class rate, on folds of these people alone."""
+    def merit(self, choice: Choice, seed: int) -> float:
+        """The sum of accuracy and mean class rate, on folds of these people alone."""
         from ml_core.evaluation import splits  # brings scikit-learn, which answering does not need
 
-        if len(grid) == 1:
-            return grid[0]
         folds, _ = splits.for_calibration(self.people, _INNER_FOLDS, seed)
-        merits = []
-        for choice in progress.each(grid, "Searching the parameter grid"):
-            decisions = np.zeros(len(self.people), dtype=int)
-            for fold in folds:
-                coefficients, bias = self.solve(choice, fold.train)
-                kernel = choice.kernel(self.dots[np.ix_(fold.test, fold.train)])
-                decisions[fold.test] = (kernel @ coefficients + bias).argmax(axis=1)
-            merits.append(sum(rates(self.people.labels, decisions, self.weights)))
-        return grid[int(np.argmax(merits))]
+        decisions = np.zeros(len(self.people), dtype=int)
+        for fold in folds:
+            coefficients, bias = self.solve(choice, fold.train)
+            kernel = choice.kernel(self.dots[np.ix_(fold.test, fold.train)])
+            decisions[fold.test] = (kernel @ coefficients + bias).argmax(axis=1)
+        return sum(rates(self.people.labels, decisions, self.weights))
 
     @cached_property
     def weights(self) -> Floats:

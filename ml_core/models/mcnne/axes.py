@@ -1,7 +1,7 @@
 """The three axes' mixtures together: their training, and their fused opinion of images."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +35,10 @@ class Axes:
         probabilities, gates = zip(*opinions, strict=True)
         return np.array(probabilities), np.array(gates)
 
+    def fused(self, probabilities: Floats, *, soft: bool) -> Floats:
+        ballots = probabilities if soft else fusion.votes(probabilities)
+        return fusion.fused_scores(ballots, self.label_matrices)
+
     def slopes(self, images: Images) -> Floats:
         """How the softly fused log odds of autism change with each pixel, [row, pixel]."""
         inputs = [training.on_device(images[axis]).requires_grad_() for axis in self.mixtures]
@@ -51,7 +55,7 @@ class Axes:
 def pretrain(settings: Settings, images: Images, labels: Integers, progress: Progress) -> Mixtures:
     mixtures = {axis: settings.new_mixture(axis) for axis in IMAGE_SHAPES}
     schedule = settings.pretraining_schedule()
-    for axis, part in _each_axis(progress):
+    for axis, part in progress.parts(list(IMAGE_SHAPES)):
         training.pretrain(mixtures[axis], images[axis], labels, schedule, part)
     return mixtures
 
@@ -63,8 +67,11 @@ def fine_tune(
     people: People,
     seed: int,
     progress: Progress,
-) -> Axes:
-    """Train each axis on everyone, and first on folds, whose errors give the fusion tables."""
+) -> tuple[Axes, Floats]:
+    """Train each axis on everyone, and first on folds, whose errors give the fusion tables.
+
+    Also gives those folds' class probabilities, [axis, row, class].
+    """
     from ml_core.evaluation import splits  # brings scikit-learn, which answering does not need
 
     weights = people.weights / np.bincount(people.labels, people.weights)[people.labels]
@@ -72,18 +79,16 @@ def fine_tune(
     folds = splits.by_person(people, settings.fusion_folds, seed)
     folds.append(splits.Fold(np.arange(len(people)), np.arange(0)))
     mixtures, unseen = {}, np.zeros((len(IMAGE_SHAPES), len(people), CLASS_COUNT))
-    for index, (axis, part) in enumerate(_each_axis(progress)):
+    for index, (axis, part) in enumerate(progress.parts(list(IMAGE_SHAPES))):
         start = settings.new_mixture(axis)
         if pretrained:
             start.take_convolutions(pretrained[axis])
         inputs = training.on_device(images[axis])
         maps = training.convolve(start, inputs, part.part(0, 0.4))
         start.whiten(maps)
-        step = 0.6 / len(folds)
-        for number, fold in enumerate(folds):
+        for fold, share in part.part(0.4, 1).parts(folds):
             mixture = mixtures[axis] = copy.deepcopy(start)
             maps_of = _looked_up(maps) if settings.frozen else _computed(mixture, inputs)
-            share = part.part(0.4 + number * step, 0.4 + (number + 1) * step)
             training.fine_tune(
                 mixture, maps_of, people.labels, weights, fold.train, settings.schedule(), share
             )
@@ -91,7 +96,7 @@ def fine_tune(
                 with torch.no_grad():
                     opinion, _ = mixture.opinion(maps_of(training.on_device(fold.test)))
                 unseen[index, fold.test] = opinion.cpu().numpy()
-    return Axes(mixtures, fusion.label_matrices(unseen, people.labels, weights))
+    return Axes(mixtures, fusion.label_matrices(unseen, people.labels, weights)), unseen
 
 
 def _looked_up(maps: list[torch.Tensor]) -> training.MapsOf:
@@ -100,8 +105,3 @@ def _looked_up(maps: list[torch.Tensor]) -> training.MapsOf:
 
 def _computed(mixture: Mixture, images: torch.Tensor) -> training.MapsOf:
     return lambda rows: mixture.convolve(images[rows])
-
-
-def _each_axis(progress: Progress) -> Iterator[tuple[str, Progress]]:
-    for index, axis in enumerate(IMAGE_SHAPES):
-        yield axis, progress.part(index / len(IMAGE_SHAPES), (index + 1) / len(IMAGE_SHAPES))

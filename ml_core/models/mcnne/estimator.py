@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import product
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,13 +12,16 @@ import torch
 from ml_core.arrays import Floats
 from ml_core.evaluation.people import People
 from ml_core.findings import Finding, warning
+from ml_core.models.choosing import Chosen, stepwise
+from ml_core.models.connections import DESIGNED_ON_ABIDE, merit_of
 from ml_core.models.contract import CannotJudge, Estimator, Learned
-from ml_core.models.mcnne import axes, fusion, training
+from ml_core.models.mcnne import axes, training
 from ml_core.models.mcnne.grid import IMAGE_SHAPES, region_painter, split_images
-from ml_core.models.mcnne.settings import PAPER, Settings
-from ml_core.models.mcnne.spectra import Spectra
+from ml_core.models.mcnne.settings import PAPER, READING, TRAINING, Settings
+from ml_core.models.mcnne.spectra import Reduction, Spectra, brain_signals
 from ml_core.models.mcnne.usual import Usual
 from ml_core.models.result import Evidence, Status
+from ml_core.models.ridge import Prior, Problem
 from ml_core.models.screening import usable_series
 from ml_core.models.summary import percent
 from ml_core.progress import Progress
@@ -26,12 +31,13 @@ from ml_core.subject import Subject
 
 _PATH = (np.arange(6)[:, None] + 0.5) / 6  # from the usual brain to this one
 _RESCALED_SPREAD = 0.01
+_STAND_IN = Prior(penalty=4.0)
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    regions: Spectra
-    voxels: Spectra | None = None
+    regions: Mapping[Reduction, Spectra]
+    voxels: Mapping[Reduction, Spectra]  # empty unless they were read
 
 
 @dataclass(eq=False)
@@ -44,7 +50,7 @@ class Mcnne(Settings, Estimator[Run]):
         "Reads how strongly each part of the brain fluctuates beside the others. Head motion, the "
         "head coil and smoothing change that too, and signals that were rescaled region by region "
         "have lost it. The lower cerebellum is not read. "
-        "The shipped recipe was chosen on ABIDE I, so a record measured there is a little high."
+        f"{DESIGNED_ON_ABIDE}"
     )
 
     def __post_init__(self) -> None:
@@ -62,24 +68,32 @@ class Mcnne(Settings, Estimator[Run]):
                 "Every region has the same variance, as after z-scoring, and this model reads "
                 "their differences."
             )
-        regions = self.reduction().of_signals(series.values[:, UPPER_REGIONS], series.tr)
+        reductions, signals = self._reductions(), series.values[:, UPPER_REGIONS]
+        regions = {each: each.of_signals(signals, series.tr) for each in reductions}
         if subject.scan is None and self.voxel_level_:
             reason = "This model was trained on voxels: open the 4D scan, not its regional series."
             raise CannotJudge(reason, Status.NEEDS_INPUT)
         if subject.scan is None or not self.voxels or self.voxel_level_ is False:
-            return Run(regions)
-        scan, confounds = subject.scan, subject.confounds
-        return Run(
-            regions, self.reduction().of_voxels(scan, series.tr, confounds, self.view, progress)
-        )
+            return Run(regions, {})
+        brain = brain_signals(subject.scan, series.tr, subject.confounds, progress.part(0, 0.5))
+        turns = progress.part(0.5, 1).each(reductions, "Finding each voxel's peak")
+        return Run(regions, {each: each.of_voxels(*brain, series.tr) for each in turns})
+
+    def _reductions(self) -> list[Reduction]:
+        """Every candidate or, once fitted, the chosen one."""
+        if self.voxel_level_ is not None:
+            return [self.reduction(self.chosen_)]
+        readings = product(*(self.candidates[name] for name in READING))
+        return [self.reduction(dict(zip(READING, each, strict=True))) for each in readings]
 
     def fit(self, features: Sequence[Run], people: People, progress: Progress) -> None:
         pretrained = self.pretrain(features, people, progress.part(0, 0.4))
         self.fine_tune(pretrained, features, people, progress.part(0.4, 1))
 
     def pretrain(self, runs: Sequence[Run], people: People, progress: Progress) -> axes.Mixtures:
-        """The first half of `fit`: networks whose convolutions have learned from time points."""
+        """The first half of `fit`: choose the images, and teach convolutions their time points."""
         self.voxel_level_ = all(run.voxels for run in runs)
+        self._choose_reading(runs, people, progress.part(0, 0.3))
         if not self.pretraining_images:
             return {}
         pool = np.random.default_rng(self.seed).permutation(len(runs) * self.time_points)
@@ -87,7 +101,22 @@ class Mcnne(Settings, Estimator[Run]):
         sample = [self._spectra(runs[r]).time_points[t] for r, t in zip(rows, times, strict=True)]
         images = self._images(np.nan_to_num(sample))
         with training.repeatable(self.seed):
-            return axes.pretrain(self, images, people.labels[rows], progress)
+            return axes.pretrain(self, images, people.labels[rows], progress.part(0.3, 1))
+
+    def _choose_reading(self, runs: Sequence[Run], people: People, progress: Progress) -> None:
+        """By a linear stand-in, since a set of networks for every candidate would take hours."""
+
+        def merit(trial: Chosen) -> float:
+            self.chosen_ = {**self.chosen_, **trial}
+            peaks = np.array([self._spectra(run).peaks for run in runs])
+            if not self.voxel_level_:
+                peaks = peaks[:, region_painter(trial["view"]).sum(axis=0) > 0]
+            vectors = Usual.of(peaks).deviations(peaks)
+            problem = Problem(vectors, np.full(len(runs), np.nan), people, self.seed)
+            return merit_of(people, problem.held_out(_STAND_IN))
+
+        chosen = stepwise({name: self.candidates[name] for name in READING}, merit, progress)
+        self.chosen_ = {**self.chosen_, **chosen}
 
     def fine_tune(
         self, pretrained: axes.Mixtures, runs: Sequence[Run], people: People, progress: Progress
@@ -96,13 +125,28 @@ class Mcnne(Settings, Estimator[Run]):
         self.voxel_level_ = all(run.voxels for run in runs)
         self.usual_ = Usual.of(np.array([self._spectra(run).peaks for run in runs]))
         images = self._images(self._inputs(runs))
-        with training.repeatable(self.seed):
-            self.axes_ = axes.fine_tune(self, pretrained, images, people, self.seed, progress)
+        candidates = {name: self.candidates[name] for name in TRAINING}
+        fits = len(self.components) + len(self.epochs) - 1
+        parts = (part for _, part in progress.parts(range(fits)))
+
+        @cache
+        def trained(components: int, epochs: int) -> tuple[axes.Axes, Floats]:
+            self.chosen_ = {**self.chosen_, "components": components, "epochs": epochs}
+            with training.repeatable(self.seed):
+                return axes.fine_tune(self, pretrained, images, people, self.seed, next(parts))
+
+        def merit(trial: Chosen) -> float:
+            networks, unseen = trained(**trial)
+            fused = networks.fused(unseen, soft=self.soft_votes)
+            return merit_of(people, np.diff(fused)[:, 0])
+
+        chosen = stepwise(candidates, merit, progress.quiet, rounds=1)
+        self.axes_, _ = trained(**chosen)
+        self.chosen_ = {**self.chosen_, **chosen}
 
     def scores(self, features: Sequence[Run]) -> Floats:
         probabilities, _ = self.axes_.opinions(self._images(self._inputs(features)))
-        ballots = probabilities if self.soft_votes else fusion.votes(probabilities)
-        return fusion.fused_scores(ballots, self.axes_.label_matrices)
+        return self.axes_.fused(probabilities, soft=self.soft_votes)
 
     def held_out_values(self, features: Sequence[Run]) -> dict[str, Floats]:
         """Each axis's own probability of autism, and how unusual the person is."""
@@ -146,7 +190,7 @@ class Mcnne(Settings, Estimator[Run]):
         """Integrated gradients: shares of the score's distance from the usual brain's."""
         change = inputs - self.usual_.mean
         slopes = self.axes_.slopes(self._images(self.usual_.mean + _PATH * change)).mean(axis=0)
-        regions = region_painter(self.view).T
+        regions = region_painter(self.chosen_["view"]).T
         weights = np.zeros(REGION_COUNT)
         weights[list(UPPER_REGIONS)] = (
             regions @ (slopes * change) if self.voxel_level_ else regions @ slopes * change
@@ -175,7 +219,7 @@ class Mcnne(Settings, Estimator[Run]):
         self.axes_ = axes.Axes(mixtures, arrays["label_matrices"])
 
     def _spectra(self, run: Run) -> Spectra:
-        return run.voxels if self.voxel_level_ and run.voxels else run.regions
+        return (run.voxels if self.voxel_level_ else run.regions)[self.reduction(self.chosen_)]
 
     def _inputs(self, runs: Sequence[Run]) -> Floats:
         return self.usual_.tamed(np.array([self._spectra(run).peaks for run in runs]))
@@ -184,7 +228,7 @@ class Mcnne(Settings, Estimator[Run]):
         inputs = inputs.astype(np.float32)
         if self.voxel_level_:
             return split_images(inputs)
-        return split_images((region_painter(self.view) @ inputs.T).T)
+        return split_images((region_painter(self.chosen_["view"]) @ inputs.T).T)
 
 
 def _is_rescaled(subject: Subject) -> bool:

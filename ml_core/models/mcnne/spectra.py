@@ -35,6 +35,7 @@ class Reduction:
     window_s: float  # 0 is the whole run
     relative: bool  # to the person's median, and time points as sizes; otherwise from 0 to 1
     time_points: int
+    view: str
 
     def of_signals(self, signals: Floats, tr: float) -> Spectra:
         # Not `without_mean_signal`, which gives every column the same size.
@@ -65,26 +66,30 @@ class Reduction:
             total += hertz[size.argmax(axis=0)] if self.peak == "position" else size.max(axis=0)
         return np.where(np.isfinite(signals[0]), total / len(starts), np.nan)
 
-    def of_voxels(
-        self, scan: Scan, tr: float, confounds: Confounds | None, view: str, progress: Progress
-    ) -> Spectra:
-        """The three images of an MNI scan, from its own smoothed and cleaned voxels."""
-        signals, sources = _brain_signals(scan, progress.part(0, 0.5))
-        tissues = tissue_signals(scan, progress.part(0.5, 0.6))
-        starts = range(0, signals.shape[1], _VOXELS_AT_ONCE)
-        for start in progress.part(0.6, 1).each(starts, "Cleaning voxels"):
-            block = signals[:, start : start + _VOXELS_AT_ONCE]
-            block[:] = clean(RegionalSeries(block, tr), tissues, confounds).values
+    def of_voxels(self, signals: Floats, sources: Integers, tr: float) -> Spectra:
+        """The three images, from what `brain_signals` gives."""
         voxels = self.of_signals(signals, tr)
         values = np.vstack([voxels.peaks, voxels.time_points]).T
-        paint = painter(sources, len(values), view)
+        paint = painter(sources, len(values), self.view)
         weight = paint @ np.isfinite(values[:, :1])
         pixels = (paint @ np.nan_to_num(values) / np.where(weight > 0, weight, np.nan)).T
         return Spectra(pixels[0].astype(np.float32), pixels[1:].astype(np.float32))
 
 
-def _brain_signals(scan: Scan, progress: Progress) -> tuple[Floats, Integers]:
-    """Time by covered brain voxel, and which of them each voxel of the paper's grid shows."""
+def brain_signals(
+    scan: Scan, tr: float, confounds: Confounds | None, progress: Progress
+) -> tuple[Floats, Integers]:
+    """An MNI scan's smoothed and cleaned voxels by time, and which each of the paper's shows."""
+    signals, sources = _smoothed_signals(scan, progress.part(0, 0.5))
+    tissues = tissue_signals(scan, progress.part(0.5, 0.6))
+    starts = range(0, signals.shape[1], _VOXELS_AT_ONCE)
+    for start in progress.part(0.6, 1).each(starts, "Cleaning voxels"):
+        block = signals[:, start : start + _VOXELS_AT_ONCE]
+        block[:] = clean(RegionalSeries(block, tr), tissues, confounds).values
+    return signals, sources
+
+
+def _smoothed_signals(scan: Scan, progress: Progress) -> tuple[Floats, Integers]:
     inside = template_brain(scan.grid_shape, scan.affine)
     inside &= scan.stored.max(axis=3) > scan.stored.min(axis=3)
     signals = np.empty((scan.volume_count, inside.sum()), np.float32)

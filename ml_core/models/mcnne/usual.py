@@ -31,8 +31,10 @@ class Usual:
 
     def tamed(self, peaks: Floats) -> Floats:
         """Gaps take the mean, which is neutral, and no one source can decide the answer."""
-        z = np.clip(np.nan_to_num(self._z(peaks)), -_LARGEST_Z, _LARGEST_Z)
-        return np.asarray(self.mean * np.exp(z * self.spread))
+        return np.asarray(self.mean * np.exp(self.deviations(peaks) * self.spread))
+
+    def deviations(self, peaks: Floats) -> Floats:
+        return np.asarray(np.clip(np.nan_to_num(self._z(peaks)), -_LARGEST_Z, _LARGEST_Z))
 
     def strangeness(self, peaks: Floats) -> float:
         """One at the edge of the cohort."""

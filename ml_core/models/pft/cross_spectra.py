@@ -30,12 +30,16 @@ def coherencies(signals: Floats, tr: float, seeds: Sequence[int]) -> Floats:
     return np.asarray(cross / (amplitude[:, list(seeds), None] * amplitude[:, None]))
 
 
-def seed_profiles(found: Floats, seeds: Sequence[int]) -> Floats:
-    """Each seed's `coherencies` with the other columns, scaled to a mean square of 1.
+def seed_profiles(found: Floats, seeds: Sequence[int], *, whole_brain: bool, alike: bool) -> Floats:
+    """Each seed's `coherencies` with the other seeds or all other columns; the rest are NaN.
 
-    How strongly a region couples overall depends on its noise; to whom it couples, less so.
+    `alike` scales each to a mean square of 1: how strongly a region couples overall depends on
+    its noise; to whom it couples, less so.
     """
-    profiles = np.where(np.eye(found.shape[-1], dtype=bool)[list(seeds)], np.nan, found)
+    own = np.eye(found.shape[-1], dtype=bool)[list(seeds)]
+    profiles = np.where(~own & (whole_brain | own.any(axis=0)), found, np.nan)
+    if not alike:
+        return profiles
     known = np.isfinite(profiles).sum(axis=-1, keepdims=True, dtype=np.float32)
     power = np.nansum(profiles**2, axis=-1, keepdims=True)
     return np.asarray(profiles * np.sqrt(known / np.maximum(power, 1e-12)))

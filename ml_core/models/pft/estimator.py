@@ -24,27 +24,27 @@ from ml_core.progress import SILENT, Progress
 from ml_core.regions import DMN_REGIONS, REGION_COUNT
 from ml_core.signals.connectivity import (
     UPPER_REGIONS,
-    evened_signals,
     standardised,
+    weighed_signals,
     without_mean_signal,
 )
 from ml_core.subject import Subject
 
 PAPER_PEOPLE = 82
 _DECIDERS = ("cross_spectra", "vote")
-# A third of the band is noisier than the whole; the three together hold 40% of the variance.
-_BAND_WEIGHTS = np.array([1.0] + [0.35] * BAND_COUNT, np.float32)[:, None, None]
 
 
 @dataclass(frozen=True, eq=False)
 class Run(Connections):
-    profiles: Floats  # band, seed, node
+    coherencies: Mapping[bool, Floats]  # by whether the volumes were evened: band, seed, node
     scalograms: Scalograms
 
 
 @dataclass(eq=False)
 class Pft(ConnectionModel[Run]):
     name = "pft"
+    reading = ("whole_brain", "evened", "band_weight", "like_profiles")
+    searched = (*reading, *ConnectionModel.searched)
     recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "shipped": {},
         "paper": {"decided_by": "vote", "keep_mean_signal": True},
@@ -52,12 +52,16 @@ class Pft(ConnectionModel[Run]):
 
     regions: tuple[int, ...] = tuple(index + 1 for index in DMN_REGIONS)  # AAL numbers
     decided_by: str = "cross_spectra"
+    whole_brain: tuple[bool, ...] = (False, True)  # as the regions' partners; else each other
+    band_weight: tuple[float, ...] = (0.0, 0.35, 1.0)  # of each third, against the whole band
+    like_profiles: tuple[bool, ...] = (False, True)  # each region's, scaled to the same size
     transform: str = "pft"  # of the vote's scalograms
     keep_mean_signal: bool = False  # in the vote's scalograms
     neighbours: int = 1
     voters: int = PAPER_PEOPLE  # the most people whose scalograms are kept for the vote
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         known = [number for number in range(1, REGION_COUNT + 1) if number in self.regions]
         for setting, is_valid, wanted in (
             ("regions", 0 < len(known) == len(self.regions), "different AAL numbers, 1 to 116"),
@@ -78,12 +82,19 @@ class Pft(ConnectionModel[Run]):
         )
         if self.decided_by == "vote":
             return f"As published, but judged on unseen people: {vote}. The regions then vote."
+        partners = "the rest of the brain" if self.chosen_["whole_brain"] else "the others"
+        bands = ", in three bands" if self.chosen_["band_weight"] else ""
         return (
-            "Cross-spectra of the complex PFT, between each default mode region and the rest of "
-            "the brain in three bands, go to a ridge classifier"
-            f"{' whose weights vary with age' if self.use_age else ''}. In the paper, {vote}; that "
-            "vote is run and shown, but does not count."
+            "Cross-spectra of the complex PFT are taken between each default mode region and "
+            f"{partners}{bands}. {self.describe_classifier()} In the paper, {vote}; that vote is "
+            "run and shown, but does not count."
         )
+
+    @property
+    def candidates(self) -> dict[str, tuple[Any, ...]]:
+        """Where the vote decides, there is nothing to choose."""
+        count = 1 if self.decided_by == "vote" else None
+        return {name: values[:count] for name, values in super().candidates.items()}
 
     @cached_property
     def nodes(self) -> Sequence[int]:
@@ -104,21 +115,32 @@ class Pft(ConnectionModel[Run]):
         weights.trunk(progress)  # so that missing weights stop a training before it starts
 
         seeds = self._seed_nodes
-        found = coherencies(evened_signals(series, self.nodes), tr, seeds)
+        found = {
+            evened: coherencies(weighed_signals(series, self.nodes, evened=evened), tr, seeds)
+            for evened in (False, True)
+        }
         matrix = np.full((len(self.nodes), len(self.nodes)), np.nan, np.float32)
-        matrix[seeds], matrix[:, seeds] = found[0], found[0].T
+        matrix[seeds], matrix[:, seeds] = found[True][0], found[True][0].T
         if self.keep_mean_signal:
             scalograms = Scalograms(standardised(series.values[:, self._seeds]), tr)
         else:
             scalograms = Scalograms(without_mean_signal(series, self.nodes)[:, seeds], tr)
-        return Run(matrix, subject.age, seed_profiles(found, seeds), scalograms)
+        return Run(matrix, subject.age, found, scalograms)
 
     def vector(self, run: Run) -> Floats:
-        return np.ravel(run.profiles * _BAND_WEIGHTS)
+        chosen = self.chosen_
+        bands = [1.0, *[chosen["band_weight"]] * BAND_COUNT] if chosen["band_weight"] else [1.0]
+        profiles = seed_profiles(
+            run.coherencies[chosen["evened"]][: len(bands)],
+            self._seed_nodes,
+            whole_brain=chosen["whole_brain"],
+            alike=chosen["like_profiles"],
+        )
+        return np.ravel(profiles * np.array(bands, np.float32)[:, None, None])
 
     def by_connection(self, contributions: Floats) -> Floats:
         matrix = np.zeros((len(self.nodes), len(self.nodes)))
-        by_band = contributions.reshape(len(_BAND_WEIGHTS), len(self._seeds), -1)
+        by_band = contributions.reshape(-1, len(self._seeds), len(self.nodes))
         matrix[self._seed_nodes] = by_band.sum(axis=0)
         return matrix + matrix.T
 

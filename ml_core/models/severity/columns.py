@@ -42,6 +42,7 @@ class Columns:
     """The named measures, then age and sex."""
 
     names: tuple[str, ...]
+    logged: Mask  # by column, whether its logarithm is taken
     mean: Floats
     spread: Floats
     correlation: Floats
@@ -49,8 +50,11 @@ class Columns:
     reference_age: Floats  # the unimpaired's mean and variance of years past DECLINE_STARTS_AT
 
     @staticmethod
-    def fit(names: tuple[str, ...], brains: Sequence[Brain], unimpaired: Mask) -> "Columns":
-        values = _masked(_matrix(brains, (*names, *COVARIATES)))
+    def fit(
+        names: tuple[str, ...], brains: Sequence[Brain], unimpaired: Mask, logarithms: bool
+    ) -> "Columns":
+        logged = np.array([logarithms] * len(names) + [False] * len(COVARIATES))
+        values = _masked(_values(brains, names, logged))
         mean, spread = values.mean(axis=0).filled(0), values.std(axis=0).filled(0)
         # A covariate that nobody has, or that all share, counts for nothing.
         spread[spread == 0] = np.inf
@@ -63,6 +67,7 @@ class Columns:
         scatter = (healthy - np.outer(offsets, change)).std(axis=0)
         return Columns(
             names,
+            logged,
             mean,
             spread,
             standard.T @ standard / len(standard),
@@ -109,7 +114,7 @@ class Columns:
         return np.asarray(100 * special.ndtr((self._deviations([brain])[0] - level) / scatter))
 
     def _deviations(self, brains: Sequence[Brain]) -> Floats:
-        return np.asarray((_matrix(brains, (*self.names, *COVARIATES)) - self.mean) / self.spread)
+        return np.asarray((_values(brains, self.names, self.logged) - self.mean) / self.spread)
 
 
 def _masked(values: Floats) -> Any:
@@ -118,6 +123,11 @@ def _masked(values: Floats) -> Any:
 
 def _years(brain: Brain) -> float:
     return np.nan if brain.age is None else max(brain.age - DECLINE_STARTS_AT, 0.0)
+
+
+def _values(brains: Sequence[Brain], names: Sequence[str], logged: Mask) -> Floats:
+    values = _matrix(brains, (*names, *COVARIATES))
+    return np.asarray(np.log(values, out=values, where=logged))
 
 
 def _matrix(brains: Sequence[Brain], names: Sequence[str]) -> Floats:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from ml_core.arrays import Array, Floats
 from ml_core.evaluation.people import People
 from ml_core.findings import Finding, InputError
 from ml_core.io.morphometry_names import NWBV
+from ml_core.models.choosing import Chosen, stepwise
 from ml_core.models.contract import Estimator, Learned
 from ml_core.models.result import Driver, Evidence, MmseEstimate, Result
 from ml_core.models.severity import figures, scale
@@ -43,24 +44,34 @@ class Severity(Estimator[Brain]):
     class_order = tuple(scale.LOWEST_SCORE)
     recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "shipped": {},
-        "paper": {"portable": False, "blend": False, "steps": 420},
+        "paper": {
+            "portable": False,
+            "blend": False,
+            "logarithms": (False,),
+            "cdr_task": (True,),
+            "steps": (420,),
+        },
     }
     limits = (
         "It estimates an MMSE score from anatomy and does not diagnose Alzheimer's disease. "
         "“Low” includes healthy people. Atrophy from any other cause lowers the estimate too, and "
         "impairment without atrophy is missed. Probabilities hold where impairment is as common "
-        "as in the training cohort. Adults only."
+        "as in the training cohort. Adults only. Settings are chosen inside each training fold, "
+        "but the method was designed on OASIS-1, so a record measured there may be a little high."
     )
+    searched = ("steps", "logarithms", "cdr_task")
 
     portable: bool = True  # only volumes that FreeSurfer's versions agree on, relative to head size
     classifier: str = "cnn"
     blend: bool = True  # the bands follow from one MMSE forecast, not from the classifier alone
-    steps: int = 20
+    steps: tuple[int, ...] = (420, 100, 20)
+    logarithms: tuple[bool, ...] = (False, True)  # of the volumes relative to head size
+    cdr_task: tuple[bool, ...] = (False, True)  # beside the MMSE, where people have one visit
 
     def __post_init__(self) -> None:
         if self.classifier not in KINDS:
             raise InputError(f"The severity classifier must be one of {', '.join(KINDS)}.")
-        if self.steps < 1:
+        if min(self.steps) < 1:
             raise InputError("The severity network needs one training step or more.")
 
     def method(self) -> str:
@@ -70,7 +81,9 @@ class Severity(Estimator[Brain]):
             if self.portable
             else "All of the cohort's brain measures"
         )
-        last = f"the paper's CNN ({self.steps} steps)" if self.classifier == "cnn" else None
+        last = (
+            f"the paper's CNN ({self.chosen_['steps']} steps)" if self.classifier == "cnn" else None
+        )
         bands = (
             "Unlike in the paper, its log odds are averaged with rMTFL's prediction over five "
             "fits, and one beta-binomial regression gives the bands, the MMSE and its interval."
@@ -95,15 +108,32 @@ class Severity(Estimator[Brain]):
         return brain_of(subject, portable=self.portable)
 
     def fit(self, features: Sequence[Brain], people: People, progress: Progress) -> None:
-        from ml_core.models.severity.fitting import fit_grader  # answering needs no scikit-learn
+        from ml_core.models.severity.fitting import (
+            Fitted,
+            Reading,
+            fit_grader,
+        )  # brings scikit-learn
 
         sizes = np.bincount(people.labels, people.weights)
         self.classes_, self.log_shares_ = people.classes, np.log(sizes / sizes.sum())
-        training = Training(self.classifier, self.steps, self.seed, balanced=self.blend)
         names = list(PORTABLE) if self.portable else every_name(features)
-        in_index = training if self.blend else None
-        regional = fit_grader(names, features, people, in_index, self.seed, progress.part(0, 0.6))
-        whole = fit_grader([NWBV], features, people, None, self.seed, progress.part(0.6, 0.7))
+
+        @cache
+        def regional_under(steps: int, logarithms: bool, cdr_task: bool) -> Fitted | None:
+            in_index = self._training(steps) if self.blend else None
+            reading = Reading(logarithms and self.portable, cdr_task)
+            return fit_grader(names, features, people, in_index, self.seed, progress.quiet, reading)
+
+        def merit(trial: Chosen) -> float:
+            fit = regional_under(**trial)
+            return fit.merit if fit else 0.0
+
+        self.chosen_ = stepwise(self.candidates, merit, progress.part(0, 0.6), rounds=1)
+        regional, training = regional_under(**self.chosen_), self._training(self.chosen_["steps"])
+        reading = Reading(cdr_task=self.chosen_["cdr_task"])
+        whole = fit_grader(
+            [NWBV], features, people, None, self.seed, progress.part(0.6, 0.7), reading
+        )
         fits = {key: fit for key, fit in ((REGIONAL, regional), (NWBV, whole)) if fit}
         if not fits:
             raise InputError("Too few people have the same brain measures to learn from.")
@@ -112,6 +142,9 @@ class Severity(Estimator[Brain]):
         if regional and not self.blend:
             self.classifier_ = regional.classifier(training, progress.part(0.7, 1))
         self.nwbv_record_ = NwbvRecord.deferred(whole, self.log_shares_, self.seed)
+
+    def _training(self, steps: int) -> Training:
+        return Training(self.classifier, steps, self.seed, balanced=self.blend)
 
     def _basis(self, brain: Brain) -> str:
         """The first grader that has its measures; failing that, one that will refuse."""

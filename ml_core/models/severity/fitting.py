@@ -22,6 +22,14 @@ FOLDS = 5
 MIN_PEOPLE = 6
 
 
+@dataclass(frozen=True)
+class Reading:
+    """How a cohort's columns are taken. The defaults are the paper's."""
+
+    logarithms: bool = False  # of the measures
+    cdr_task: bool = True
+
+
 @dataclass(frozen=True, eq=False)
 class Fitted:
     grader: Grader
@@ -33,6 +41,14 @@ class Fitted:
     def weights(self) -> rmtfl.Weights:
         """On every row, under the penalty that the folds chose."""
         return self.learner.solve(np.arange(len(self.learner.rows)), [self.penalty])[0]
+
+    @property
+    def merit(self) -> float:
+        """The mean log chance that the held-out forecasts gave to each person's own MMSE."""
+        people = self.learner.people
+        own = np.round(people.numbers("mmse")).astype(int)
+        chances = self.held_out_chances(None)[np.arange(len(own)), own]
+        return float(np.average(np.log(chances), weights=people.weights))
 
     def classifier(self, training: Training, progress: Progress) -> Classifier:
         """The published pipeline: one rMTFL, one PCA and one classifier on every row."""
@@ -63,6 +79,7 @@ def fit_grader(
     training: Training | None,
     seed: int,
     progress: Progress,
+    reading: Reading = Reading(),
 ) -> Fitted | None:
     """On the rows that have most of these measures; None if they are too few.
 
@@ -74,16 +91,16 @@ def fit_grader(
     if len(people.first_rows) < MIN_PEOPLE or len(set(people.labels)) < 2:
         return None
     unimpaired = (people.labels == 0) & ~(people.numbers("cdr") > 0)
-    columns = Columns.fit(names, brains, unimpaired | ~unimpaired.any())
-    learner = Learner(columns.standardised(brains), people)
+    columns = Columns.fit(names, brains, unimpaired | ~unimpaired.any(), reading.logarithms)
+    learner = Learner(columns.standardised(brains), people, reading.cdr_task)
     largest_class = int(np.bincount(people.labels[people.first_rows]).max())
     folds = splits.by_person(people, min(FOLDS, largest_class), seed)
     penalty, solutions = learner.best(folds, progress.part(0, 0.2))
     members = []
-    for number, (fold, weights) in enumerate(zip(folds, solutions, strict=True)):
+    for number, (fold, part) in enumerate(progress.part(0.2, 1).parts(folds)):
+        weights = solutions[number]
         rows, classifier = learner.rows[fold.train], None
         if training:
-            part = progress.part(0.2, 1).part(number / len(folds), (number + 1) / len(folds))
             own = replace(training, seed=seed + number)
             classifier = own.fit(rows, weights.selected, people.take(fold.train), part)
         members.append(_balanced(learner.pooled(weights), classifier, rows))

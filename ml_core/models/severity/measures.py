@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import log, nan
+from math import nan
 
 from ml_core.io.morphometry_names import FAILED_QC, HEAD_SIZE, NWBV, OASIS_HEAD_SIZE
 from ml_core.models.contract import CannotJudge
@@ -94,6 +94,16 @@ def brain_of(subject: Subject, *, portable: bool) -> Brain:
     raise CannotJudge(next(refusals, NEEDED), Status.NEEDS_INPUT)
 
 
+def is_enough(morphometry: Morphometry | None) -> bool:
+    """Whether a grade could rest on these measures, so that no T1 need be measured."""
+    measures = with_sides_added(morphometry.measures) if morphometry else {}
+    return NWBV in measures or _has_head_and_hippocampi(measures)
+
+
+def _has_head_and_hippocampi(measures: Mapping[str, float]) -> bool:
+    return HEAD_SIZE in measures and "hippocampus" in measures
+
+
 def with_sides_added(measures: Mapping[str, float]) -> dict[str, float]:
     """Each paired structure also as one volume. A side of zero is a failed segmentation."""
     paired = {name.removeprefix("left-") for name in measures if name.startswith("left-")}
@@ -102,12 +112,12 @@ def with_sides_added(measures: Mapping[str, float]) -> dict[str, float]:
 
 
 def _relative_to_head(measures: Mapping[str, float]) -> dict[str, float]:
-    if not (HEAD_SIZE in measures and "hippocampus" in measures):
+    if not _has_head_and_hippocampi(measures):
         return {}
     for name in (HEAD_SIZE, "hippocampus"):
         _check_unit(name, measures[name])
     head = measures[HEAD_SIZE]
-    return {name: log(measures[name] / head) for name in PORTABLE if measures.get(name, 0) > 0}
+    return {name: measures[name] / head for name in PORTABLE if measures.get(name, 0) > 0}
 
 
 def _check_unit(name: str, value: float) -> None:

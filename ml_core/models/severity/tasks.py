@@ -20,7 +20,7 @@ MIN_TASK_ROWS = 10
 _TOLERANCE = 1e-4
 
 
-def targets_of(people: People) -> Floats:
+def targets_of(people: People, cdr_task: bool = True) -> Floats:
     """Rows by tasks, standardised, higher for the healthier; NaN where a task lacks the row.
 
     The tasks are the MMSE at each time point, rare ones pooled, or with one visit MMSE and CDR.
@@ -31,7 +31,7 @@ def targets_of(people: People) -> Floats:
     if len(time_points := np.unique(visit)) > 1:
         return np.where(visit[:, None] == time_points, mmse[:, None], np.nan)
     cdr = people.numbers("cdr")
-    if len(np.unique(cdr[np.isfinite(cdr)])) > 1:
+    if cdr_task and len(np.unique(cdr[np.isfinite(cdr)])) > 1:
         return np.column_stack([mmse, -_standardised(cdr)])
     return mmse[:, None]
 
@@ -39,10 +39,10 @@ def targets_of(people: People) -> Floats:
 class Learner:
     """Solves rMTFL on subsets of one cohort's rows."""
 
-    def __init__(self, rows: Floats, people: People) -> None:
+    def __init__(self, rows: Floats, people: People, cdr_task: bool) -> None:
         self.rows = rows
         self.people = people
-        self.targets = targets_of(people)
+        self.targets = targets_of(people, cdr_task)
 
     def solve(self, among: Integers, penalties: Sequence[Penalty]) -> list[rmtfl.Weights]:
         tasks = rmtfl.Tasks.of(self.rows[among], self.targets[among], self.people.weights[among])
