@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer
 
+from ml_core.models.severity.measures import is_enough
+
 if TYPE_CHECKING:
     from app.state.study import StudyState
 
@@ -38,7 +40,7 @@ class ListedAnswers(QObject):
             return
         outcome = self._state.outcomes[index]
         has_t1 = subject.inputs.t1 is not None or subject.volume_count == 1
-        slow = {"severity"} if has_t1 and subject.morphometry is None else set()
+        slow = {"severity"} if has_t1 and not is_enough(subject.morphometry) else set()
         names = [
             name
             for name in filter(outcome.has_answer, session.model_names)

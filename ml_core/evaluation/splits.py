@@ -81,6 +81,8 @@ def for_calibration(people: People, group_count: int | None, seed: int) -> tuple
             return folds, "sites left out"
     largest_class = int(np.bincount(people.labels[people.first_rows]).max())
     count = min(group_count or _FOLDS_WITHOUT_SITES, largest_class)
+    if count < 2:
+        raise InputError("A training fold holds one person of each class: use more folds.")
     return by_person(people, count, seed), f"{count} folds by person"
 
 

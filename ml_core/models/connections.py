@@ -13,6 +13,7 @@ import numpy as np
 from ml_core.arrays import Floats
 from ml_core.evaluation.people import People
 from ml_core.findings import Finding, InputError, info
+from ml_core.models.ages import ages_vary
 from ml_core.models.choosing import Chosen, stepwise
 from ml_core.models.contract import Estimator, Learned
 from ml_core.models.controls import Controls
@@ -23,8 +24,8 @@ from ml_core.signals.connectivity import from_edges, over_atlas, to_edges
 from ml_core.subject import Subject
 
 DESIGNED_ON_ABIDE = (
-    "Settings are chosen inside each training fold, but the method and its candidate settings "
-    "were designed on ABIDE I, so a record measured there may still be a little high."
+    "The method and its candidate settings were designed on ABIDE I, so a record measured there "
+    "may be a little high."
 )
 AUTISM_LIMITS = (
     "It tells research volunteers with an autism diagnosis from volunteers with none, and has not "
@@ -98,7 +99,7 @@ class ConnectionModel(Estimator[Run]):
     def fit(self, features: Sequence[Run], people: People, progress: Progress) -> None:
         self.controls_ = Controls.of(np.array([to_edges(run.matrix) for run in features]), people)
         ages, candidates = self._ages(features), self.candidates
-        if len(np.unique(ages[np.isfinite(ages)])) < 2:
+        if not ages_vary(ages):
             candidates |= {"age_trend": (False,), "age_share": (0.0,)}
 
         @cache

@@ -16,11 +16,10 @@ from scipy import linalg
 
 from ml_core.arrays import Array, Floats
 from ml_core.evaluation.people import People
+from ml_core.models.ages import AGE_UNIT, age_terms, log_ages, span_of, unit_rows, usual_for_age
 from ml_core.models.choosing import Chosen
 
 _AGE_PENALTY = 0.5
-_AGE_UNIT = 0.4  # of log age: half as old again
-_PEOPLE_WITH_NO_TREND = 10  # keeps a narrow age range from giving a wild trend
 
 
 @dataclass(frozen=True)
@@ -48,10 +47,10 @@ class Ridge:
 
     def contributions(self, vectors: Floats, ages: Floats) -> Floats:
         """Each feature's part of each row's score; positive speaks for the second class."""
-        estimated = _unit_rows(vectors - self.usual[0]) @ self.age_reader
-        log_ages = np.where(np.isnan(ages), self.ages[1] + _AGE_UNIT * estimated, _log(ages))
-        terms = _age_terms(log_ages, self.ages)
-        return np.asarray(_unit_rows(vectors - terms @ self.usual) * (terms @ self.weights))
+        estimated = unit_rows(vectors - self.usual[0]) @ self.age_reader
+        logs = np.where(np.isnan(ages), self.ages[1] + AGE_UNIT * estimated, log_ages(ages))
+        terms = age_terms(logs, self.ages)
+        return np.asarray(unit_rows(vectors - terms @ self.usual) * (terms @ self.weights))
 
     def scores(self, vectors: Floats, ages: Floats) -> Floats:
         return as_two_classes(self.contributions(vectors, ages).sum(axis=1, dtype=float))
@@ -72,9 +71,8 @@ class Problem:
 
         self._vectors, self._people = vectors, people
         self._folds, _ = for_calibration(people, None, seed)
-        known = _log(ages[np.isfinite(ages)]) if np.isfinite(ages).any() else np.zeros(1)
-        self._span = np.array([known.min(), known.mean(), known.max()])
-        self._terms = _age_terms(np.where(np.isnan(ages), self._span[1], _log(ages)), self._span)
+        self._span = span_of(ages)
+        self._terms = age_terms(log_ages(ages), self._span)
         balance = people.weights.sum() / 2 / np.bincount(people.labels, people.weights)
         self._balance = balance[people.labels]
         self._targets = 2.0 * people.labels - 1
@@ -88,14 +86,14 @@ class Problem:
         inverse = self._inverse(prior)
         duals = inverse @ self._targets / (self._held_out(inverse).std() or 1.0)
         usual = self._usual(prior.age_trend)
-        deviations = _unit_rows(self._vectors - self._terms @ usual)
+        deviations = unit_rows(self._vectors - self._terms @ usual)
         weights = (self._weighed_terms(prior).T * duals).astype(np.float32) @ deviations
         age_duals = linalg.solve(
             self._dots(age_trend=False) + _AGE_PENALTY * self._noise(prior),
             self._terms[:, 1],
             assume_a="pos",
         )
-        age_reader = age_duals.astype(np.float32) @ _unit_rows(self._vectors - usual[0])
+        age_reader = age_duals.astype(np.float32) @ unit_rows(self._vectors - usual[0])
         return Ridge(self._span, usual, weights, age_reader)
 
     def _held_out(self, inverse: Floats) -> Floats:
@@ -112,7 +110,7 @@ class Problem:
 
     def _dots(self, age_trend: bool) -> Floats:
         if age_trend not in self._products:
-            deviations = _unit_rows(self._vectors - self._terms @ self._usual(age_trend))
+            deviations = unit_rows(self._vectors - self._terms @ self._usual(age_trend))
             self._products[age_trend] = deviations @ deviations.T
         return self._products[age_trend]
 
@@ -121,7 +119,7 @@ class Problem:
 
     @cached_property
     def _usual_for_age(self) -> Floats:
-        return _usual_for_age(self._vectors, self._terms, self._people.weights * self._balance)
+        return usual_for_age(self._vectors, self._terms, self._people.weights * self._balance)
 
     def _weighed_terms(self, prior: Prior) -> Floats:
         return np.asarray(self._terms * [1, prior.age_share] / (1 + prior.age_share))
@@ -146,29 +144,3 @@ def _inverse(positive: Floats) -> Floats:
     """Through the Cholesky factor, which takes under half the time of a general inverse."""
     upper, _ = linalg.lapack.dpotri(linalg.cholesky(positive))
     return np.asarray(upper + np.triu(upper, 1).T)
-
-
-def _usual_for_age(vectors: Floats, terms: Floats, weights: Floats) -> Floats:
-    seen = np.isfinite(vectors)
-    weights = weights.astype(np.float32)
-    mean = weights @ np.where(seen, vectors, 0) / np.maximum(weights @ seen, 1e-6)
-    weighted = terms.T * weights
-    normal = weighted @ terms + np.diag([0, _PEOPLE_WITH_NO_TREND])
-    usual = np.linalg.solve(normal, weighted @ np.where(seen, vectors, mean))
-    return np.asarray(usual, np.float32)
-
-
-def _log(ages: Floats) -> Floats:
-    return np.asarray(np.log(np.maximum(ages, 1.0)))
-
-
-def _age_terms(log_ages: Floats, span: Floats) -> Floats:
-    """A one and the age in age units, which is never carried beyond the training range."""
-    lowest, mean, highest = span
-    units = (np.clip(log_ages, lowest, highest) - mean) / _AGE_UNIT
-    return np.column_stack([np.ones(len(units)), units]).astype(np.float32)
-
-
-def _unit_rows(deviations: Floats) -> Floats:
-    known = np.where(np.isnan(deviations), 0, deviations)
-    return np.asarray(known / np.maximum(np.linalg.norm(known, axis=1, keepdims=True), 1e-12))

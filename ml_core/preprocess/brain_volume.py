@@ -18,9 +18,9 @@ from ml_core.progress import SILENT, Progress
 from ml_core.values import Scan
 
 TISSUE_NAMES = {1: "CSF", 2: "Grey matter", 3: "White matter"}  # the values of a segmentation
-FORMAT_VERSION = 1  # of the cache; raise it when the measurement changes
+FORMAT_VERSION = 2  # of the cache; raise it when the measurement changes
 
-# CSF is counted below each depth, after each blur. `reproduce severity` chooses among them.
+# CSF is counted below each depth, after each blur, so that `reproduce severity` can compare them.
 DEPTHS_MM = (0, 5, 10, 15)
 BLURS_MM = (0, 2, 4, 6)
 # How dark a sulcus looks depends on the scan's sharpness. Deep spaces, once blurred, hardly do.
@@ -30,7 +30,7 @@ DEEP_CSF = (DEPTHS_MM.index(10), BLURS_MM.index(4))
 # 95% limit of the leave-one-out SD, rounded up. `reproduce severity` measures all three.
 NWBV_OFFSET = 0.5985
 NWBV_SLOPE = -0.0558
-NWBV_ERROR = 0.03
+NWBV_ERROR = 0.035
 
 COARSEST_MM = 2.5
 FIELD_OF_VIEW_MM = (90, 500)

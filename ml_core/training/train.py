@@ -63,8 +63,10 @@ def _like(current: object, value: object, setting: str) -> Any:
         return tuple(_like(current[0], each, setting) for each in values)
     if isinstance(current, float) and type(value) is int:
         return float(value)
-    if current is not None and type(current) is not type(value):
-        raise InputError(f"The setting {setting} takes a value like {current!r}, not {value!r}.")
+    is_finite = not isinstance(value, float) or np.isfinite(value)
+    if type(current) is not type(value) or not is_finite:
+        wanted, given = json.dumps(current), json.dumps(value, default=repr)
+        raise InputError(f"The setting {setting} takes a value like {wanted}, not {given}.")
     return value
 
 
@@ -117,7 +119,7 @@ def train(
 def _agreement(final: Chosen, by_fold: Sequence[Chosen]) -> dict[str, float]:
     return {
         f"Share of folds that also chose {name} = {json.dumps(value)}": float(
-            np.mean([each[name] == value for each in by_fold])
+            np.mean([each.get(name) == value for each in by_fold])
         )
         for name, value in final.items()
     }

@@ -1,5 +1,6 @@
 """CSLDSVR on made-up people whose subtype couples one set of regions or another."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +86,23 @@ def test_site_offsets_keep_it_from_learning_the_scanner(series):
         asperger, marked = estimator.scores(features[SEEN:])[:, 2], at_marked_site[SEEN:]
         pull[offsets] = asperger[marked].mean() - asperger[~marked].mean()
     assert pull[True] < pull[False] / 3
+
+
+def test_it_learns_a_coupling_that_changes_sides_with_age(series):
+    """The young and the old show each subtype by the other's coupling."""
+    old = np.arange(len(LABELS)) // 6 % 2 == 1
+    labels = np.where(old, np.array([0, 2, 1])[LABELS], LABELS)
+    estimator = Csldsvr()
+    subjects = [
+        replace(subject_of(values), age=30 if is_old else 8)
+        for values, is_old in zip(series, old, strict=True)
+    ]
+    features = [estimator.features(each, SILENT) for each in subjects]
+    people = People(pd.DataFrame({"subject": range(SEEN)}), labels[:SEEN], Csldsvr.class_order)
+    estimator.fit(features[:SEEN], people, SILENT)
+    assert np.mean(estimator.scores(features[SEEN:]).argmax(axis=1) == labels[SEEN:]) > 0.9
+    weights = estimator.evidence(subjects[-1], features[-1], SILENT).region_weights
+    assert set(np.argsort(weights)[-10:]) <= set(COUPLED[2])
 
 
 def test_scale_and_missing_regions_hardly_matter(series):

@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from ml_core.findings import InputError
+from ml_core.io.morphometry_names import HEAD_SIZE
 from ml_core.io.scan import read_scan
 from ml_core.preprocess import brain_volume
 from ml_core.preprocess.brain_volume import estimate_brain_volumes
@@ -48,9 +49,10 @@ def test_the_t1_is_measured_only_if_the_morphometry_is_of_no_use(
         return prepare(Subject("a", inputs, morphometry=Morphometry("a", measures)), ["severity"])
 
     assert prepared({"nwbv": 0.7}).brain_volumes is None
-    subject = prepared({"lh_insula_thickness": 2.9})
-    assert subject.brain_volumes.nwbv == volumes.nwbv
-    assert "T1" in classify(subject, ["severity"])[0].card.record.protocol
+    too_few = {HEAD_SIZE: 1.5e6, "left-hippocampus": 4000, "right-hippocampus": 4000}
+    for subject in map(prepared, ({"lh_insula_thickness": 2.9}, too_few)):
+        assert subject.brain_volumes.nwbv == volumes.nwbv
+        assert "T1" in classify(subject, ["severity"])[0].card.record.protocol
 
 
 def test_a_second_look_comes_from_the_cache(measured, monkeypatch):

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from ml_core.experiments.severity.heads import chosen_and_left_out_in_turn, left
 from ml_core.findings import InputError
 from ml_core.io.morphometry import read_morphometry
 from ml_core.io.morphometry_names import ADNI_COLUMNS
+from ml_core.models.contract import CannotJudge
 from ml_core.models.severity import figures
 from ml_core.models.severity.scale import FOUR_BANDS, band_of
 from ml_core.models.severity.typical import typical_morphometry
@@ -60,6 +62,17 @@ def test_a_four_band_model_trains_and_is_stored(adni, tmp_path, monkeypatch, rec
     assert (after.probabilities, after.mmse) == (before.probabilities, before.mmse)
     assert after.label in ("moderate", "severe")
     assert after.label == FOUR_BANDS[band_of(np.array(after.mmse.estimate), FOUR_BANDS)]
+
+
+def test_a_volume_in_millilitres_is_refused_without_logarithms_too(shared_data):
+    estimator = make_estimator("severity", settings={"steps": 1, "logarithms": False})
+    dataset = dataset_of(estimator, shared_data / "dementia" / "oasis1" / "oasis1_joined.csv")
+    estimator.fit(dataset.features, dataset.people, SILENT)
+    brain = next(each for each in dataset.features if "lateral-ventricle" in each.inputs)
+    wrong = {**brain.inputs, "lateral-ventricle": brain.inputs["lateral-ventricle"] / 1000}
+    estimator.screen(None, brain)
+    with pytest.raises(CannotJudge, match=r"Lateral ventricles .* unit"):
+        estimator.screen(None, replace(brain, inputs=wrong))
 
 
 def test_too_few_severe_people_join_the_moderate():

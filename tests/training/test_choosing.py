@@ -85,7 +85,14 @@ def test_the_settled_recipe_leaves_no_choice_and_takes_the_shipped_models(name):
 
 
 @pytest.mark.parametrize(
-    "setting", [{"evened": "yes"}, {"evened": 1}, {"penalty": []}, {"penalty": [1, 0]}]
+    "setting",
+    [
+        {"evened": "yes"},
+        {"evened": 1},
+        {"penalty": []},
+        {"penalty": [1, 0]},
+        {"penalty": [1, np.nan]},
+    ],
 )
 def test_a_wrong_candidate_is_named(setting):
     with pytest.raises(InputError, match=next(iter(setting))):

@@ -6,6 +6,7 @@ from sklearn.svm import SVC
 from torch import nn
 
 from ml_core.arrays import Floats, Integers
+from ml_core.models.device import device
 from ml_core.models.pft.leak import Classifier, by_neighbours
 from ml_core.models.pft.scalograms import projected
 from ml_core.models.pft.vote import squared_distances
@@ -45,8 +46,7 @@ def _svm(kernel: Floats) -> Classifier:
 
 def _plain_cnn(maps: Floats, epochs: int, seed: int) -> Classifier:
     """The network as its own classifier: the frozen trunk, then layers trained to a softmax."""
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    inputs = nn.functional.avg_pool2d(torch.from_numpy(maps).permute(0, 3, 1, 2), 4).to(device)
+    inputs = nn.functional.avg_pool2d(torch.from_numpy(maps).permute(0, 3, 1, 2), 4).to(device())
     channels = inputs.shape[1]
 
     def classify(train: Integers, labels: Integers, test: Integers) -> Integers:
@@ -58,8 +58,11 @@ def _plain_cnn(maps: Floats, epochs: int, seed: int) -> Classifier:
             nn.Flatten(),
             nn.Dropout(),
             nn.Linear(32 * 5 * 5, 2),
-        ).to(device)
-        seen, targets = inputs[train], torch.as_tensor(labels, dtype=torch.long, device=device)
+        ).to(inputs.device)
+        seen, targets = (
+            inputs[train],
+            torch.as_tensor(labels, dtype=torch.long, device=inputs.device),
+        )
         optimiser = torch.optim.Adam(network.parameters())
         for _ in range(epochs):
             for batch in torch.randperm(len(train)).split(_BATCH):

@@ -11,7 +11,8 @@ from ml_core.values import RegionalSeries
 class Edges:
     """A value for each pair of `UPPER_REGIONS`; NaN where one was not covered."""
 
-    def __init__(self, series: RegionalSeries) -> None:
+    def __init__(self, series: RegionalSeries, age: float | None) -> None:
+        self.age = age
         self._matrices = {
             evened: correlations(series, UPPER_REGIONS, evened=evened).astype(np.float32)
             for evened in (False, True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
-from functools import cache
 from itertools import combinations, product
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -14,6 +13,7 @@ from scipy import special
 from ml_core.arrays import Floats
 from ml_core.evaluation.people import People
 from ml_core.findings import Finding, InputError
+from ml_core.models.ages import age_terms, ages_vary, log_ages, span_of, unit_rows, usual_for_age
 from ml_core.models.choosing import Chosen, stepwise
 from ml_core.models.connections import DESIGNED_ON_ABIDE
 from ml_core.models.contract import Estimator, Learned
@@ -31,7 +31,7 @@ from ml_core.subject import Subject
 if TYPE_CHECKING:
     import pandas as pd
 
-_ARRAYS = ("mean", "support", "coefficients", "bias")
+_ARRAYS = ("ages", "usual", "support", "coefficients", "bias")
 
 
 @dataclass(eq=False)
@@ -47,6 +47,7 @@ class Csldsvr(Estimator[Edges]):
             "shrinkage": (1.0,),
             "evened": (False,),
             "site_offsets": (False,),
+            "age_share": (0.0,),
             "kernels": KERNELS,
             "penalties": (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0),
             "epsilons": (0.0001, 0.001, 0.01, 0.1),
@@ -57,11 +58,12 @@ class Csldsvr(Estimator[Edges]):
         "the split between autism and Asperger. People with PDD-NOS were left out of training. "
         f"{DESIGNED_ON_ABIDE}"
     )
-    searched = ("shrinkage", "evened", "site_offsets")
+    searched = ("shrinkage", "evened", "site_offsets", "age_share")
 
     shrinkage: tuple[float, ...] = (1.0, 0.8, 0.5, 0.1)  # before the matrix logarithm; 1: Fisher z
     evened: tuple[bool, ...] = (False, True)  # every volume as strong as the next
     site_offsets: tuple[bool, ...] = (False, True)
+    age_share: tuple[float, ...] = (0.0, 0.4)  # as in `ridge.Prior`; above 0, the usual ages too
     cost_sensitive: bool = True
     kernels: tuple[str, ...] = ("linear",)
     widths: tuple[float, ...] = (0.01, 0.1, 1.0, 10.0, 100.0)
@@ -77,18 +79,21 @@ class Csldsvr(Estimator[Edges]):
                 raise InputError(f"csldsvr's {name} must be one or more numbers above zero.")
         if not 0 < min(self.shrinkage) <= max(self.shrinkage) <= 1:
             raise InputError("csldsvr's shrinkage must be above 0, up to 1.")
+        if min(self.age_share) < 0:
+            raise InputError("csldsvr's age_share must be 0 or more.")
 
     def method(self) -> str:
         is_shrunk = self.chosen_["shrinkage"] < 1
         read = "matrix logarithm of the shrunk" if is_shrunk else "Fisher z of the"
         costs = ", costlier for errors on small classes," if self.cost_sensitive else ""
         offsets = " The paper fits each site apart; here each has an offset, used in training only."
+        aged = ", with weights that vary with age" if self.chosen_["age_share"] else ""
         choice = self.choice_
         return (
             "A reconstruction of Zhang et al. (2022) from their abstract and tables. Fuzzy C-means "
             "softens each diagnosis into a distribution over the classes, and a support vector "
             f"regression{costs} predicts "
-            f"it from the {read} correlations between {len(UPPER_REGIONS)} AAL regions. "
+            f"it from the {read} correlations between {len(UPPER_REGIONS)} AAL regions{aged}. "
             "Folds of the training people chose a "
             f"{choice.kernel.kind} kernel, C = {choice.penalty:g} and ε = {choice.epsilon:g}."
             f"{offsets if self.chosen_['site_offsets'] else ''}"
@@ -112,22 +117,22 @@ class Csldsvr(Estimator[Edges]):
         return [Choice(*each) for each in product(kernels, self.penalties, self.epsilons)]
 
     def features(self, subject: Subject, progress: Progress) -> Edges:
-        return Edges(usable_series(subject, needs_tr=False))
+        return Edges(usable_series(subject, needs_tr=False), subject.age)
 
     def fit(self, features: Sequence[Edges], people: People, progress: Progress) -> None:
-        @cache
-        def problem_under(*values: Any) -> Problem:
-            self.chosen_ = dict(zip(self.searched, values, strict=True))
-            return self.problem(features, people)
+        """First what is read, by how well it ranks people; then the grid, by its decisions."""
+        linear = Choice(Kernel("linear"), self.penalties[0], self.epsilons[0])
+        candidates = self.candidates
+        if not ages_vary(np.array([each.age for each in features], float)):
+            candidates["age_share"] = (0.0,)
 
-        def merit(trial: Chosen) -> float:
-            problem = problem_under(*(trial[name] for name in self.searched))
-            return problem.merit(trial["grid"], self.seed)
+        def ranking(trial: Chosen) -> float:
+            self.chosen_ = trial
+            return self.problem(features, people).ranking(linear, self.seed)
 
-        chosen = dict(stepwise({"grid": self.grid(), **self.candidates}, merit, progress))
-        self.choice_: Choice = chosen.pop("grid")
-        self.chosen_ = chosen
+        self.chosen_ = stepwise(candidates, ranking, progress.part(0, 0.6))
         problem = self.problem(features, people)
+        self.choice_ = problem.best(self.grid(), self.seed, progress.part(0.6, 1))
         self.coefficients_, self.bias_ = problem.solve(self.choice_, np.arange(len(people)))
         self.support_ = self.vectors(features)
         if self.choice_.kernel.kind == "linear":  # one row a class, and no person's data
@@ -138,7 +143,8 @@ class Csldsvr(Estimator[Edges]):
         """Centring and label enhancement, under the settings in `chosen_`."""
         self.classes_ = people.classes
         self.controls_ = Controls.of(np.array([each.correlations for each in features]), people)
-        self.mean_ = mean_where_known(self._read(features), people.weights)
+        self.ages_ = span_of(self._ages(features))
+        self.usual_ = usual_for_age(self._read(features), self._terms(features), people.weights)
         vectors = self.vectors(features)
         self.enhancer_ = Enhancer.fit(vectors, people.labels, len(people.classes), self.seed)
         distributions = self.enhancer_.distributions(vectors, people.labels)
@@ -148,10 +154,20 @@ class Csldsvr(Estimator[Edges]):
         )
 
     def vectors(self, features: Sequence[Edges]) -> Floats:
-        """Deviations from the training mean, of length one. A missing connection has none."""
-        deviations = np.nan_to_num(self._read(features) - self.mean_)
-        lengths = np.linalg.norm(deviations, axis=1, keepdims=True)
-        return np.asarray(deviations / np.maximum(lengths, 1e-12))
+        """Deviations from the usual, then those times the age if it is read; of length one."""
+        terms, share = self._terms(features), self.chosen_["age_share"]
+        deviations = unit_rows(self._read(features) - terms @ self.usual_)
+        if not share:
+            return deviations
+        return unit_rows(np.hstack([deviations, share**0.5 * terms[:, 1:] * deviations]))
+
+    def _terms(self, features: Sequence[Edges]) -> Floats:
+        return age_terms(log_ages(self._ages(features)), self.ages_)
+
+    def _ages(self, features: Sequence[Edges]) -> Floats:
+        return np.array(
+            [each.age if self.chosen_["age_share"] else None for each in features], float
+        )
 
     def _read(self, features: Sequence[Edges]) -> Floats:
         evened, shrinkage = self.chosen_["evened"], self.chosen_["shrinkage"]
@@ -201,15 +217,19 @@ class Csldsvr(Estimator[Edges]):
         away_from_first = np.r_[-1, special.softmax(scores[1:])]
         slopes = self.choice_.kernel.slope(self.support_ @ vector)
         pull = (slopes * (self.coefficients_ @ away_from_first)) @ self.support_
-        weights = over_atlas(from_edges(vector * pull), UPPER_REGIONS, unused=0.0)
+        by_edge = (vector * pull).reshape(-1, self.usual_.shape[1]).sum(axis=0)
+        weights = over_atlas(from_edges(by_edge), UPPER_REGIONS, unused=0.0)
         degrees = zip(self.classes_, to_distributions(scores), strict=True)
         described = ", ".join(f"{CLASS_TITLES[name]} {degree:.2f}" for name, degree in degrees)
+        notes = [f"Label distribution, before calibration: {described}."]
+        if features.age is None and self.chosen_["age_share"]:
+            notes.append("The age is unknown, so the model took the training people's mean age.")
         return Evidence(
             region_weights=weights.sum(axis=1) / 2,
             connection_weights=weights,
             connectivity=over_atlas(from_edges(features.correlations, 1.0), UPPER_REGIONS),
             reference_connectivity=over_atlas(from_edges(self.controls_.mean, 1.0), UPPER_REGIONS),
-            notes=(f"Label distribution, before calibration: {described}.",),
+            notes=tuple(notes),
         )
 
     def learned(self) -> Learned:
@@ -219,7 +239,9 @@ class Csldsvr(Estimator[Edges]):
 
     def restore(self, learned: Learned) -> None:
         arrays, facts = learned.arrays, learned.facts
-        self.mean_, self.support_, self.coefficients_, self.bias_ = (arrays[n] for n in _ARRAYS)
+        self.ages_, self.usual_, self.support_, self.coefficients_, self.bias_ = (
+            arrays[name] for name in _ARRAYS
+        )
         self.enhancer_ = Enhancer(*(arrays[field.name] for field in fields(Enhancer)))
         self.controls_ = Controls.from_arrays(arrays)
         self.classes_ = tuple(facts["classes"])

@@ -1,5 +1,6 @@
-"""Kernel regression on label distributions, and its merit inside a training set."""
+"""Kernel regression on label distributions, and the search of its grid inside a training set."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +11,7 @@ from ml_core.arrays import Floats, Integers
 from ml_core.evaluation.people import People
 from ml_core.models.csldsvr.measures import rates
 from ml_core.models.csldsvr.solver import solve
+from ml_core.progress import Progress
 
 KERNELS = ("linear", "polynomial", "gaussian")
 _DEGREE = 2
@@ -67,17 +69,35 @@ class Problem:
         targets = special.logit(self.distributions[rows])
         return solve(kernel, targets, choice.penalty * costs, choice.epsilon)
 
-    def merit(self, choice: Choice, seed: int) -> float:
-        """The sum of accuracy and mean class rate, on folds of these people alone."""
+    def best(self, grid: Sequence[Choice], seed: int, progress: Progress) -> Choice:
+        """The highest sum of accuracy and mean class rate, on folds of these people alone."""
+        if len(grid) == 1:
+            return grid[0]
+        merits = [
+            sum(rates(self.people.labels, self._held_out(each, seed).argmax(axis=1), self.weights))
+            for each in progress.each(grid, "Searching the parameter grid")
+        ]
+        return grid[int(np.argmax(merits))]
+
+    def ranking(self, choice: Choice, seed: int) -> float:
+        """The AUC on such folds of each class against the rest, weighed by the classes' sizes."""
+        from sklearn.metrics import roc_auc_score
+
+        present = np.unique(self.people.labels)
+        truth = self.people.labels[:, None] == present
+        degrees = to_distributions(self._held_out(choice, seed))[:, present]
+        return float(roc_auc_score(truth, degrees, average="weighted", sample_weight=self.weights))
+
+    def _held_out(self, choice: Choice, seed: int) -> Floats:
         from ml_core.evaluation import splits  # brings scikit-learn, which answering does not need
 
         folds, _ = splits.for_calibration(self.people, _INNER_FOLDS, seed)
-        decisions = np.zeros(len(self.people), dtype=int)
+        scores = np.zeros(self.distributions.shape)
         for fold in folds:
             coefficients, bias = self.solve(choice, fold.train)
             kernel = choice.kernel(self.dots[np.ix_(fold.test, fold.train)])
-            decisions[fold.test] = (kernel @ coefficients + bias).argmax(axis=1)
-        return sum(rates(self.people.labels, decisions, self.weights))
+            scores[fold.test] = kernel @ coefficients + bias
+        return scores
 
     @cached_property
     def weights(self) -> Floats:

@@ -7,10 +7,11 @@ import numpy as np
 
 from ml_core.findings import InputError
 from ml_core.models.choosing import Chosen, Searching
+from ml_core.models.device import device
 from ml_core.models.mcnne.grid import IMAGE_SHAPES, VIEWS
 from ml_core.models.mcnne.network import HIDDEN_UNITS, Mixture
 from ml_core.models.mcnne.spectra import PEAKS, Reduction
-from ml_core.models.mcnne.training import PUBLISHED_RATES, Schedule, device
+from ml_core.models.mcnne.training import PUBLISHED_RATES, Schedule
 
 PAPER: dict[str, Any] = {
     "view": ("middle",),

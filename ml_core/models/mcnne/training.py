@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ml_core.arrays import Array, Floats, Integers
+from ml_core.models.device import device
 from ml_core.models.mcnne.network import CLASS_COUNT, Cnn, Mixture
 from ml_core.progress import Progress
 
@@ -28,10 +29,6 @@ class Schedule:
     batch: int
     l2: float  # times the hidden layers' summed squared weights is added to the loss
     anneal: bool = False  # lower the rate to zero along the way
-
-
-def device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def on_device(values: Array) -> Tensor:

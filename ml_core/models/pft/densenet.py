@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ml_core.arrays import Array, Floats
+from ml_core.models.device import device
 from ml_core.progress import SILENT, Progress
 
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
@@ -25,7 +26,7 @@ class Trunk:
     """For inference only: maps lie channels last, and normalisations are folded where they can."""
 
     def __init__(self, weights: Mapping[str, Array]) -> None:
-        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self._device = device()
         self._weights = {
             name.removeprefix("features."): torch.tensor(array, device=self._device)
             for name, array in weights.items()

@@ -10,12 +10,12 @@ from scipy import special
 
 from ml_core.arrays import Floats, Mask
 from ml_core.models.contract import CannotJudge
-from ml_core.models.severity.measures import COVARIATES, Brain, title_of
+from ml_core.models.severity.measures import COVARIATES, MIN_PRESENT_SHARE, Brain, title_of
 
-MIN_PRESENT_SHARE = 0.75
 DECLINE_STARTS_AT = 45
 _FAR_SD = 6.0
 _FAR_SHARE = 0.02  # among hundreds of measures a few have long tails
+_FAR_BELOW = 50  # times under the least; without logarithms, no volume can be 6 SD too small
 _CLIPPED_SD = 4.0
 _SHRINKAGE = 0.1
 
@@ -43,6 +43,7 @@ class Columns:
 
     names: tuple[str, ...]
     logged: Mask  # by column, whether its logarithm is taken
+    least: Floats  # of each named measure
     mean: Floats
     spread: Floats
     correlation: Floats
@@ -68,6 +69,7 @@ class Columns:
         return Columns(
             names,
             logged,
+            np.nanmin(_matrix(brains, names), axis=0),
             mean,
             spread,
             standard.T @ standard / len(standard),
@@ -101,6 +103,12 @@ class Columns:
             raise CannotJudge(
                 f"{title_of(self.names[distances.argmax()])} lies {distances.max():.0f} standard "
                 "deviations from the training cohort: check its unit and the segmentation."
+            )
+        tiny = (self.least > 0) & (_matrix([brain], self.names)[0] * _FAR_BELOW < self.least)
+        if tiny.mean() > _FAR_SHARE:
+            raise CannotJudge(
+                f"{title_of(self.names[tiny.argmax()])} is far smaller than in anyone of the "
+                "training cohort: check its unit and the segmentation."
             )
 
     def percentiles(self, brain: Brain) -> Floats:

@@ -56,8 +56,8 @@ class Severity(Estimator[Brain]):
         "It estimates an MMSE score from anatomy and does not diagnose Alzheimer's disease. "
         "“Low” includes healthy people. Atrophy from any other cause lowers the estimate too, and "
         "impairment without atrophy is missed. Probabilities hold where impairment is as common "
-        "as in the training cohort. Adults only. Settings are chosen inside each training fold, "
-        "but the method was designed on OASIS-1, so a record measured there may be a little high."
+        "as in the training cohort. Adults only. The method and its candidate settings were "
+        "designed on OASIS-1, so a record measured there may be a little high."
     )
     searched = ("steps", "logarithms", "cdr_task")
 
@@ -73,6 +73,7 @@ class Severity(Estimator[Brain]):
             raise InputError(f"The severity classifier must be one of {', '.join(KINDS)}.")
         if min(self.steps) < 1:
             raise InputError("The severity network needs one training step or more.")
+        self.graders_: dict[str, Grader] = {}
 
     def method(self) -> str:
         measures = (
@@ -105,14 +106,19 @@ class Severity(Estimator[Brain]):
         return [classes[band] if known else None for band, known in named]
 
     def features(self, subject: Subject, progress: Progress) -> Brain:
-        return brain_of(subject, portable=self.portable)
+        brain = brain_of(subject, portable=self.portable)
+        if subject.brain_volumes and self.graders_ and not self._able(brain):
+            return brain_of(replace(subject, morphometry=None), portable=self.portable)
+        return brain
+
+    def choices(self) -> Chosen:
+        """They concern the regional grader alone."""
+        return super().choices() if REGIONAL in self.graders_ else {}
 
     def fit(self, features: Sequence[Brain], people: People, progress: Progress) -> None:
-        from ml_core.models.severity.fitting import (
-            Fitted,
-            Reading,
-            fit_grader,
-        )  # brings scikit-learn
+        # Imported here, because answering needs no scikit-learn.
+        from ml_core.models.severity.fitting import Fitted, Reading, fit_grader
+        from ml_core.models.severity.tasks import LEAST_PENALTY
 
         sizes = np.bincount(people.labels, people.weights)
         self.classes_, self.log_shares_ = people.classes, np.log(sizes / sizes.sum())
@@ -130,7 +136,8 @@ class Severity(Estimator[Brain]):
 
         self.chosen_ = stepwise(self.candidates, merit, progress.part(0, 0.6), rounds=1)
         regional, training = regional_under(**self.chosen_), self._training(self.chosen_["steps"])
-        reading = Reading(cdr_task=self.chosen_["cdr_task"])
+        # Its record comes from its own folds, so nothing may be chosen on them.
+        reading = Reading(penalties=(LEAST_PENALTY,))
         whole = fit_grader(
             [NWBV], features, people, None, self.seed, progress.part(0.6, 0.7), reading
         )
@@ -146,9 +153,12 @@ class Severity(Estimator[Brain]):
     def _training(self, steps: int) -> Training:
         return Training(self.classifier, steps, self.seed, balanced=self.blend)
 
+    def _able(self, brain: Brain) -> list[str]:
+        return [key for key, each in self.graders_.items() if has_most(brain, each.columns.names)]
+
     def _basis(self, brain: Brain) -> str:
         """The first grader that has its measures; failing that, one that will refuse."""
-        fit = [key for key, each in self.graders_.items() if has_most(brain, each.columns.names)]
+        fit = self._able(brain)
         return fit[-1 if brain.nwbv_is_estimated else 0] if fit else next(iter(self.graders_))
 
     def _forecast(self, brains: Sequence[Brain]) -> Forecast:

@@ -15,7 +15,7 @@ from ml_core.models.severity.columns import Columns, common_names, has_most
 from ml_core.models.severity.grader import Grader, Member, index_parts, nwbv_errors
 from ml_core.models.severity.measures import Brain
 from ml_core.models.severity.scale import SCORES, Scale
-from ml_core.models.severity.tasks import Learner, Penalty
+from ml_core.models.severity.tasks import PENALTIES, Learner, Penalty
 from ml_core.progress import Progress
 
 FOLDS = 5
@@ -24,10 +24,11 @@ MIN_PEOPLE = 6
 
 @dataclass(frozen=True)
 class Reading:
-    """How a cohort's columns are taken. The defaults are the paper's."""
+    """How a cohort's columns are taken and selected. The defaults are the paper's."""
 
     logarithms: bool = False  # of the measures
     cdr_task: bool = True
+    penalties: tuple[Penalty, ...] = PENALTIES  # of rMTFL, to choose from
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +96,7 @@ def fit_grader(
     learner = Learner(columns.standardised(brains), people, reading.cdr_task)
     largest_class = int(np.bincount(people.labels[people.first_rows]).max())
     folds = splits.by_person(people, min(FOLDS, largest_class), seed)
-    penalty, solutions = learner.best(folds, progress.part(0, 0.2))
+    penalty, solutions = learner.best(reading.penalties, folds, progress.part(0, 0.2))
     members = []
     for number, (fold, part) in enumerate(progress.part(0.2, 1).parts(folds)):
         weights = solutions[number]

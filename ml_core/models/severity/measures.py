@@ -12,6 +12,7 @@ from ml_core.values import Morphometry, Sex
 
 ADULT_AGE = 18
 OLDER_AGE = 60
+MIN_PRESENT_SHARE = 0.75
 COVARIATES = ("age", "sex")
 NEEDED = (
     "Severity is graded from anatomy, never from BOLD: open FreeSurfer or FastSurfer output, "
@@ -95,9 +96,10 @@ def brain_of(subject: Subject, *, portable: bool) -> Brain:
 
 
 def is_enough(morphometry: Morphometry | None) -> bool:
-    """Whether a grade could rest on these measures, so that no T1 need be measured."""
+    """Whether the shipped model could grade from these measures, so that it needs no T1."""
     measures = with_sides_added(morphometry.measures) if morphometry else {}
-    return NWBV in measures or _has_head_and_hippocampi(measures)
+    share = sum(name in measures for name in PORTABLE) / len(PORTABLE)
+    return NWBV in measures or (_has_head_and_hippocampi(measures) and share >= MIN_PRESENT_SHARE)
 
 
 def _has_head_and_hippocampi(measures: Mapping[str, float]) -> bool:

@@ -4,6 +4,7 @@ import torch
 from torch import nn
 
 from ml_core.arrays import Array, Floats, Integers
+from ml_core.models.device import device
 from ml_core.progress import Progress
 
 FILTERS = 16
@@ -35,15 +36,14 @@ def train(
     inputs: Floats, bands: Integers, weights: Floats, steps: int, seed: int, progress: Progress
 ) -> nn.Sequential:
     """Minimise weighted cross-entropy with Adam."""
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     generator = torch.Generator().manual_seed(seed)
-    network = _initialised(build(inputs.shape[1]), generator).to(device)
-    x = torch.tensor(inputs, dtype=torch.float32, device=device)
-    y = torch.tensor(bands, dtype=torch.long, device=device)
-    weight = torch.tensor(weights / weights.mean(), dtype=torch.float32, device=device)
+    network = _initialised(build(inputs.shape[1]), generator).to(device())
+    x = torch.tensor(inputs, dtype=torch.float32, device=device())
+    y = torch.tensor(bands, dtype=torch.long, device=device())
+    weight = torch.tensor(weights / weights.mean(), dtype=torch.float32, device=device())
     optimiser = torch.optim.Adam(network.parameters(), LEARNING_RATE, fused=True)
     for _ in progress.each(range(steps), "Training the severity network"):
-        rows = torch.randperm(len(x), generator=generator)[:BATCH].to(device)
+        rows = torch.randperm(len(x), generator=generator)[:BATCH].to(device())
         losses = nn.functional.cross_entropy(network(x[rows]), y[rows], reduction="none")
         optimiser.zero_grad()
         (losses * weight[rows]).mean().backward()

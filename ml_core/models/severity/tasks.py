@@ -16,6 +16,7 @@ from ml_core.progress import Progress
 # task turns outlier only if it holds more than its even part of the misfit.
 Penalty = tuple[float, float]
 PENALTIES = tuple(product((0.3, 0.1, 0.03, 0.01), (1.0, 0.3)))
+LEAST_PENALTY = (0.01, 1.0)
 MIN_TASK_ROWS = 10
 _TOLERANCE = 1e-4
 
@@ -59,17 +60,17 @@ class Learner:
         return np.asarray(weights.total @ sizes / sizes.sum())
 
     def best(
-        self, folds: Sequence[Fold], progress: Progress
+        self, penalties: Sequence[Penalty], folds: Sequence[Fold], progress: Progress
     ) -> tuple[Penalty, list[rmtfl.Weights]]:
         """The penalty with the least held-out squared error, and each fold's solution under it."""
-        solutions = [self.solve(f.train, PENALTIES) for f in progress.each(folds, "Fitting rMTFL")]
-        errors = np.zeros(len(PENALTIES))
+        solutions = [self.solve(f.train, penalties) for f in progress.each(folds, "Fitting rMTFL")]
+        errors = np.zeros(len(penalties))
         for fold, path in zip(folds, solutions, strict=True):
             for step, weights in enumerate(path):
                 misses = self.rows[fold.test] @ weights.total - self.targets[fold.test]
                 errors[step] += self.people.weights[fold.test] @ np.nansum(misses**2, axis=1)
         chosen = int(errors.argmin())
-        return PENALTIES[chosen], [path[chosen] for path in solutions]
+        return penalties[chosen], [path[chosen] for path in solutions]
 
 
 def _standardised(values: Floats) -> Floats:
