@@ -99,7 +99,7 @@ def test_the_shipped_consensus_was_fitted_on_the_members_that_ship():
 def light_members(monkeypatch):
     light = {"pft": {"regions": [35, 67], "voters": 6}, "mcnne": {"filters": [8], "epochs": 1}}
     monkeypatch.setattr(
-        stacking, "make_estimator", lambda n, seed: make_estimator(n, settings=light.get(n))
+        stacking, "make_estimator", lambda n, recipe, seed: make_estimator(n, recipe, light.get(n))
     )
 
 
@@ -107,7 +107,9 @@ def test_a_users_consensus_carries_its_own_members(
     light_members, boldscope, planted_cohort, subject_of, tmp_path
 ):
     folder = tmp_path / "mine"
-    assert boldscope("train", "consensus", planted_cohort, "-o", folder).status == 0
+    done = boldscope("train", "consensus", planted_cohort, "-o", folder, "--recipe", "settled")
+    assert done.status == 0
+    assert load_model(str(folder / "members" / "pft")).card.recipe == "settled"
     [result] = classify(subject_of(), [str(folder)])
     assert (result.label, tuple(result.evidence.member_labels)) == ("control", MEMBERS)
     assert result.confidence > 0.8
