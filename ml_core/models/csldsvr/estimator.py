@@ -121,6 +121,8 @@ class Csldsvr(Estimator[Edges]):
 
     def fit(self, features: Sequence[Edges], people: People, progress: Progress) -> None:
         """First what is read, by how well it ranks people; then the grid, by its decisions."""
+        self.classes_ = people.classes
+        self.controls_ = Controls.of(np.array([each.correlations for each in features]), people)
         linear = Choice(Kernel("linear"), self.penalties[0], self.epsilons[0])
         candidates = self.candidates
         if not ages_vary(np.array([each.age for each in features], float)):
@@ -128,11 +130,11 @@ class Csldsvr(Estimator[Edges]):
 
         def ranking(trial: Chosen) -> float:
             self.chosen_ = trial
-            return self.problem(features, people).ranking(linear, self.seed)
+            return self.problem(features, people).ranking(linear)
 
         self.chosen_ = stepwise(candidates, ranking, progress.part(0, 0.6))
         problem = self.problem(features, people)
-        self.choice_ = problem.best(self.grid(), self.seed, progress.part(0.6, 1))
+        self.choice_ = problem.best(self.grid(), progress.part(0.6, 1))
         self.coefficients_, self.bias_ = problem.solve(self.choice_, np.arange(len(people)))
         self.support_ = self.vectors(features)
         if self.choice_.kernel.kind == "linear":  # one row a class, and no person's data
@@ -141,17 +143,14 @@ class Csldsvr(Estimator[Edges]):
 
     def problem(self, features: Sequence[Edges], people: People) -> Problem:
         """Centring and label enhancement, under the settings in `chosen_`."""
-        self.classes_ = people.classes
-        self.controls_ = Controls.of(np.array([each.correlations for each in features]), people)
         self.ages_ = span_of(self._ages(features))
         self.usual_ = usual_for_age(self._read(features), self._terms(features), people.weights)
         vectors = self.vectors(features)
         self.enhancer_ = Enhancer.fit(vectors, people.labels, len(people.classes), self.seed)
         distributions = self.enhancer_.distributions(vectors, people.labels)
         dots = (vectors @ vectors.T).astype(float)
-        return Problem(
-            dots, distributions, people, self.cost_sensitive, self.chosen_["site_offsets"]
-        )
+        offsets = self.chosen_["site_offsets"]
+        return Problem(dots, distributions, people, self.cost_sensitive, offsets, self.seed)
 
     def vectors(self, features: Sequence[Edges]) -> Floats:
         """Deviations from the usual, then those times the age if it is read; of length one."""

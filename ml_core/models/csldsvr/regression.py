@@ -1,8 +1,11 @@
 """Kernel regression on label distributions, and the search of its grid inside a training set."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
@@ -12,6 +15,9 @@ from ml_core.evaluation.people import People
 from ml_core.models.csldsvr.measures import rates
 from ml_core.models.csldsvr.solver import solve
 from ml_core.progress import Progress
+
+if TYPE_CHECKING:
+    from ml_core.evaluation.splits import Fold
 
 KERNELS = ("linear", "polynomial", "gaussian")
 _DEGREE = 2
@@ -55,6 +61,7 @@ class Problem:
     people: People
     cost_sensitive: bool
     site_offsets: bool
+    seed: int
 
     def solve(self, choice: Choice, rows: Integers) -> tuple[Floats, Floats]:
         """The coefficients of these rows, and the bias."""
@@ -69,35 +76,38 @@ class Problem:
         targets = special.logit(self.distributions[rows])
         return solve(kernel, targets, choice.penalty * costs, choice.epsilon)
 
-    def best(self, grid: Sequence[Choice], seed: int, progress: Progress) -> Choice:
+    def best(self, grid: Sequence[Choice], progress: Progress) -> Choice:
         """The highest sum of accuracy and mean class rate, on folds of these people alone."""
         if len(grid) == 1:
             return grid[0]
         merits = [
-            sum(rates(self.people.labels, self._held_out(each, seed).argmax(axis=1), self.weights))
+            sum(rates(self.people.labels, self._held_out(each).argmax(axis=1), self.weights))
             for each in progress.each(grid, "Searching the parameter grid")
         ]
         return grid[int(np.argmax(merits))]
 
-    def ranking(self, choice: Choice, seed: int) -> float:
+    def ranking(self, choice: Choice) -> float:
         """The AUC on such folds of each class against the rest, weighed by the classes' sizes."""
         from sklearn.metrics import roc_auc_score
 
         present = np.unique(self.people.labels)
         truth = self.people.labels[:, None] == present
-        degrees = to_distributions(self._held_out(choice, seed))[:, present]
+        degrees = to_distributions(self._held_out(choice))[:, present]
         return float(roc_auc_score(truth, degrees, average="weighted", sample_weight=self.weights))
 
-    def _held_out(self, choice: Choice, seed: int) -> Floats:
-        from ml_core.evaluation import splits  # brings scikit-learn, which answering does not need
-
-        folds, _ = splits.for_calibration(self.people, _INNER_FOLDS, seed)
+    def _held_out(self, choice: Choice) -> Floats:
         scores = np.zeros(self.distributions.shape)
-        for fold in folds:
+        for fold in self.folds:
             coefficients, bias = self.solve(choice, fold.train)
             kernel = choice.kernel(self.dots[np.ix_(fold.test, fold.train)])
             scores[fold.test] = kernel @ coefficients + bias
         return scores
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        from ml_core.evaluation import splits  # brings scikit-learn, which answering does not need
+
+        return splits.for_calibration(self.people, _INNER_FOLDS, self.seed)[0]
 
     @cached_property
     def weights(self) -> Floats:

@@ -36,14 +36,14 @@ def train(
     inputs: Floats, bands: Integers, weights: Floats, steps: int, seed: int, progress: Progress
 ) -> nn.Sequential:
     """Minimise weighted cross-entropy with Adam."""
-    generator = torch.Generator().manual_seed(seed)
-    network = _initialised(build(inputs.shape[1]), generator).to(device())
-    x = torch.tensor(inputs, dtype=torch.float32, device=device())
-    y = torch.tensor(bands, dtype=torch.long, device=device())
-    weight = torch.tensor(weights / weights.mean(), dtype=torch.float32, device=device())
+    generator, place = torch.Generator().manual_seed(seed), device()
+    network = _initialised(build(inputs.shape[1]), generator).to(place)
+    x = torch.tensor(inputs, dtype=torch.float32, device=place)
+    y = torch.tensor(bands, dtype=torch.long, device=place)
+    weight = torch.tensor(weights / weights.mean(), dtype=torch.float32, device=place)
     optimiser = torch.optim.Adam(network.parameters(), LEARNING_RATE, fused=True)
     for _ in progress.each(range(steps), "Training the severity network"):
-        rows = torch.randperm(len(x), generator=generator)[:BATCH].to(device())
+        rows = torch.randperm(len(x), generator=generator)[:BATCH].to(place)
         losses = nn.functional.cross_entropy(network(x[rows]), y[rows], reduction="none")
         optimiser.zero_grad()
         (losses * weight[rows]).mean().backward()
