@@ -18,8 +18,6 @@ from ml_core.models.registry import MODELS, entry_for, model_title
 from ml_core.models.result import Result, Status
 from ml_core.models.summary import mmse_line, prior_line
 
-MEMBER_TITLES = {name: entry.title for name, entry in MODELS.items()}
-
 
 def model_kind(name: str) -> str:
     """A user's model that can no longer be read stays listed, so that it can be removed."""
@@ -127,5 +125,5 @@ def _picture_of(result: Result) -> list[QWidget]:
         return [BandScale(result), *estimate, note(wording.LOW_NOTE)]
     role = "muted" if wording.is_unproven(result) else ""
     parts = [ShareBar(result), note(wording.probabilities_line(result), role)]
-    dissent = wording.dissent(result, MEMBER_TITLES)
+    dissent = wording.dissent(result)
     return [*parts, note(dissent, "heading")] if dissent else parts

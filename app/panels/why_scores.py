@@ -4,13 +4,13 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDoubleSpinBox, QWidget
 
 from app import theme
-from app.panels.answer_row import MEMBER_TITLES
 from app.panels.parts import Column, ignore_wheel, line, note, section, text
 from app.state.preferences import Preferences
 from app.views import wording
 from app.views.bars import Bar, Bars
 from app.views.scales import AmongOthers, class_groups
 from ml_core.evaluation.card import Card
+from ml_core.models.registry import model_title
 from ml_core.models.result import Evidence, Result
 from ml_core.models.summary import percent, small_percent
 
@@ -21,7 +21,7 @@ def members_section(result: Result) -> QWidget:
         agrees = label == result.label
         stance = f"{wording.class_title(label)}: {'agrees' if agrees else 'dissents'}"
         verdict = theme.plain_label(stance, "" if agrees else "caution")
-        rows.append(line(text(MEMBER_TITLES.get(name, name)), verdict))
+        rows.append(line(text(model_title(name)), verdict))
     return section("Who said what", *rows)
 
 

@@ -86,7 +86,7 @@ def _probabilities(result: Result) -> list[Block]:
 
 def _details(contents: Contents, result: Result) -> list[str]:
     lines = [mmse_line(result.mmse) + "."] if result.mmse else []
-    if dissent := wording.dissent(result, {name: e.title for name, e in MODELS.items()}):
+    if dissent := wording.dissent(result):
         lines.append(f"{dissent}.")
     chance = result.autism_probability_at(contents.prior)
     if chance is not None and result.card:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer
 
-from ml_core.models.severity.measures import is_enough
+from ml_core.models.severity.measures import is_graded_from_t1
 
 if TYPE_CHECKING:
     from app.state.study import StudyState
@@ -39,8 +39,7 @@ class ListedAnswers(QObject):
         if session.preferences.blind.value or subject.needs_preprocessing:
             return
         outcome = self._state.outcomes[index]
-        has_t1 = subject.inputs.t1 is not None or subject.volume_count == 1
-        slow = {"severity"} if has_t1 and not is_enough(subject.morphometry) else set()
+        slow = {"severity"} if is_graded_from_t1(subject) else set()
         names = [
             name
             for name in filter(outcome.has_answer, session.model_names)

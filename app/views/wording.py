@@ -7,6 +7,7 @@ import numpy as np
 
 from ml_core.arrays import Floats
 from ml_core.evaluation.card import Card, Record
+from ml_core.models.registry import model_title
 from ml_core.models.result import CLASS_TITLES, Driver, Result, Status
 from ml_core.models.summary import percent
 from ml_core.regions import REGION_NAMES
@@ -95,12 +96,12 @@ def record_in_full(record: Record) -> str:
     )
 
 
-def dissent(result: Result, titles: Mapping[str, str]) -> str:
+def dissent(result: Result) -> str:
     """Who among a combined model's members answered otherwise; empty for a single model."""
     members = result.evidence.member_labels
     if not members:
         return ""
-    others = [titles.get(name, name) for name, label in members.items() if label != result.label]
+    others = [model_title(name) for name, label in members.items() if label != result.label]
     if not others:
         return f"All {len(members)} models agree" if len(members) > 1 else "One model answered"
     return f"{', '.join(others)} {'dissents' if len(others) == 1 else 'dissent'}"

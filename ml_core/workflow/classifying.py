@@ -15,6 +15,7 @@ from ml_core.findings import InputError
 from ml_core.models import registry
 from ml_core.models.consensus.opinions import MEMBERS_FOLDER, Opinions
 from ml_core.models.result import Result, Status
+from ml_core.models.severity.measures import T1_UNUSABLE
 from ml_core.progress import SILENT, Cancelled, Progress
 from ml_core.subject import Subject
 
@@ -31,7 +32,7 @@ _CAVEATS = {
         "too_much_to_censor",
         "dmn_regions_missing",
     ),
-    "severity": ("synthetic", "morphometry_other_name", "t1_unusable"),
+    "severity": ("synthetic", "morphometry_other_name", T1_UNUSABLE),
 }
 _loading = threading.Lock()
 

@@ -9,13 +9,11 @@ from ml_core.io.confounds import read_confounds
 from ml_core.io.scan import read_scan
 from ml_core.models.registry import entry_for
 from ml_core.models.screening import MIN_VOLUMES
-from ml_core.models.severity.measures import is_enough
+from ml_core.models.severity.measures import T1_UNUSABLE, is_graded_from_t1
 from ml_core.preprocess.settings import Settings
 from ml_core.progress import SILENT, Progress
 from ml_core.subject import Subject
 from ml_core.workflow.measuring import with_derivatives
-
-_T1_UNUSABLE = "t1_unusable"
 
 
 def preprocess_subject(
@@ -78,7 +76,7 @@ def with_brain_volumes(subject: Subject, progress: Progress = SILENT) -> Subject
             raise InputError("None is open.")
         volumes = estimate_brain_volumes(t1, progress)
     except InputError as error:
-        return subject.noting([warning(_T1_UNUSABLE, f"The T1 could not be measured: {error}")])
+        return subject.noting([warning(T1_UNUSABLE, f"The T1 could not be measured: {error}")])
     return replace(subject, brain_volumes=volumes).noting(volumes.findings)
 
 
@@ -94,6 +92,5 @@ def is_worth_preprocessing(subject: Subject) -> bool:
 
 
 def _has_unmeasured_t1(subject: Subject) -> bool:
-    has_t1 = subject.inputs.t1 is not None or (subject.scan and subject.volume_count == 1)
-    tried = subject.brain_volumes or any(each.code == _T1_UNUSABLE for each in subject.findings)
-    return bool(has_t1 and not tried and not is_enough(subject.morphometry))
+    tried = subject.brain_volumes or any(each.code == T1_UNUSABLE for each in subject.findings)
+    return not tried and is_graded_from_t1(subject)

@@ -38,8 +38,7 @@ def reproduce(
     pictures = Pictures.of([each.covered.sum() for each in scalograms], sample.people.labels)
 
     rows: list[dict[str, Any]] = []
-    for index, transform in enumerate(TRANSFORMS):
-        part = progress.part(0.1 + 0.45 * index, 0.55 + 0.45 * index)
+    for transform, part in progress.part(0.1, 1).parts(list(TRANSFORMS)):
         passing = part.part(0, 0.5).each(scalograms, "Passing scalograms through DenseNet")
         maps = np.concatenate([each.maps(transform, SILENT) for each in passing])
         trials = _trials(

@@ -14,6 +14,7 @@ ADULT_AGE = 18
 OLDER_AGE = 60
 MIN_PRESENT_SHARE = 0.75
 COVARIATES = ("age", "sex")
+T1_UNUSABLE = "t1_unusable"  # the code of a finding
 NEEDED = (
     "Severity is graded from anatomy, never from BOLD: open FreeSurfer or FastSurfer output, "
     "a table of brain measures, or a T1."
@@ -91,12 +92,18 @@ def brain_of(subject: Subject, *, portable: bool) -> Brain:
             "These brain measures lack what the model needs: both hippocampi with the "
             "intracranial volume, as in aseg.stats, or nWBV."
         )
-    refusals = (finding.message for finding in subject.findings if finding.code == "t1_unusable")
+    refusals = (finding.message for finding in subject.findings if finding.code == T1_UNUSABLE)
     raise CannotJudge(next(refusals, NEEDED), Status.NEEDS_INPUT)
 
 
-def is_enough(morphometry: Morphometry | None) -> bool:
-    """Whether the shipped model could grade from these measures, so that it needs no T1."""
+def is_graded_from_t1(subject: Subject) -> bool:
+    """Whether there is a T1, and no measures that would spare measuring it."""
+    has_t1 = subject.inputs.t1 is not None or (subject.scan and subject.volume_count == 1)
+    return bool(has_t1 and not _is_enough(subject.morphometry))
+
+
+def _is_enough(morphometry: Morphometry | None) -> bool:
+    """Whether the shipped model could grade from these measures."""
     measures = with_sides_added(morphometry.measures) if morphometry else {}
     share = sum(name in measures for name in PORTABLE) / len(PORTABLE)
     return NWBV in measures or (_has_head_and_hippocampi(measures) and share >= MIN_PRESENT_SHARE)
