@@ -64,7 +64,6 @@ class Window(QMainWindow):
         self._lay_out(size)
         self.menus.bind_keys()
         session.subject_changed.connect(self._name_window)
-        session.subject_changed.connect(self._paint_after_input)
         self.notices.answered.connect(self.focus_slices)
         session.choice_needed.connect(self._ask_choice)
         session.details_requested.connect(self.ask_details)
@@ -191,12 +190,6 @@ class Window(QMainWindow):
         subject = self.session.subject
         name = subject.name.replace("[*]", "[*][*]") if subject else ""  # Qt's placeholder
         self.setWindowTitle(f"{name} – boldscope" if name else "boldscope")
-
-    def _paint_after_input(self) -> None:
-        """Taking in a new subject and repainting everything are too long a stall together."""
-        if self.is_complete:
-            self.setUpdatesEnabled(False)
-            QTimer.singleShot(STEP_PAUSE_MS, self, partial(self.setUpdatesEnabled, True))
 
     def _apply_theme(self) -> None:
         theme.apply(self.session.preferences.theme.value)
