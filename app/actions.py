@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from app.commands import Command, CommandSource
 from app.dialogs import export, files, numbers
-from app.dialogs.choosing import RegionsDialog
+from app.dialogs.choices import RegionsDialog
 from app.dialogs.help import AboutDialog, ShortcutSheet
 from app.state.display import AtlasShown
 from app.state.observable import Observable

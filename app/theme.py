@@ -12,13 +12,13 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QPalette
 from PySide6.QtWidgets import QApplication, QLabel, QWidget
 
-import resources
 from app.state.observable import Observable
 from app.state.preferences import ThemeName
+from ml_core.files import RESOURCES
 
 W = TypeVar("W", bound=QWidget)
 
-ICONS = resources.ROOT / "icons"
+ICONS = RESOURCES / "icons"
 
 
 @dataclass(frozen=True)

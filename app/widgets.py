@@ -8,13 +8,15 @@ W = TypeVar("W", bound=QWidget)
 L = TypeVar("L", bound=QLayout)
 
 
-def named(widget: W, name: str) -> W:
+def with_accessible_name(widget: W, name: str) -> W:
     """For screen readers, where no label stands beside it."""
     widget.setAccessibleName(name)
     return widget
 
 
-def packed(layout: L, spacing: int = 0, margins: tuple[int, int, int, int] = (0, 0, 0, 0)) -> L:
+def with_spacing(
+    layout: L, spacing: int = 0, margins: tuple[int, int, int, int] = (0, 0, 0, 0)
+) -> L:
     layout.setSpacing(spacing)
     layout.setContentsMargins(*margins)
     return layout

@@ -18,14 +18,14 @@ from app.chrome.notices import Notices
 from app.chrome.split import Split
 from app.chrome.status import StatusBar
 from app.chrome.transport import Transport
-from app.dialogs.choosing import ChoiceDialog
+from app.dialogs.choices import ChoiceDialog
 from app.dialogs.crash import CrashReporter
 from app.menus import Menus
 from app.state.opener import Opener
 from app.state.session import Session
-from app.views.navigation import Navigation
-from app.views.slices import SlicesView
-from app.widgets import packed
+from app.views.slices.navigation import Navigation
+from app.views.slices.orthogonal import SlicesView
+from app.widgets import with_spacing
 from ml_core.findings import ChoiceNeeded
 from ml_core.progress import Progress
 from ml_core.values import Inputs
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from app.chrome.plots import Plots
-    from app.panels.subjects import SubjectsPanel
+    from app.panels.subjects.panel import SubjectsPanel
 
 STEP_PAUSE_MS = 2
 
@@ -135,7 +135,7 @@ class Window(QMainWindow):
     def _lay_out(self, size: tuple[int, int]) -> None:
         centre = QWidget(focusPolicy=Qt.FocusPolicy.ClickFocus)
         centre.setFocusProxy(self.slices)
-        column = packed(QVBoxLayout(centre))
+        column = with_spacing(QVBoxLayout(centre))
         column.addWidget(self.notices)
         column.addWidget(self.split, 1)
         self.setCentralWidget(centre)
@@ -154,17 +154,17 @@ class Window(QMainWindow):
         self.slices.setFocus()
 
     def _build(self) -> Iterator[None]:
-        from app import parts
+        from app import deferred
 
-        self.plots = parts.Plots(self.session)
+        self.plots = deferred.Plots(self.session)
         self.split.add_plots(self.plots)
         yield from self.plots.build()
-        self._subjects = parts.SubjectsPanel(self.session)
+        self._subjects = deferred.SubjectsPanel(self.session)
         self._subjects.wanted.connect(self.docks.make_room_for_study)
         self._subjects.emptied.connect(self.docks.take_room_from_study)
         yield
         self.docks.fill("Subjects", self._subjects)
-        for title, make in parts.PANELS.items():
+        for title, make in deferred.PANELS.items():
             yield
             self.docks.fill(title, make(self.session))
         self.menus.bind_keys()
@@ -196,6 +196,6 @@ class Window(QMainWindow):
 
 
 def _import_parts(progress: Progress) -> None:
-    from app import parts
+    from app import deferred
 
-    parts.warm_up()
+    deferred.warm_up()

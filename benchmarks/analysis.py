@@ -12,7 +12,7 @@ from benchmarks.measuring import median_seconds
 from benchmarks.table import Row
 from ml_core.models.registry import MODELS
 from ml_core.models.result import Status
-from ml_core.regions import DMN_REGIONS
+from ml_core.regions import AAL
 from ml_core.signals.pft import frequency_grid, pft
 from ml_core.subject import Subject
 from ml_core.values import Inputs
@@ -29,7 +29,7 @@ def rows() -> Iterator[Row]:
 
 def _scalograms(subject: Subject) -> Row:
     assert subject.series and subject.tr
-    tr, signals = subject.tr, subject.series.values[:, DMN_REGIONS]
+    tr, signals = subject.tr, subject.series.values[:, AAL.default_mode]
     hertz = frequency_grid(tr)
     scales = pywt.frequency2scale("cmor1.5-1.0", hertz * tr)
 

@@ -7,7 +7,9 @@ import numpy as np
 from scipy import ndimage
 
 from ml_core.files import written_atomically
-from ml_core.signals import atlas
+from ml_core.grids import sample_nearest
+from ml_core.regions import AAL
+from ml_core.signals.template import template, tissue_maps
 from ml_core.workflow.demo import network_signals
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -33,12 +35,12 @@ def large_run(volumes: int = 300) -> Path:
 
 def _generated(volumes: int) -> nib.Nifti1Image:
     rng = np.random.default_rng(0)
-    grey, white, csf, _ = atlas.tissue_maps()
+    grey, white, csf, _ = tissue_maps()
     head = 1000 * grey + 720 * white + 1250 * csf
-    anatomy = atlas.sample_nearest(head, atlas.template().affine, _GRID, _AFFINE)
+    anatomy = sample_nearest(head, template().affine, _GRID, _AFFINE)
     # The margin of noise around the brain gives the file its stated size on disk.
     inside = ndimage.binary_dilation(anatomy > 0, iterations=4)
-    labels = atlas.labels_on(_GRID, _AFFINE)[inside]
+    labels = AAL.labels_on(_GRID, _AFFINE)[inside]
     gains = 1 + 0.008 * np.pad(network_signals(rng, volumes), ((0, 0), (1, 0)))
     voxels = np.zeros((*_GRID, volumes), np.float32, order="F")
     for index, gain in enumerate(gains):

@@ -14,9 +14,9 @@ from benchmarks.data import SHARED
 from benchmarks.table import Row
 from ml_core.arrays import Floats
 from ml_core.evaluation import splits
-from ml_core.io.cohort import inputs_of
+from ml_core.io.cohort.table import inputs_of
 from ml_core.models.pft import weights
-from ml_core.models.stored import distance_from_unaffected
+from ml_core.models.stored import affected_log_odds
 from ml_core.progress import SILENT
 from ml_core.training.dataset import Dataset, load_dataset, read_people
 from ml_core.training.train import SETTLED, make_estimator
@@ -85,7 +85,7 @@ def _held_out(model: str, dataset: Dataset[Any], seed: int) -> Floats:
     estimator, fold = make_estimator(model, SETTLED, seed=seed), splits.holdout(dataset.people, 0)
     train = dataset.take(fold.train)
     estimator.fit(train.features, train.people, SILENT)
-    return distance_from_unaffected(estimator.scores(dataset.take(fold.test).features))
+    return affected_log_odds(estimator.scores(dataset.take(fold.test).features))
 
 
 def _timed(

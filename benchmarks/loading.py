@@ -8,10 +8,10 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 
-import resources
 from benchmarks.data import large_run
 from benchmarks.measuring import Cost, python_process
 from benchmarks.table import Row
+from ml_core.files import RESOURCES
 
 _TIMED = (
     "import sys, time, pathlib\n{setup}\npath = pathlib.Path(sys.argv[1])\n"
@@ -46,7 +46,7 @@ def _load() -> Row:
 
 
 def _regional_series() -> Row:
-    path, atlas = large_run(), resources.ROOT / "atlas" / "aal.nii.gz"
+    path, atlas = large_run(), RESOURCES / "atlas" / "aal.nii.gz"
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "series.tsv")
         ours = python_process("main.py", "signals", path, "--raw", "--overwrite", "-o", output)

@@ -14,7 +14,7 @@ from benchmarks.data import SHARED
 from benchmarks.measuring import Cost, median_seconds, python_process
 from benchmarks.table import Row
 from ml_core.arrays import Floats, Mask
-from ml_core.io.scan import read_scan
+from ml_core.io.images.scan import read_scan
 from ml_core.preprocess.motion import align_run
 from ml_core.preprocess.pipeline import preprocess
 from ml_core.preprocess.resampling import resample

@@ -11,7 +11,7 @@ from pathlib import Path
 import ants
 from nilearn.maskers import NiftiLabelsMasker
 
-import resources
+from ml_core.files import RESOURCES
 
 
 def main(run: str, folder: Path) -> None:
@@ -22,11 +22,11 @@ def main(run: str, folder: Path) -> None:
     moved.to_file(str(folder / "moved.nii"))
 
     mean = ants.n4_bias_field_correction(ants.get_average_of_timeseries(moved))
-    template = ants.image_read(str(resources.ROOT / "template" / "t1.nii.gz"))
+    template = ants.image_read(str(RESOURCES / "template" / "t1.nii.gz"))
     transforms = ants.registration(template, mean, "SyN")["fwdtransforms"]
     grid = ants.resample_image(template, (3, 3, 3))
     ants.apply_transforms(grid, moved, transforms, imagetype=3).to_file(str(folder / "mni.nii"))
-    atlas = resources.ROOT / "atlas" / "aal.nii.gz"
+    atlas = RESOURCES / "atlas" / "aal.nii.gz"
     NiftiLabelsMasker(atlas, standardize=None).fit_transform(folder / "mni.nii")
     print(json.dumps({"motion_seconds": seconds}))
 

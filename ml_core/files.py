@@ -11,6 +11,9 @@ import platformdirs
 
 from ml_core.findings import InputError
 
+# Found by its place, since a user's own `resources.py` would come before an import of ours.
+RESOURCES = Path(__file__).parents[1] / "resources"
+
 
 def data_folder() -> Path:
     """Settings, logs, and ratings of read-only studies. BOLDSCOPE_HOME moves it."""

@@ -1,6 +1,6 @@
 """What the program tells a person about their input: findings, and errors that stop it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -11,21 +11,41 @@ class Level(StrEnum):
     ERROR = "error"
 
 
+class Topic(StrEnum):
+    """What an answer can rest on, and so what a finding can cast doubt on."""
+
+    RUN = "run"
+    ANATOMY = "anatomy"
+    AGE = "age"
+
+
 @dataclass(frozen=True)
 class Finding:
-    """A repair, guess or doubt. `code` is stable; `message` is one sentence for a person."""
+    """A repair, guess or doubt. `code` is stable; `message` is one sentence for a person.
+
+    It stands beside every answer that rests on a topic in `bears_on`. An error forbids the answer.
+    """
 
     level: Level
     code: str
     message: str
+    bears_on: tuple[Topic, ...] = ()
 
 
-def info(code: str, message: str) -> Finding:
-    return Finding(Level.INFO, code, message)
+def info(code: str, message: str, *bears_on: Topic) -> Finding:
+    return Finding(Level.INFO, code, message, bears_on)
 
 
-def warning(code: str, message: str) -> Finding:
-    return Finding(Level.WARNING, code, message)
+def warning(code: str, message: str, *bears_on: Topic) -> Finding:
+    return Finding(Level.WARNING, code, message, bears_on)
+
+
+def error(code: str, message: str, *bears_on: Topic) -> Finding:
+    return Finding(Level.ERROR, code, message, bears_on)
+
+
+def bearing_on(findings: Iterable[Finding], topics: Collection[Topic]) -> tuple[Finding, ...]:
+    return tuple(each for each in findings if any(topic in topics for topic in each.bears_on))
 
 
 class InputError(Exception):

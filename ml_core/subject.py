@@ -39,7 +39,7 @@ class Subject:
     synthetic: bool = False
     findings: tuple[Finding, ...] = ()  # of every part above
 
-    def noting(self, findings: Iterable[Finding]) -> Subject:
+    def with_findings(self, findings: Iterable[Finding]) -> Subject:
         return replace(self, findings=tuple(dict.fromkeys((*self.findings, *findings))))
 
     @property

@@ -9,6 +9,7 @@ import numpy as np
 
 from ml_core.arrays import Array, Floats, Mask
 from ml_core.findings import Finding
+from ml_core.regions import AAL, Atlas
 
 Sex = Literal["F", "M"]
 Side = Literal["left", "right"]
@@ -63,13 +64,14 @@ class Scan:
 
 @dataclass(frozen=True, eq=False)
 class RegionalSeries:
-    """One signal for each AAL region. A region that was not covered is a column of NaN."""
+    """One signal for each region of `atlas`. A region that was not covered is a column of NaN."""
 
-    values: Floats  # time, 116
+    values: Floats  # time, region
     tr: float | None = None
     coverage: Floats | None = None  # share of each region that the scan covers, where known
     censored: Mask | None = None  # volumes that cleaning replaced by interpolation
     findings: tuple[Finding, ...] = ()
+    atlas: Atlas = AAL
 
     @property
     def covered(self) -> Mask:

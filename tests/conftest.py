@@ -51,7 +51,7 @@ def home(tmp_path_factory, monkeypatch):
 @pytest.fixture(scope="session")
 def planted_cohort(tmp_path_factory):
     """Forty-eight made-up people at three sites; in the autistic half, two networks are coupled."""
-    from ml_core.regions import DMN_REGIONS
+    from ml_core.regions import AAL
     from ml_core.workflow.demo import network_signals
 
     folder, rng = tmp_path_factory.mktemp("planted"), np.random.default_rng(0)
@@ -59,7 +59,7 @@ def planted_cohort(tmp_path_factory):
     for person in range(48):
         signals = network_signals(rng, 120)
         if autistic := person % 2:
-            signals[:, 42:56] += signals[:, DMN_REGIONS].mean(axis=1, keepdims=True)
+            signals[:, 42:56] += signals[:, AAL.default_mode].mean(axis=1, keepdims=True)
         np.save(folder / f"{person}.npy", signals)
         facts = f"2,site{person % 3},{rng.integers(8, 30)},{rng.choice(['F', 'M'])},0.1"
         rows.append(f"{person:03},{person}.npy,{facts},{'asd' if autistic else 'control'}")

@@ -3,7 +3,7 @@
 from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QVBoxLayout, QWidget
 
-from app.widgets import packed
+from app.widgets import with_spacing
 
 LAYOUT_VERSION = 1
 LEFT, RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
@@ -22,7 +22,7 @@ class Docks:
         self.panels: dict[str, QWidget] = {}
         self._has_grown = False  # Subjects, for a study
         # A panel lies in a holder, so that hiding it does not collapse its dock.
-        self._holders = {title: packed(QVBoxLayout()) for title in PLACES}
+        self._holders = {title: with_spacing(QVBoxLayout()) for title in PLACES}
         for title, dock in self.by_title.items():
             dock.setObjectName(title)
             dock.setWidget(holder := QWidget())

@@ -6,7 +6,7 @@ from app import theme
 from app.chrome.controls import ElidedLabel, push_button
 from app.state.opener import Opener
 from app.state.session import Session
-from app.widgets import named, packed
+from app.widgets import with_accessible_name, with_spacing
 from ml_core.subject import Subject
 
 SPACES = {"mni": "MNI space", "native": "native space", "unknown": "space unknown"}
@@ -23,7 +23,7 @@ class Header(QToolBar):
         super().__init__("Subject", movable=False)
         self.setObjectName("header")
         self._session, self._opener = session, opener
-        self.files = named(QComboBox(), "Files opened together")
+        self.files = with_accessible_name(QComboBox(), "Files opened together")
         self.files.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.files.setMaximumWidth(260)
         self.files.activated.connect(opener.open_listed)
@@ -38,7 +38,7 @@ class Header(QToolBar):
         self.preprocess.setToolTip("Bring this raw scan into MNI space, with the default settings")
 
         content = QWidget()
-        row = packed(QHBoxLayout(content), 12, (6, 1, 4, 1))
+        row = with_spacing(QHBoxLayout(content), 12, (6, 1, 4, 1))
         for widget in (self.files, self.name, self.synthetic, self.facts, self.verdict):
             row.addWidget(widget)
         row.addStretch()

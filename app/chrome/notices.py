@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QLineEdit, QVBoxLayou
 
 from app import theme
 from app.chrome.controls import push_button, tool_button
-from app.dialogs.fields import tr_in
+from app.dialogs.base import tr_in
 from app.state.session import Session
-from app.widgets import named, packed
+from app.widgets import with_accessible_name, with_spacing
 from ml_core.findings import InputError
 from ml_core.values import Side
 
@@ -39,7 +39,7 @@ class Notices(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.tr_field = named(QLineEdit(placeholderText="seconds"), "TR in seconds")
+        self.tr_field = with_accessible_name(QLineEdit(placeholderText="seconds"), "TR in seconds")
         self.tr_field.setFixedWidth(72)
         self.tr_field.returnPressed.connect(self._answer_tr)
         self.on_left = push_button("on the left", lambda: self._answer_side(on_left=True))
@@ -48,7 +48,7 @@ class Notices(QWidget):
         self._use_tr = push_button("Use this TR", self._answer_tr)
         self.tr_question = Bar("question", TR_QUESTION, self.tr_field, self._use_tr)
         self.side_question = Bar("question", SIDE_QUESTION, self.on_left, self.on_right)
-        column = packed(QVBoxLayout(self))
+        column = with_spacing(QVBoxLayout(self))
         for bar in (self.problem, self.tr_question, self.side_question):
             column.addWidget(bar)
         session.problem.connect(self.show_problem)

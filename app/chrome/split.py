@@ -4,7 +4,7 @@ from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtWidgets import QSplitter, QVBoxLayout, QWidget
 
 from app.state.session import Session
-from app.widgets import packed
+from app.widgets import with_spacing
 
 # Qt scales these to the room that there is.
 USUAL_SIZES = [35_000, 65_000]
@@ -17,7 +17,7 @@ class Split(QSplitter):
         self._session = session
         self._unpaired_sizes: list[int] = []
         self._timed = QWidget()  # all that needs a time axis
-        self._below = packed(QVBoxLayout(self._timed))
+        self._below = with_spacing(QVBoxLayout(self._timed))
         self._below.addStretch()
         self._below.addWidget(transport)
         self.addWidget(slices)

@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QProgressBar, QStatusBar, QWidget
 
 from app.chrome.controls import ElidedLabel, push_button
 from app.state.session import Session
-from app.state.shown import Shown, shown_image, shown_overlay, shown_series
-from app.views.slice_labels import millimetres
-from app.widgets import named
-from ml_core.regions import REGION_NAMES
+from app.state.shown import ShownImage, shown_image, shown_overlay, shown_series
+from app.views.slices.labels import millimetres
+from app.widgets import with_accessible_name
+from ml_core.regions import AAL
 
 SAVED_MS = 8000
 
@@ -28,7 +28,7 @@ class StatusBar(QStatusBar):
         self._saved_shown.timeout.connect(self.saved.hide)
         for label in (self.work, self.saved):
             label.setMaximumWidth(380)
-        self.progress = named(QProgressBar(textVisible=False), "Progress")
+        self.progress = with_accessible_name(QProgressBar(textVisible=False), "Progress")
         self.progress.setFixedSize(140, 8)
         self.cancel = push_button("Cancel", session.cancel)
         self.cancel.setToolTip("Stop the running work (Esc)")
@@ -66,7 +66,7 @@ class StatusBar(QStatusBar):
         image = shown_image(self._session)
         self.readout.setText("   ·   ".join(self._parts(image)) if image else "")
 
-    def _parts(self, image: Shown) -> list[str]:
+    def _parts(self, image: ShownImage) -> list[str]:
         position, volume = self._session.cursor.position.value, self._session.cursor.volume.value
         parts = [
             "  ".join(f"{a} {millimetres(mm)}" for a, mm in zip("xyz", position, strict=True))
@@ -86,7 +86,7 @@ class StatusBar(QStatusBar):
             meaning = overlay.classes.get(value, "none") if overlay.classes else _value(value, 3)
             parts.append(f"{overlay.name}: {meaning}")
         if image.in_mni:
-            parts.append("no AAL region" if region is None else REGION_NAMES[region])
+            parts.append("no AAL region" if region is None else AAL.names[region])
         return parts
 
 
@@ -102,7 +102,7 @@ class _Unmanaged(QWidget):
         self._label.setFixedSize(self.size())
 
 
-def _as_in_file(image: Shown, voxel: tuple[int, int, int]) -> list[int]:
+def _as_in_file(image: ShownImage, voxel: tuple[int, int, int]) -> list[int]:
     """The index that other programs give this voxel. A negative stride is a reversed axis."""
     stored = image.scan.stored
     return [

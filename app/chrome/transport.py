@@ -6,8 +6,8 @@ from PySide6.QtWidgets import QHBoxLayout, QSlider, QWidget
 from app import theme
 from app.chrome.controls import tool_button
 from app.state.session import Session
-from app.views.time_marks import LEFT_MARGIN, RIGHT_MARGIN
-from app.widgets import named, packed
+from app.views.plots.time_marks import LEFT_MARGIN, RIGHT_MARGIN
+from app.widgets import with_accessible_name, with_spacing
 
 HANDLE_RADIUS = 6
 
@@ -18,7 +18,7 @@ class Transport(QWidget):
         self._session, cursor = session, session.cursor
         self.play = tool_button("", "Play or pause (Space)", cursor.playing.toggle)
         self.time, self.count = theme.plain_label(role="muted"), theme.plain_label()
-        self.slider = named(QSlider(Qt.Orientation.Horizontal), "Volume")
+        self.slider = with_accessible_name(QSlider(Qt.Orientation.Horizontal), "Volume")
         self.slider.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.slider.valueChanged.connect(cursor.go_to_volume)
         self.play.setFixedWidth(30)
@@ -28,7 +28,7 @@ class Transport(QWidget):
         self.count.setFixedSize(RIGHT_MARGIN - HANDLE_RADIUS, self.fontMetrics().height())
         self.count.setFont(theme.small_font())
         self.count.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        row = packed(QHBoxLayout(self), 0, (4, 3, 0, 3))
+        row = with_spacing(QHBoxLayout(self), 0, (4, 3, 0, 3))
         for widget in (self.play, self.time, self.slider, self.count):
             row.addWidget(widget)
         for signal in (cursor.volume.changed, cursor.playing.changed, session.subject_changed):

@@ -11,7 +11,7 @@ from typing import TextIO
 
 from ml_core.files import refuse_existing, refuse_input, refuse_unwritable
 from ml_core.findings import Finding
-from ml_core.io.traits import OLDEST_AGE, sex_of
+from ml_core.io.phenotypes import OLDEST_AGE, sex_of
 from ml_core.models.registry import MODELS, folder_of, read_manifest
 from ml_core.progress import Progress
 from ml_core.values import Inputs
@@ -76,7 +76,7 @@ def add_output_argument(parser: argparse.ArgumentParser, metavar: str) -> None:
 def check_output(output: Path, inputs: Inputs, *, overwrite: bool) -> None:
     """Refuse before any work is done. Even `overwrite` never replaces an input."""
     if output.exists():
-        from ml_core.io.companions import find_companions
+        from ml_core.io.companions.search import find_companions
 
         refuse_input(output, find_companions(inputs)[0].files)
     if not overwrite:

@@ -5,10 +5,9 @@ from dataclasses import replace
 from PySide6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QWidget
 
 from app import theme
-from app.dialogs.base import Dialog
-from app.dialogs.fields import PathField, as_text, number_field, number_in, tr_in
+from app.dialogs.base import Dialog, PathField, as_text, number_field, number_in, tr_in
 from app.state.session import Session
-from ml_core.io.traits import OLDEST_AGE
+from ml_core.io.phenotypes import OLDEST_AGE
 from ml_core.subject import Subject
 
 NOTE = (

@@ -103,6 +103,6 @@ def _save(image: QImage, path: Path, overwrite: bool, progress: Progress) -> Non
 def _write(columns: Columns, path: Path, overwrite: bool, progress: Progress) -> None:
     import pandas as pd
 
-    from ml_core.io.tables import write_table
+    from ml_core.io.tables.frames import write_table
 
     write_table(pd.DataFrame(columns), path, overwrite=overwrite)

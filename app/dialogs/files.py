@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from app.state import work
+from app.state import tasks
 from app.state.opener import Opener
 from app.state.session import Session
 from ml_core.findings import InputError
@@ -40,9 +40,9 @@ def add_model(parent: QWidget, session: Session) -> None:
 
 
 def supply_densenet(parent: QWidget, session: Session) -> None:
-    def go_on(_: None) -> None:
+    def start_next(_: None) -> None:
         session.run_models(["pft", *({"consensus"} & set(session.results.by_model))])
 
     if chosen := QFileDialog.getExistingDirectory(parent, "Folder with DenseNet’s weights"):
-        task = partial(work.install_densenet, Path(chosen))
-        session.jobs.start("Reading DenseNet’s weights", task, go_on)
+        task = partial(tasks.install_densenet, Path(chosen))
+        session.jobs.start("Reading DenseNet’s weights", task, start_next)

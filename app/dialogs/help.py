@@ -9,11 +9,11 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QTextBrowser, QWidget
 
 import ml_core
-import resources
 from app import theme
 from app.commands import Command, Menu
 from app.dialogs.base import Dialog
-from app.widgets import named
+from app.widgets import with_accessible_name
+from ml_core.files import RESOURCES
 from ml_core.models.result import RESEARCH_NOTICE
 
 SPELLED = {".": "Full stop", ",": "Comma", "-": "Minus", "+": "Plus"}
@@ -31,7 +31,7 @@ MOUSE = (
 class _Page(Dialog):
     def __init__(self, parent: QWidget, title: str) -> None:
         super().__init__(parent, title, asks=False)
-        self.page = named(QTextBrowser(openExternalLinks=True), title)
+        self.page = with_accessible_name(QTextBrowser(openExternalLinks=True), title)
         self.page.document().setDocumentMargin(10)
 
 
@@ -55,7 +55,7 @@ class ShortcutSheet(_Page):
 class AboutDialog(_Page):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent, "About boldscope")
-        self.page.setMarkdown((resources.ROOT / "NOTICE.md").read_text("utf-8"))
+        self.page.setMarkdown((RESOURCES / "NOTICE.md").read_text("utf-8"))
         self.body.addWidget(theme.plain_label(f"boldscope {ml_core.__version__}", "heading"))
         self.body.addWidget(theme.plain_label(RESEARCH_NOTICE, "caution"))
         self.body.addWidget(self.page)

@@ -5,10 +5,9 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from PySide6.QtWidgets import QFormLayout, QWidget
 
-from app.dialogs.base import Dialog
-from app.dialogs.fields import number_field, number_in
-from app.views.navigation import Navigation
-from app.views.slices import SlicesView
+from app.dialogs.base import Dialog, number_field, number_in
+from app.views.slices.navigation import Navigation
+from app.views.slices.orthogonal import SlicesView
 from ml_core.findings import InputError
 
 

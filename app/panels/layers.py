@@ -10,12 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from app.panels import region_maps, tissues
-from app.state.display import MapOverlay, Outline, StandIn
+from app.panels import tissues
+from app.panels.results import region_maps
+from app.state.display import BaseImage, MapOverlay, Outline
 from ml_core.arrays import Floats, Mask
 from ml_core.findings import InputError
 from ml_core.preprocess.derivatives import Step
-from ml_core.signals.atlas import template, tissue_maps
+from ml_core.signals.template import template, tissue_maps
 from ml_core.subject import Subject
 from ml_core.values import Scan, Space
 
@@ -27,18 +28,18 @@ MASK_OUTLINE, TEMPLATE_OUTLINE, T1_OUTLINE = "Mask", "Template", "T1"
 OUTLINE_COLOURS = {MASK_OUTLINE: "#f0e442", TEMPLATE_OUTLINE: "#ff6b57", T1_OUTLINE: "#b44cff"}
 
 
-def images(subject: Subject) -> dict[str, Callable[[], StandIn]]:
-    found: dict[str, Callable[[], StandIn]] = {}
+def images(subject: Subject) -> dict[str, Callable[[], BaseImage]]:
+    found: dict[str, Callable[[], BaseImage]] = {}
     scan, derivatives = subject.scan, subject.derivatives
     if scan is not None and subject.quality and subject.quality.maps:
         mean = Scan(MEAN_IMAGE, subject.quality.maps.mean[..., None], scan.affine)
         mean = replace(mean, sides_known=scan.sides_known)
-        found[MEAN_IMAGE] = partial(StandIn, MEAN_IMAGE, mean, subject.space)
+        found[MEAN_IMAGE] = partial(BaseImage, MEAN_IMAGE, mean, subject.space)
     if scan is not None and derivatives is not None:
         if subject.original is not None:
             raw = subject.original
             kept = replace(raw, stored=raw.stored[..., derivatives.dropped_volumes :])
-            found["Raw run"] = partial(StandIn, "Raw run", kept, "native")
+            found["Raw run"] = partial(BaseImage, "Raw run", kept, "native")
         found |= {step.title: partial(_step, step) for step in derivatives.steps}
         runs = {"Smoothed run": derivatives.smoothed, "Denoised run": derivatives.denoised}
         found |= {name: partial(_run, name, path, scan) for name, path in runs.items() if path}
@@ -47,16 +48,16 @@ def images(subject: Subject) -> dict[str, Callable[[], StandIn]]:
     if subject.brain_volumes is not None:
         found[tissues.T1_IMAGE] = partial(tissues.t1_image, subject.brain_volumes)
     if scan is not None and subject.space == "mni":
-        found["MNI template"] = lambda: StandIn("MNI template", template(), "mni")
+        found["MNI template"] = lambda: BaseImage("MNI template", template(), "mni")
     return found
 
 
-def on_scan(subject: Subject, shown: StandIn | None) -> bool:
+def on_scan(subject: Subject, shown: BaseImage | None) -> bool:
     """Whether the shown image lies where the subject's scan does."""
     return shown is None or shown.name == MEAN_IMAGE or shown.space == subject.space == "mni"
 
 
-def maps(subject: Subject, shown: StandIn | None) -> dict[str, Callable[[], MapOverlay]]:
+def maps(subject: Subject, shown: BaseImage | None) -> dict[str, Callable[[], MapOverlay]]:
     """Those that fit the shown image."""
     found: dict[str, Callable[[], MapOverlay]] = {}
     quality, scan = subject.quality, subject.scan
@@ -73,7 +74,7 @@ def maps(subject: Subject, shown: StandIn | None) -> dict[str, Callable[[], MapO
     return found
 
 
-def outlines(subject: Subject, shown: StandIn | None) -> dict[str, Callable[[], Outline]]:
+def outlines(subject: Subject, shown: BaseImage | None) -> dict[str, Callable[[], Outline]]:
     """Those that fit the shown image."""
     found: dict[str, Callable[[], Outline]] = {}
     scan, quality, derivatives = subject.scan, subject.quality, subject.derivatives
@@ -91,21 +92,21 @@ def outlines(subject: Subject, shown: StandIn | None) -> dict[str, Callable[[], 
 
 
 def _read(path: Path) -> Scan:
-    from ml_core.io.scan import read_scan
+    from ml_core.io.images.scan import read_scan
 
     return read_scan(path)
 
 
-def _file(name: str, path: Path, space: Space) -> StandIn:
-    return StandIn(name, _read(path), space)
+def _file(name: str, path: Path, space: Space) -> BaseImage:
+    return BaseImage(name, _read(path), space)
 
 
-def _step(step: Step) -> StandIn:
-    return StandIn(step.title, _read(step.after), step.space, _read(step.before))
+def _step(step: Step) -> BaseImage:
+    return BaseImage(step.title, _read(step.after), step.space, _read(step.before))
 
 
-def _run(name: str, path: Path, before: Scan) -> StandIn:
-    return StandIn(name, _read(path), "mni", before)
+def _run(name: str, path: Path, before: Scan) -> BaseImage:
+    return BaseImage(name, _read(path), "mni", before)
 
 
 def _voxel_map(name: str, values: Floats, mask: Mask, scan: Scan) -> MapOverlay:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from app.panels.parts import Column, TickBox, note
-from app.state.display import MapOverlay, StandIn
+from app import wording
+from app.panels.base import Column, TickBox, note
+from app.state.display import BaseImage, MapOverlay
 from app.state.session import Session
-from app.views import wording
 from ml_core.preprocess.brain_volume import NWBV_ERROR, TISSUE_NAMES, BrainVolumes
 
 T1_IMAGE = "T1"
@@ -13,8 +13,8 @@ TISSUE_MAP = "Tissue classes"
 Z_90 = 1.645  # standard deviations either side of a 90% interval
 
 
-def t1_image(volumes: BrainVolumes) -> StandIn:
-    return StandIn(T1_IMAGE, volumes.t1, "native")
+def t1_image(volumes: BrainVolumes) -> BaseImage:
+    return BaseImage(T1_IMAGE, volumes.t1, "native")
 
 
 def tissue_map(volumes: BrainVolumes) -> MapOverlay:

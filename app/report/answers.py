@@ -1,5 +1,6 @@
 """What the report says about each model's answer, in the panels' words."""
 
+from app import wording
 from app.report.contents import Contents
 from app.report.figures import bar
 from app.report.layout import (
@@ -16,7 +17,6 @@ from app.report.layout import (
     rule,
     section,
 )
-from app.views import wording
 from ml_core.models.registry import MODELS
 from ml_core.models.result import Result, Status
 from ml_core.models.summary import mmse_line, percent, small_percent

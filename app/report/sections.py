@@ -5,7 +5,7 @@ import textwrap
 import numpy as np
 
 import ml_core
-from app.report.contents import Contents
+from app.report.contents import Contents, stated_age
 from app.report.figures import TimeAxis, network_series, scalogram
 from app.report.layout import (
     LABEL,
@@ -20,18 +20,17 @@ from app.report.layout import (
     facts,
     section,
 )
-from app.report.privacy import stated_age
 from app.report.slices import slice_row
 from ml_core.cohort.fingerprint import checksum
 from ml_core.findings import Level
-from ml_core.regions import REGION_NAMES
-from ml_core.signals.atlas import template
+from ml_core.regions import AAL
+from ml_core.signals.template import template
 from ml_core.subject import Subject
 
 NOT_KNOWN = "Not known"
 MOST_FINDINGS = 6
 LONGEST_PARAGRAPH = 1000  # characters; a page break can fall only between paragraphs
-SCALOGRAM_FIRST_CHOICE = REGION_NAMES.index("Cingulum_Post_L")
+SCALOGRAM_FIRST_CHOICE = AAL.names.index("Cingulum_Post_L")
 VERDICT_COLOURS = {
     "pass": ("#14602e", "#e2f2e7"),
     "caution": ("#7a4a00", "#fdf0d5"),
@@ -107,7 +106,7 @@ def signals(contents: Contents) -> list[Block]:
         return [section("Default mode network", [Text(reason)])] if subject.volume_count > 1 else []
     values, assessed = subject.series.values, subject.quality
     series = network_series(
-        {REGION_NAMES[region]: values[:, region] for region in contents.regions},
+        {AAL.names[region]: values[:, region] for region in contents.regions},
         TimeAxis(len(values), subject.tr),
         assessed.flagged if assessed else None,
         assessed.framewise_displacement if assessed else None,
@@ -188,7 +187,7 @@ def _scalogram(contents: Contents) -> list[Block]:
     regions = [r for r in (SCALOGRAM_FIRST_CHOICE, *contents.regions) if np.std(values[:, r]) > 0]
     if not regions:
         return []
-    title = f"Progressive Fourier transform of {REGION_NAMES[regions[0]]}"
+    title = f"Progressive Fourier transform of {AAL.names[regions[0]]}"
     legend = "Each column is the spectrum of the signal up to that time."
     figure = Stack([scalogram(values[:, regions[0]], subject.tr), Text(legend, SMALL)])
     return [section(title, [figure])]

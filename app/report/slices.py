@@ -12,7 +12,7 @@ from app.report.figures import label, rgb_image
 from app.report.layout import Block, Drawing, Style
 from app.state.grid import Grid
 from ml_core.arrays import Array, Floats
-from ml_core.signals.atlas import labels_on
+from ml_core.regions import AAL
 
 PIXEL_MM = 0.5
 HEIGHT = 420
@@ -89,7 +89,7 @@ def _cut(
     )
     pixels = np.repeat(255 * grey, 3, axis=2).astype(np.uint8)
     if regions is not None:
-        network = np.isin(labels_on(shape, to_world)[..., 0], np.add(regions, 1))
+        network = np.isin(AAL.labels_on(shape, to_world)[..., 0], np.add(regions, 1))
         pixels[network & ~ndimage.binary_erosion(network, iterations=2)] = OUTLINE
     letters = ENDS[across][:: -1 if mirrored else 1] + ENDS[up]
     return _Cut(pixels, letters, f"{'xyz'[axis]} = {mm:.0f} mm".replace("-", "−"))

@@ -46,7 +46,7 @@ class Outline:
 
 
 @dataclass(frozen=True, eq=False)
-class StandIn:
+class BaseImage:
     """An image shown in place of the subject's scan. A series follows the time cursor."""
 
     name: str
@@ -60,7 +60,7 @@ class Display:
     def __init__(self) -> None:
         self.overlay = Observable[MapOverlay | None](None)
         self.outlines = Observable[tuple[Outline, ...]](())
-        self.stand_in = Observable[StandIn | None](None)
+        self.stand_in = Observable[BaseImage | None](None)
         self.comparison = Observable[Comparison]("after")
         self.levels = Observable[Levels | None](None)  # None: chosen from the image
         self.zoom = Observable(1.0)

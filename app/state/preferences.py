@@ -13,7 +13,7 @@ from app.state.observable import Observable, Switch
 from ml_core.files import written_atomically
 from ml_core.findings import InputError
 from ml_core.models.result import DEFAULT_AUTISM_PRIOR
-from ml_core.regions import DMN_REGIONS, REGION_COUNT
+from ml_core.regions import AAL
 
 FORMAT_VERSION = 1
 RECENT_LIMIT = 10
@@ -38,7 +38,7 @@ def _list_of(check: Check) -> Check:
 
 
 def _are_regions(stored: Any) -> bool:
-    return _list_of(lambda index: _is(int)(index) and 0 <= index < REGION_COUNT)(stored) and bool(
+    return _list_of(lambda index: _is(int)(index) and 0 <= index < AAL.count)(stored) and bool(
         stored
     )
 
@@ -54,7 +54,7 @@ class Preferences(QObject):
         self.radiological = Switch(False)
         self.blind = Switch(False)  # hide model results and known diagnoses
         self.prior = Observable(DEFAULT_AUTISM_PRIOR)
-        self.dmn_regions = Observable[tuple[int, ...]](DMN_REGIONS)
+        self.dmn_regions = Observable[tuple[int, ...]](AAL.default_mode)
         self.model_folders = Observable[tuple[str, ...]](())
         self.recent = Observable[tuple[str, ...]](())
         self.plots = Observable[tuple[str, ...]](("motion", "scalogram", "series"))  # those open

@@ -1,8 +1,8 @@
-"""The open subject, and the change from one to the next."""
+"""The open subject, its results and job queue, and the change from one subject to the next."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,26 +11,101 @@ from typing import TYPE_CHECKING, TypeVar
 from PySide6.QtCore import QObject, Signal
 
 from app.jobs import Job, Jobs, State
-from app.state import work
-from app.state.cursor import Cursor, Point
+from app.state import tasks
+from app.state.cursor import Cursor, Point, same_place, starting_point
 from app.state.display import Display
 from app.state.observable import Observable, Switch
-from app.state.places import same_place, starting_point
 from app.state.preferences import Preferences
-from app.state.results import Results
-from app.state.running import Running
 from ml_core.findings import ChoiceNeeded, InputError
 from ml_core.models.registry import MODELS
 from ml_core.models.result import Result
 from ml_core.progress import Progress
-from ml_core.signals.atlas import region_centres
+from ml_core.regions import AAL
 from ml_core.subject import Subject
 from ml_core.values import Inputs, Scan
 
 if TYPE_CHECKING:
     from ml_core.preprocess.settings import Settings
 
+
+class Results(QObject):
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.by_model: Mapping[str, Result] = {}
+        self.pending: frozenset[str] = frozenset()  # running, or waiting their turn
+
+    def expect(self, names: Iterable[str]) -> None:
+        self.pending = frozenset(names)
+        self.changed.emit()
+
+    def add(self, name: str, result: Result) -> None:
+        self.by_model = {**self.by_model, name: result}
+        self.expect(self.pending - {name})
+
+
 T = TypeVar("T")
+
+
+class ModelQueue:
+    """`ready` gives the subject to work on, or None while one is being opened."""
+
+    def __init__(
+        self,
+        jobs: Jobs,
+        results: Results,
+        ready: Callable[[], Subject | None],
+        show: Callable[[Subject, Mapping[str, Result]], None],
+    ) -> None:
+        self._jobs, self._results, self._ready, self._show = jobs, results, ready, show
+        self.job: Job | None = None
+        self.waiting: list[str] = []
+
+    def ask(self, names: Sequence[str]) -> None:
+        # During an opening, what is running is for the person who is about to be replaced.
+        asked = self._results.pending if self._ready() else self.waiting
+        wanted = [name for name in names if name not in asked]
+        self.waiting += wanted
+        self._results.expect({*self._results.pending, *wanted})
+        self.start_next()
+
+    def preprocess(self, settings: Settings | None) -> None:
+        if self.job is None and (subject := self._ready()):
+            task = partial(tasks.preprocess, subject, settings)
+            self._start("Preprocessing", task, lambda done: self._show(done, {}))
+
+    def start_next(self) -> None:
+        subject = self._ready()
+        if self.job is not None or subject is None or not self.waiting:
+            return
+        names, self.waiting, results = self.waiting, [], self._results
+
+        def classify(progress: Progress) -> None:
+            def on_prepared(prepared: Subject) -> None:
+                self._jobs.post(progress, lambda: self._show(prepared, results.by_model))
+
+            def on_result(name: str, result: Result) -> None:
+                self._jobs.post(progress, partial(results.add, name, result))
+
+            tasks.classify(subject, names, progress, on_prepared, on_result)
+
+        self._start("Running the models", classify, lambda _: None)
+
+    def forget_waiting(self) -> None:
+        waiting, self.waiting = self.waiting, []
+        self._results.expect(self._results.pending - set(waiting))
+
+    def _start(
+        self, message: str, task: Callable[[Progress], T], on_done: Callable[[T], object]
+    ) -> None:
+        self.job = self._jobs.start(message, task, on_done, on_end=self._ended)
+        self._jobs.changed.emit()
+
+    def _ended(self, state: State) -> None:
+        self.job = None
+        self._results.expect(self.waiting)
+        self.start_next()
 
 
 @dataclass(frozen=True)
@@ -68,7 +143,7 @@ class Session(QObject):
         self.subject: Subject | None = None
         self._covered: _Covered | None = None
         self._opening: Job | None = None
-        self._running = Running(
+        self._running = ModelQueue(
             self.jobs, self.results, lambda: None if self._opening else self.subject, self._show
         )
         self._held: list[str] = []  # the models that wait for a choice
@@ -99,7 +174,7 @@ class Session(QObject):
             def preview(scan: Scan) -> None:
                 self.jobs.post(progress, partial(self._preview, inputs, scan))
 
-            return work.read(inputs, progress, None if same else preview)
+            return tasks.read(inputs, progress, None if same else preview)
 
         self._start_opening(f"Opening {inputs.path.name}", read, partial(self._refused, inputs))
 
@@ -114,7 +189,7 @@ class Session(QObject):
             self.run_models(again)
 
     def open_demo(self) -> None:
-        self._start_opening("Making the demo subject", work.make_demo, self.report)
+        self._start_opening("Making the demo subject", tasks.make_demo, self.report)
 
     def attach(self, *, t1: Path | None = None, morphometry: Path | None = None) -> None:
         """Reopen the subject with this companion, or open it alone if no real subject is open."""
@@ -182,7 +257,7 @@ class Session(QObject):
         self.cursor.region.set(index)
         stand_in = self.display.stand_in.value
         if self.subject is not None and (stand_in or self.subject).space == "mni":
-            self.cursor.move_to(region_centres()[index])
+            self.cursor.move_to(AAL.centres[index])
 
     def step_region(self, steps: int) -> None:
         """Round the network's regions."""
@@ -218,7 +293,7 @@ class Session(QObject):
         if isinstance(error, ChoiceNeeded):
             self._held = list(self._running.waiting)
             self.choice_needed.emit(inputs, error)
-        elif isinstance(error, work.IsStudy):
+        elif isinstance(error, tasks.IsStudy):
             self.study_requested.emit(inputs.path)
         else:
             self.report(error)
@@ -255,7 +330,7 @@ class Session(QObject):
             self.cursor.go_to_volume(covered.volume)
         if state is not State.DONE:
             self._running.forget_waiting()
-        self._running.go_on()
+        self._running.start_next()
 
     def _switch_to(self, subject: Subject | None, results: Mapping[str, Result]) -> None:
         if self._opening is None:

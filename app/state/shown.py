@@ -10,7 +10,8 @@ from app.state.display import Levels, MapOverlay
 from app.state.grid import Cut, Grid
 from app.state.session import Session
 from ml_core.arrays import Floats
-from ml_core.signals import atlas
+from ml_core.regions import AAL
+from ml_core.signals.template import template
 from ml_core.values import RegionalSeries, Scan
 
 LEVEL_SAMPLES = 60_000
@@ -21,7 +22,7 @@ MNI_BRAIN = ((-76.0, -110.0, -70.0), (76.0, 78.0, 86.0))
 
 
 @dataclass(frozen=True, eq=False)
-class Shown:
+class ShownImage:
     name: str  # empty for the subject's own scan
     scan: Scan
     in_mni: bool
@@ -58,7 +59,7 @@ class Shown:
     def region_at(self, mm: Point) -> int | None:
         """The region that the voxel here is averaged into."""
         voxel = self.grid.voxel_at(mm)
-        return atlas.region_at(self.grid.centre_of(voxel)) if self.in_mni and voxel else None
+        return AAL.region_at(self.grid.centre_of(voxel)) if self.in_mni and voxel else None
 
     @cached_property
     def natural_levels(self) -> Levels:
@@ -90,24 +91,24 @@ class Shown:
         )
 
 
-def shown_image(session: Session) -> Shown | None:
+def shown_image(session: Session) -> ShownImage | None:
     subject, stand_in = session.subject, session.display.stand_in.value
     if subject is None:
         return None
     if stand_in is not None:
-        return Shown(stand_in.name, stand_in.scan, stand_in.space == "mni")
+        return ShownImage(stand_in.name, stand_in.scan, stand_in.space == "mni")
     if subject.scan is not None:
-        return Shown("", subject.scan, subject.space == "mni")
+        return ShownImage("", subject.scan, subject.space == "mni")
     if subject.raw_series is not None:
-        return Shown("Regional series on the MNI template", atlas.template(), True, painted=True)
+        return ShownImage("Regional series on the MNI template", template(), True, painted=True)
     return None
 
 
-def shown_before(session: Session) -> Shown | None:
+def shown_before(session: Session) -> ShownImage | None:
     stand_in = session.display.stand_in.value
     if stand_in is None or stand_in.before is None:
         return None
-    return Shown(stand_in.before_name, stand_in.before, stand_in.space == "mni")
+    return ShownImage(stand_in.before_name, stand_in.before, stand_in.space == "mni")
 
 
 def shown_overlay(session: Session) -> MapOverlay | None:

@@ -1,12 +1,44 @@
-"""Small painting routines that several views share."""
+"""Colour maps and the small painting routines that several views share."""
+
+from functools import cache
+from typing import Literal
 
 import numpy as np
 from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter
 
 from app import theme
-from app.views.colour_maps import MapName, coloured
 from ml_core.arrays import Array
+
+MapName = Literal["grey", "viridis", "inferno", "diverging"]
+
+_PYQTGRAPH_NAMES = {"viridis": "viridis", "inferno": "inferno", "diverging": "CET-D1"}
+
+
+@cache
+def colour_table(name: MapName) -> Array:
+    if name == "grey":
+        return np.repeat(np.arange(256, dtype=np.uint8)[:, None], 3, axis=1)
+    import pyqtgraph as pg  # not needed for the first slices
+
+    return np.asarray(pg.colormap.get(_PYQTGRAPH_NAMES[name]).getLookupTable(nPts=256, alpha=False))
+
+
+def apply_colour_map(values: Array, levels: tuple[float, float], name: MapName) -> Array:
+    """RGBA for each value. NaN is clear."""
+    low, high = levels
+    missing = np.isnan(values)
+    steps = np.clip((values - low) * (255 / ((high - low) or 1)), 0, 255)
+    steps[missing] = 0
+    pixels = _opaque_words(name).take(steps.astype(np.uint8))
+    pixels[missing] = 0
+    return pixels[..., None].view(np.uint8)
+
+
+@cache
+def _opaque_words(name: MapName) -> Array:
+    return np.column_stack([colour_table(name), np.full(256, 255, np.uint8)]).view(np.uint32)[:, 0]
+
 
 Align = Qt.AlignmentFlag
 
@@ -42,7 +74,7 @@ def draw_colour_bar(
 ) -> None:
     """An upright bar at the left of `area`, labelled beside it in the painter's pen and font."""
     bar = QRectF(area.left(), area.top(), BAR_WIDTH, area.height())
-    painter.drawImage(bar, picture(coloured(np.linspace(0, 1, 256)[None], (0, 1), name)))
+    painter.drawImage(bar, picture(apply_colour_map(np.linspace(0, 1, 256)[None], (0, 1), name)))
     painter.save()
     painter.setPen(QColor(128, 128, 128, 110))
     painter.drawRect(bar)

@@ -10,14 +10,14 @@ from distributed import Client
 
 import ml_core
 from ml_core.cohort import cluster, tables
-from ml_core.cohort.examining import Task, examine, failed
-from ml_core.cohort.folder import QUALITY, RESULTS, SUMMARY, OutputFolder, claimed
+from ml_core.cohort.folder import QUALITY, RESULTS, SUMMARY, OutputFolder, claim_output_folder
 from ml_core.cohort.journal import Journal
 from ml_core.cohort.outcome import Outcome
 from ml_core.cohort.scheduling import Feeder
-from ml_core.cohort.study import Run, Study
+from ml_core.cohort.study import Study, StudyRun
+from ml_core.cohort.worker import Task, failed, process_run
 from ml_core.findings import Finding
-from ml_core.io.names import ARRAY_SUFFIXES, TEXT_SUFFIXES, suffix_of
+from ml_core.io.filenames import ARRAY_SUFFIXES, TEXT_SUFFIXES, suffix_of
 from ml_core.models.registry import MODELS, model_version
 from ml_core.models.result import Status
 from ml_core.progress import SILENT, Progress
@@ -58,7 +58,7 @@ def run_batch(
     """Write results.csv, quality.csv and run.json. `on_outcomes` gets each run's, by its index."""
     models = tuple(dict.fromkeys(m if m in MODELS else str(Path(m).absolute()) for m in models))
     versions = {model: model_version(model) for model in models}
-    with claimed(output) as folder:
+    with claim_output_folder(output) as folder:
         progress(0, "Starting the workers")
         with _connect(study, scheduler, workers) as client:
             counts = _examine_all(study, versions, client, folder.journal, progress, on_outcomes)
@@ -89,8 +89,8 @@ def _examine_all(
         run = study.runs[index]
         return Task(run.inputs, versions, journal.outcome(run.identity))
 
-    counts, pace = Counts(len(study.runs)), Pace()
-    feeder = Feeder(client, examine, task_at, len(study.runs))
+    counts, pace = Counts(len(study.runs)), TimeEstimate()
+    feeder = Feeder(client, process_run, task_at, len(study.runs))
     for ended in feeder:
         outcomes, fresh = {}, []
         for index, examined in ended:
@@ -112,7 +112,7 @@ def _examine_all(
     return counts
 
 
-class Pace:
+class TimeEstimate:
     """Judged from the runs computed after the first, which also waited for the models to load."""
 
     def __init__(self) -> None:
@@ -140,7 +140,7 @@ def _so_far(counts: Counts) -> str:
 
 
 def _write(study: Study, versions: Mapping[str, str], counts: Counts, folder: OutputFolder) -> None:
-    def outcomes() -> Iterator[tuple[Run, Outcome]]:
+    def outcomes() -> Iterator[tuple[StudyRun, Outcome]]:
         return ((run, folder.journal.outcome(run.identity)) for run in study.runs)
 
     folder.write_table(RESULTS, tables.results_table(outcomes(), list(versions)))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import ml_core
 from ml_core.io.access import is_folder, reading
-from ml_core.io.companions import files_behind, find_companions
+from ml_core.io.companions.search import files_behind, find_companions
 from ml_core.preprocess.derivatives import file_digest
 from ml_core.preprocess.settings import Settings
 from ml_core.values import Inputs

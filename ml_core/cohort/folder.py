@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from ml_core.cohort.journal import JOURNAL_NAME, Journal, open_journal
 from ml_core.files import refuse_existing, written_atomically
 from ml_core.findings import Finding, InputError, warning
-from ml_core.io.tables import write_table
+from ml_core.io.tables.frames import write_table
 from ml_core.preprocess.derivatives import file_digest
 
 RESULTS = "results.csv"
@@ -48,7 +48,7 @@ class OutputFolder:
 
 
 @contextmanager
-def claimed(path: Path) -> Iterator[OutputFolder]:
+def claim_output_folder(path: Path) -> Iterator[OutputFolder]:
     with ExitStack() as stack:
         try:
             if not (path / JOURNAL_NAME).exists():

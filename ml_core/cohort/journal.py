@@ -2,13 +2,17 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 
+from ml_core.cohort.fingerprint import fingerprint
 from ml_core.cohort.outcome import Outcome
+from ml_core.cohort.study import Study
 from ml_core.findings import InputError
+from ml_core.models.registry import model_version
+from ml_core.progress import SILENT, Progress
 
 FORMAT_VERSION = 1
 JOURNAL_NAME = "journal.sqlite"
@@ -63,3 +67,27 @@ def open_journal(folder: Path) -> Iterator[Journal]:
         raise InputError(f"{path} could not be used: {error}.") from error
     except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
         raise InputError(f"{path} is damaged: choose another folder to start again.") from error
+
+
+def read_outcomes(
+    study: Study, folder: Path, models: Sequence[str], progress: Progress = SILENT
+) -> dict[int, Outcome]:
+    """By the run's index. A run whose files have changed or gone is left out."""
+    if not (folder / JOURNAL_NAME).is_file():
+        raise InputError(f"{folder} is not the output folder of a batch.")
+    with open_journal(folder) as journal:
+        stored = [journal.outcome(run.identity) for run in study.runs]
+    versions = {}
+    for model in models:
+        with suppress(InputError):
+            versions[model] = model_version(model)
+    outcomes = {}
+    for index in progress.each(range(len(stored)), "Checking the stored results"):
+        known = stored[index]
+        with suppress(InputError):
+            if known.answers and fingerprint(study.runs[index].inputs) == known.fingerprint:
+                answers = known.still_valid(known.fingerprint, versions).answers
+                outcomes[index] = replace(
+                    known, answers={model: answers[model] for model in versions if model in answers}
+                )
+    return outcomes

@@ -11,7 +11,7 @@ from ml_core.values import Inputs
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class StudyRun:
     subject: str
     name: str  # unique in its study; the subject's id where they have one run
     identity: str  # the same after the study is moved or its table is sorted
@@ -23,12 +23,12 @@ class Run:
 @dataclass(frozen=True, eq=False)
 class Study:
     path: Path  # the folder or table that was opened
-    runs: tuple[Run, ...]
+    runs: tuple[StudyRun, ...]
     findings: tuple[Finding, ...] = ()
 
 
 def read_study(path: Path) -> Study:
-    from ml_core.io.cohort import inputs_of, read_cohort
+    from ml_core.io.cohort.table import inputs_of, read_cohort
 
     path = path.absolute()
     folder = study_folder(path)
@@ -42,7 +42,7 @@ def read_study(path: Path) -> Study:
         seen[identity] += 1
         if seen[identity] > 1:  # the same file again, perhaps with another TR or companion
             identity += f"\t{seen[identity]}"
-        runs.append(Run(row["subject"], row["run"], identity, inputs, site, diagnosis))
+        runs.append(StudyRun(row["subject"], row["run"], identity, inputs, site, diagnosis))
     return Study(path, tuple(runs), table.attrs["findings"])
 
 

@@ -7,12 +7,14 @@ import pandas as pd
 
 from ml_core.cohort.outcome import Outcome
 from ml_core.cohort.ratings import Ratings
-from ml_core.cohort.study import Run
+from ml_core.cohort.study import StudyRun
 
 RESULT_COLUMNS = ["subject", "model", "status", "label", "reason"]
 
 
-def results_table(outcomes: Iterable[tuple[Run, Outcome]], models: Sequence[str]) -> pd.DataFrame:
+def results_table(
+    outcomes: Iterable[tuple[StudyRun, Outcome]], models: Sequence[str]
+) -> pd.DataFrame:
     """A row for each run and model. `mmse` and `run` come last, where they say something."""
     table = pd.DataFrame(row for run, outcome in outcomes for row in _rows(run, outcome, models))
     probabilities = sorted(name for name in table if name.startswith("p_"))
@@ -22,7 +24,9 @@ def results_table(outcomes: Iterable[tuple[Run, Outcome]], models: Sequence[str]
     return table.reindex(columns=RESULT_COLUMNS + probabilities + further)
 
 
-def quality_table(outcomes: Iterable[tuple[Run, Outcome]], models: Sequence[str]) -> pd.DataFrame:
+def quality_table(
+    outcomes: Iterable[tuple[StudyRun, Outcome]], models: Sequence[str]
+) -> pd.DataFrame:
     """A row for each run, with what its readers, its quality checks and the models warned of."""
     rows = []
     for run, outcome in outcomes:
@@ -33,7 +37,7 @@ def quality_table(outcomes: Iterable[tuple[Run, Outcome]], models: Sequence[str]
     return pd.DataFrame(rows).astype({"volumes": "Int64"})
 
 
-def ratings_table(runs: Iterable[Run], ratings: Ratings) -> pd.DataFrame:
+def ratings_table(runs: Iterable[StudyRun], ratings: Ratings) -> pd.DataFrame:
     rows = []
     for run in runs:
         rating = ratings.of(run.identity)
@@ -42,11 +46,11 @@ def ratings_table(runs: Iterable[Run], ratings: Ratings) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _who(run: Run) -> dict[str, object]:
+def _who(run: StudyRun) -> dict[str, object]:
     return {"subject": run.subject, "run": run.name}
 
 
-def _rows(run: Run, outcome: Outcome, models: Sequence[str]) -> Iterable[dict[str, object]]:
+def _rows(run: StudyRun, outcome: Outcome, models: Sequence[str]) -> Iterable[dict[str, object]]:
     answers = {model: outcome.answers[model] for model in models if model in outcome.answers}
     methods = [answer.model for answer in answers.values()]
     for model, answer in answers.items():

@@ -10,12 +10,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from ml_core.arrays import Floats
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.evaluation.metrics import Predictions, summary
-from ml_core.evaluation.people import People
 from ml_core.evaluation.splits import Fold
 
 
-def baselines(people: People, folds: Sequence[Fold], seed: int) -> dict[str, Any]:
+def baselines(people: LabelledCohort, folds: Sequence[Fold], seed: int) -> dict[str, Any]:
     """The majority class, and a logistic regression on age, sex and motion, on the same folds."""
     tested = people.take(np.concatenate([fold.test for fold in folds]))
     weights = tested.weights
@@ -43,7 +43,7 @@ def baselines(people: People, folds: Sequence[Fold], seed: int) -> dict[str, Any
     return found
 
 
-def _fitted_on(fold: Fold, design: Floats, people: People) -> tuple[Floats, Floats]:
+def _fitted_on(fold: Fold, design: Floats, people: LabelledCohort) -> tuple[Floats, Floats]:
     train = people.take(fold.train)
     model = make_pipeline(
         SimpleImputer(keep_empty_features=True), StandardScaler(), LogisticRegression()

@@ -11,7 +11,7 @@ from sklearn.metrics import auc, roc_curve
 
 from ml_core.arrays import Floats, Integers
 from ml_core.evaluation.card import Record
-from ml_core.evaluation.people import People
+from ml_core.evaluation.labelled import LabelledCohort
 
 _BOOTSTRAPS = 500
 _CALIBRATION_BINS = 10
@@ -19,7 +19,7 @@ _CALIBRATION_BINS = 10
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    people: People
+    people: LabelledCohort
     scores: Floats  # raw; the largest is the class-weighted decision
     probabilities: Floats  # calibrated
 
@@ -59,7 +59,7 @@ class Predictions:
         return said[used] / mass[used], seen[used] / mass[used], mass[used] / mass.sum()
 
 
-def figures(predictions: Predictions, weights: Floats) -> dict[str, float]:
+def compute_metrics(predictions: Predictions, weights: Floats) -> dict[str, float]:
     """Sensitivity, specificity and precision set every other class against the first.
 
     A figure that these rows do not define is NaN.
@@ -87,7 +87,7 @@ def figures(predictions: Predictions, weights: Floats) -> dict[str, float]:
 
 def point_summary(predictions: Predictions) -> dict[str, Any]:
     """`n` and the figures, with None for any that is undefined, as JSON needs."""
-    found = figures(predictions, predictions.people.weights)
+    found = compute_metrics(predictions, predictions.people.weights)
     defined = {name: None if np.isnan(value) else value for name, value in found.items()}
     return {"n": len(predictions.people.first_rows)} | defined
 
@@ -99,7 +99,7 @@ def summary(predictions: Predictions, seed: int = 0) -> dict[str, Any]:
         len(names), np.full(len(names), 1 / len(names)), _BOOTSTRAPS
     )
     weights = predictions.people.weights
-    resampled = [figures(predictions, weights * draw[person]) for draw in draws]
+    resampled = [compute_metrics(predictions, weights * draw[person]) for draw in draws]
     intervals = {}
     for name in resampled[0]:
         values = [each[name] for each in resampled if not np.isnan(each[name])]

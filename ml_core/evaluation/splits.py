@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedKFold
 
 from ml_core.arrays import Array, Integers
-from ml_core.evaluation.people import People
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.findings import InputError
 
 MIN_SITES = 3
@@ -20,7 +20,7 @@ class Fold:
     test: Integers
 
 
-def by_person(people: People, count: int, seed: int) -> list[Fold]:
+def by_person(people: LabelledCohort, count: int, seed: int) -> list[Fold]:
     """Folds with like shares of each class, a person counting as their first row's class."""
     first = people.first_rows
     if count > len(first):
@@ -35,19 +35,19 @@ def by_person(people: People, count: int, seed: int) -> list[Fold]:
     return [_holding_out(people, people.subjects[first[test]]) for test in tests]
 
 
-def holdout(people: People, seed: int) -> Fold:
+def holdout(people: LabelledCohort, seed: int) -> Fold:
     """Three people in ten, with like shares of each class, however rare one is."""
     by_class = _shuffled_by_class(people, seed)
     tested = np.isin(np.arange(len(by_class)) % 10, (1, 4, 8))
     return _holding_out(people, people.subjects[by_class[tested]])
 
 
-def _shuffled_by_class(people: People, seed: int) -> Integers:
+def _shuffled_by_class(people: LabelledCohort, seed: int) -> Integers:
     first = np.random.default_rng(seed).permutation(people.first_rows)
     return first[np.argsort(people.labels[first], kind="stable")]
 
 
-def by_site(people: People, group_count: int | None = None) -> list[Fold]:
+def by_site(people: LabelledCohort, group_count: int | None = None) -> list[Fold]:
     """Each site left out in turn or, given `group_count`, in that many groups of sites."""
     sites = people.sites
     if "" in sites or len(set(sites)) < 2:
@@ -60,7 +60,7 @@ def by_site(people: People, group_count: int | None = None) -> list[Fold]:
     return folds
 
 
-def within_sites(people: People, count: int, seed: int) -> list[Fold]:
+def within_sites(people: LabelledCohort, count: int, seed: int) -> list[Fold]:
     """Folds of people inside each site that has at least `count` people of two classes."""
     folds = []
     for site in np.unique(people.sites):
@@ -73,7 +73,9 @@ def within_sites(people: People, count: int, seed: int) -> list[Fold]:
     return folds
 
 
-def for_calibration(people: People, group_count: int | None, seed: int) -> tuple[list[Fold], str]:
+def for_calibration(
+    people: LabelledCohort, group_count: int | None, seed: int
+) -> tuple[list[Fold], str]:
     """Sites left out where the cohort allows it, else folds of people; and which it was."""
     if "" not in people.sites and len(set(people.sites)) >= MIN_SITES:
         folds = by_site(people, group_count)
@@ -86,11 +88,11 @@ def for_calibration(people: People, group_count: int | None, seed: int) -> tuple
     return by_person(people, count, seed), f"{count} folds by person"
 
 
-def has_every_class(people: People, rows: Integers) -> bool:
+def has_every_class(people: LabelledCohort, rows: Integers) -> bool:
     return len(np.unique(people.labels[rows])) == len(people.classes)
 
 
-def swapped_between_people(people: People, seed: int) -> Integers:
+def permute_people(people: LabelledCohort, seed: int) -> Integers:
     """For each row, a row of another person drawn at random; one person's rows stay together."""
     names, person = np.unique(people.subjects, return_inverse=True)
     donors = np.random.default_rng(seed).permutation(len(names))
@@ -101,6 +103,6 @@ def swapped_between_people(people: People, seed: int) -> Integers:
     return swapped
 
 
-def _holding_out(people: People, subjects: Array) -> Fold:
+def _holding_out(people: LabelledCohort, subjects: Array) -> Fold:
     held_out = np.isin(people.subjects, subjects)
     return Fold(np.flatnonzero(~held_out), np.flatnonzero(held_out))

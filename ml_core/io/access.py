@@ -58,7 +58,7 @@ def walk_files(folder: Path, depth: int) -> Iterator[Path]:
             yield from walk_files(Path(entry), depth - 1)
 
 
-def opening_bytes(path: Path) -> bytes:
+def read_first_bytes(path: Path) -> bytes:
     """The start of a file, once it is known to hold data rather than a pointer to data."""
     with reading(path):
         mode = path.stat().st_mode
@@ -79,7 +79,7 @@ def opening_bytes(path: Path) -> bytes:
 
 
 def check_table_file(path: Path) -> None:
-    opening_bytes(path)
+    read_first_bytes(path)
     with reading(path):
         size = path.stat().st_size
     if size > TABLE_LIMIT_BYTES:

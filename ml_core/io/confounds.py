@@ -6,9 +6,9 @@ import numpy as np
 
 from ml_core.arrays import Floats
 from ml_core.findings import Finding, InputError, info, warning
-from ml_core.io.cells import Rows, column_key, columns_of, read_rows
-from ml_core.io.matrix import matrix_of
-from ml_core.io.numerals import decimal_marks, is_number, parse_numbers
+from ml_core.io.tables.cells import Rows, column_key, columns_of, read_rows
+from ml_core.io.tables.matrix import matrix_of
+from ml_core.io.tables.numerals import decimal_marks, is_number, parse_numbers
 from ml_core.values import Confounds
 
 MOTION_COLUMNS = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")

@@ -7,14 +7,10 @@ from itertools import islice
 from pathlib import Path
 
 from ml_core.findings import InputError
-from ml_core.io.access import folder_entries, is_folder, opening_bytes, reading
-from ml_core.io.cells import Rows, column_key, read_rows
-from ml_core.io.cohort_names import is_cohort_heading
+from ml_core.io.access import folder_entries, is_folder, read_first_bytes, reading
+from ml_core.io.cohort.headings import is_cohort_heading
 from ml_core.io.confounds import names_confounds
-from ml_core.io.matrix import is_numeric_row
-from ml_core.io.morphometry import is_morphometry_column
-from ml_core.io.morphometry_stats import volume_file_in
-from ml_core.io.names import (
+from ml_core.io.filenames import (
     ARRAY_SUFFIXES,
     SPREADSHEET_SUFFIXES,
     TEXT_SUFFIXES,
@@ -22,6 +18,10 @@ from ml_core.io.names import (
     is_image_name,
     suffix_of,
 )
+from ml_core.io.morphometry.reader import is_morphometry_column
+from ml_core.io.morphometry.stats import volume_file_in
+from ml_core.io.tables.cells import Rows, column_key, read_rows
+from ml_core.io.tables.matrix import is_numeric_row
 
 _TOP_ROWS = 40
 _DICOM_DEPTH = 5  # as deep as dcm2niix looks
@@ -52,7 +52,7 @@ def kind_of(path: Path) -> Kind:
     if is_folder(path):
         with reading(path):
             return _folder_kind(path)
-    opening, suffix = opening_bytes(path), suffix_of(path)
+    opening, suffix = read_first_bytes(path), suffix_of(path)
     if suffix == ".par" and not opening.startswith(b"#"):
         raise _motion_file(path)
     if is_image_name(path.name) or is_dicom_file(path):
@@ -68,7 +68,7 @@ def kind_of(path: Path) -> Kind:
 
 
 def is_dicom_file(path: Path) -> bool:
-    return opening_bytes(path)[128:] == b"DICM" or path.suffix.lower() in (".dcm", ".ima")
+    return read_first_bytes(path)[128:] == b"DICM" or path.suffix.lower() in (".dcm", ".ima")
 
 
 def holds_dicom(folder: Path, depth: int = _DICOM_DEPTH) -> bool:
@@ -92,7 +92,7 @@ def _possible_dicom(folder: Path, depth: int) -> Iterator[Path]:
 
 
 def _folder_kind(folder: Path) -> Kind:
-    from ml_core.io.volume_folder import numbered_runs
+    from ml_core.io.images.volume_folder import numbered_runs
 
     entries = folder_entries(folder)
     if not entries:

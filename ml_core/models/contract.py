@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 from ml_core.arrays import Array, Floats
-from ml_core.evaluation.people import People
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.findings import Finding
-from ml_core.models.choosing import Searching
 from ml_core.models.result import Evidence, Result, Status
+from ml_core.models.search import SettingsSearch
 from ml_core.progress import Progress
 from ml_core.subject import Subject
 
@@ -30,7 +30,7 @@ class CannotJudge(Exception):
 
 
 @dataclass(frozen=True)
-class Learned:
+class FittedState:
     """A fitted estimator's state, as safetensors and JSON can hold it."""
 
     arrays: Mapping[str, Array]
@@ -38,7 +38,7 @@ class Learned:
 
 
 @dataclass(eq=False)
-class Estimator(Searching, ABC, Generic[Features]):
+class Estimator(SettingsSearch, ABC, Generic[Features]):
     """One method. Dataclass fields are its settings (JSON scalars or tuples of them).
 
     What `fit` learns goes into attributes that end in an underscore.
@@ -66,17 +66,19 @@ class Estimator(Searching, ABC, Generic[Features]):
         """Depends on this person and the settings alone, so folds share it. May refuse."""
 
     @abstractmethod
-    def fit(self, features: Sequence[Features], people: People, progress: Progress) -> None: ...
+    def fit(
+        self, features: Sequence[Features], people: LabelledCohort, progress: Progress
+    ) -> None: ...
 
     @abstractmethod
     def scores(self, features: Sequence[Features]) -> Floats:
         """Rows by `people.classes`, like logits. The largest is the class-weighted decision."""
 
     @abstractmethod
-    def learned(self) -> Learned: ...
+    def learned(self) -> FittedState: ...
 
     @abstractmethod
-    def restore(self, learned: Learned) -> None: ...
+    def restore(self, learned: FittedState) -> None: ...
 
     def screen(self, subject: Subject, features: Features) -> tuple[Finding, ...]:
         """Compare a person with the training data: give doubts, or raise `CannotJudge`."""
@@ -93,12 +95,14 @@ class Estimator(Searching, ABC, Generic[Features]):
         """Further per-row outputs to collect in cross-validation, beside the scores."""
         return {}
 
-    def further_figures(self, people: People, values: Mapping[str, Floats]) -> dict[str, float]:
+    def further_figures(
+        self, people: LabelledCohort, values: Mapping[str, Floats]
+    ) -> dict[str, float]:
         """Figures for the card and metrics.json, from the collected `held_out_values`."""
         return {}
 
     def cohort_figures(
-        self, features: Sequence[Features], people: People, progress: Progress
+        self, features: Sequence[Features], people: LabelledCohort, progress: Progress
     ) -> dict[str, float]:
         """Figures for the card and metrics.json that need a study of their own, and no fit."""
         return {}

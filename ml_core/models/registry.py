@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-import resources
-from ml_core.findings import InputError
+from ml_core.files import RESOURCES
+from ml_core.findings import InputError, Topic
 from ml_core.models.contract import Estimator
 
 FORMAT_VERSION = 1
@@ -23,6 +23,10 @@ class Entry:
     kind: Literal["diagnosis", "severity"]
     class_name: str  # in ml_core/models/<name>/estimator.py
     members: tuple[str, ...] = ()  # models whose results it combines
+
+    @property
+    def rests_on(self) -> tuple[Topic, ...]:
+        return (Topic.RUN if self.kind == "diagnosis" else Topic.ANATOMY,)
 
     def estimator_class(self) -> type[Estimator[Any]]:
         path = f"ml_core.models.{self.name}.estimator:{self.class_name}"
@@ -45,7 +49,7 @@ MODELS = {
 
 def folder_of(model: str) -> Path:
     """`model` is a shipped model's name, or the folder of one that a user trained."""
-    return resources.ROOT / "models" / model if model in MODELS else Path(model)
+    return RESOURCES / "models" / model if model in MODELS else Path(model)
 
 
 def model_title(model: str) -> str:

@@ -11,7 +11,7 @@ from ml_core.arrays import Floats
 from ml_core.findings import Finding, info, warning
 from ml_core.models.contract import CannotJudge
 from ml_core.models.result import Status
-from ml_core.regions import CEREBRAL_REGIONS, REGION_NAMES
+from ml_core.regions import AAL, CEREBRAL_REGIONS
 from ml_core.subject import Subject
 from ml_core.values import RegionalSeries
 
@@ -38,7 +38,7 @@ def usable_series(
         status = Status.ABSTAINED if volumes > 1 else Status.NEEDS_INPUT
         reason = subject.series_problem or "This model needs a BOLD run or a regional series."
         raise CannotJudge(reason, status)
-    missing = [REGION_NAMES[index] for index in np.array(regions)[~series.covered[list(regions)]]]
+    missing = [AAL.names[index] for index in np.array(regions)[~series.covered[list(regions)]]]
     if len(missing) > MAX_MISSING_SHARE * len(regions):
         raise CannotJudge(
             f"{len(missing)} of the {len(regions)} regions that this model reads have no signal, "
@@ -57,7 +57,7 @@ def _is_low_passed(values: Floats) -> bool:
 
 
 @dataclass(frozen=True)
-class Vitals:
+class RunCovariates:
     """What is compared between a person and the training cohort. None is unknown."""
 
     age: float | None
@@ -68,13 +68,13 @@ class Vitals:
     unusable: str = ""  # why the quality check takes this for no brain's
 
     @staticmethod
-    def of(subject: Subject) -> Vitals | None:
+    def of(subject: Subject) -> RunCovariates | None:
         if subject.series is None:
             return None
         values, tr = subject.series.values, subject.series.tr
         seconds = len(values) * tr if tr else None
         unusable = subject.quality.unusable if subject.quality else ""
-        return Vitals(
+        return RunCovariates(
             subject.age, _motion(subject), len(values), seconds, _symmetry(values), unusable
         )
 
@@ -112,7 +112,7 @@ class TrainingRange:
     min_symmetry: float
 
     @staticmethod
-    def of(cohort: Sequence[Vitals]) -> TrainingRange:
+    def of(cohort: Sequence[RunCovariates]) -> TrainingRange:
         ages = [each.age for each in cohort if each.age is not None]
         motion = [each.mean_fd for each in cohort if each.mean_fd is not None]
         seconds = [each.seconds for each in cohort if each.seconds is not None]
@@ -125,7 +125,7 @@ class TrainingRange:
             min_symmetry=0.5 * float(np.percentile([each.symmetry for each in cohort], 1)),
         )
 
-    def check(self, person: Vitals) -> tuple[Finding, ...]:
+    def check(self, person: RunCovariates) -> tuple[Finding, ...]:
         """Raise `CannotJudge` for a person far outside the range; else give any doubts."""
         if person.seconds and self.min_seconds and person.seconds < self.min_seconds:
             raise CannotJudge(

@@ -16,13 +16,13 @@ from scipy import special
 from ml_core.arrays import Floats
 from ml_core.evaluation.calibration import Calibration
 from ml_core.evaluation.card import Card
-from ml_core.evaluation.people import People
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.files import written_atomically
 from ml_core.models import registry
-from ml_core.models.consensus.opinions import MEMBERS_FOLDER
-from ml_core.models.contract import CannotJudge, Estimator, Learned
+from ml_core.models.consensus.members import MEMBERS_FOLDER
+from ml_core.models.contract import CannotJudge, Estimator, FittedState
 from ml_core.models.result import Result, Status
-from ml_core.models.screening import TrainingRange, Vitals
+from ml_core.models.screening import RunCovariates, TrainingRange
 from ml_core.progress import SILENT, Progress
 from ml_core.subject import Subject
 
@@ -31,12 +31,12 @@ _CARD = "card.json"
 _HELD_OUT = "held_out."
 
 
-def distance_from_unaffected(scores: Floats) -> Floats:
+def affected_log_odds(scores: Floats) -> Floats:
     """Scores on one axis: the log odds of any other class against the first."""
     return np.asarray(special.logsumexp(scores[..., 1:], axis=-1) - scores[..., 0])
 
 
-def cohort_key(people: People) -> str:
+def cohort_key(people: LabelledCohort) -> str:
     """Recognises the same rows with the same labels, and names nobody."""
     rows = [people.subjects.tolist(), people.labels.tolist()]
     return hashlib.sha256(json.dumps(rows).encode()).hexdigest()
@@ -69,7 +69,7 @@ class Model:
     def _answer(self, subject: Subject, features: object, progress: Progress) -> Result:
         estimator = self.estimator
         findings = estimator.screen(subject, features)
-        if self.training_range and (vitals := Vitals.of(subject)):
+        if self.training_range and (vitals := RunCovariates.of(subject)):
             findings = self.training_range.check(vitals) + findings
         scores = estimator.scores([features])[0]
         if not np.isfinite(scores).all():
@@ -78,7 +78,7 @@ class Model:
             estimator.evidence(subject, features, progress.part(0.4, 1)),
             raw_scores=self._by_class(scores),
             weighted_label=self.classes[scores.argmax()],
-            score=float(distance_from_unaffected(scores)),
+            score=float(affected_log_odds(scores)),
             reference_scores=self.reference_scores,
         )
         probabilities = self._by_class(self.calibration.probabilities(scores))
@@ -135,7 +135,7 @@ class Model:
         arrays = safetensors.load(files[_WEIGHTS])
         keys = [name.removeprefix(_HELD_OUT) for name in arrays if name.startswith(_HELD_OUT)]
         held_out = {key: arrays.pop(_HELD_OUT + key) for key in keys}
-        estimator.restore(Learned(arrays, manifest["facts"]))
+        estimator.restore(FittedState(arrays, manifest["facts"]))
         limits = manifest["training_range"]
         return Model(
             estimator,

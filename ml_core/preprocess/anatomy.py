@@ -11,11 +11,15 @@ import numpy as np
 from scipy import ndimage
 
 from ml_core.arrays import Floats, Mask
-from ml_core.preprocess.images import Image, coarsened, transformed
-from ml_core.preprocess.registration import RegistrationFailed, bias_corrected, fit_linear, fit_warp
-from ml_core.preprocess.warp import Warp
+from ml_core.preprocess.images import Image, Warp, apply_affine, downsample
+from ml_core.preprocess.registration import (
+    RegistrationFailed,
+    correct_bias_field,
+    fit_linear,
+    fit_warp,
+)
 from ml_core.progress import SILENT, Progress
-from ml_core.signals.atlas import template, tissue_maps
+from ml_core.signals.template import template, tissue_maps
 
 RIM_MM = 4.0
 WARP_MM = 3.0
@@ -42,15 +46,15 @@ def normalise_t1(t1: Image, progress: Progress = SILENT) -> Anatomy:
     matrix = fit_linear(target, t1, everywhere, start, "Affine", near.voxels)
 
     progress(0.25, "Correcting the T1's bias field")
-    on_template = transformed(np.linalg.inv(matrix), t1.points())
+    on_template = apply_affine(np.linalg.inv(matrix), t1.points())
     expected = brain.at(on_template) > 0.5
     brightness = t1.voxels[expected].sum() / max(expected.sum(), 1)
-    head = bias_corrected(t1, expected & (t1.voxels > brightness / 2))
+    head = correct_bias_field(t1, expected & (t1.voxels > brightness / 2))
 
     progress(0.4, "Normalising the T1")
     stripped = head.with_voxels(head.voxels * near.at(on_template))
-    coarse = coarsened(target, WARP_MM)
-    region = (near.at(coarse.points()) > 0) & head.sees(transformed(matrix, coarse.points()))
+    coarse = downsample(target, WARP_MM)
+    region = (near.at(coarse.points()) > 0) & head.sees(apply_affine(matrix, coarse.points()))
     warp = fit_warp(coarse, stripped, matrix, region, (40, 15))
     return Anatomy(head, brain.at(warp.to_fixed(head.points())) > 0.5, warp)
 

@@ -92,7 +92,7 @@ def _check(t1: Scan) -> None:
 
 
 def _measure(t1: Scan, progress: Progress) -> dict[str, Array]:
-    from ml_core.preprocess.brain_volume_tissues import measure  # loads ANTs: the child's work
+    from ml_core.preprocess.brain_volume_tissues import measure
 
     return measure(t1, progress)
 

@@ -11,7 +11,7 @@ from scipy import ndimage, optimize
 
 from ml_core.arrays import Floats, Mask
 from ml_core.findings import InputError
-from ml_core.preprocess.images import Image, blurred, coarsened, transformed
+from ml_core.preprocess.images import Image, apply_affine, downsample, smooth_image
 from ml_core.preprocess.motion import rigid_matrix
 
 GRID_MM = 3
@@ -27,13 +27,16 @@ STARTS = 3
 
 def placed(head: Image, target: Image, near: Mask) -> Floats:
     """The shift, turn and three scales from template to head with the best correlation `near`."""
-    coarse = coarsened(head, GRID_MM)
+    coarse = downsample(head, GRID_MM)
     body = ndimage.binary_opening(coarse.voxels > coarse.voxels.mean())
     if not body.any():
         raise InputError("The T1 shows no head.")
-    coarse = coarse.with_voxels(blurred(coarse, BLUR_MM))
+    coarse = coarse.with_voxels(smooth_image(coarse, BLUR_MM))
     sample = np.random.default_rng(0).choice(int(near.sum()), POINTS, replace=False)
-    points, expected = target.points()[:, near][:, sample], blurred(target, BLUR_MM)[near][sample]
+    points, expected = (
+        target.points()[:, near][:, sample],
+        smooth_image(target, BLUR_MM)[near][sample],
+    )
     expected = (expected - expected.mean()) / expected.std()
     centre = points.mean(axis=1, dtype=float)
     brain_top = _crown(target, target.voxels > target.voxels.mean())
@@ -48,7 +51,7 @@ def placed(head: Image, target: Image, near: Mask) -> Floats:
         return np.asarray(turn @ scaling)
 
     def misfit(pose: Floats) -> float:
-        found = coarse.at(transformed(matrix(pose), points))
+        found = coarse.at(apply_affine(matrix(pose), points))
         return -float(np.mean(found * expected) / max(found.std(), 1e-30))
 
     guesses = [
@@ -64,6 +67,6 @@ def placed(head: Image, target: Image, near: Mask) -> Floats:
 
 def _crown(grid: Image, body: Mask) -> Floats:
     """The top of a head, over the middle of its vault: neck and shoulders do not move it."""
-    points = transformed(grid.affine, np.argwhere(body).T.astype(float))
+    points = apply_affine(grid.affine, np.argwhere(body).T.astype(float))
     top = np.percentile(points[2], 99.8)
     return np.array([*points[:2, points[2] > top - CROWN_MM].mean(axis=1), top])

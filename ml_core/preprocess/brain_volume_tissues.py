@@ -7,11 +7,10 @@ from ml_core.arrays import Array, Floats
 from ml_core.findings import InputError
 from ml_core.preprocess.brain_volume import BLURS_MM, DEPTHS_MM
 from ml_core.preprocess.brain_volume_placing import placed
-from ml_core.preprocess.images import Image, blurred, coarsened, transformed
-from ml_core.preprocess.registration import bias_corrected, fit_warp
-from ml_core.preprocess.warp import Warp
+from ml_core.preprocess.images import Image, Warp, apply_affine, downsample, smooth_image
+from ml_core.preprocess.registration import correct_bias_field, fit_warp
 from ml_core.progress import Progress
-from ml_core.signals.atlas import template, tissue_maps
+from ml_core.signals.template import template, tissue_maps
 from ml_core.values import Scan
 
 GRID_MM = 1.5
@@ -33,7 +32,7 @@ MOST_MISSING = 0.05
 def measure(t1: Scan, progress: Progress) -> dict[str, Array]:
     """The corrected head, its tissue labels and their affine, the deep CSF, and any problem."""
     progress(0.0, "Finding the brain in the T1")
-    head, target = coarsened(Image.of(t1), GRID_MM), Image.of(template())
+    head, target = downsample(Image.of(t1), GRID_MM), Image.of(template())
     grey_map, white_map, _, brain_map = tissue_maps()
     depth = _depth(target.with_voxels(brain_map > 0.5))
     head, warp = _normalised(head, target, depth, progress)
@@ -48,7 +47,7 @@ def measure(t1: Scan, progress: Progress) -> dict[str, Array]:
     brain = target.with_voxels(brain_map).at(origins) > 0.5
     own_depth = target.with_voxels(depth).at(origins)
     start, full = (grey - below * (white - grey) for below in CSF_RAMP)
-    as_csf = [np.clip((start - blurred(head, mm)) / (start - full), 0, 1) for mm in BLURS_MM]
+    as_csf = [np.clip((start - smooth_image(head, mm)) / (start - full), 0, 1) for mm in BLURS_MM]
     deep_csf = [[each[own_depth > mm].sum(dtype=float) for each in as_csf] for mm in DEPTHS_MM]
     # Fixed by the template's tissue cores: clustering moves the CSF class into grey matter in a
     # young brain, which has little CSF.
@@ -72,12 +71,12 @@ def _normalised(
     matrix = placed(head, target, near & (depth < SHELL_MM))
 
     progress(0.15, "Correcting the T1's bias field")
-    origins = transformed(np.linalg.inv(matrix), head.points())
+    origins = apply_affine(np.linalg.inv(matrix), head.points())
     own_depth = target.with_voxels(depth + RIM_MM).at(origins) - RIM_MM
     inside = own_depth > 0
     if not (inside & (head.voxels > 0)).any():
         raise InputError("No brain could be found in the T1.")
-    head = bias_corrected(head, inside & (head.voxels > 0.6 * np.median(head.voxels[inside])))
+    head = correct_bias_field(head, inside & (head.voxels > 0.6 * np.median(head.voxels[inside])))
 
     progress(0.35, "Normalising the T1")
     stripped = head.with_voxels(head.voxels * (own_depth > 1 - RIM_MM))

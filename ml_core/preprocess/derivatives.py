@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 import ml_core
-from ml_core.findings import Finding, InputError, Level
-from ml_core.io.names import stem_of
-from ml_core.io.scan import read_scan
+from ml_core.findings import Finding, InputError, Level, Topic
+from ml_core.io.filenames import stem_of
+from ml_core.io.images.scan import read_scan
 from ml_core.preprocess import cache
 from ml_core.preprocess.history import History
 from ml_core.preprocess.settings import Settings
@@ -153,7 +153,12 @@ def _from_record(record: Path, content: dict[str, Any], settings: Settings) -> D
             for name, step in content["steps"].items()
         ),
         findings=tuple(
-            Finding(Level(found["level"]), found["code"], found["message"])
+            Finding(
+                Level(found["level"]),
+                found["code"],
+                found["message"],
+                tuple(map(Topic, found.get("bears_on", ()))),
+            )
             for found in content["findings"]
         ),
         files=tuple(record.with_name(name) for name in content["sha256"]),

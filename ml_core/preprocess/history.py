@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ml_core.arrays import Floats, Mask
-from ml_core.io.bids import entities
-from ml_core.io.names import SPM_PREFIX, stem_of
+from ml_core.io.filenames import SPM_PREFIX, stem_of
+from ml_core.io.layouts.bids import entities
 from ml_core.values import Scan
 
 _CONVERTED_NAME = re.compile(r"sub-|f[A-Za-z0-9]+-\d{4}-\d{5}-")  # as BIDS or SPM's import gives it
@@ -64,7 +64,7 @@ def is_skull_stripped(image: Floats, brain: Mask) -> bool:
     return bool(np.count_nonzero(image) < min(STRIPPED_SIZE * brain.sum(), 0.9 * image.size))
 
 
-def unsettled_volumes(run: Floats, brain: Mask) -> int:
+def count_non_steady_state(run: Floats, brain: Mask) -> int:
     """How many volumes at the start are far brighter than those that follow."""
     brightness = np.array([volume[brain].sum(dtype=float) for volume in run[:50]])
     excess = brightness - np.median(brightness)

@@ -11,7 +11,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from ml_core.arrays import Floats
-from ml_core.preprocess.images import Image, blurred, interpolated, transformed
+from ml_core.preprocess.images import Image, apply_affine, interpolate, smooth_image
 from ml_core.progress import SILENT, Progress
 from ml_core.quality.masks import brain_mask
 
@@ -33,7 +33,7 @@ class Motion:
     @property
     def parameters(self) -> Floats:
         """A row for each volume, as `rigid_matrix` takes it."""
-        shifts = [transformed(matrix, self.centre) - self.centre for matrix in self.matrices]
+        shifts = [apply_affine(matrix, self.centre) - self.centre for matrix in self.matrices]
         return np.hstack([shifts, Rotation.from_matrix(self.matrices[:, :3, :3]).as_euler("xyz")])
 
 
@@ -42,9 +42,9 @@ class Realigner:
 
     def __init__(self, reference: Image) -> None:
         self._grid = reference
-        smooth = blurred(reference, SMOOTHING_FWHM_MM)
+        smooth = smooth_image(reference, SMOOTHING_FWHM_MM)
         brain = brain_mask(reference.voxels, reference.voxel_mm)
-        self.centre = transformed(reference.affine, np.argwhere(brain).mean(axis=0))
+        self.centre = apply_affine(reference.affine, np.argwhere(brain).mean(axis=0))
 
         slopes = np.stack(np.gradient(smooth))
         steepness = np.square(slopes).sum(axis=0) * ndimage.binary_dilation(brain, iterations=2)
@@ -52,7 +52,7 @@ class Realigner:
         steepest = np.argsort(steepness, axis=None, kind="stable")[-2 * POINTS :]
         indices = np.unravel_index(np.sort(steepest)[::2], smooth.shape)
 
-        self._points = transformed(reference.affine, np.array(indices, float))
+        self._points = apply_affine(reference.affine, np.array(indices, float))
         self._values = smooth[indices].astype(float)
         by_index: Floats = np.array([slope[indices] for slope in slopes])
         gradient = np.einsum("ji,jn->in", np.linalg.inv(reference.affine)[:3, :3], by_index)
@@ -63,12 +63,12 @@ class Realigner:
 
     def locate(self, volume: Floats, start: Floats) -> Floats:
         """The 4×4 matrix from millimetres in the reference to millimetres in `volume`."""
-        smooth = blurred(self._grid.with_voxels(volume), SMOOTHING_FWHM_MM)
+        smooth = smooth_image(self._grid.with_voxels(volume), SMOOTHING_FWHM_MM)
         to_indices = np.linalg.inv(self._grid.affine)
         matrix = start
         for _ in range(MOST_ITERATIONS):
-            indices = transformed(to_indices @ matrix, self._points)
-            step = self._step(interpolated(smooth, indices), self._weights(indices))
+            indices = apply_affine(to_indices @ matrix, self._points)
+            step = self._step(interpolate(smooth, indices), self._weights(indices))
             if step is None:
                 return start
             matrix = matrix @ np.linalg.inv(rigid_matrix(step, self.centre))
@@ -110,7 +110,7 @@ def align_run(run: Floats, affine: Floats, progress: Progress = SILENT) -> Motio
     reference = _reference_image(run, affine, progress.part(0, 0.15))
     motion = estimate_motion(run, reference, progress.part(0.15, 1))
     back = np.linalg.inv(rigid_matrix(motion.parameters.mean(axis=0), motion.centre))
-    centred = reference.with_voxels(realigned(reference, back))
+    centred = reference.with_voxels(realign_volume(reference, back))
     return Motion(centred, motion.matrices @ back, motion.centre)
 
 
@@ -121,7 +121,7 @@ def _reference_image(run: Floats, affine: Floats, progress: Progress) -> Image:
     typical = Image(picks[unusual.argmin()], affine)
     matrices = estimate_motion(picks, typical, progress).matrices
     aligned = [
-        realigned(Image(v, affine), matrix) for v, matrix in zip(picks, matrices, strict=True)
+        realign_volume(Image(v, affine), matrix) for v, matrix in zip(picks, matrices, strict=True)
     ]
     return Image(np.mean(aligned, axis=0), affine)
 
@@ -135,7 +135,7 @@ def estimate_motion(run: Floats, reference: Image, progress: Progress = SILENT) 
     return Motion(reference, np.array(matrices[1:]), realigner.centre)
 
 
-def realigned(volume: Image, matrix: Floats) -> Floats:
+def realign_volume(volume: Image, matrix: Floats) -> Floats:
     """The volume on its own grid, with the head put back where it lies in the reference."""
     by_index = np.linalg.inv(volume.affine) @ matrix @ volume.affine
     return np.asarray(ndimage.affine_transform(volume.voxels, by_index, order=1, mode="nearest"))

@@ -6,13 +6,13 @@ import numpy as np
 
 from ml_core.arrays import Floats, Mask
 from ml_core.findings import InputError, info, warning
-from ml_core.preprocess.history import is_skull_stripped, unsettled_volumes
+from ml_core.preprocess.history import count_non_steady_state, is_skull_stripped
 from ml_core.preprocess.images import Image
-from ml_core.preprocess.motion import LEVER_MM, Motion, align_run, realigned
+from ml_core.preprocess.motion import LEVER_MM, Motion, align_run, realign_volume
 from ml_core.preprocess.request import Request
 from ml_core.preprocess.slice_timing import correct_slice_timing, slice_fractions
 from ml_core.preprocess.smoothing import is_smoothed
-from ml_core.preprocess.writing import Writer
+from ml_core.preprocess.writer import Writer
 from ml_core.progress import Progress
 from ml_core.quality.masks import Brain, find_brain
 from ml_core.signals.space import judge_space
@@ -90,7 +90,7 @@ def _volumes_to_drop(
     asked = request.settings.drop_volumes
     count = max(asked - request.history.discarded_volumes, 0)
     if processed:
-        count = min(count, unsettled_volumes(run, brain))
+        count = min(count, count_non_steady_state(run, brain))
     if count and len(run) - count < FEWEST_KEPT:
         message = f"No volumes were dropped, because the run has only {len(run)}."
         writer.findings.append(warning("too_short_to_drop", message))
@@ -131,7 +131,7 @@ def _measured_motion(
         return None
     worst = int(distance.argmax())
     before = Image(run[worst], affine)
-    after = before.with_voxels(realigned(before, motion.matrices[worst]))
+    after = before.with_voxels(realign_volume(before, motion.matrices[worst]))
     title = f"Motion correction: volume {worst + 1}"
     writer.step("motion", title, before, after)
     if processed or usual < STILL_MM[0] / 2:

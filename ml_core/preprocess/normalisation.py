@@ -1,6 +1,7 @@
 """From a run's reference image to MNI space, directly or through a T1. For a child process."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from scipy import ndimage
@@ -8,20 +9,55 @@ from scipy import ndimage
 from ml_core.arrays import Floats, Mask
 from ml_core.findings import Finding, info, warning
 from ml_core.preprocess.anatomy import Anatomy, normalise_t1
-from ml_core.preprocess.images import Image, coarsened, transformed
-from ml_core.preprocess.pose import best_pose, centres_joined
+from ml_core.preprocess.images import Image, Warp, apply_affine, downsample
+from ml_core.preprocess.motion import rigid_matrix
 from ml_core.preprocess.registration import (
     RegistrationFailed,
-    bias_corrected,
+    correct_bias_field,
     fit_linear,
     fit_warp,
 )
-from ml_core.preprocess.registration_check import LEAST_LIKENESS, likeness, registration_problem
-from ml_core.preprocess.warp import Warp
+from ml_core.preprocess.registration_check import (
+    LEAST_LIKENESS,
+    fold_similarity,
+    registration_problem,
+)
 from ml_core.progress import SILENT, Progress
 from ml_core.quality.masks import brain_mask
 from ml_core.quality.rules import size_problem
-from ml_core.signals.atlas import template, tissue_maps
+from ml_core.signals.template import template, tissue_maps
+
+# Heads nod much further than they lean or turn. Beyond these, the header is wrong, and then left
+# and right may be too, so no fit is looked for.
+PITCHES = np.radians(range(-40, 41, 10))
+LEANS = np.radians([-20, 0, 20])
+_SPARSE = np.s_[..., ::4, ::4, ::4]
+
+
+def align_centres(fixed: Image, moving: Image) -> Floats:
+    """The shift from the centre of one mask to that of the other."""
+    return rigid_matrix(np.r_[_centre(moving) - _centre(fixed), 0, 0, 0], np.zeros(3))
+
+
+def best_pose(fixed: Image, moving: Image) -> Floats:
+    """Of some turns about their joined centres, the one at which two masks overlap most."""
+    centre = _centre(fixed)
+    shift = _centre(moving) - centre
+    points, expected = fixed.points()[_SPARSE], fixed.voxels[_SPARSE]
+
+    def overlap(matrix: Floats) -> float:
+        moved = apply_affine(matrix, points)
+        found, in_view = moving.at(moved), expected & moving.sees(moved)
+        return float(found[in_view].sum() / max(found.sum() + in_view.sum(), 1))
+
+    turns = product(PITCHES, LEANS, LEANS)
+    return max((rigid_matrix(np.r_[shift, turn], centre) for turn in turns), key=overlap)
+
+
+def _centre(mask: Image) -> Floats:
+    voxels = np.argwhere(mask.voxels if mask.voxels.any() else ~mask.voxels)
+    return apply_affine(mask.affine, voxels.mean(axis=0))
+
 
 WORKING_MM = 2.0
 WARP_MM = 4.0  # a BOLD image holds no finer anatomy to follow
@@ -58,9 +94,9 @@ def normalise(reference: Image, t1: Image | None, progress: Progress = SILENT) -
     rough = reference.with_voxels(brain_mask(reference.voxels, reference.voxel_mm))
     if problem := size_problem(rough.voxels, reference.voxel_mm):
         return _unregistered(rough, problem)
-    even = bias_corrected(reference, rough.voxels)
+    even = correct_bias_field(reference, rough.voxels)
     brain = even.with_voxels(brain_mask(even.voxels, even.voxel_mm))
-    head = coarsened(even, WORKING_MM)
+    head = downsample(even, WORKING_MM)
     bold = _Bold(head, brain.at(head.points()) > 0.5, reference.sees(head.points()))
 
     findings: tuple[Finding, ...] = ()
@@ -81,14 +117,14 @@ def normalise(reference: Image, t1: Image | None, progress: Progress = SILENT) -
 def _through_t1(
     bold: _Bold, brain: Image, even: Image, t1: Image, progress: Progress
 ) -> Normalisation:
-    anatomy = normalise_t1(coarsened(t1, WORKING_MM), progress.part(0, 0.8))
+    anatomy = normalise_t1(downsample(t1, WORKING_MM), progress.part(0, 0.8))
     progress(0.8, "Coregistering to the T1")
     target = anatomy.head.with_voxels(anatomy.head.voxels * anatomy.brain)
     start = best_pose(target.with_voxels(anatomy.brain), brain)
     rigid = Warp(fit_linear(target, bold.stripped, bold.in_view, start, "Rigid"))
     points = rigid.to_moving(target.points())
     inside = ndimage.binary_erosion(anatomy.brain & (brain.at(points) > 0.5), iterations=4)
-    if likeness(anatomy.head, target.with_voxels(even.at(points)), inside) < LEAST_LIKENESS:
+    if fold_similarity(anatomy.head, target.with_voxels(even.at(points)), inside) < LEAST_LIKENESS:
         raise RegistrationFailed("Its folds do not match those of the run.")
     found = info("normalised", "The run was coregistered to the T1, and normalised through it.")
     result = _checked(Normalisation((anatomy.warp, rigid), brain, "", anatomy, (found,)), even)
@@ -103,8 +139,8 @@ def _directly(bold: _Bold, brain: Image, even: Image, progress: Progress) -> Nor
     start = best_pose(_template_brain(), brain)
     matrix = fit_linear(target, bold.stripped, bold.in_view, start, "Affine")
     progress(0.4, "Normalising to MNI space")
-    target = coarsened(target, WARP_MM)
-    region = even.sees(transformed(matrix, target.points()))
+    target = downsample(target, WARP_MM)
+    region = even.sees(apply_affine(matrix, target.points()))
     warp = fit_warp(target, bold.stripped, matrix, region, (40, 20))
     found = info("normalised", "The run was normalised straight to the MNI template.")
     return _checked(Normalisation((warp,), brain, "", findings=(found,)), even)
@@ -123,4 +159,4 @@ def _checked(result: Normalisation, even: Image) -> Normalisation:
 
 def _unregistered(brain: Image, problem: str) -> Normalisation:
     """Merely centred on the template, so that a person can see what the image is."""
-    return Normalisation((Warp(centres_joined(_template_brain(), brain)),), brain, problem)
+    return Normalisation((Warp(align_centres(_template_brain(), brain)),), brain, problem)

@@ -22,7 +22,7 @@ from ml_core.preprocess.history import History
 from ml_core.preprocess.request import Request
 from ml_core.preprocess.resampling import mni_grid
 from ml_core.preprocess.settings import Settings
-from ml_core.preprocess.writing import write_json
+from ml_core.preprocess.writer import write_json
 from ml_core.progress import SILENT, Progress
 from ml_core.values import Confounds, Scan
 
@@ -77,7 +77,7 @@ def preprocess(
 
 
 def _run_steps(request: Request, progress: Progress) -> None:
-    from ml_core.preprocess.steps import run_steps  # so that only the child loads their libraries
+    from ml_core.preprocess.steps import run_steps
 
     run_steps(request, progress)
 

@@ -23,13 +23,13 @@ def denoise(run: Floats, covered: Mask, progress: Progress = SILENT) -> list[flo
     noise = SD_PER_MEDIAN_CHANGE * float(np.median(changes)) if changes.size else 0.0
     ratios = []
     for index in progress.each(range(len(run)), "Denoising (QMFT)"):
-        denoised = least_variation(run[index], covered, WEIGHT_PER_NOISE * noise)
+        denoised = minimise_total_variation(run[index], covered, WEIGHT_PER_NOISE * noise)
         ratios.append(psnr(run[index][covered], denoised[covered]))
         run[index] = denoised
     return ratios
 
 
-def least_variation(
+def minimise_total_variation(
     volume: Floats, covered: Mask, weight: float, iterations: int = ITERATIONS
 ) -> Floats:
     """Beck and Teboulle's fast gradient projection. No gradient crosses the edge of `covered`."""

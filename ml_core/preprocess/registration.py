@@ -15,8 +15,7 @@ import numpy as np
 
 from ml_core.arrays import Floats, Mask
 from ml_core.findings import InputError
-from ml_core.preprocess.images import Image, transformed
-from ml_core.preprocess.warp import Warp
+from ml_core.preprocess.images import Image, Warp, apply_affine
 
 BIAS_GRID_MM = 8
 BIAS_SPLINE_MM = 200
@@ -36,7 +35,7 @@ def to_ants(voxels: Floats | Mask, affine: Floats) -> Any:
     )
 
 
-def bias_corrected(image: Image, mask: Mask) -> Image:
+def correct_bias_field(image: Image, mask: Mask) -> Image:
     """Divided by N4's estimate of the coil's shading, fitted within `mask`."""
     field = ants.n4_bias_field_correction(
         to_ants(image.voxels, image.affine),
@@ -93,7 +92,7 @@ def fit_warp(
     with _workspace():
         ants.registration(
             to_ants(fixed.voxels, fixed.affine),
-            to_ants(moving.at(transformed(matrix, fixed.points())), fixed.affine),
+            to_ants(moving.at(apply_affine(matrix, fixed.points())), fixed.affine),
             "SyNOnly",
             outprefix="fit",
             mask=to_ants(region, fixed.affine),

@@ -7,9 +7,9 @@ telling test is whether the ventricles and white matter inside have come to the 
 import numpy as np
 
 from ml_core.arrays import Floats, Mask
-from ml_core.preprocess.images import Image, blurred
-from ml_core.signals.atlas import template, tissue_maps
+from ml_core.preprocess.images import Image, smooth_image
 from ml_core.signals.space import judge_space, tissue_fit
+from ml_core.signals.template import template, tissue_maps
 from ml_core.values import Scan
 
 STRETCH = (0.55, 1.35)  # of the template, along any direction
@@ -42,10 +42,13 @@ def registration_problem(image: Image, brain: Image, points: Floats, matrix: Flo
     return ""
 
 
-def likeness(first: Image, second: Image, inside: Mask) -> float:
+def fold_similarity(first: Image, second: Image, inside: Mask) -> float:
     """How alike the folds of two images on one grid are, whatever their contrasts: 0 to 1."""
     fine, broad = _FOLDS_MM
-    a, b = ((blurred(image, fine) - blurred(image, broad))[inside] for image in (first, second))
+    a, b = (
+        (smooth_image(image, fine) - smooth_image(image, broad))[inside]
+        for image in (first, second)
+    )
     if not a.any() or not b.any():
         return 0.0
     return abs(float(np.corrcoef(a, b)[0, 1]))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ml_core.arrays import Floats, Mask
-from ml_core.preprocess.images import Image, interpolated, transformed
+from ml_core.preprocess.images import Image, apply_affine, interpolate
 from ml_core.preprocess.settings import GridName
 from ml_core.progress import SILENT, Progress
 
@@ -37,8 +37,8 @@ def resample(
     values = np.zeros((len(run), *wanted.shape), np.float32)
     times_in_view = np.zeros(points.shape[1])
     for index in progress.each(range(len(run)), "Resampling"):
-        indices = transformed(np.linalg.inv(affine) @ matrices[index], points)
-        values[index][wanted] = interpolated(run[index], indices)
+        indices = apply_affine(np.linalg.inv(affine) @ matrices[index], points)
+        values[index][wanted] = interpolate(run[index], indices)
         times_in_view += field.holds(indices)
     covered = wanted.copy()
     covered[wanted] = times_in_view >= LEAST_TIME_IN_VIEW * len(run)

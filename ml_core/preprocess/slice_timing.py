@@ -27,10 +27,10 @@ def correct_slice_timing(
     """Shift the slices along spatial `axis` of `run` (time first), in place."""
     slices = np.moveaxis(run, axis + 1, 0)
     for index in progress.each(range(len(slices)), "Correcting slice timing"):
-        slices[index] = shifted(slices[index], reference - fractions[index])
+        slices[index] = shift_in_time(slices[index], reference - fractions[index])
 
 
-def shifted(signals: Floats, volumes: float) -> Floats:
+def shift_in_time(signals: Floats, volumes: float) -> Floats:
     """Each signal as it was that much later: sinc interpolation, mirrored so that no end rings."""
     count = len(signals)
     spectrum = fft.rfft(np.concatenate([signals, signals[::-1]]), axis=0)

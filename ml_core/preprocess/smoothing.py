@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from ml_core.arrays import Floats, Mask
-from ml_core.preprocess.images import FWHM_PER_SIGMA, Image, blurred
+from ml_core.preprocess.images import FWHM_PER_SIGMA, Image, smooth_image
 from ml_core.progress import SILENT, Progress
 
 SMOOTHED_MM = 4.3  # resampled runs measure 3.5, and raw ones after a 5 mm kernel 4.5
@@ -12,9 +12,9 @@ SMOOTHED_MM = 4.3  # resampled runs measure 3.5, and raw ones after a 5 mm kerne
 
 def smooth(run: Floats, covered: Image, fwhm_mm: float, progress: Progress = SILENT) -> None:
     """Smooth `run` in place within `covered`, so that the zeros around it darken no edge."""
-    weight = np.where(covered.voxels, blurred(covered, fwhm_mm), np.inf)
+    weight = np.where(covered.voxels, smooth_image(covered, fwhm_mm), np.inf)
     for index in progress.each(range(len(run)), "Smoothing"):
-        run[index] = blurred(covered.with_voxels(run[index]), fwhm_mm) / weight
+        run[index] = smooth_image(covered.with_voxels(run[index]), fwhm_mm) / weight
 
 
 def scale_to_unit_range(run: Floats) -> None:

@@ -10,20 +10,20 @@ from scipy import ndimage
 import ml_core
 from ml_core.arrays import Floats, Mask
 from ml_core.findings import Finding, InputError, Level, info, warning
-from ml_core.io.scan import read_scan
+from ml_core.io.images.scan import read_scan
 from ml_core.preprocess.confounds import confound_columns
 from ml_core.preprocess.derivatives import FORMAT_VERSION, recorded_settings
-from ml_core.preprocess.images import Image, transformed
+from ml_core.preprocess.images import Image, apply_affine
 from ml_core.preprocess.native import NativeRun, prepare_native
 from ml_core.preprocess.qmft import denoise
 from ml_core.preprocess.request import Request
 from ml_core.preprocess.resampling import mni_grid, resample
 from ml_core.preprocess.smoothing import scale_to_unit_range, smooth
-from ml_core.preprocess.writing import Writer
+from ml_core.preprocess.writer import Writer
 from ml_core.progress import Progress
-from ml_core.quality.alignment import template_brain
+from ml_core.quality.masks import template_brain
 from ml_core.quality.rules import PROBLEM_FIELD
-from ml_core.signals.atlas import template, tissue_maps
+from ml_core.signals.template import template, tissue_maps
 from ml_core.values import Scan
 
 SPACE = "space-MNI152NLin2009aSym"
@@ -99,7 +99,7 @@ def _left_in_place(
 
 
 def _normalised(request: Request, native: NativeRun, writer: Writer, progress: Progress) -> MniRun:
-    from ml_core.preprocess.normalisation import normalise  # ANTs takes seconds to import
+    from ml_core.preprocess.normalisation import normalise
 
     reference, grid = native.reference, mni_grid(request.settings.grid)
     result = normalise(reference, _read_t1(request, writer), progress.part(0, 0.85))
@@ -112,7 +112,7 @@ def _normalised(request: Request, native: NativeRun, writer: Writer, progress: P
     if result.anatomy is not None:
         head, rigid = result.anatomy.head, result.warps[1].matrix
         by_header, moved = (
-            head.with_voxels(reference.at(transformed(matrix, head.points())))
+            head.with_voxels(reference.at(apply_affine(matrix, head.points())))
             for matrix in (np.eye(4), rigid)
         )
         writer.step("coregistration", "Coregistration: mean image", by_header, moved)

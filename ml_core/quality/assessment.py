@@ -9,10 +9,10 @@ from ml_core.arrays import Floats, Mask
 from ml_core.findings import Finding, Level
 from ml_core.progress import SILENT, Progress
 from ml_core.quality import rules
-from ml_core.quality.alignment import regions_filled, share_outside
+from ml_core.quality.masks import regions_filled, share_outside
 from ml_core.quality.measures import Carpet, Maps, Measures, measure_scan, measure_series
 from ml_core.quality.motion import jenkinson_displacement, motion_percentile
-from ml_core.quality.plausibility import lifeless
+from ml_core.quality.rules import implausibility
 from ml_core.values import Confounds, RegionalSeries, Scan, Space
 
 
@@ -68,7 +68,7 @@ def assess(
     if measures is None:
         raise ValueError("assess needs a scan or a regional series")
 
-    problems = [lifeless(measures), registration_problem]
+    problems = [implausibility(measures), registration_problem]
     if scan is not None and (maps := measures.maps) is not None:
         problems.append(str(scan.metadata.get(rules.PROBLEM_FIELD, "")))
         if maps.has_baseline:

@@ -1,10 +1,13 @@
-"""The brain in a BOLD image, by intensity and shape alone."""
+"""The brain in a BOLD image, and how it lies on the template and the atlas."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from ml_core.arrays import Floats, Mask
+from ml_core.grids import sample_nearest
+from ml_core.regions import AAL
+from ml_core.signals.template import template, tissue_maps
 from ml_core.values import Scan
 
 SAMPLED_VOLUMES = 8
@@ -54,3 +57,19 @@ def largest_part(mask: Mask) -> Mask:
 
     labels, count = ndimage.label(mask)
     return np.asarray(labels == 1 + np.bincount(labels[mask])[1:].argmax()) if count else mask
+
+
+def template_brain(shape: tuple[int, ...], affine: Floats) -> Mask:
+    brain = tissue_maps()[3] > 0.5
+    return np.asarray(sample_nearest(brain, template().affine, shape, affine))
+
+
+def share_outside(brain: Mask, affine: Floats) -> float:
+    """How much of `brain` lies beyond the template's."""
+    return int((brain & ~template_brain(brain.shape, affine)).sum()) / max(int(brain.sum()), 1)
+
+
+def regions_filled(brain: Mask, affine: Floats) -> Floats:
+    """The share of each region that `brain` fills. Values alone prove nothing: air has them."""
+    voxels = np.bincount(AAL.labels_on(brain.shape, affine)[brain], minlength=AAL.count + 1)
+    return np.asarray(voxels[1:] * abs(np.linalg.det(affine)) / AAL.volumes_mm3)

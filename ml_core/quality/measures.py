@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ml_core.arrays import Floats, Integers, Mask
+from ml_core.grids import sample_nearest
 from ml_core.progress import Progress
-from ml_core.quality.alignment import template_brain
-from ml_core.quality.masks import find_brain
+from ml_core.quality.masks import find_brain, template_brain
 from ml_core.regions import CEREBRAL_REGIONS
-from ml_core.signals.atlas import sample_nearest, template, tissue_maps
+from ml_core.signals.template import template, tissue_maps
 from ml_core.values import Scan
 
 CARPET_ROWS = 600
@@ -108,7 +108,7 @@ def measure_scan(scan: Scan, in_mni: bool, progress: Progress) -> Measures:
     )
 
 
-def without(signals: Floats, regressors: Floats) -> Floats:
+def regress_out(signals: Floats, regressors: Floats) -> Floats:
     """What least squares leaves of each column of `signals`."""
     return np.asarray(signals - regressors @ (np.linalg.pinv(regressors) @ signals))
 
@@ -123,7 +123,7 @@ def z_scores(centred: Floats) -> Floats:
 
 
 def _carpet(signals: Floats, bands: tuple[tuple[str, int], ...]) -> Carpet:
-    values = z_scores(without(signals, trends(len(signals), 1))).T.astype(np.float32)
+    values = z_scores(regress_out(signals, trends(len(signals), 1))).T.astype(np.float32)
     return Carpet(values, tuple(band for band in bands if band[1]))
 
 

@@ -7,8 +7,8 @@ from functools import cache
 
 import numpy as np
 
-import resources
 from ml_core.arrays import Floats
+from ml_core.files import RESOURCES
 
 SPHERE_RADIUS_MM = 80.0
 
@@ -29,4 +29,4 @@ def motion_percentile(jenkinson_fd: float) -> float:
 @cache
 def abide_quantiles() -> Floats:
     """Two rows: percentiles, and ABIDE's mean displacement at each in millimetres."""
-    return np.loadtxt(resources.ROOT / "quality" / "abide_mean_fd.tsv", skiprows=1, unpack=True)
+    return np.loadtxt(RESOURCES / "quality" / "abide_mean_fd.tsv", skiprows=1, unpack=True)

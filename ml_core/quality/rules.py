@@ -4,7 +4,8 @@ import numpy as np
 
 from ml_core.arrays import Floats, Mask
 from ml_core.findings import Finding, Level, info, warning
-from ml_core.regions import CEREBRAL_REGIONS, DMN_REGIONS, REGION_NAMES
+from ml_core.quality.measures import Measures, regress_out, trends, z_scores
+from ml_core.regions import AAL, CEREBRAL_REGIONS
 
 PROBLEM_FIELD = "RegistrationProblem"  # in the sidecar of a run that we failed to normalise
 
@@ -87,7 +88,7 @@ def judge_coverage(coverage: Floats | None) -> Finding | None:
     missed = np.flatnonzero(coverage < COVERED_SHARE).tolist()
     if not missed:
         return info("coverage", "Every region is covered.")
-    if in_network := [REGION_NAMES[index] for index in missed if index in DMN_REGIONS]:
+    if in_network := [AAL.names[index] for index in missed if index in AAL.default_mode]:
         names = ", ".join(in_network)
         return warning("coverage", f"Default mode regions lack signal: {names}.")
     cerebral = sum(index in CEREBRAL_REGIONS for index in missed)
@@ -101,3 +102,50 @@ def judge_coverage(coverage: Floats | None) -> Finding | None:
 
 def _level(caution: bool, fail: bool) -> Level:
     return Level.ERROR if fail else Level.WARNING if caution else Level.INFO
+
+
+FEWEST_VOLUMES = 30  # fewer cannot tell a network from chance
+FEWEST_SIGNALS = 30
+LEAST_COUPLING = 1.3
+BLANK_SHARE = 0.001  # of the brightest volume
+NEIGHBOURLY = 0.001  # the variance that smoothing alone gives, by joining neighbouring places
+
+
+def correlation_variance(signals: Floats) -> float:
+    """Variance of the correlations between places, over what unrelated signals would show.
+
+    About 1 for noise of any spectrum: the chance level is Bartlett's, from the spectra. Drift and
+    the signal common to all places are removed first, because a phantom has those too.
+    """
+    steps = np.diff(signals, axis=0)
+    count, places = steps.shape
+    scaled = z_scores(regress_out(steps, trends(count, 1)))
+    own = z_scores(regress_out(scaled, scaled.mean(axis=1, keepdims=True)))
+    correlations = (own.T @ own / count)[~np.eye(places, dtype=bool)]
+    power = np.abs(np.fft.rfft(own, axis=0)) ** 2 / count**2
+    chance = 2 * (np.square(power.sum(axis=1)).sum() - np.square(power).sum()) / len(correlations)
+    return float(correlations.var() / (chance + NEIGHBOURLY))
+
+
+def implausibility(measures: Measures) -> str:
+    """Why these are not a brain's signals; empty if they may be."""
+    count, places = measures.signals.shape
+    if count > 1 and np.mean(measures.change[1:] == 0) > 0.5:
+        return "The signal is frozen: most volumes are the same as the one before."
+    if blank := _blank_volumes(measures.global_signal):
+        return (
+            f"{blank} of the {count} volumes hold no signal, as when a run is cut short or padded."
+        )
+    testable = count >= FEWEST_VOLUMES and places >= FEWEST_SIGNALS
+    if testable and correlation_variance(measures.signals) < LEAST_COUPLING:
+        return (
+            "The signals are no more related to each other than chance would make them, "
+            "as in noise or a phantom."
+        )
+    return ""
+
+
+def _blank_volumes(global_signal: Floats) -> int:
+    """The jump to an empty volume outweighs every real fluctuation. Demeaned data make none."""
+    faint = BLANK_SHARE * global_signal.max()
+    return int(np.sum(global_signal < faint)) if global_signal.min() > -faint else 0

@@ -5,13 +5,13 @@ already clean changes nothing. A Butterworth filter would narrow the band again 
 and the training series arrive filtered.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import fft
 
 from ml_core.arrays import Floats, Mask
-from ml_core.findings import Finding, info, warning
+from ml_core.findings import Finding, Topic, info, warning
 from ml_core.values import Confounds, RegionalSeries
 
 MIN_COVERAGE = 0.25
@@ -51,7 +51,7 @@ def clean(
         values[:, usable] = signals - signals.mean(axis=0)
     if raw.censored is not None:
         censored = censored | raw.censored
-    return RegionalSeries(values, raw.tr, raw.coverage, censored, censor_findings + band_findings)
+    return replace(raw, values=values, censored=censored, findings=censor_findings + band_findings)
 
 
 def _usable_regions(raw: RegionalSeries) -> Mask:
@@ -75,7 +75,9 @@ def _volumes_to_censor(
         moved = displacement > settings.censor_above_mm
         count = f"{moved.sum()} of {len(moved)} volumes moved over {settings.censor_above_mm:g} mm"
         if moved.mean() > MAX_CENSORED_SHARE:
-            findings.append(warning("too_much_to_censor", f"{count}: too many to censor."))
+            findings.append(
+                warning("too_much_to_censor", f"{count}: too many to censor.", Topic.RUN)
+            )
         elif moved.any():
             censored = moved
             findings.append(info("censored", f"{count}, and were replaced by interpolation."))
@@ -109,7 +111,7 @@ def _pass_band(
     passed = all_but_mean & (hertz >= low) & (hertz <= high)
     if high > (nyquist := 0.5 / tr):
         message = f"A TR of {tr:g} s shows nothing above {nyquist:.3f} Hz, so the band ends there."
-        return passed, (warning("band_above_nyquist", message),)
+        return passed, (warning("band_above_nyquist", message, Topic.RUN),)
     return passed, ()
 
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from ml_core.arrays import Floats
-from ml_core.regions import REGION_COUNT
+from ml_core.regions import AAL
 from ml_core.values import RegionalSeries
 
 # Crus II, lobules 7b to 10 and vermis 7 to 10, which many scans leave out of view.
 LOWER_CEREBELLUM = tuple(number - 1 for number in (93, 94, *range(101, 109), *range(113, 117)))
-UPPER_REGIONS = tuple(index for index in range(REGION_COUNT) if index not in LOWER_CEREBELLUM)
+UPPER_REGIONS = tuple(index for index in range(AAL.count) if index not in LOWER_CEREBELLUM)
 
 
 def standardised(signals: Floats) -> Floats:
@@ -20,7 +20,7 @@ def standardised(signals: Floats) -> Floats:
     return np.asarray(centred / spread)
 
 
-def without_mean_signal(series: RegionalSeries, regions: Sequence[int]) -> Floats:
+def regress_global_signal(series: RegionalSeries, regions: Sequence[int]) -> Floats:
     """These regions' standardised signals, time by region, with their mean regressed out.
 
     Pipelines differ over the global signal and over scale; this removes both differences.
@@ -34,12 +34,12 @@ def without_mean_signal(series: RegionalSeries, regions: Sequence[int]) -> Float
     return standardised(signals - np.outer(mean, mean @ signals / power))
 
 
-def weighed_signals(series: RegionalSeries, regions: Sequence[int], *, evened: bool) -> Floats:
-    """`without_mean_signal`, with censored volumes zero. Each column's mean square is 1.
+def weighted_signals(series: RegionalSeries, regions: Sequence[int], *, evened: bool) -> Floats:
+    """`regress_global_signal`, with censored volumes zero. Each column's mean square is 1.
 
     Evened, every volume is as strong as the next, so a jolt weighs no more than a quiet moment.
     """
-    signals = without_mean_signal(series, regions)
+    signals = regress_global_signal(series, regions)
     kept = np.ones(len(signals), bool) if series.censored is None else ~series.censored
     if evened:
         strength = np.sqrt(np.nansum(signals**2, axis=1))
@@ -51,8 +51,8 @@ def weighed_signals(series: RegionalSeries, regions: Sequence[int], *, evened: b
 
 
 def correlations(series: RegionalSeries, regions: Sequence[int], *, evened: bool = False) -> Floats:
-    """Of `weighed_signals`. Not evened, they are Pearson's over the volumes not censored."""
-    signals = weighed_signals(series, regions, evened=evened)
+    """Of `weighted_signals`. Not evened, they are Pearson's over the volumes not censored."""
+    signals = weighted_signals(series, regions, evened=evened)
     return np.asarray(signals.T @ signals / len(signals))
 
 
@@ -77,6 +77,6 @@ def from_edges(edges: Floats, diagonal: float = 0.0) -> Floats:
 
 def over_atlas(matrix: Floats, regions: Sequence[int], unused: float = np.nan) -> Floats:
     """A matrix between these regions, placed in one between all 116."""
-    whole = np.full((REGION_COUNT, REGION_COUNT), unused)
+    whole = np.full((AAL.count, AAL.count), unused)
     whole[np.ix_(regions, regions)] = matrix
     return whole

@@ -8,13 +8,14 @@ import numpy as np
 from scipy import ndimage
 
 from ml_core.arrays import Array, Floats
-from ml_core.findings import Finding, info, warning
+from ml_core.findings import Finding, Topic, info, warning
+from ml_core.grids import sample_nearest
 from ml_core.progress import SILENT, Progress
-from ml_core.regions import DMN_REGIONS, REGION_COUNT, REGION_NAMES
-from ml_core.signals import atlas
+from ml_core.regions import AAL
+from ml_core.signals.template import template, tissue_maps
 from ml_core.values import RegionalSeries, Scan
 
-_WHITE_MATTER, _VENTRICLES = REGION_COUNT + 1, REGION_COUNT + 2
+_WHITE_MATTER, _VENTRICLES = AAL.count + 1, AAL.count + 2
 _LABEL_COUNT = _VENTRICLES + 1
 
 
@@ -61,7 +62,7 @@ def mean_signals_of_stream(grid: Scan, volumes: Iterable[Floats]) -> MeanSignals
 
     regions = slice(1, _WHITE_MATTER)
     covered_mm3 = covered_count[regions] * abs(np.linalg.det(grid.affine))
-    coverage = np.minimum(covered_mm3 / atlas.region_volumes_mm3(), 1)
+    coverage = np.minimum(covered_mm3 / AAL.volumes_mm3, 1)
     tissues = means[:, _WHITE_MATTER:]
     return MeanSignals(
         RegionalSeries(means[:, regions], grid.tr, coverage),
@@ -70,17 +71,15 @@ def mean_signals_of_stream(grid: Scan, volumes: Iterable[Floats]) -> MeanSignals
 
 
 def _labels_with_tissues(grid: Scan) -> Array:
-    labels = atlas.labels_on(grid.grid_shape, grid.affine)
-    tissues = atlas.sample_nearest(
-        _tissue_cores(), atlas.template().affine, grid.grid_shape, grid.affine
-    )
+    labels = AAL.labels_on(grid.grid_shape, grid.affine)
+    tissues = sample_nearest(_tissue_cores(), template().affine, grid.grid_shape, grid.affine)
     return np.where(labels > 0, labels, tissues)
 
 
 @cache
 def _tissue_cores() -> Array:
     """Deep white matter and the ventricles, kept well clear of grey matter's signal."""
-    _, white, csf, brain = atlas.tissue_maps()
+    _, white, csf, brain = tissue_maps()
     deep = ndimage.minimum_filter(brain, size=15) > 0.5
     cores = np.zeros(white.shape, dtype=np.uint8)
     cores[ndimage.minimum_filter(white, size=3) > 0.9] = _WHITE_MATTER
@@ -90,12 +89,12 @@ def _tissue_cores() -> Array:
 
 def coverage_findings(series: RegionalSeries) -> tuple[Finding, ...]:
     missing = np.flatnonzero(~series.covered)
-    missing_dmn = [REGION_NAMES[index] for index in missing if index in DMN_REGIONS]
+    missing_dmn = [AAL.names[index] for index in missing if index in AAL.default_mode]
     findings = []
     if len(missing):
-        message = f"{len(missing)} of {REGION_COUNT} regions are out of view or hold no signal."
+        message = f"{len(missing)} of {AAL.count} regions are out of view or hold no signal."
         findings.append(info("regions_missing", message))
     if missing_dmn:
         message = f"Default mode regions without a signal: {', '.join(missing_dmn)}."
-        findings.append(warning("dmn_regions_missing", message))
+        findings.append(warning("dmn_regions_missing", message, Topic.RUN))
     return tuple(findings)

@@ -11,7 +11,8 @@ import numpy as np
 from scipy import ndimage
 
 from ml_core.arrays import Floats, Mask
-from ml_core.signals import atlas
+from ml_core.regions import AAL
+from ml_core.signals.template import template, tissue_maps
 from ml_core.values import Scan, Space
 
 MIN_TISSUE_FIT = 0.2
@@ -83,7 +84,7 @@ def _on_template(anatomy: Floats, affine: Floats) -> tuple[Floats, Mask]:
     if anatomy.any():
         anatomy = np.minimum(anatomy / np.percentile(anatomy[anatomy > 0], 98), 1)
 
-    to_scan = np.linalg.inv(affine) @ atlas.template().affine @ np.diag([2, 2, 2, 1])
+    to_scan = np.linalg.inv(affine) @ template().affine @ np.diag([2, 2, 2, 1])
     shape = _coarse_maps()["brain"].shape
     image, in_view = (
         ndimage.affine_transform(volume, to_scan, output_shape=shape, order=1)
@@ -105,10 +106,10 @@ def _detail(volume: Floats, inside: Mask, fine: float, broad: float) -> Floats:
 
 @cache
 def _coarse_maps() -> dict[str, Floats]:
-    template = atlas.template()
-    grey, white, _, brain = atlas.tissue_maps()
-    regions = (atlas.labels_on(template.grid_shape, template.affine) > 0).astype(np.float32)
-    maps = {"t1": template.volume(0), "grey": grey, "white": white, "brain": brain, "aal": regions}
+    t1 = template()
+    grey, white, _, brain = tissue_maps()
+    regions = (AAL.labels_on(t1.grid_shape, t1.affine) > 0).astype(np.float32)
+    maps = {"t1": t1.volume(0), "grey": grey, "white": white, "brain": brain, "aal": regions}
     return {name: ndimage.uniform_filter(volume, 3)[_COARSE] for name, volume in maps.items()}
 
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from ml_core.arrays import Floats, Integers, Mask
 from ml_core.evaluation.calibration import cross_calibrated
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.evaluation.metrics import Predictions
-from ml_core.evaluation.people import People
 from ml_core.evaluation.splits import Fold
 from ml_core.findings import InputError
-from ml_core.models.choosing import Chosen
 from ml_core.models.contract import CannotJudge, Estimator, Features
-from ml_core.models.screening import TrainingRange, Vitals
+from ml_core.models.screening import RunCovariates, TrainingRange
+from ml_core.models.search import Chosen
 from ml_core.progress import SILENT, Progress
 from ml_core.training.dataset import Dataset
 
@@ -25,7 +25,7 @@ class HeldOut:
     """The tested rows, in the dataset's order."""
 
     rows: Integers
-    people: People
+    people: LabelledCohort
     folds: Integers
     scores: Floats
     values: Mapping[str, Floats]  # the estimator's `held_out_values`
@@ -81,11 +81,13 @@ def answered_share(dataset: Dataset[Features], held_out: HeldOut) -> float:
     return readable * float(held_out.in_range.mean())
 
 
-def _classes_present(people: People) -> tuple[Integers, People]:
+def _classes_present(people: LabelledCohort) -> tuple[Integers, LabelledCohort]:
     seen, labels = np.unique(people.labels, return_inverse=True)
     if len(seen) < 2:
         raise InputError("A training fold holds one class only: choose another protocol.")
-    return seen, People(people.table, labels, tuple(people.classes[label] for label in seen))
+    return seen, LabelledCohort(
+        people.table, labels, tuple(people.classes[label] for label in seen)
+    )
 
 
 def _widened(scores: Floats, seen: Integers, class_count: int) -> Floats:
@@ -96,7 +98,7 @@ def _widened(scores: Floats, seen: Integers, class_count: int) -> Floats:
     return widened
 
 
-def _is_within(limits: TrainingRange | None, vitals: Vitals | None) -> bool:
+def _is_within(limits: TrainingRange | None, vitals: RunCovariates | None) -> bool:
     try:
         if limits and vitals:
             limits.check(vitals)

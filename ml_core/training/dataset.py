@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from ml_core.arrays import Integers
-from ml_core.evaluation.people import People
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.findings import Finding, InputError
-from ml_core.io.cohort import inputs_of, read_cohort
-from ml_core.io.morphometry import table_measures
+from ml_core.io.cohort.table import inputs_of, read_cohort
+from ml_core.io.morphometry.reader import table_measures
 from ml_core.models.contract import CannotJudge, Estimator, Features
-from ml_core.models.screening import Vitals
+from ml_core.models.screening import RunCovariates
 from ml_core.progress import SILENT, Progress
 from ml_core.subject import Subject
 from ml_core.values import Inputs, Morphometry
@@ -30,9 +30,9 @@ MIN_PEOPLE_A_CLASS = 3
 
 @dataclass(frozen=True, eq=False)
 class Dataset(Generic[Features]):
-    people: People
+    people: LabelledCohort
     features: Sequence[Features]
-    vitals: Sequence[Vitals | None]
+    vitals: Sequence[RunCovariates | None]
     left_out: Mapping[str, str] = field(default_factory=dict)  # a labelled row's name to why
 
     def take(self, rows: Integers) -> Dataset[Features]:
@@ -47,7 +47,7 @@ def read_people(
     estimator: Estimator[Any],
     cohorts: Sequence[Path],
     on_findings: Callable[[Sequence[Finding]], None] = lambda findings: None,
-) -> People:
+) -> LabelledCohort:
     """The rows that have a label for this model. Refuses a cohort that it cannot learn from."""
     tables = [read_cohort(path) for path in cohorts]
     for path, table in zip(cohorts, tables, strict=True):
@@ -63,7 +63,7 @@ def read_people(
 
 
 def load_dataset(
-    estimator: Estimator[Features], people: People, progress: Progress = SILENT
+    estimator: Estimator[Features], people: LabelledCohort, progress: Progress = SILENT
 ) -> Dataset[Features]:
     """Open every row. One that cannot be read or judged is left out, with its reason."""
     rows = people.table.to_dict("records")
@@ -83,7 +83,7 @@ def load_dataset(
             left_out[f"{rows[index]['subject']} (row {index + 1})"] = str(reason)
         else:
             kept.append(index)
-            vitals.append(Vitals.of(subject))
+            vitals.append(RunCovariates.of(subject))
 
     usable = people.take(np.array(kept, dtype=int))
     try:
@@ -102,11 +102,11 @@ def _subject_in_table(row: Mapping[str, Any], morphometry: Morphometry) -> Subje
 
 def _labelled(
     estimator: Estimator[Any], table: pd.DataFrame, labels: Sequence[str | None]
-) -> People:
+) -> LabelledCohort:
     classes = tuple(name for name in estimator.class_order if name in labels)
     rows = [index for index, label in enumerate(labels) if label is not None]
     indices = np.array([classes.index(label) for label in labels if label is not None], dtype=int)
-    people = People(table.iloc[rows].reset_index(drop=True), indices, classes)
+    people = LabelledCohort(table.iloc[rows].reset_index(drop=True), indices, classes)
     if len(classes) < 2:
         given = f"only {classes[0]}" if classes else "none"
         raise InputError(
@@ -124,7 +124,7 @@ def _labelled(
     return people
 
 
-def class_counts(people: People) -> dict[str, int]:
+def class_counts(people: LabelledCohort) -> dict[str, int]:
     return {
         name: len(set(people.subjects[people.labels == label]))
         for label, name in enumerate(people.classes)

@@ -11,12 +11,12 @@ from ml_core.arrays import Array
 from ml_core.evaluation import splits
 from ml_core.evaluation.baselines import baselines
 from ml_core.evaluation.calibration import Calibration
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.evaluation.metrics import Predictions, point_summary, summary
-from ml_core.evaluation.people import People
 from ml_core.evaluation.plots import save_plots
 from ml_core.evaluation.protocol import Protocol
 from ml_core.files import written_atomically
-from ml_core.io.tables import write_table
+from ml_core.io.tables.frames import write_table
 from ml_core.models.contract import Estimator, Features
 from ml_core.progress import SILENT, Progress
 from ml_core.training.cross_validation import HeldOut, answered_share, cross_validate
@@ -54,7 +54,9 @@ class Evaluation:
             save_plots(self.predictions, scratch, title)
 
 
-def folds_for(people: People, protocol: Protocol, count: int, seed: int) -> list[splits.Fold]:
+def folds_for(
+    people: LabelledCohort, protocol: Protocol, count: int, seed: int
+) -> list[splits.Fold]:
     match protocol:
         case Protocol.KFOLD | Protocol.PERMUTATION:
             return splits.by_person(people, count, seed)
@@ -77,7 +79,7 @@ def evaluate(
     folds = folds_for(dataset.people, protocol, fold_count, seed)
     if protocol is Protocol.PERMUTATION:
         # Moving features, not labels, also cuts their tie to MMSE and every other column.
-        donors = splits.swapped_between_people(dataset.people, seed)
+        donors = splits.permute_people(dataset.people, seed)
         dataset = replace(dataset, features=dataset.take(donors).features)
 
     if protocol is Protocol.HOLDOUT:
@@ -122,7 +124,7 @@ def _calibration_within(
     return Calibration.fit(inner.scores, inner.people.labels, inner.people.weights)
 
 
-def _age_groups(people: People) -> Array:
+def _age_groups(people: LabelledCohort) -> Array:
     ages = people.numbers("age")
     names = np.array(list(_AGE_GROUPS))[np.digitize(ages, list(_AGE_GROUPS.values())) - 1]
     return np.where(np.isnan(ages), "", names)

@@ -8,14 +8,14 @@ import numpy as np
 
 from ml_core.arrays import Floats
 from ml_core.evaluation import splits
-from ml_core.evaluation.people import People
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.evaluation.protocol import Protocol
 from ml_core.findings import InputError
 from ml_core.models import registry
 from ml_core.models.consensus.estimator import MEMBERS, Consensus
-from ml_core.models.consensus.opinions import Opinions, log_odds_of
+from ml_core.models.consensus.members import MemberLogOdds, log_odds_of
 from ml_core.models.contract import Estimator
-from ml_core.models.stored import Model, cohort_key, distance_from_unaffected
+from ml_core.models.stored import Model, affected_log_odds, cohort_key
 from ml_core.progress import SILENT, Progress
 from ml_core.training.cross_validation import cross_validate
 from ml_core.training.dataset import Dataset, load_dataset
@@ -27,8 +27,8 @@ _FOLDS_INSIDE_HOLDOUT = 3
 
 
 def train_consensus(
-    estimator: Consensus, people: People, progress: Progress = SILENT, **card: str
-) -> tuple[Model, Dataset[Opinions]]:
+    estimator: Consensus, people: LabelledCohort, progress: Progress = SILENT, **card: str
+) -> tuple[Model, Dataset[MemberLogOdds]]:
     """`card` is passed to `train`. Shipped members must have been trained on these very rows."""
     people = _numbered(people)
     members, datasets, log_odds = {}, [], []
@@ -57,17 +57,17 @@ def train_consensus(
 
 def evaluate_consensus(
     estimator: Consensus,
-    people: People,
+    people: LabelledCohort,
     protocol: Protocol = Protocol.KFOLD,
     fold_count: int = 10,
     progress: Progress = SILENT,
-) -> tuple[Evaluation, Dataset[Opinions]]:
+) -> tuple[Evaluation, Dataset[MemberLogOdds]]:
     """Every member is fitted afresh in every fold."""
     seed, described = estimator.seed, protocol.describe(fold_count)
     people = _numbered(people)
     if protocol is Protocol.PERMUTATION:
         # Shuffled before the members learn, or a leak in one of them would not show.
-        people = replace(people, labels=people.labels[splits.swapped_between_people(people, seed)])
+        people = replace(people, labels=people.labels[splits.permute_people(people, seed)])
         protocol = Protocol.KFOLD
 
     members = [make_estimator(name, estimator.member_recipe, seed=seed) for name in MEMBERS]
@@ -94,10 +94,10 @@ def evaluate_consensus(
 def _held_out(
     member: Estimator[Any],
     dataset: Dataset[Any],
-    readable: People,
+    readable: LabelledCohort,
     folds: Sequence[splits.Fold],
     progress: Progress,
-) -> tuple[People, Floats]:
+) -> tuple[LabelledCohort, Floats]:
     """Raw scores, since a calibration would have seen the labels of the people being tested."""
     numbers, own = readable.numbers(_ROW), dataset.people.numbers(_ROW)
     own_folds = [
@@ -105,12 +105,14 @@ def _held_out(
         for fold in folds
     ]
     tested = cross_validate(member, dataset, [f for f in own_folds if len(f.test)], progress)
-    return tested.people, distance_from_unaffected(tested.scores)
+    return tested.people, affected_log_odds(tested.scores)
 
 
 def _opinions(
-    people: People, datasets: Sequence[Dataset[Any]], scores: Sequence[tuple[People, Floats]]
-) -> Dataset[Opinions]:
+    people: LabelledCohort,
+    datasets: Sequence[Dataset[Any]],
+    scores: Sequence[tuple[LabelledCohort, Floats]],
+) -> Dataset[MemberLogOdds]:
     """The rows that any member could read."""
     table = np.full((len(people), len(MEMBERS)), np.nan)
     for column, (scored, values) in enumerate(scores):
@@ -126,11 +128,11 @@ def _opinions(
         for row, reason in datasets[0].left_out.items()
         if all(row in dataset.left_out for dataset in datasets)
     }
-    opinions = [Opinions(table[row]) for row in rows]
+    opinions = [MemberLogOdds(table[row]) for row in rows]
     return Dataset(people.take(np.array(rows)), opinions, [vitals[row] for row in rows], left_out)
 
 
-def _numbered(people: People) -> People:
+def _numbered(people: LabelledCohort) -> LabelledCohort:
     """Members leave different rows out; this column says which row is which."""
     return replace(people, table=people.table.assign(**{_ROW: np.arange(len(people))}))
 

@@ -11,13 +11,13 @@ from ml_core import __version__
 from ml_core.evaluation import splits
 from ml_core.evaluation.calibration import Calibration
 from ml_core.evaluation.card import Card
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.evaluation.metrics import record_of
-from ml_core.evaluation.people import People
 from ml_core.findings import InputError
-from ml_core.models.choosing import Chosen
 from ml_core.models.contract import Estimator, Features
 from ml_core.models.registry import MODELS, folder_of, read_manifest
-from ml_core.models.stored import Model, cohort_key, distance_from_unaffected
+from ml_core.models.search import Chosen
+from ml_core.models.stored import Model, affected_log_odds, cohort_key
 from ml_core.progress import SILENT, Progress
 from ml_core.training.cross_validation import answered_share, cross_validate, training_range
 from ml_core.training.dataset import Dataset, class_counts
@@ -101,7 +101,7 @@ def train(
         | estimator.cohort_figures(dataset.features, people, progress.part(1, 1))
         | _agreement(estimator.choices(), held_out.choices),
     )
-    distances = distance_from_unaffected(held_out.scores)
+    distances = affected_log_odds(held_out.scores)
     return Model(
         estimator,
         people.classes,
@@ -125,7 +125,7 @@ def _agreement(final: Chosen, by_fold: Sequence[Chosen]) -> dict[str, float]:
     }
 
 
-def describe_population(people: People, cohort_name: str = "") -> str:
+def describe_population(people: LabelledCohort, cohort_name: str = "") -> str:
     persons = people.take(people.first_rows)
     parts = [cohort_name] if cohort_name else []
     if len(sites := set(persons.sites) - {""}) > 1:

@@ -11,29 +11,16 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ml_core.findings import InputError
+from ml_core.findings import InputError, bearing_on
 from ml_core.models import registry
-from ml_core.models.consensus.opinions import MEMBERS_FOLDER, Opinions
+from ml_core.models.consensus.members import MEMBERS_FOLDER, MemberLogOdds
 from ml_core.models.result import Result, Status
-from ml_core.models.severity.measures import T1_UNUSABLE
 from ml_core.progress import SILENT, Cancelled, Progress
 from ml_core.subject import Subject
 
 if TYPE_CHECKING:
     from ml_core.models.stored import Model
 
-# The subject's findings that belong beside an answer, by the kind of model.
-_CAVEATS = {
-    "diagnosis": (
-        "synthetic",
-        "task_run",
-        "tr_doubtful",
-        "band_above_nyquist",
-        "too_much_to_censor",
-        "dmn_regions_missing",
-    ),
-    "severity": ("synthetic", "morphometry_other_name", T1_UNUSABLE),
-}
 _loading = threading.Lock()
 
 
@@ -95,11 +82,11 @@ def _result(subject: Subject, model: str, members: list[Result], progress: Progr
         progress(0, f"Running {entry.title}")
         loaded = load_model(model)
         if entry.members:
-            opinions = Opinions.of(dict(zip(entry.members, members, strict=True)))
+            opinions = MemberLogOdds.of(dict(zip(entry.members, members, strict=True)))
             result = loaded.judge(subject, lambda: opinions, progress)
         else:
             result = loaded.predict(subject, progress)
-        caveats = tuple(each for each in subject.findings if each.code in _CAVEATS[entry.kind])
+        caveats = bearing_on(subject.findings, entry.rests_on)
         findings = tuple(dict.fromkeys(caveats + result.findings))
         return replace(result, findings=findings, model_version=registry.model_version(model))
     except Cancelled:

@@ -7,14 +7,56 @@ import numpy as np
 from scipy import ndimage
 
 from ml_core.arrays import Array, Floats
-from ml_core.findings import warning
-from ml_core.models.severity.typical import typical_morphometry
+from ml_core.findings import Topic, warning
+from ml_core.io.morphometry.names import HEAD_SIZE
 from ml_core.progress import SILENT, Progress
-from ml_core.regions import DMN_REGIONS, REGION_COUNT, REGION_NAMES
-from ml_core.signals import atlas
+from ml_core.regions import AAL
+from ml_core.signals.template import template, tissue_maps
 from ml_core.subject import Subject
-from ml_core.values import Confounds, Inputs, Scan
+from ml_core.values import Confounds, Inputs, Morphometry, Scan
 from ml_core.workflow.measuring import with_signals
+
+HEAD_MM3 = 1_500_000.0
+DECLINE_STARTS_AT = 45
+
+# One side's volume in mm³ before that age, the change in its logarithm per decade after it,
+# and the logarithm's spread between people. Rounded from OASIS-1's unimpaired adults.
+_PAIRED = {
+    "hippocampus": (4300, -0.055, 0.08),
+    "amygdala": (1720, -0.055, 0.09),
+    "accumbens-area": (730, -0.09, 0.12),
+    "caudate": (3650, 0.0, 0.10),
+    "putamen": (5600, -0.05, 0.09),
+    "pallidum": (1750, -0.035, 0.10),
+    "thalamus": (6900, -0.045, 0.06),
+    "ventraldc": (4100, -0.03, 0.06),
+    "cerebral-cortex": (245_000, -0.04, 0.04),
+    "cerebral-white-matter": (230_000, -0.045, 0.05),
+    "lateral-ventricle": (7000, 0.28, 0.35),
+    "inf-lat-vent": (430, 0.22, 0.30),
+    "cerebellum-white-matter": (14_400, -0.04, 0.10),
+}
+_UNPAIRED = {
+    "3rd-ventricle": (1000, 0.19, 0.20),
+    "4th-ventricle": (1700, 0.05, 0.25),
+    "wm-hypointensities": (2000, 0.29, 0.35),
+    "csf": (1100, 0.08, 0.20),
+    "cc_anterior": (1000, -0.055, 0.17),
+    "cc_posterior": (940, 0.0, 0.16),
+}
+
+
+def typical_morphometry(age: float, rng: np.random.Generator) -> Morphometry:
+    """An unimpaired adult of this age, as FreeSurfer would measure them."""
+    decades = max(0.0, age - DECLINE_STARTS_AT) / 10
+    head = float(np.exp(rng.normal(0, 0.07)))
+    measures = {HEAD_SIZE: HEAD_MM3 * head}
+    for structure, (young, change, spread) in (_PAIRED | _UNPAIRED).items():
+        volume = young * head * np.exp(change * decades + rng.normal(0, spread))
+        for side in ("",) if structure in _UNPAIRED else ("left-", "right-"):
+            measures[side + structure] = float(volume * np.exp(rng.normal(0, spread / 3)))
+    return Morphometry("synthetic", measures, age)
+
 
 NAME = "Synthetic demo"
 AGE = 34.0
@@ -53,21 +95,21 @@ def demo_subject(progress: Progress = SILENT, seed: int = 0) -> Subject:
         confounds=Confounds(motion),
         morphometry=replace(typical_morphometry(AGE, rng), name=NAME),
         synthetic=True,
-        findings=(warning("synthetic", message),),
+        findings=(warning("synthetic", message, Topic.RUN, Topic.ANATOMY),),
     )
     return with_signals(subject, progress.part(0.6, 1))
 
 
 def network_signals(rng: np.random.Generator, volumes: int = VOLUMES) -> Floats:
     """Time by region: slow signals shared by networks, neighbours and mirror twins."""
-    networks = [np.isin(np.arange(REGION_COUNT), DMN_REGIONS)]
-    networks += [np.array([name.startswith(n) for name in REGION_NAMES]) for n in _NETWORKS]
-    folded = atlas.region_centres().copy()
+    networks = [np.isin(np.arange(AAL.count), AAL.default_mode)]
+    networks += [np.array([name.startswith(n) for name in AAL.names]) for n in _NETWORKS]
+    folded = AAL.centres.copy()
     folded[:, 0] = np.abs(folded[:, 0])
     distances = np.linalg.norm(folded[:, None] - folded, axis=-1)
     nearby = np.exp(-0.5 * (distances / _NEIGHBOURHOOD_MM) ** 2)
     nearby /= np.linalg.norm(nearby, axis=0)
-    mixing = np.vstack([*networks, nearby, 0.6 * np.eye(REGION_COUNT)])
+    mixing = np.vstack([*networks, nearby, 0.6 * np.eye(AAL.count)])
     sources = ndimage.gaussian_filter1d(rng.standard_normal((volumes, len(mixing))), 1.3, axis=0)
     signals = sources @ mixing
     return np.asarray(signals / signals.std())
@@ -84,13 +126,13 @@ def _painted(
     signals: Floats, motion: Floats, rng: np.random.Generator, progress: Progress
 ) -> Array:
     """As after motion correction: the head stays still, and a jerk only dims its volume."""
-    grey, white, csf, _ = atlas.tissue_maps()
-    to_template = np.linalg.inv(atlas.template().affine) @ AFFINE
+    grey, white, csf, _ = tissue_maps()
+    to_template = np.linalg.inv(template().affine) @ AFFINE
     anatomy = ndimage.affine_transform(
         1000 * grey + 720 * white + 1250 * csf, to_template, output_shape=GRID, order=1
     )
     inside = anatomy > 50
-    labels = atlas.labels_on(GRID, AFFINE)[inside]
+    labels = AAL.labels_on(GRID, AFFINE)[inside]
     changes = _BOLD_SHARE * np.pad(signals, ((0, 0), (1, 0)))
     dimming = 0.02 * np.abs(np.diff(motion[:, 2], prepend=0))
     voxels = np.zeros((*GRID, VOLUMES), np.int16, order="F")

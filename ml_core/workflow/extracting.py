@@ -8,10 +8,10 @@ import numpy as np
 
 from ml_core.files import written_atomically
 from ml_core.findings import InputError
+from ml_core.io.images.scan import stream_scan
 from ml_core.io.kinds import Kind, kind_of
-from ml_core.io.scan import stream_scan
 from ml_core.progress import SILENT, Progress
-from ml_core.regions import REGION_NAMES
+from ml_core.regions import AAL
 from ml_core.signals.regional import coverage_findings, mean_signals_of_stream
 from ml_core.signals.space import judge_space
 from ml_core.subject import Subject
@@ -50,7 +50,7 @@ def write_series(series: RegionalSeries, path: Path, *, overwrite: bool = False)
         written_atomically(path, overwrite=overwrite) as scratch,
         scratch.open("w", encoding="utf-8", newline="") as file,
     ):
-        csv.writer(file, delimiter=separator, lineterminator="\n").writerows([REGION_NAMES, *cells])
+        csv.writer(file, delimiter=separator, lineterminator="\n").writerows([AAL.names, *cells])
 
 
 def _in_mni_space(inputs: Inputs, progress: Progress) -> Subject:

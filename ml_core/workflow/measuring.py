@@ -7,7 +7,7 @@ import numpy as np
 from ml_core.arrays import Floats
 from ml_core.findings import Finding, InputError, info
 from ml_core.io.confounds import read_confounds
-from ml_core.io.scan import read_scan
+from ml_core.io.images.scan import read_scan
 from ml_core.preprocess.derivatives import Derivatives, find_derivatives
 from ml_core.preprocess.settings import Settings
 from ml_core.progress import SILENT, Progress
@@ -26,7 +26,9 @@ _ONE_VOLUME = "This is a single volume, and this model needs a BOLD run or a reg
 _TISSUE_COLUMNS = ("white_matter", "csf")
 
 
-def measured(subject: Subject, progress: Progress = SILENT, *, use_cache: bool = True) -> Subject:
+def add_signals_and_quality(
+    subject: Subject, progress: Progress = SILENT, *, use_cache: bool = True
+) -> Subject:
     """Add what can be computed from the files as they were read."""
     if subject.scan is None:
         return subject if subject.raw_series is None else with_signals(subject, progress)
@@ -83,7 +85,7 @@ def with_signals(subject: Subject, progress: Progress = SILENT) -> Subject:
         quality=quality,
         mean_fd=quality.mean_fd,
     )
-    return subject.noting(_derived_findings(subject))
+    return subject.with_findings(_derived_findings(subject))
 
 
 def _cached_derivatives(subject: Subject) -> Derivatives | None:

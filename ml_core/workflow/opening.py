@@ -5,16 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from ml_core.findings import Finding, InputError, warning
-from ml_core.io.bids import entities
-from ml_core.io.companions import find_companions
+from ml_core.findings import Finding, InputError, Topic, warning
+from ml_core.io.companions.search import find_companions
 from ml_core.io.confounds import read_confounds
+from ml_core.io.filenames import stem_of
+from ml_core.io.images.scan import read_scan
 from ml_core.io.kinds import Kind, kind_of
-from ml_core.io.morphometry import read_morphometry
-from ml_core.io.names import stem_of
-from ml_core.io.scan import read_scan
+from ml_core.io.layouts.bids import entities
+from ml_core.io.morphometry.reader import read_morphometry
+from ml_core.io.phenotypes import sex_of
 from ml_core.io.series import read_series
-from ml_core.io.traits import sex_of
 from ml_core.progress import SILENT, Progress
 from ml_core.subject import Subject
 from ml_core.values import Inputs, Morphometry, Scan
@@ -37,9 +37,9 @@ def open_subject(
     """
     subject = _read(inputs, progress.part(0, _READING_SHARE), on_first_volume)
     # Imported only now, so that scipy does not load ahead of the first slices.
-    from ml_core.workflow.measuring import measured
+    from ml_core.workflow.measuring import add_signals_and_quality
 
-    return measured(subject, progress.part(_READING_SHARE, 1), use_cache=use_cache)
+    return add_signals_and_quality(subject, progress.part(_READING_SHARE, 1), use_cache=use_cache)
 
 
 def _read(
@@ -54,11 +54,11 @@ def _read(
         case Kind.MORPHOMETRY:
             morphometry = read_morphometry(inputs.path, inputs.row, inputs.name)
             found, findings = find_companions(replace(inputs, morphometry=inputs.path))
-            return morphometry_subject(found, morphometry).noting(findings)
+            return morphometry_subject(found, morphometry).with_findings(findings)
         case Kind.SERIES:
             series = read_series(inputs.path, inputs.tr)
             subject = Subject(name, inputs, space="mni", tr=series.tr, raw_series=series)
-            return _with_companions(subject.noting(series.findings))
+            return _with_companions(subject.with_findings(series.findings))
         case Kind.SCAN:
             scan = read_scan(
                 inputs.path,
@@ -68,7 +68,9 @@ def _read(
                 progress=progress,
                 on_first_volume=on_first_volume,
             )
-            return _with_companions(Subject(name, inputs, scan, tr=scan.tr).noting(scan.findings))
+            return _with_companions(
+                Subject(name, inputs, scan, tr=scan.tr).with_findings(scan.findings)
+            )
 
 
 def morphometry_subject(inputs: Inputs, morphometry: Morphometry) -> Subject:
@@ -107,7 +109,7 @@ def _with_companions(subject: Subject) -> Subject:
     )
     subject = replace(subject, inputs=used, confounds=confounds, mean_fd=used.mean_fd)
     findings += confounds.findings if confounds else ()
-    return _with_person(subject.noting(findings), morphometry)
+    return _with_person(subject.with_findings(findings), morphometry)
 
 
 def _with_person(subject: Subject, morphometry: Morphometry | None) -> Subject:
@@ -120,7 +122,7 @@ def _with_person(subject: Subject, morphometry: Morphometry | None) -> Subject:
         morphometry=morphometry,
         age=next((float(age) for age in ages if isinstance(age, int | float)), None),
         sex=sex or sex_of(str(header.get("PatientSex"))),
-    ).noting(morphometry.findings if morphometry else ())
+    ).with_findings(morphometry.findings if morphometry else ())
 
 
 def _name(inputs: Inputs) -> str:
@@ -141,4 +143,4 @@ def _task_findings(subject: Subject) -> list[Finding]:
     if not task or "rest" in task.lower() or subject.volume_count < 2:
         return []
     message = f"This run is a task ({task}), and the autism models were trained on rest."
-    return [warning("task_run", message)]
+    return [warning("task_run", message, Topic.RUN)]

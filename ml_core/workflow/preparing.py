@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ml_core.findings import InputError, warning
+from ml_core.findings import InputError, Topic, warning
 from ml_core.io.confounds import read_confounds
-from ml_core.io.scan import read_scan
+from ml_core.io.images.scan import read_scan
 from ml_core.models.registry import entry_for
 from ml_core.models.screening import MIN_VOLUMES
 from ml_core.models.severity.measures import T1_UNUSABLE, is_graded_from_t1
@@ -76,8 +76,10 @@ def with_brain_volumes(subject: Subject, progress: Progress = SILENT) -> Subject
             raise InputError("None is open.")
         volumes = estimate_brain_volumes(t1, progress)
     except InputError as error:
-        return subject.noting([warning(T1_UNUSABLE, f"The T1 could not be measured: {error}")])
-    return replace(subject, brain_volumes=volumes).noting(volumes.findings)
+        return subject.with_findings(
+            [warning(T1_UNUSABLE, f"The T1 could not be measured: {error}", Topic.ANATOMY)]
+        )
+    return replace(subject, brain_volumes=volumes).with_findings(volumes.findings)
 
 
 def _kind_of(model: str) -> str | None:

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QApplication
 from app import theme
 from app.chrome.plots import Plots
 from app.state.session import Session
-from app.views.time_plot import TimePlot
+from app.views.plots.time_plot import TimePlot
 from ml_core.quality.assessment import assess
 from ml_core.subject import Subject
 from ml_core.values import Inputs, RegionalSeries

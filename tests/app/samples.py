@@ -6,8 +6,10 @@ from types import SimpleNamespace
 import nibabel as nib
 import numpy as np
 
+from ml_core.grids import sample_nearest
 from ml_core.models.result import Result, Status
-from ml_core.signals import atlas
+from ml_core.regions import AAL
+from ml_core.signals.template import template, tissue_maps
 from ml_core.workflow.demo import network_signals
 
 VOLUMES = 80
@@ -27,11 +29,11 @@ def write_image(path, voxels, affine, tr=2.0):
 
 def write_scans(folder):
     rng = np.random.default_rng(0)
-    grey, white, csf, _ = atlas.tissue_maps()
+    grey, white, csf, _ = tissue_maps()
     head = 1000 * grey + 720 * white + 1250 * csf
-    anatomy = atlas.sample_nearest(head, atlas.template().affine, MNI_GRID, MNI_AFFINE)[..., None]
+    anatomy = sample_nearest(head, template().affine, MNI_GRID, MNI_AFFINE)[..., None]
     gains = 1 + 0.01 * np.pad(network_signals(rng, VOLUMES), ((0, 0), (1, 0))).T
-    voxels = anatomy * gains[atlas.labels_on(MNI_GRID, MNI_AFFINE)]
+    voxels = anatomy * gains[AAL.labels_on(MNI_GRID, MNI_AFFINE)]
     voxels += (anatomy > 0) * rng.normal(0, 8, voxels.shape)
     stem = "sub-01_task-rest"
     mni = folder / f"{stem}_space-MNI152NLin2009cAsym_desc-preproc_bold.nii"

@@ -12,7 +12,7 @@ from app import theme
 from app.actions import command_table
 from app.dialogs.help import AboutDialog, ShortcutSheet
 from app.dialogs.numbers import NumbersDialog
-from ml_core.regions import REGION_NAMES
+from ml_core.regions import AAL
 from tests.app.driver import pixels
 
 Button = Qt.MouseButton
@@ -62,7 +62,7 @@ def test_the_wheel_steps_the_plane_under_it_and_zooms_about_the_pointer(user):
 
 def test_zoomed_slices_follow_a_crosshair_that_leaves_them(user):
     user.press(*["+"] * 8)
-    user.session.go_to_region(REGION_NAMES.index("Frontal_Med_Orb_L"))
+    user.session.go_to_region(AAL.names.index("Frontal_Med_Orb_L"))
     assert all(p.frame.contains(p.point_of(user.cursor.position.value)) for p in user.slices.panes)
 
 

@@ -12,7 +12,7 @@ from PySide6.QtCore import QEvent, QObject, QPointF, Qt
 from PySide6.QtWidgets import QApplication
 
 from app.actions import command_table
-from app.state import work
+from app.state import tasks
 from app.state.preferences import PLOT_TITLES
 from app.views.base import View
 from ml_core.findings import InputError
@@ -48,8 +48,8 @@ def test_two_thousand_random_actions(user, run, files, monkeypatch):
             raise InputError("This file is cut short.")
         return replace(subject, name=inputs.name, inputs=replace(subject.inputs, path=inputs.path))
 
-    monkeypatch.setattr(work, "read", read)
-    monkeypatch.setattr(work, "classify", models := GatedModels(is_open=False))
+    monkeypatch.setattr(tasks, "read", read)
+    monkeypatch.setattr(tasks, "classify", models := GatedModels(is_open=False))
     seen = []
 
     def note_results():
@@ -101,7 +101,7 @@ def test_two_thousand_random_actions(user, run, files, monkeypatch):
 
 
 def test_fifty_subjects_in_turn_leave_nothing_behind(user, run, monkeypatch):
-    monkeypatch.setattr(work, "classify", GatedModels(is_open=True))
+    monkeypatch.setattr(tasks, "classify", GatedModels(is_open=True))
     voxels = []
 
     def read(inputs, progress, on_first_volume):
@@ -115,7 +115,7 @@ def test_fifty_subjects_in_turn_leave_nothing_behind(user, run, monkeypatch):
         gc.collect()
         return psutil.Process().memory_info().rss, len(user.window.findChildren(QObject))
 
-    monkeypatch.setattr(work, "read", read)
+    monkeypatch.setattr(tasks, "read", read)
     for number in range(50):
         user.open(Path(f"{number}.nii"), name=f"person {number}")
         user.press("Ctrl+R", ".", "Right")

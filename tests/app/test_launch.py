@@ -15,7 +15,7 @@ MODULES_AT_FIRST_SLICES = """
 import os, sys, threading
 from app import launch
 from app.cli.dispatch import main
-from app.state import work
+from app.state import tasks
 
 def report():
     print(*sys.modules, flush=True)
@@ -26,10 +26,10 @@ def show(window, show=launch.show):
     window.slices.painted.connect(report)
     show(window)
 
-def read(inputs, progress, preview, read=work.read):
+def read(inputs, progress, preview, read=tasks.read):
     return read(inputs, progress, lambda scan: (preview(scan), threading.Event().wait()))
 
-launch.show, work.read = show, read
+launch.show, tasks.read = show, read
 main(sys.argv[1:])
 """
 MODULES_AT_THE_END = """
@@ -55,7 +55,7 @@ def python(*arguments):
 
 def test_the_first_slices_need_no_plotting_or_science(files):
     modules = set(python("-c", MODULES_AT_FIRST_SLICES, files.mni).stdout.split())
-    assert "app.views.slices" in modules
+    assert "app.views.slices.orthogonal" in modules
     assert not modules & (HEAVY | {"pyqtgraph", "scipy.ndimage", "PySide6.QtOpenGL"})
 
 
@@ -65,7 +65,7 @@ def test_the_whole_window_needs_no_heavy_library(files, tmp_path, home):
         "-c", MODULES_AT_THE_END, files.mni, "--screenshot", picture, "--size", "1366x768"
     )
     modules = set(ended.stdout.split())
-    assert {"app.panels.diagnoses", "app.views.scalogram"} <= modules, ended.stderr
+    assert {"app.panels.results.diagnoses", "app.views.plots.scalogram"} <= modules, ended.stderr
     assert not modules & HEAVY
     assert QImage(str(picture)).size().toTuple() == (1366, 768)
     assert not list(home.rglob("settings.json"))

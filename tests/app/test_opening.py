@@ -10,9 +10,9 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QFileDialog
 
-from app.dialogs.choosing import ChoiceDialog
+from app.dialogs.choices import ChoiceDialog
 from app.dialogs.details import DetailsDialog
-from app.state import work
+from app.state import tasks
 from ml_core.findings import InputError
 from ml_core.values import Inputs
 from tests.app.driver import pixels
@@ -21,7 +21,7 @@ from tests.app.samples import GatedModels, write_image
 
 @pytest.fixture
 def models(monkeypatch):
-    monkeypatch.setattr(work, "classify", gated := GatedModels(is_open=True))
+    monkeypatch.setattr(tasks, "classify", gated := GatedModels(is_open=True))
     return gated
 
 
@@ -79,14 +79,14 @@ def test_the_first_volume_shows_early_and_a_late_failure_restores_the_subject(
     user.press("Ctrl+R", ".", "Right")
     user.settle()
     before = pixels(user.slices), dict(user.session.results.by_model)
-    gate, read = threading.Event(), work.read
+    gate, read = threading.Event(), tasks.read
 
     def fail_late(*arguments):
         read(*arguments)
         gate.wait(60)
         raise InputError("native.nii ends early.")
 
-    monkeypatch.setattr(work, "read", fail_late)
+    monkeypatch.setattr(tasks, "read", fail_late)
     user.session.open(Inputs(files.native))
     qtbot.waitUntil(lambda: user.session.previewing.value, timeout=60_000)
     assert user.slices.image.scan.stored.shape == (12, 12, 8, 1)

@@ -9,13 +9,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ml_core.evaluation import splits
-from ml_core.evaluation.people import People
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.experiments.csldsvr.comparison import RATES, Row, compare, rates_of, sensitivity
 from ml_core.experiments.summaries import mean_and_sd
 from ml_core.findings import InputError
-from ml_core.io.tables import write_table
-from ml_core.models.csldsvr.edges import Edges
-from ml_core.models.csldsvr.estimator import Csldsvr
+from ml_core.io.tables.frames import write_table
+from ml_core.models.csldsvr.estimator import Csldsvr, Edges
 from ml_core.models.csldsvr.measures import DISTANCES
 from ml_core.progress import Progress
 from ml_core.training.cross_validation import cross_validate
@@ -54,7 +53,7 @@ def reproduce(
     _draw(by_setting, folder / "sensitivity.png")
 
 
-def _by_site(people: People) -> dict[str, People]:
+def _by_site(people: LabelledCohort) -> dict[str, LabelledCohort]:
     """Each site's people, less any class that is too small there to be split into folds."""
     names = np.char.upper(people.sites)
     sites = {}

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from ml_core.arrays import Floats
-from ml_core.evaluation.people import People
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.experiments.csldsvr.rivals import RIVALS
-from ml_core.models.csldsvr.edges import Edges
-from ml_core.models.csldsvr.estimator import Csldsvr
+from ml_core.models.csldsvr.estimator import Csldsvr, Edges
 from ml_core.models.csldsvr.measures import DISTANCES, distances, rates
-from ml_core.models.csldsvr.regression import Choice, Kernel, to_distributions
+from ml_core.models.csldsvr.regression import Kernel, SvrParams, to_distributions
 from ml_core.progress import Progress
 from ml_core.training.dataset import Dataset
 
@@ -49,22 +48,22 @@ def sensitivity(estimator: Csldsvr, train: Dataset[Edges], test: Dataset[Edges])
     problem = fitted.problem(train.features, train.people)
     dots = fitted.vectors(test.features) @ fitted.vectors(train.features).T
     for penalty, epsilon in product(estimator.penalties, estimator.epsilons):
-        choice = Choice(Kernel("linear"), penalty, epsilon)
+        choice = SvrParams(Kernel("linear"), penalty, epsilon)
         coefficients, bias = problem.solve(choice, np.arange(len(train.people)))
         yield {"C": penalty, "epsilon": epsilon} | rates_of(dots @ coefficients + bias, test.people)
 
 
-def rates_of(scores: Floats, people: People) -> Row:
+def rates_of(scores: Floats, people: LabelledCohort) -> Row:
     return dict(
         zip(RATES, rates(people.labels, scores.argmax(axis=1), people.weights), strict=True)
     )
 
 
-def _measured(true: Floats, predicted: Floats, people: People) -> Row:
+def _measured(true: Floats, predicted: Floats, people: LabelledCohort) -> Row:
     means = np.average(distances(true, predicted), axis=0, weights=people.weights)
     return dict(zip(DISTANCES, means, strict=True)) | rates_of(predicted, people)
 
 
-def _named(choice: Choice) -> Row:
+def _named(choice: SvrParams) -> Row:
     kernel = f"{choice.kernel.kind} {choice.kernel.width or ''}".strip()
     return {"kernel": kernel, "C": choice.penalty, "epsilon": choice.epsilon}

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from ml_core.experiments.mcnne.trials import FUSED, MIXTURE, SIMPLE, UNPRETRAINED
 from ml_core.experiments.summaries import mean_and_sd
-from ml_core.io.tables import write_table
+from ml_core.io.tables.frames import write_table
 from ml_core.models.mcnne.grid import IMAGE_SHAPES
 
 _STUDY = ["recipe", "population"]

@@ -9,8 +9,8 @@ import pandas as pd
 
 from ml_core.arrays import Integers
 from ml_core.evaluation import splits
-from ml_core.evaluation.people import People
-from ml_core.models.mcnne.estimator import Mcnne, Run
+from ml_core.evaluation.labelled import LabelledCohort
+from ml_core.models.mcnne.estimator import Mcnne, RunSpectra
 from ml_core.models.mcnne.grid import IMAGE_SHAPES
 from ml_core.models.mcnne.network import HIDDEN_UNITS
 from ml_core.models.mcnne.settings import PAPER, READING
@@ -39,7 +39,7 @@ class Trial:
     population: str
     estimator: Mcnne
     variants: Variants
-    dataset: Dataset[Run]
+    dataset: Dataset[RunSpectra]
     number: int
     fold: splits.Fold
 
@@ -72,7 +72,9 @@ class Trial:
         return pd.concat(tables)
 
 
-def planned_trials(people: People, quick: bool, seed: int, progress: Progress) -> list[Trial]:
+def planned_trials(
+    people: LabelledCohort, quick: bool, seed: int, progress: Progress
+) -> list[Trial]:
     """The comparisons are made on children, or on everyone if the cohort has too few."""
     paper = Mcnne(seed=seed, **PAPER | (_QUICK if quick else {}))
     has_children = np.bincount(people.labels[_children(people)], minlength=2).min() >= MIN_PEOPLE
@@ -105,7 +107,7 @@ def planned_trials(people: People, quick: bool, seed: int, progress: Progress) -
     return trials
 
 
-def _children(people: People) -> Integers:
+def _children(people: LabelledCohort) -> Integers:
     ages = people.numbers("age")
     return np.flatnonzero((ages >= _CHILD_AGES[0]) & (ages < _CHILD_AGES[1]))
 

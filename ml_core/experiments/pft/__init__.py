@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from ml_core.experiments.pft.classifiers import NEAREST, PLAIN_CNN, classifiers
 from ml_core.experiments.summaries import mean_and_sd
-from ml_core.io.tables import write_table
+from ml_core.io.tables.frames import write_table
 from ml_core.models.pft.estimator import PAPER_PEOPLE
 from ml_core.models.pft.leak import LABELLINGS, SPLITS, Classifier, Pictures
 from ml_core.models.pft.scalograms import TRANSFORMS

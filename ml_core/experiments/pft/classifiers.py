@@ -6,7 +6,7 @@ from sklearn.svm import SVC
 from torch import nn
 
 from ml_core.arrays import Floats, Integers
-from ml_core.models.device import device
+from ml_core.device import device
 from ml_core.models.pft.leak import Classifier, by_neighbours
 from ml_core.models.pft.scalograms import projected
 from ml_core.models.pft.vote import squared_distances

@@ -13,14 +13,14 @@ from typing import Any
 
 import pandas as pd
 
-from ml_core.experiments.severity import heads, made_up, published, recipes, transfer
+from ml_core.experiments.severity import heads, published, recipes, synthetic, transfer
 from ml_core.findings import InputError
-from ml_core.io.cohort import read_cohort
-from ml_core.io.morphometry import table_measures
-from ml_core.io.morphometry_names import ADNI_COLUMNS, NWBV
-from ml_core.io.tables import numbers, write_table
+from ml_core.io.cohort.table import read_cohort
+from ml_core.io.morphometry.names import ADNI_COLUMNS, NWBV
+from ml_core.io.morphometry.reader import table_measures
+from ml_core.io.tables.frames import numbers, write_table
 from ml_core.models.severity.estimator import Severity
-from ml_core.models.severity.measures import Brain
+from ml_core.models.severity.measures import BrainMeasures
 from ml_core.models.stored import Model
 from ml_core.progress import Progress
 from ml_core.training.dataset import Dataset, class_counts, load_dataset, read_people
@@ -66,12 +66,12 @@ def reproduce(
             found[own.name] = heads.judge_estimates(table, numbers(table, NWBV, path), own, part)
         else:
             raise InputError(f"{path.name} has neither a column mmse nor one nwbv.")
-    size = made_up.PEOPLE // (3 if quick else 1)
+    size = synthetic.PEOPLE // (3 if quick else 1)
     found[_MADE_UP] = _on_made_up(plan, size, folder / _MADE_UP, parts.pop(0))
     (folder / "summary.json").write_text(json.dumps(found, indent=1, allow_nan=False), "utf-8")
 
 
-def _dataset(estimator: Severity, path: Path) -> Dataset[Brain]:
+def _dataset(estimator: Severity, path: Path) -> Dataset[BrainMeasures]:
     return load_dataset(estimator, read_people(estimator, [path]))
 
 
@@ -98,14 +98,14 @@ def _with_scores(plan: _Plan, path: Path, folder: Path, progress: Progress) -> d
     rows = []
     for name, part in progress.part(0.3, 1).parts(list(trials)):
         estimator, dataset, repeats = trials[name]
-        repeated = recipes.judged(estimator, dataset, plan.fold_count, repeats, part)
+        repeated = recipes.cross_validate_recipe(estimator, dataset, plan.fold_count, repeats, part)
         rows += [{"recipe": name} | row for row in repeated]
     write_table(pd.DataFrame(rows).round(3), folder / "recipes.csv")
     return found
 
 
 def _as_published(
-    plan: _Plan, dataset: Dataset[Brain], folder: Path, progress: Progress
+    plan: _Plan, dataset: Dataset[BrainMeasures], folder: Path, progress: Progress
 ) -> dict[str, Any]:
     seed, [steps] = plan.paper.seed, plan.paper.steps
     published.compare_classifiers(
@@ -119,9 +119,9 @@ def _as_published(
 def _on_made_up(plan: _Plan, people: int, folder: Path, progress: Progress) -> dict[str, Any]:
     folder.mkdir()
     path = folder / f"{_MADE_UP}.csv"
-    write_table(made_up.made_up_table(people, plan.paper.seed), path)
+    write_table(synthetic.synthetic_adni_table(people, plan.paper.seed), path)
     plan = replace(plan, fold_count=min(plan.fold_count, _MADE_UP_FOLDS))
     found = _as_published(plan, _dataset(plan.paper, path), folder, progress)
     selected = set(pd.read_csv(folder / "rmtfl.csv").query("selected")["feature"])
-    planted = {ADNI_COLUMNS[name] for name in made_up.PLANTED}
+    planted = {ADNI_COLUMNS[name] for name in synthetic.PLANTED}
     return found | {"planted": len(planted), "planted_and_selected": len(planted & selected)}

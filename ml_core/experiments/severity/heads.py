@@ -10,8 +10,8 @@ from scipy import stats
 
 from ml_core.arrays import Floats
 from ml_core.findings import InputError
-from ml_core.io.scan import read_scan
-from ml_core.io.tables import write_table
+from ml_core.io.images.scan import read_scan
+from ml_core.io.tables.frames import write_table
 from ml_core.preprocess.brain_volume import BLURS_MM, DEEP_CSF, DEPTHS_MM, estimate_brain_volumes
 from ml_core.progress import Progress
 

@@ -11,20 +11,20 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from ml_core.arrays import Floats, Integers
 from ml_core.evaluation import plots, splits
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.evaluation.metrics import Predictions, point_summary
-from ml_core.evaluation.people import People
 from ml_core.findings import InputError
-from ml_core.io.tables import write_table
+from ml_core.io.tables.frames import write_table
 from ml_core.models.severity.classifier import KEPT_VARIANCE, KINDS, Training, principal_axes
 from ml_core.models.severity.columns import every_name
 from ml_core.models.severity.fitting import Fitted, fit_grader
-from ml_core.models.severity.measures import COVARIATES, Brain
+from ml_core.models.severity.measures import COVARIATES, BrainMeasures
 from ml_core.progress import Progress
 from ml_core.training.dataset import Dataset
 
 
 def compare_classifiers(
-    dataset: Dataset[Brain],
+    dataset: Dataset[BrainMeasures],
     fold_count: int,
     steps: int,
     seed: int,
@@ -55,7 +55,7 @@ def compare_classifiers(
     _draw(people, held_out, folder / "classifiers.png")
 
 
-def fitted_on(dataset: Dataset[Brain], seed: int, progress: Progress) -> Fitted:
+def fitted_on(dataset: Dataset[BrainMeasures], seed: int, progress: Progress) -> Fitted:
     brains = dataset.features
     fitted = fit_grader(every_name(brains), brains, dataset.people, None, seed, progress)
     if fitted is None:
@@ -93,7 +93,9 @@ def describe_reduction(fitted: Fitted, folder: Path) -> dict[str, Any]:
     } | components
 
 
-def _rows(protocol: str, people: People, logs: Floats, rows: Integers) -> Iterator[dict[str, Any]]:
+def _rows(
+    protocol: str, people: LabelledCohort, logs: Floats, rows: Integers
+) -> Iterator[dict[str, Any]]:
     """The classifiers' own decisions, as in the paper: not weighted by class."""
     for kind, own in zip(KINDS, logs, strict=True):
         predictions = Predictions(people, own, np.exp(own)).take(rows)
@@ -113,7 +115,7 @@ def _rows(protocol: str, people: People, logs: Floats, rows: Integers) -> Iterat
         yield row
 
 
-def _draw(people: People, logs: Floats, path: Path) -> None:
+def _draw(people: LabelledCohort, logs: Floats, path: Path) -> None:
     figure = Figure(figsize=(6.5 * len(KINDS), 10), layout="constrained")
     for (above, below), kind, own in zip(
         figure.subplots(2, len(KINDS)).T, KINDS, logs, strict=True

@@ -8,11 +8,11 @@ import numpy as np
 
 from ml_core.evaluation import splits
 from ml_core.evaluation.metrics import point_summary
-from ml_core.io.morphometry_names import NWBV
-from ml_core.io.morphometry_table import visits_of
+from ml_core.io.morphometry.names import NWBV
+from ml_core.io.morphometry.table import visits_of
 from ml_core.models.severity.estimator import Severity
-from ml_core.models.severity.figures import CORRELATION
-from ml_core.models.severity.measures import Brain
+from ml_core.models.severity.measures import BrainMeasures
+from ml_core.models.severity.metrics import CORRELATION
 from ml_core.progress import Progress
 from ml_core.training.cross_validation import cross_validate
 from ml_core.training.dataset import Dataset
@@ -20,8 +20,12 @@ from ml_core.training.dataset import Dataset
 _KEPT = ("n", "balanced_accuracy", "auc", "calibration_error")
 
 
-def judged(
-    estimator: Severity, dataset: Dataset[Brain], fold_count: int, repeats: int, progress: Progress
+def cross_validate_recipe(
+    estimator: Severity,
+    dataset: Dataset[BrainMeasures],
+    fold_count: int,
+    repeats: int,
+    progress: Progress,
 ) -> Iterator[dict[str, Any]]:
     """A row for each drawing of the folds."""
     regional = np.flatnonzero([set(brain.inputs) != {NWBV} for brain in dataset.features])
@@ -39,11 +43,11 @@ def judged(
         yield row
 
 
-def has_visits(dataset: Dataset[Brain]) -> bool:
+def has_visits(dataset: Dataset[BrainMeasures]) -> bool:
     return len(set(visits_of(dataset.people.table))) > 1
 
 
-def as_one_task(dataset: Dataset[Brain]) -> Dataset[Brain]:
+def as_one_task(dataset: Dataset[BrainMeasures]) -> Dataset[BrainMeasures]:
     """Without its visits and CDR, rMTFL is a plain lasso on the pooled rows."""
     table = dataset.people.table.filter(["subject", "age", "mmse"])
     return replace(dataset, people=replace(dataset.people, table=table))

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.evaluation.metrics import Predictions, point_summary
-from ml_core.evaluation.people import People
-from ml_core.io.morphometry_names import HEAD_SIZE
+from ml_core.io.morphometry.names import HEAD_SIZE
 from ml_core.models.result import Status
-from ml_core.models.severity import figures
+from ml_core.models.severity import metrics
 from ml_core.models.severity.estimator import Severity
-from ml_core.models.severity.measures import OLDER_AGE, PORTABLE, Brain, with_sides_added
+from ml_core.models.severity.measures import OLDER_AGE, PORTABLE, BrainMeasures, with_sides_added
 from ml_core.models.severity.scale import band_of
 from ml_core.models.stored import Model
 from ml_core.training.dataset import Dataset
@@ -40,14 +40,14 @@ def grades(model: Model, people: Sequence[Morphometry]) -> dict[str, Any]:
     }
 
 
-def on_other_cohort(estimator: Severity, dataset: Dataset[Brain]) -> dict[str, Any]:
+def on_other_cohort(estimator: Severity, dataset: Dataset[BrainMeasures]) -> dict[str, Any]:
     """For a cohort with scores, in the fitted estimator's own bands."""
     people, classes = dataset.people, estimator.classes_
-    people = People(people.table, band_of(people.numbers("mmse"), classes), classes)
+    people = LabelledCohort(people.table, band_of(people.numbers("mmse"), classes), classes)
     scores = estimator.scores(dataset.features)
     probabilities = special.softmax(scores + estimator.log_shares_, axis=1)
     found = point_summary(Predictions(people, scores, probabilities))
-    return found | figures.mmse_figures(people, estimator.held_out_values(dataset.features))
+    return found | metrics.mmse_figures(people, estimator.held_out_values(dataset.features))
 
 
 def version_shift(trained: Sequence[Morphometry], others: Sequence[Morphometry]) -> pd.DataFrame:

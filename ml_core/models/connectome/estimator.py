@@ -6,26 +6,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from ml_core.arrays import Floats
-from ml_core.evaluation.people import People
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.findings import InputError
-from ml_core.models.choosing import Chosen
-from ml_core.models.connections import ConnectionModel, Connections
-from ml_core.models.connectome.tangent import TangentSpace
-from ml_core.models.contract import Learned
-from ml_core.models.controls import mean_where_known
+from ml_core.models.contract import FittedState
+from ml_core.models.linear.connections import ConnectionModel, Connections
+from ml_core.models.linear.controls import weighted_nanmean
+from ml_core.models.linear.tangent import TangentSpace
 from ml_core.models.screening import usable_series
+from ml_core.models.search import Chosen
 from ml_core.progress import Progress
 from ml_core.signals.connectivity import UPPER_REGIONS, correlations, from_edges
 from ml_core.subject import Subject
 
 
 @dataclass(frozen=True, eq=False)
-class Run(Connections):
+class RunCorrelations(Connections):
     correlations: Mapping[bool, Floats]  # by whether the volumes were evened
 
 
 @dataclass(eq=False)
-class Connectome(ConnectionModel[Run]):
+class Connectome(ConnectionModel[RunCorrelations]):
     name = "connectome"
     reading = ("evened", "shrinkage")
     searched = (*reading, *ConnectionModel.searched)
@@ -50,31 +50,33 @@ class Connectome(ConnectionModel[Run]):
     def nodes(self) -> Sequence[int]:
         return UPPER_REGIONS
 
-    def features(self, subject: Subject, progress: Progress) -> Run:
+    def features(self, subject: Subject, progress: Progress) -> RunCorrelations:
         series = usable_series(subject, needs_tr=False)
         found = {
             evened: correlations(series, self.nodes, evened=evened).astype(np.float32)
             for evened in (False, True)
         }
-        return Run(found[True], subject.age, found)
+        return RunCorrelations(found[True], subject.age, found)
 
-    def adopt(self, chosen: Chosen, runs: Sequence[Run], people: People) -> None:
+    def adopt(
+        self, chosen: Chosen, runs: Sequence[RunCorrelations], people: LabelledCohort
+    ) -> None:
         super().adopt(chosen, runs, people)
         matrices = np.array([run.correlations[chosen["evened"]] for run in runs])
-        mean = np.nan_to_num(mean_where_known(matrices, people.weights))
+        mean = np.nan_to_num(weighted_nanmean(matrices, people.weights))
         np.fill_diagonal(mean, 1)
         self.space_ = TangentSpace(mean, chosen["shrinkage"])
 
-    def vector(self, run: Run) -> Floats:
+    def vector(self, run: RunCorrelations) -> Floats:
         return self.space_.vector(run.correlations[self.chosen_["evened"]])
 
     def by_connection(self, contributions: Floats) -> Floats:
         return from_edges(contributions)
 
-    def learned(self) -> Learned:
+    def learned(self) -> FittedState:
         common = super().learned()
-        return Learned({**common.arrays, "reference": self.space_.reference}, common.facts)
+        return FittedState({**common.arrays, "reference": self.space_.reference}, common.facts)
 
-    def restore(self, learned: Learned) -> None:
+    def restore(self, learned: FittedState) -> None:
         super().restore(learned)
         self.space_ = TangentSpace(learned.arrays["reference"], self.chosen_["shrinkage"])

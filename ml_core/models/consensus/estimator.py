@@ -9,14 +9,14 @@ import numpy as np
 from scipy import optimize, special
 
 from ml_core.arrays import Floats, Integers
-from ml_core.evaluation.people import People
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.findings import Finding, warning
-from ml_core.models.connections import AUTISM_LIMITS, agreement_between_runs
-from ml_core.models.consensus.opinions import CLASSES, Opinions
-from ml_core.models.contract import CannotJudge, Estimator, Learned
+from ml_core.models.consensus.members import CLASSES, MemberLogOdds
+from ml_core.models.contract import CannotJudge, Estimator, FittedState
+from ml_core.models.linear.connections import AUTISM_LIMITS, agreement_between_runs
+from ml_core.models.linear.ridge import as_two_classes
 from ml_core.models.registry import MODELS
 from ml_core.models.result import CLASS_TITLES, Evidence, Status
-from ml_core.models.ridge import as_two_classes
 from ml_core.models.summary import percent
 from ml_core.progress import Progress
 from ml_core.subject import Subject
@@ -30,7 +30,7 @@ _PENALTY = 10.0  # in people: shares the weight between members that say much th
 
 
 @dataclass(eq=False)
-class Consensus(Estimator[Opinions]):
+class Consensus(Estimator[MemberLogOdds]):
     name = "consensus"
     label_column = "diagnosis"
     class_order = CLASSES
@@ -50,10 +50,12 @@ class Consensus(Estimator[Opinions]):
             "choice of members has weights of its own, for when one gives no answer."
         )
 
-    def features(self, subject: Subject, progress: Progress) -> Opinions:
+    def features(self, subject: Subject, progress: Progress) -> MemberLogOdds:
         raise TypeError("The consensus reads its members' results: run it through `classify`.")
 
-    def fit(self, features: Sequence[Opinions], people: People, progress: Progress) -> None:
+    def fit(
+        self, features: Sequence[MemberLogOdds], people: LabelledCohort, progress: Progress
+    ) -> None:
         from sklearn.metrics import roc_auc_score
 
         log_odds = np.array([each.log_odds for each in features])
@@ -68,16 +70,16 @@ class Consensus(Estimator[Opinions]):
                 combined = opinions @ self.weights_[index, panel]
                 self.aucs_[index] = roc_auc_score(labels, combined, sample_weight=weights)
 
-    def scores(self, features: Sequence[Opinions]) -> Floats:
+    def scores(self, features: Sequence[MemberLogOdds]) -> Floats:
         return as_two_classes(self._combined(np.array([each.log_odds for each in features])))
 
-    def learned(self) -> Learned:
-        return Learned({"weights": self.weights_, "aucs": self.aucs_}, {})
+    def learned(self) -> FittedState:
+        return FittedState({"weights": self.weights_, "aucs": self.aucs_}, {})
 
-    def restore(self, learned: Learned) -> None:
+    def restore(self, learned: FittedState) -> None:
         self.weights_, self.aucs_ = learned.arrays["weights"], learned.arrays["aucs"]
 
-    def screen(self, subject: Subject, features: Opinions) -> tuple[Finding, ...]:
+    def screen(self, subject: Subject, features: MemberLogOdds) -> tuple[Finding, ...]:
         results = dict(zip(_TITLES, features.results.values(), strict=True))
         silent = {title: each for title, each in results.items() if each.status is not Status.OK}
         if len(silent) == len(results):
@@ -97,7 +99,7 @@ class Consensus(Estimator[Opinions]):
         doubts = [finding for each in results.values() for finding in each.findings]
         return tuple(dict.fromkeys(absences + doubts))
 
-    def evidence(self, subject: Subject, features: Opinions, progress: Progress) -> Evidence:
+    def evidence(self, subject: Subject, features: MemberLogOdds, progress: Progress) -> Evidence:
         weights = self.weights_[_panel_of(features.log_odds)]
         notes = [
             f"{title} says {CLASS_TITLES[each.label]} ({percent(each.probabilities[each.label])}); "
@@ -109,7 +111,7 @@ class Consensus(Estimator[Opinions]):
         connections = _connections([each.evidence for each in features.results.values()], weights)
         return replace(connections, member_labels=labels, notes=tuple(notes))
 
-    def held_out_values(self, features: Sequence[Opinions]) -> dict[str, Floats]:
+    def held_out_values(self, features: Sequence[MemberLogOdds]) -> dict[str, Floats]:
         log_odds = np.array([each.log_odds for each in features])
         values = {
             "score": self._combined(log_odds),
@@ -120,7 +122,9 @@ class Consensus(Estimator[Opinions]):
             values[f"score_without_{name}"] = self._combined(np.where(is_absent, np.nan, log_odds))
         return values
 
-    def further_figures(self, people: People, values: Mapping[str, Floats]) -> dict[str, float]:
+    def further_figures(
+        self, people: LabelledCohort, values: Mapping[str, Floats]
+    ) -> dict[str, float]:
         from sklearn.metrics import roc_auc_score
 
         def auc(scores: Floats) -> float:

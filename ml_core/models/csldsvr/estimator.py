@@ -11,25 +11,75 @@ import numpy as np
 from scipy import special
 
 from ml_core.arrays import Floats
-from ml_core.evaluation.people import People
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.findings import Finding, InputError
-from ml_core.models.ages import age_terms, ages_vary, log_ages, span_of, unit_rows, usual_for_age
-from ml_core.models.choosing import Chosen, stepwise
-from ml_core.models.connections import DESIGNED_ON_ABIDE
-from ml_core.models.contract import Estimator, Learned
-from ml_core.models.controls import Controls, mean_where_known
-from ml_core.models.csldsvr.edges import Edges
+from ml_core.models.contract import Estimator, FittedState
 from ml_core.models.csldsvr.enhancement import Enhancer
 from ml_core.models.csldsvr.measures import DISTANCES, distances
-from ml_core.models.csldsvr.regression import KERNELS, Choice, Kernel, Problem, to_distributions
+from ml_core.models.csldsvr.regression import (
+    KERNELS,
+    Kernel,
+    KernelSvrSolver,
+    SvrParams,
+    to_distributions,
+)
+from ml_core.models.linear.ages import (
+    age_terms,
+    ages_vary,
+    fit_age_norms,
+    log_ages,
+    span_of,
+    unit_rows,
+)
+from ml_core.models.linear.connections import DESIGNED_ON_ABIDE
+from ml_core.models.linear.controls import Controls, weighted_nanmean
+from ml_core.models.linear.tangent import TangentSpace
 from ml_core.models.result import CLASS_TITLES, Evidence
 from ml_core.models.screening import usable_series
+from ml_core.models.search import Chosen, coordinate_search
 from ml_core.progress import Progress
-from ml_core.signals.connectivity import UPPER_REGIONS, from_edges, over_atlas
+from ml_core.signals.connectivity import (
+    UPPER_REGIONS,
+    correlations,
+    fisher_z,
+    from_edges,
+    over_atlas,
+    to_edges,
+)
 from ml_core.subject import Subject
+from ml_core.values import RegionalSeries
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+class Edges:
+    """A value for each pair of `UPPER_REGIONS`; NaN where one was not covered."""
+
+    def __init__(self, series: RegionalSeries, age: float | None) -> None:
+        self.age = age
+        self._matrices = {
+            evened: correlations(series, UPPER_REGIONS, evened=evened).astype(np.float32)
+            for evened in (False, True)
+        }
+        self._forms: dict[tuple[bool, float], Floats] = {}
+
+    @property
+    def correlations(self) -> Floats:
+        """What a person is shown."""
+        return to_edges(self._matrices[False])
+
+    def read(self, evened: bool, shrinkage: float) -> Floats:
+        """The logarithm of the shrunk matrix or, at 1, Fisher's z. Kept, since folds share it."""
+        if (evened, shrinkage) not in self._forms:
+            matrix = self._matrices[evened]
+            self._forms[evened, shrinkage] = (
+                TangentSpace(np.eye(len(matrix)), shrinkage).vector(matrix)
+                if shrinkage < 1
+                else fisher_z(to_edges(matrix))
+            )
+        return self._forms[evened, shrinkage]
+
 
 _ARRAYS = ("ages", "usual", "support", "coefficients", "bias")
 
@@ -108,22 +158,22 @@ class Csldsvr(Estimator[Edges]):
             for subtype, diagnosis in zip(subtypes, diagnoses, strict=True)
         ]
 
-    def grid(self) -> list[Choice]:
+    def grid(self) -> list[SvrParams]:
         kernels = [
             Kernel(kind, width)
             for kind in self.kernels
             for width in (self.widths if kind == "gaussian" else (0.0,))
         ]
-        return [Choice(*each) for each in product(kernels, self.penalties, self.epsilons)]
+        return [SvrParams(*each) for each in product(kernels, self.penalties, self.epsilons)]
 
     def features(self, subject: Subject, progress: Progress) -> Edges:
         return Edges(usable_series(subject, needs_tr=False), subject.age)
 
-    def fit(self, features: Sequence[Edges], people: People, progress: Progress) -> None:
+    def fit(self, features: Sequence[Edges], people: LabelledCohort, progress: Progress) -> None:
         """First what is read, by how well it ranks people; then the grid, by its decisions."""
         self.classes_ = people.classes
         self.controls_ = Controls.of(np.array([each.correlations for each in features]), people)
-        linear = Choice(Kernel("linear"), self.penalties[0], self.epsilons[0])
+        linear = SvrParams(Kernel("linear"), self.penalties[0], self.epsilons[0])
         candidates = self.candidates
         if not ages_vary(np.array([each.age for each in features], float)):
             candidates["age_share"] = (0.0,)
@@ -132,7 +182,7 @@ class Csldsvr(Estimator[Edges]):
             self.chosen_ = trial
             return self.problem(features, people).ranking(linear)
 
-        self.chosen_ = stepwise(candidates, ranking, progress.part(0, 0.6))
+        self.chosen_ = coordinate_search(candidates, ranking, progress.part(0, 0.6))
         problem = self.problem(features, people)
         self.choice_ = problem.best(self.grid(), progress.part(0.6, 1))
         self.coefficients_, self.bias_ = problem.solve(self.choice_, np.arange(len(people)))
@@ -141,21 +191,21 @@ class Csldsvr(Estimator[Edges]):
             self.support_ = self.coefficients_.T @ self.support_
             self.coefficients_ = np.eye(len(self.bias_))
 
-    def problem(self, features: Sequence[Edges], people: People) -> Problem:
+    def problem(self, features: Sequence[Edges], people: LabelledCohort) -> KernelSvrSolver:
         """Centring and label enhancement, under the settings in `chosen_`."""
         self.ages_ = span_of(self._ages(features))
-        self.usual_ = usual_for_age(self._read(features), self._terms(features), people.weights)
+        self.norms_ = fit_age_norms(self._read(features), self._terms(features), people.weights)
         vectors = self.vectors(features)
         self.enhancer_ = Enhancer.fit(vectors, people.labels, len(people.classes), self.seed)
         distributions = self.enhancer_.distributions(vectors, people.labels)
         dots = (vectors @ vectors.T).astype(float)
         offsets = self.chosen_["site_offsets"]
-        return Problem(dots, distributions, people, self.cost_sensitive, offsets, self.seed)
+        return KernelSvrSolver(dots, distributions, people, self.cost_sensitive, offsets, self.seed)
 
     def vectors(self, features: Sequence[Edges]) -> Floats:
         """Deviations from the usual, then those times the age if it is read; of length one."""
         terms, share = self._terms(features), self.chosen_["age_share"]
-        deviations = unit_rows(self._read(features) - terms @ self.usual_)
+        deviations = unit_rows(self._read(features) - terms @ self.norms_)
         if not share:
             return deviations
         return unit_rows(np.hstack([deviations, share**0.5 * terms[:, 1:] * deviations]))
@@ -187,7 +237,9 @@ class Csldsvr(Estimator[Edges]):
             degrees[name] = predicted[:, label]
         return {f"degree_{name}": each for name, each in degrees.items()} | {"distances": found}
 
-    def further_figures(self, people: People, values: Mapping[str, Floats]) -> dict[str, float]:
+    def further_figures(
+        self, people: LabelledCohort, values: Mapping[str, Floats]
+    ) -> dict[str, float]:
         """The record's AUC is a mean over classes, which would hide a pair that is at chance."""
         from sklearn.metrics import roc_auc_score
 
@@ -203,7 +255,7 @@ class Csldsvr(Estimator[Edges]):
                 figures[f"AUC, {name} against {against}"] = float(auc)
         order = np.array([self.class_order.index(name) for name in people.classes])
         found = values["distances"][np.arange(len(people)), order[people.labels]]
-        means = zip(DISTANCES, mean_where_known(found, people.weights).tolist(), strict=True)
+        means = zip(DISTANCES, weighted_nanmean(found, people.weights).tolist(), strict=True)
         return figures | {f"Label distribution, {name}": mean for name, mean in means}
 
     def screen(self, subject: Subject, features: Edges) -> tuple[Finding, ...]:
@@ -216,7 +268,7 @@ class Csldsvr(Estimator[Edges]):
         away_from_first = np.r_[-1, special.softmax(scores[1:])]
         slopes = self.choice_.kernel.slope(self.support_ @ vector)
         pull = (slopes * (self.coefficients_ @ away_from_first)) @ self.support_
-        by_edge = (vector * pull).reshape(-1, self.usual_.shape[1]).sum(axis=0)
+        by_edge = (vector * pull).reshape(-1, self.norms_.shape[1]).sum(axis=0)
         weights = over_atlas(from_edges(by_edge), UPPER_REGIONS, unused=0.0)
         degrees = zip(self.classes_, to_distributions(scores), strict=True)
         described = ", ".join(f"{CLASS_TITLES[name]} {degree:.2f}" for name, degree in degrees)
@@ -231,17 +283,18 @@ class Csldsvr(Estimator[Edges]):
             notes=tuple(notes),
         )
 
-    def learned(self) -> Learned:
-        arrays = {name: getattr(self, f"{name}_") for name in _ARRAYS} | asdict(self.enhancer_)
+    def learned(self) -> FittedState:
+        fitted = self.ages_, self.norms_, self.support_, self.coefficients_, self.bias_
+        arrays = dict(zip(_ARRAYS, fitted, strict=True)) | asdict(self.enhancer_)
         facts = {"classes": self.classes_} | asdict(self.choice_)
-        return Learned(arrays | self.controls_.arrays(), facts)
+        return FittedState(arrays | self.controls_.arrays(), facts)
 
-    def restore(self, learned: Learned) -> None:
+    def restore(self, learned: FittedState) -> None:
         arrays, facts = learned.arrays, learned.facts
-        self.ages_, self.usual_, self.support_, self.coefficients_, self.bias_ = (
+        self.ages_, self.norms_, self.support_, self.coefficients_, self.bias_ = (
             arrays[name] for name in _ARRAYS
         )
         self.enhancer_ = Enhancer(*(arrays[field.name] for field in fields(Enhancer)))
         self.controls_ = Controls.from_arrays(arrays)
         self.classes_ = tuple(facts["classes"])
-        self.choice_ = Choice(Kernel(**facts["kernel"]), facts["penalty"], facts["epsilon"])
+        self.choice_ = SvrParams(Kernel(**facts["kernel"]), facts["penalty"], facts["epsilon"])

@@ -1,4 +1,4 @@
-"""Kernel regression on label distributions, and the search of its grid inside a training set."""
+"""Multi-output support vector regression on label distributions, and the search of its grid."""
 
 from __future__ import annotations
 
@@ -8,16 +8,39 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
 from ml_core.arrays import Floats, Integers
-from ml_core.evaluation.people import People
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.models.csldsvr.measures import rates
-from ml_core.models.csldsvr.solver import solve
 from ml_core.progress import Progress
 
 if TYPE_CHECKING:
     from ml_core.evaluation.splits import Fold
+
+_MAX_ITERATIONS = 1000
+
+
+def solve(
+    kernel: Floats, targets: Floats, costs: Floats, epsilon: float, tolerance: float = 1e-3
+) -> tuple[Floats, Floats]:
+    """The coefficients and bias that minimise ½‖w‖² + Σ costᵢ·max(0, ‖residualᵢ‖ - ε)².
+
+    At the minimum, residualᵢ = (1/(2·costᵢ) + ε/‖coefficientsᵢ‖)·coefficientsᵢ, which gives the
+    next weights. Weights taken from the residuals instead stall when costs are high.
+    """
+    sides = np.column_stack([targets, np.ones(len(targets))])
+    coefficients, slack = np.zeros(targets.shape), 0.5 / costs
+    for _ in range(_MAX_ITERATIONS):
+        factor = linalg.cho_factor(kernel + np.diag(slack), overwrite_a=True, check_finite=False)
+        solved = linalg.cho_solve(factor, sides, check_finite=False)
+        bias = solved[:, :-1].sum(axis=0) / solved[:, -1].sum()
+        previous, coefficients = coefficients, solved[:, :-1] - solved[:, -1:] * bias
+        if np.linalg.norm(coefficients - previous) <= tolerance * np.linalg.norm(coefficients):
+            break
+        slack = 0.5 / costs + epsilon / np.maximum(np.linalg.norm(coefficients, axis=1), 1e-12)
+    return coefficients, bias
+
 
 KERNELS = ("linear", "polynomial", "gaussian")
 _DEGREE = 2
@@ -46,24 +69,24 @@ class Kernel:
 
 
 @dataclass(frozen=True)
-class Choice:
+class SvrParams:
     kernel: Kernel
     penalty: float  # the paper's C
     epsilon: float
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class KernelSvrSolver:
     """A training set, as the dot products between its rows."""
 
     dots: Floats
     distributions: Floats
-    people: People
+    people: LabelledCohort
     cost_sensitive: bool
     site_offsets: bool
     seed: int
 
-    def solve(self, choice: Choice, rows: Integers) -> tuple[Floats, Floats]:
+    def solve(self, choice: SvrParams, rows: Integers) -> tuple[Floats, Floats]:
         """The coefficients of these rows, and the bias."""
         kernel = choice.kernel(self.dots[np.ix_(rows, rows)])
         if self.site_offsets:
@@ -76,7 +99,7 @@ class Problem:
         targets = special.logit(self.distributions[rows])
         return solve(kernel, targets, choice.penalty * costs, choice.epsilon)
 
-    def best(self, grid: Sequence[Choice], progress: Progress) -> Choice:
+    def best(self, grid: Sequence[SvrParams], progress: Progress) -> SvrParams:
         """The highest sum of accuracy and mean class rate, on folds of these people alone."""
         if len(grid) == 1:
             return grid[0]
@@ -86,7 +109,7 @@ class Problem:
         ]
         return grid[int(np.argmax(merits))]
 
-    def ranking(self, choice: Choice) -> float:
+    def ranking(self, choice: SvrParams) -> float:
         """The AUC on such folds of each class against the rest, weighed by the classes' sizes."""
         from sklearn.metrics import roc_auc_score
 
@@ -95,7 +118,7 @@ class Problem:
         degrees = to_distributions(self._held_out(choice))[:, present]
         return float(roc_auc_score(truth, degrees, average="weighted", sample_weight=self.weights))
 
-    def _held_out(self, choice: Choice) -> Floats:
+    def _held_out(self, choice: SvrParams) -> Floats:
         scores = np.zeros(self.distributions.shape)
         for fold in self.folds:
             coefficients, bias = self.solve(choice, fold.train)
@@ -105,7 +128,7 @@ class Problem:
 
     @cached_property
     def folds(self) -> list[Fold]:
-        from ml_core.evaluation import splits  # brings scikit-learn, which answering does not need
+        from ml_core.evaluation import splits
 
         return splits.for_calibration(self.people, _INNER_FOLDS, self.seed)[0]
 

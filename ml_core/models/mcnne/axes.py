@@ -1,4 +1,4 @@
-"""The three axes' mixtures together: their training, and their fused opinion of images."""
+"""The three axes' mixtures: their training, and their Bayes fusion (equations 8 to 10)."""
 
 import copy
 from collections.abc import Mapping
@@ -8,12 +8,33 @@ import numpy as np
 import torch
 
 from ml_core.arrays import Floats, Integers
-from ml_core.evaluation.people import People
-from ml_core.models.mcnne import fusion, training
+from ml_core.evaluation.labelled import LabelledCohort
+from ml_core.models.mcnne import training
 from ml_core.models.mcnne.grid import IMAGE_SHAPES
 from ml_core.models.mcnne.network import CLASS_COUNT, Mixture
 from ml_core.models.mcnne.settings import Settings
 from ml_core.progress import SILENT, Progress
+
+
+def votes(probabilities: Floats) -> Floats:
+    """One for the most probable class, zero for the other."""
+    return np.asarray(np.eye(probabilities.shape[-1])[probabilities.argmax(axis=-1)])
+
+
+def label_matrices(probabilities: Floats, labels: Integers, weights: Floats) -> Floats:
+    """P(true class | vote) as [view, true, vote], from probabilities [view, row, class].
+
+    Every cell starts at one, so that no view can veto a class.
+    """
+    truth = np.eye(probabilities.shape[-1])[labels] * weights[:, None]
+    confusion = 1 + truth.T @ votes(probabilities)
+    return np.asarray(confusion / confusion.sum(axis=1, keepdims=True))
+
+
+def fused_scores(ballots: Floats, matrices: Floats) -> Floats:
+    """The log of equation 10, [row, class]. A ballot may be split between the classes."""
+    return np.asarray(np.log(ballots @ matrices.transpose(0, 2, 1)).sum(axis=0))
+
 
 Images = Mapping[str, Floats]  # by axis, [row, across, up]
 Mixtures = Mapping[str, Mixture]
@@ -28,7 +49,7 @@ class Axes:
     def opinions(self, images: Images) -> tuple[Floats, Floats]:
         """Class probabilities [axis, row, class] and gate weights [axis, row, expert]."""
         opinions = []
-        with training.exact():
+        with training.full_precision():
             for axis, mixture in self.mixtures.items():
                 maps = training.convolve(mixture, training.on_device(images[axis]), SILENT)
                 opinions.append([part.cpu().numpy() for part in mixture.opinion(maps)])
@@ -36,15 +57,15 @@ class Axes:
         return np.array(probabilities), np.array(gates)
 
     def fused(self, probabilities: Floats, *, soft: bool) -> Floats:
-        ballots = probabilities if soft else fusion.votes(probabilities)
-        return fusion.fused_scores(ballots, self.label_matrices)
+        ballots = probabilities if soft else votes(probabilities)
+        return fused_scores(ballots, self.label_matrices)
 
     def slopes(self, images: Images) -> Floats:
         """How the softly fused log odds of autism change with each pixel, [row, pixel]."""
         inputs = [training.on_device(images[axis]).requires_grad_() for axis in self.mixtures]
         tables = training.on_device(self.label_matrices)
         odds = []
-        with training.exact():
+        with training.full_precision():
             for mixture, image, table in zip(self.mixtures.values(), inputs, tables, strict=True):
                 support = mixture.opinion(mixture.convolve(image))[0] @ table.T
                 odds.append(support.log().diff())
@@ -64,7 +85,7 @@ def fine_tune(
     settings: Settings,
     pretrained: Mixtures,
     images: Images,
-    people: People,
+    people: LabelledCohort,
     seed: int,
     progress: Progress,
 ) -> tuple[Axes, Floats]:
@@ -72,7 +93,7 @@ def fine_tune(
 
     Also gives those folds' class probabilities, [axis, row, class].
     """
-    from ml_core.evaluation import splits  # brings scikit-learn, which answering does not need
+    from ml_core.evaluation import splits
 
     weights = people.weights / np.bincount(people.labels, people.weights)[people.labels]
     weights *= people.weights.sum() / CLASS_COUNT
@@ -96,7 +117,7 @@ def fine_tune(
                 with torch.no_grad():
                     opinion, _ = mixture.opinion(maps_of(training.on_device(fold.test)))
                 unseen[index, fold.test] = opinion.cpu().numpy()
-    return Axes(mixtures, fusion.label_matrices(unseen, people.labels, weights)), unseen
+    return Axes(mixtures, label_matrices(unseen, people.labels, weights)), unseen
 
 
 def _looked_up(maps: list[torch.Tensor]) -> training.MapsOf:

@@ -10,38 +10,37 @@ import numpy as np
 import torch
 
 from ml_core.arrays import Floats
-from ml_core.evaluation.people import People
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.findings import Finding, warning
-from ml_core.models.choosing import Chosen, stepwise
-from ml_core.models.connections import DESIGNED_ON_ABIDE, merit_of
-from ml_core.models.contract import CannotJudge, Estimator, Learned
+from ml_core.models.contract import CannotJudge, Estimator, FittedState
+from ml_core.models.linear.connections import DESIGNED_ON_ABIDE, search_objective
+from ml_core.models.linear.ridge import KernelRidgeSolver, RidgeParams
 from ml_core.models.mcnne import axes, training
 from ml_core.models.mcnne.grid import IMAGE_SHAPES, region_painter, split_images
 from ml_core.models.mcnne.settings import PAPER, READING, TRAINING, Settings
-from ml_core.models.mcnne.spectra import Reduction, Spectra, brain_signals
-from ml_core.models.mcnne.usual import Usual
+from ml_core.models.mcnne.spectra import Norms, Reduction, Spectra, brain_signals
 from ml_core.models.result import Evidence, Status
-from ml_core.models.ridge import Prior, Problem
 from ml_core.models.screening import usable_series
+from ml_core.models.search import Chosen, coordinate_search
 from ml_core.models.summary import percent
 from ml_core.progress import Progress
-from ml_core.regions import REGION_COUNT
+from ml_core.regions import AAL
 from ml_core.signals.connectivity import UPPER_REGIONS
 from ml_core.subject import Subject
 
 _PATH = (np.arange(6)[:, None] + 0.5) / 6  # from the usual brain to this one
 _RESCALED_SPREAD = 0.01
-_STAND_IN = Prior(penalty=4.0)
+_STAND_IN = RidgeParams(penalty=4.0)
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class RunSpectra:
     regions: Mapping[Reduction, Spectra]
     voxels: Mapping[Reduction, Spectra]  # empty unless they were read
 
 
 @dataclass(eq=False)
-class Mcnne(Settings, Estimator[Run]):
+class Mcnne(Settings, Estimator[RunSpectra]):
     name = "mcnne"
     label_column = "diagnosis"
     class_order = ("control", "asd")
@@ -60,7 +59,7 @@ class Mcnne(Settings, Estimator[Run]):
     def method(self) -> str:
         return self.describe(bool(self.voxel_level_))
 
-    def features(self, subject: Subject, progress: Progress) -> Run:
+    def features(self, subject: Subject, progress: Progress) -> RunSpectra:
         series = usable_series(subject)
         assert series.tr is not None
         if _is_rescaled(subject):
@@ -74,10 +73,10 @@ class Mcnne(Settings, Estimator[Run]):
             reason = "This model was trained on voxels: open the 4D scan, not its regional series."
             raise CannotJudge(reason, Status.NEEDS_INPUT)
         if subject.scan is None or not self.voxels or self.voxel_level_ is False:
-            return Run(regions, {})
+            return RunSpectra(regions, {})
         brain = brain_signals(subject.scan, series.tr, subject.confounds, progress.part(0, 0.5))
         turns = progress.part(0.5, 1).each(reductions, "Finding each voxel's peak")
-        return Run(regions, {each: each.of_voxels(*brain, series.tr) for each in turns})
+        return RunSpectra(regions, {each: each.of_voxels(*brain, series.tr) for each in turns})
 
     def _reductions(self) -> list[Reduction]:
         """Every candidate or, once fitted, the chosen one."""
@@ -86,11 +85,15 @@ class Mcnne(Settings, Estimator[Run]):
         readings = product(*(self.candidates[name] for name in READING))
         return [self.reduction(dict(zip(READING, each, strict=True))) for each in readings]
 
-    def fit(self, features: Sequence[Run], people: People, progress: Progress) -> None:
+    def fit(
+        self, features: Sequence[RunSpectra], people: LabelledCohort, progress: Progress
+    ) -> None:
         pretrained = self.pretrain(features, people, progress.part(0, 0.4))
         self.fine_tune(pretrained, features, people, progress.part(0.4, 1))
 
-    def pretrain(self, runs: Sequence[Run], people: People, progress: Progress) -> axes.Mixtures:
+    def pretrain(
+        self, runs: Sequence[RunSpectra], people: LabelledCohort, progress: Progress
+    ) -> axes.Mixtures:
         """The first half of `fit`: choose the images, and teach convolutions their time points."""
         self.voxel_level_ = all(run.voxels for run in runs)
         self._choose_reading(runs, people, progress.part(0, 0.3))
@@ -100,30 +103,38 @@ class Mcnne(Settings, Estimator[Run]):
         rows, times = np.divmod(pool[: self.pretraining_images], self.time_points)
         sample = [self._spectra(runs[r]).time_points[t] for r, t in zip(rows, times, strict=True)]
         images = self._images(np.nan_to_num(sample))
-        with training.repeatable(self.seed):
+        with training.seeded(self.seed):
             return axes.pretrain(self, images, people.labels[rows], progress.part(0.3, 1))
 
-    def _choose_reading(self, runs: Sequence[Run], people: People, progress: Progress) -> None:
+    def _choose_reading(
+        self, runs: Sequence[RunSpectra], people: LabelledCohort, progress: Progress
+    ) -> None:
         """By a linear stand-in, since a set of networks for every candidate would take hours."""
 
-        def merit(trial: Chosen) -> float:
+        def objective(trial: Chosen) -> float:
             self.chosen_ = {**self.chosen_, **trial}
             peaks = np.array([self._spectra(run).peaks for run in runs])
             if not self.voxel_level_:
                 peaks = peaks[:, region_painter(trial["view"]).sum(axis=0) > 0]
-            vectors = Usual.of(peaks).deviations(peaks)
-            problem = Problem(vectors, np.full(len(runs), np.nan), people, self.seed)
-            return merit_of(people, problem.held_out(_STAND_IN))
+            vectors = Norms.of(peaks).deviations(peaks)
+            problem = KernelRidgeSolver(vectors, np.full(len(runs), np.nan), people, self.seed)
+            return search_objective(people, problem.held_out(_STAND_IN))
 
-        chosen = stepwise({name: self.candidates[name] for name in READING}, merit, progress)
+        chosen = coordinate_search(
+            {name: self.candidates[name] for name in READING}, objective, progress
+        )
         self.chosen_ = {**self.chosen_, **chosen}
 
     def fine_tune(
-        self, pretrained: axes.Mixtures, runs: Sequence[Run], people: People, progress: Progress
+        self,
+        pretrained: axes.Mixtures,
+        runs: Sequence[RunSpectra],
+        people: LabelledCohort,
+        progress: Progress,
     ) -> None:
         """The second half of `fit`. Variants that read the same images can share the first."""
         self.voxel_level_ = all(run.voxels for run in runs)
-        self.usual_ = Usual.of(np.array([self._spectra(run).peaks for run in runs]))
+        self.norms_ = Norms.of(np.array([self._spectra(run).peaks for run in runs]))
         images = self._images(self._inputs(runs))
         candidates = {name: self.candidates[name] for name in TRAINING}
         fits = len(self.components) + len(self.epochs) - 1
@@ -132,45 +143,47 @@ class Mcnne(Settings, Estimator[Run]):
         @cache
         def trained(components: int, epochs: int) -> tuple[axes.Axes, Floats]:
             self.chosen_ = {**self.chosen_, "components": components, "epochs": epochs}
-            with training.repeatable(self.seed):
+            with training.seeded(self.seed):
                 return axes.fine_tune(self, pretrained, images, people, self.seed, next(parts))
 
-        def merit(trial: Chosen) -> float:
+        def objective(trial: Chosen) -> float:
             networks, unseen = trained(**trial)
             fused = networks.fused(unseen, soft=self.soft_votes)
-            return merit_of(people, np.diff(fused)[:, 0])
+            return search_objective(people, np.diff(fused)[:, 0])
 
-        chosen = stepwise(candidates, merit, progress.quiet, rounds=1)
+        chosen = coordinate_search(candidates, objective, progress.quiet, rounds=1)
         self.axes_, _ = trained(**chosen)
         self.chosen_ = {**self.chosen_, **chosen}
 
-    def scores(self, features: Sequence[Run]) -> Floats:
+    def scores(self, features: Sequence[RunSpectra]) -> Floats:
         probabilities, _ = self.axes_.opinions(self._images(self._inputs(features)))
         return self.axes_.fused(probabilities, soft=self.soft_votes)
 
-    def held_out_values(self, features: Sequence[Run]) -> dict[str, Floats]:
+    def held_out_values(self, features: Sequence[RunSpectra]) -> dict[str, Floats]:
         """Each axis's own probability of autism, and how unusual the person is."""
         probabilities, _ = self.axes_.opinions(self._images(self._inputs(features)))
-        unusual = [self.usual_.strangeness(self._spectra(run).peaks) for run in features]
+        unusual = [self.norms_.outlier_score(self._spectra(run).peaks) for run in features]
         by_axis = zip(IMAGE_SHAPES, probabilities[..., 1], strict=True)
         return {f"{axis}_asd": each for axis, each in by_axis} | {"strangeness": np.array(unusual)}
 
-    def further_figures(self, people: People, values: Mapping[str, Floats]) -> dict[str, float]:
-        near = values["strangeness"] <= Usual.TOO_STRANGE
+    def further_figures(
+        self, people: LabelledCohort, values: Mapping[str, Floats]
+    ) -> dict[str, float]:
+        near = values["strangeness"] <= Norms.OUTLIER_LIMIT
         return {"Share of rows near enough to the training data": float(near.mean())}
 
-    def screen(self, subject: Subject, features: Run) -> tuple[Finding, ...]:
-        strangeness = self.usual_.strangeness(self._spectra(features).peaks)
-        if not strangeness <= Usual.TOO_STRANGE:
+    def screen(self, subject: Subject, features: RunSpectra) -> tuple[Finding, ...]:
+        outlier_score = self.norms_.outlier_score(self._spectra(features).peaks)
+        if not outlier_score <= Norms.OUTLIER_LIMIT:
             raise CannotJudge(
                 "The strength of the signal across the brain is far from that of any training scan."
             )
-        if strangeness > 1:
+        if outlier_score > 1:
             message = "The strength of the signal across the brain is unlike most training scans."
             return (warning("unusual_amplitudes", message),)
         return ()
 
-    def evidence(self, subject: Subject, features: Run, progress: Progress) -> Evidence:
+    def evidence(self, subject: Subject, features: RunSpectra, progress: Progress) -> Evidence:
         inputs = self._inputs([features])
         images = self._images(inputs)
         probabilities, gates = self.axes_.opinions(images)
@@ -188,29 +201,29 @@ class Mcnne(Settings, Estimator[Run]):
 
     def _region_weights(self, inputs: Floats) -> Floats:
         """Integrated gradients: shares of the score's distance from the usual brain's."""
-        change = inputs - self.usual_.mean
-        slopes = self.axes_.slopes(self._images(self.usual_.mean + _PATH * change)).mean(axis=0)
+        change = inputs - self.norms_.mean
+        slopes = self.axes_.slopes(self._images(self.norms_.mean + _PATH * change)).mean(axis=0)
         regions = region_painter(self.chosen_["view"]).T
-        weights = np.zeros(REGION_COUNT)
+        weights = np.zeros(AAL.count)
         weights[list(UPPER_REGIONS)] = (
             regions @ (slopes * change) if self.voxel_level_ else regions @ slopes * change
         )
         return weights
 
-    def learned(self) -> Learned:
+    def learned(self) -> FittedState:
         arrays = {
             f"{axis}.{name}": tensor.cpu().numpy()
             for axis, mixture in self.axes_.mixtures.items()
             for name, tensor in mixture.state_dict().items()
         }
-        arrays |= {"mean": self.usual_.mean, "spread": self.usual_.spread}
+        arrays |= {"mean": self.norms_.mean, "spread": self.norms_.spread}
         arrays["label_matrices"] = self.axes_.label_matrices
-        return Learned(arrays, {"voxel_level": self.voxel_level_, "limit": self.usual_.limit})
+        return FittedState(arrays, {"voxel_level": self.voxel_level_, "limit": self.norms_.limit})
 
-    def restore(self, learned: Learned) -> None:
+    def restore(self, learned: FittedState) -> None:
         arrays = learned.arrays
         self.voxel_level_ = learned.facts["voxel_level"]
-        self.usual_ = Usual(arrays["mean"], arrays["spread"], learned.facts["limit"])
+        self.norms_ = Norms(arrays["mean"], arrays["spread"], learned.facts["limit"])
         mixtures = {axis: self.new_mixture(axis) for axis in IMAGE_SHAPES}
         for axis, mixture in mixtures.items():
             mixture.load_state_dict(
@@ -218,11 +231,11 @@ class Mcnne(Settings, Estimator[Run]):
             )
         self.axes_ = axes.Axes(mixtures, arrays["label_matrices"])
 
-    def _spectra(self, run: Run) -> Spectra:
+    def _spectra(self, run: RunSpectra) -> Spectra:
         return (run.voxels if self.voxel_level_ else run.regions)[self.reduction(self.chosen_)]
 
-    def _inputs(self, runs: Sequence[Run]) -> Floats:
-        return self.usual_.tamed(np.array([self._spectra(run).peaks for run in runs]))
+    def _inputs(self, runs: Sequence[RunSpectra]) -> Floats:
+        return self.norms_.winsorise(np.array([self._spectra(run).peaks for run in runs]))
 
     def _images(self, inputs: Floats) -> dict[str, Floats]:
         inputs = inputs.astype(np.float32)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ml_core.arrays import Floats, Integers
-from ml_core.signals import atlas
+from ml_core.regions import AAL
 from ml_core.signals.connectivity import UPPER_REGIONS
 
 GRID_SHAPE = (79, 95, 68)
@@ -37,7 +37,7 @@ def region_painter(view: str) -> sparse.csr_array:
     """The `painter` whose sources are `UPPER_REGIONS`."""
     source_of = np.zeros(256, dtype=int)
     source_of[np.add(UPPER_REGIONS, 1)] = np.arange(len(UPPER_REGIONS)) + 1
-    return painter(source_of[atlas.labels_on(GRID_SHAPE, GRID_AFFINE)], len(UPPER_REGIONS), view)
+    return painter(source_of[AAL.labels_on(GRID_SHAPE, GRID_AFFINE)], len(UPPER_REGIONS), view)
 
 
 def split_images(pixels: Floats) -> dict[str, Floats]:

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from ml_core.device import device
 from ml_core.findings import InputError
-from ml_core.models.choosing import Chosen, Searching
-from ml_core.models.device import device
 from ml_core.models.mcnne.grid import IMAGE_SHAPES, VIEWS
 from ml_core.models.mcnne.network import HIDDEN_UNITS, Mixture
 from ml_core.models.mcnne.spectra import PEAKS, Reduction
 from ml_core.models.mcnne.training import PUBLISHED_RATES, Schedule
+from ml_core.models.search import Chosen, SettingsSearch
 
 PAPER: dict[str, Any] = {
     "view": ("middle",),
@@ -34,7 +34,7 @@ _PRETRAINING_BATCH = 30
 
 
 @dataclass(eq=False)
-class Settings(Searching):
+class Settings(SettingsSearch):
     """The defaults are the shipped recipe. `READING` and `TRAINING` hold candidates."""
 
     searched = READING + TRAINING

@@ -1,15 +1,16 @@
-"""From a run to what the networks read: spectral peaks, and a sample of single time points."""
+"""What the networks read: a run's spectral peaks and time points, and the cohort's norms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 from scipy import fft, ndimage
 
 from ml_core.arrays import Floats, Integers
+from ml_core.grids import sample_nearest
 from ml_core.models.mcnne.grid import GRID_AFFINE, GRID_SHAPE, painter
 from ml_core.progress import Progress
-from ml_core.quality.alignment import template_brain
-from ml_core.signals import atlas
+from ml_core.quality.masks import template_brain
 from ml_core.signals.cleaning import clean
 from ml_core.signals.regional import tissue_signals
 from ml_core.values import Confounds, RegionalSeries, Scan
@@ -98,4 +99,46 @@ def _smoothed_signals(scan: Scan, progress: Progress) -> tuple[Floats, Integers]
         signals[index] = ndimage.gaussian_filter(volume, SMOOTHING_SIGMA_MM / scan.voxel_mm)[inside]
     numbers = np.zeros(scan.grid_shape, dtype=int)
     numbers[inside] = np.arange(signals.shape[1]) + 1
-    return signals, atlas.sample_nearest(numbers, scan.affine, GRID_SHAPE, GRID_AFFINE)
+    return signals, sample_nearest(numbers, scan.affine, GRID_SHAPE, GRID_AFFINE)
+
+
+_LARGEST_Z = 3.0
+_SMALLEST_PEAK = 1e-3
+_SMALLEST_SPREAD = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Norms:
+    """On a log scale, where peaks are about normal. NaN is a source that was not covered."""
+
+    OUTLIER_LIMIT: ClassVar[float] = 1.5
+
+    mean: Floats  # geometric; zero for a source that nobody had
+    spread: Floats
+    limit: float  # the root mean square z that 99% of the cohort stay under
+
+    @staticmethod
+    def of(peaks: Floats) -> "Norms":
+        logs = np.ma.masked_invalid(_log(peaks))  # type: ignore[no-untyped-call]
+        spread = np.maximum(logs.std(axis=0).filled(1), _SMALLEST_SPREAD)
+        usual = Norms(np.exp(logs.mean(axis=0).filled(-np.inf)), spread, 1.0)
+        return replace(usual, limit=float(np.percentile(list(map(usual.outlier_score, peaks)), 99)))
+
+    def winsorise(self, peaks: Floats) -> Floats:
+        """Gaps take the mean, which is neutral, and no one source can decide the answer."""
+        return np.asarray(self.mean * np.exp(self.deviations(peaks) * self.spread))
+
+    def deviations(self, peaks: Floats) -> Floats:
+        return np.asarray(np.clip(np.nan_to_num(self._z(peaks)), -_LARGEST_Z, _LARGEST_Z))
+
+    def outlier_score(self, peaks: Floats) -> float:
+        """One at the edge of the cohort."""
+        size = np.sqrt(np.nanmean(self._z(peaks)[self.mean > 0] ** 2))
+        return float(size / max(self.limit, 1))
+
+    def _z(self, peaks: Floats) -> Floats:
+        return np.asarray((_log(peaks) - _log(self.mean)) / self.spread)
+
+
+def _log(peaks: Floats) -> Floats:
+    return np.asarray(np.log(np.maximum(peaks, _SMALLEST_PEAK)))

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ml_core.arrays import Array, Floats, Integers
-from ml_core.models.device import device
+from ml_core.device import device
 from ml_core.models.mcnne.network import CLASS_COUNT, Cnn, Mixture
 from ml_core.progress import Progress
 
@@ -36,7 +36,7 @@ def on_device(values: Array) -> Tensor:
     return torch.from_numpy(np.ascontiguousarray(values, dtype=kind)).to(device())
 
 
-def exact() -> AbstractContextManager[None]:
+def full_precision() -> AbstractContextManager[None]:
     """Keeps a GPU from rounding convolutions to ten bits, which whitening would magnify."""
     flags: AbstractContextManager[None] = torch.backends.cudnn.flags(
         enabled=True, deterministic=True, allow_tf32=False
@@ -45,9 +45,9 @@ def exact() -> AbstractContextManager[None]:
 
 
 @contextmanager
-def repeatable(seed: int) -> Iterator[None]:
+def seeded(seed: int) -> Iterator[None]:
     """Seeded, without disturbing anyone else's seed."""
-    with torch.random.fork_rng(), exact():
+    with torch.random.fork_rng(), full_precision():
         torch.manual_seed(seed)
         yield
 

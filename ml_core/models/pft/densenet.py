@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ml_core.arrays import Array, Floats
-from ml_core.models.device import device
+from ml_core.device import device
 from ml_core.progress import SILENT, Progress
 
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)

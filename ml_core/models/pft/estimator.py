@@ -8,25 +8,25 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ml_core.arrays import Floats, Integers
-from ml_core.evaluation.people import People
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.findings import InputError
-from ml_core.models.connections import ConnectionModel, Connections
-from ml_core.models.contract import CannotJudge, Learned
+from ml_core.models.contract import CannotJudge, FittedState
+from ml_core.models.linear.connections import ConnectionModel, Connections
+from ml_core.models.linear.ridge import as_two_classes
 from ml_core.models.pft import weights
 from ml_core.models.pft.cross_spectra import BAND_COUNT, FREQUENCIES, coherencies, seed_profiles
 from ml_core.models.pft.leak import Pictures, leak_figures
 from ml_core.models.pft.scalograms import SECONDS, TRANSFORMS, Scalograms
 from ml_core.models.pft.vote import Voters, balanced_sample
 from ml_core.models.result import Evidence
-from ml_core.models.ridge import as_two_classes
 from ml_core.models.screening import usable_series
 from ml_core.progress import SILENT, Progress
-from ml_core.regions import DMN_REGIONS, REGION_COUNT
+from ml_core.regions import AAL
 from ml_core.signals.connectivity import (
     UPPER_REGIONS,
+    regress_global_signal,
     standardised,
-    weighed_signals,
-    without_mean_signal,
+    weighted_signals,
 )
 from ml_core.subject import Subject
 
@@ -35,13 +35,13 @@ _DECIDERS = ("cross_spectra", "vote")
 
 
 @dataclass(frozen=True, eq=False)
-class Run(Connections):
+class RunCoherencies(Connections):
     coherencies: Mapping[bool, Floats]  # by whether the volumes were evened: band, seed, node
     scalograms: Scalograms
 
 
 @dataclass(eq=False)
-class Pft(ConnectionModel[Run]):
+class Pft(ConnectionModel[RunCoherencies]):
     name = "pft"
     reading = ("whole_brain", "evened", "band_weight", "like_profiles")
     searched = (*reading, *ConnectionModel.searched)
@@ -50,7 +50,7 @@ class Pft(ConnectionModel[Run]):
         "paper": {"decided_by": "vote", "keep_mean_signal": True},
     }
 
-    regions: tuple[int, ...] = tuple(index + 1 for index in DMN_REGIONS)  # AAL numbers
+    regions: tuple[int, ...] = tuple(index + 1 for index in AAL.default_mode)  # AAL numbers
     decided_by: str = "cross_spectra"
     whole_brain: tuple[bool, ...] = (False, True)  # as the regions' partners; else each other
     band_weight: tuple[float, ...] = (0.0, 0.35, 1.0)  # of each third, against the whole band
@@ -62,7 +62,7 @@ class Pft(ConnectionModel[Run]):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        known = [number for number in range(1, REGION_COUNT + 1) if number in self.regions]
+        known = [number for number in range(1, AAL.count + 1) if number in self.regions]
         for setting, is_valid, wanted in (
             ("regions", 0 < len(known) == len(self.regions), "different AAL numbers, 1 to 116"),
             ("decided_by", self.decided_by in _DECIDERS, " or ".join(_DECIDERS)),
@@ -104,7 +104,7 @@ class Pft(ConnectionModel[Run]):
     def _seed_nodes(self) -> list[int]:
         return [self.nodes.index(region) for region in self._seeds]
 
-    def features(self, subject: Subject, progress: Progress) -> Run:
+    def features(self, subject: Subject, progress: Progress) -> RunCoherencies:
         usable_series(subject)
         series = usable_series(subject, self._seeds)
         tr = series.tr or 0.0
@@ -116,7 +116,7 @@ class Pft(ConnectionModel[Run]):
 
         seeds = self._seed_nodes
         found = {
-            evened: coherencies(weighed_signals(series, self.nodes, evened=evened), tr, seeds)
+            evened: coherencies(weighted_signals(series, self.nodes, evened=evened), tr, seeds)
             for evened in (False, True)
         }
         matrix = np.full((len(self.nodes), len(self.nodes)), np.nan, np.float32)
@@ -124,10 +124,10 @@ class Pft(ConnectionModel[Run]):
         if self.keep_mean_signal:
             scalograms = Scalograms(standardised(series.values[:, self._seeds]), tr)
         else:
-            scalograms = Scalograms(without_mean_signal(series, self.nodes)[:, seeds], tr)
-        return Run(matrix, subject.age, found, scalograms)
+            scalograms = Scalograms(regress_global_signal(series, self.nodes)[:, seeds], tr)
+        return RunCoherencies(matrix, subject.age, found, scalograms)
 
-    def vector(self, run: Run) -> Floats:
+    def vector(self, run: RunCoherencies) -> Floats:
         chosen = self.chosen_
         bands = [1.0, *[chosen["band_weight"]] * BAND_COUNT] if chosen["band_weight"] else [1.0]
         profiles = seed_profiles(
@@ -144,7 +144,9 @@ class Pft(ConnectionModel[Run]):
         matrix[self._seed_nodes] = by_band.sum(axis=0)
         return matrix + matrix.T
 
-    def fit(self, features: Sequence[Run], people: People, progress: Progress) -> None:
+    def fit(
+        self, features: Sequence[RunCoherencies], people: LabelledCohort, progress: Progress
+    ) -> None:
         super().fit(features, people, progress.part(0, 0.5))
         # DenseNet is slow, and a fold whose cross-spectra decide never needs it.
         self._training = features, people
@@ -152,22 +154,22 @@ class Pft(ConnectionModel[Run]):
         if self.decided_by == "vote":
             self._voters(progress.part(0.5, 1))
 
-    def scores(self, features: Sequence[Run]) -> Floats:
+    def scores(self, features: Sequence[RunCoherencies]) -> Floats:
         if self.decided_by != "vote":
             return super().scores(features)
         counts = np.array([np.bincount(self._votes(run, SILENT), minlength=2) for run in features])
         return as_two_classes(np.log((counts[:, 1] + 1) / (counts[:, 0] + 1)))
 
-    def learned(self) -> Learned:
+    def learned(self) -> FittedState:
         common, voters = super().learned(), self._voters(SILENT)
         arrays = {"voters.features": voters.features, "voters.labels": voters.labels}
-        return Learned({**common.arrays, **arrays}, common.facts)
+        return FittedState({**common.arrays, **arrays}, common.facts)
 
-    def restore(self, learned: Learned) -> None:
+    def restore(self, learned: FittedState) -> None:
         super().restore(learned)
         self.voters_ = Voters(learned.arrays["voters.features"], learned.arrays["voters.labels"])
 
-    def evidence(self, subject: Subject, features: Run, progress: Progress) -> Evidence:
+    def evidence(self, subject: Subject, features: RunCoherencies, progress: Progress) -> Evidence:
         votes = self._votes(features, progress)
         regions = np.array(self._seeds)[features.scalograms.covered].tolist()
         note = f"In the paper's DenseNet vote, {votes.sum()} of {len(votes)} regions say autism."
@@ -181,14 +183,16 @@ class Pft(ConnectionModel[Run]):
             notes=(note, *evidence.notes),
         )
 
-    def held_out_values(self, features: Sequence[Run]) -> dict[str, Floats]:
+    def held_out_values(self, features: Sequence[RunCoherencies]) -> dict[str, Floats]:
         return {} if self.decided_by == "vote" else super().held_out_values(features)
 
-    def further_figures(self, people: People, values: Mapping[str, Floats]) -> dict[str, float]:
+    def further_figures(
+        self, people: LabelledCohort, values: Mapping[str, Floats]
+    ) -> dict[str, float]:
         return {} if self.decided_by == "vote" else super().further_figures(people, values)
 
     def cohort_figures(
-        self, features: Sequence[Run], people: People, progress: Progress
+        self, features: Sequence[RunCoherencies], people: LabelledCohort, progress: Progress
     ) -> dict[str, float]:
         rows = balanced_sample(people, min(self.voters, PAPER_PEOPLE), self.seed)
         voters = self._voters_among(features, people, rows, progress)
@@ -204,7 +208,11 @@ class Pft(ConnectionModel[Run]):
         return self.voters_
 
     def _voters_among(
-        self, runs: Sequence[Run], people: People, rows: Integers, progress: Progress
+        self,
+        runs: Sequence[RunCoherencies],
+        people: LabelledCohort,
+        rows: Integers,
+        progress: Progress,
     ) -> Voters:
         features = [
             runs[row].scalograms.features(self.transform, SILENT)
@@ -212,6 +220,6 @@ class Pft(ConnectionModel[Run]):
         ]
         return Voters.of(features, people.labels[rows])
 
-    def _votes(self, run: Run, progress: Progress) -> Integers:
+    def _votes(self, run: RunCoherencies, progress: Progress) -> Integers:
         features = run.scalograms.features(self.transform, progress)
         return self._voters(SILENT).votes(features, self.neighbours)

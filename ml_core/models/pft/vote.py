@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ml_core.arrays import Floats, Integers
-from ml_core.evaluation.people import People
+from ml_core.evaluation.labelled import LabelledCohort
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ def nearest_vote(distances: Floats, labels: Integers, neighbours: int) -> Intege
     return np.asarray(labels[nearest].mean(axis=1) > 0.5, dtype=int)
 
 
-def balanced_sample(people: People, count: int, seed: int) -> Integers:
+def balanced_sample(people: LabelledCohort, count: int, seed: int) -> Integers:
     """The first rows of at most `count` people, as many of one class as of the other."""
     first = np.random.default_rng(seed).permutation(people.first_rows)
     by_class = [first[people.labels[first] == label] for label in (0, 1)]

@@ -11,9 +11,8 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 from safetensors import numpy as safetensors
 
-import resources
 from ml_core.arrays import Array
-from ml_core.files import data_folder, written_atomically
+from ml_core.files import RESOURCES, data_folder, written_atomically
 from ml_core.findings import InputError
 from ml_core.models.contract import CannotJudge
 from ml_core.models.pft.densenet import LAYERS, Trunk
@@ -58,7 +57,7 @@ def _loaded(path: Path, modified: int) -> Trunk:
 def _weights_file(progress: Progress) -> Path:
     if chosen := os.environ.get(FOLDER_VARIABLE):
         return _file_in(Path(chosen))
-    for folder in (data_folder(), resources.ROOT):
+    for folder in (data_folder(), RESOURCES):
         if (path := folder / "densenet" / FILE_NAME).is_file():
             return path
     from huggingface_hub import try_to_load_from_cache

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from ml_core.arrays import Array, Floats, Mask
-from ml_core.evaluation.people import People
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.progress import Progress
 
 KINDS = ("cnn", "knn", "svm", "tree", "lda", "forest")
@@ -73,7 +73,9 @@ class Training:
     seed: int
     balanced: bool  # whether the CNN weighs each class alike
 
-    def fit(self, rows: Floats, selected: Mask, people: People, progress: Progress) -> Classifier:
+    def fit(
+        self, rows: Floats, selected: Mask, people: LabelledCohort, progress: Progress
+    ) -> Classifier:
         projection = principal_axes(rows, selected)
         components, labels, weights = rows @ projection, people.labels, people.weights
         arrays: dict[str, Array] = {"components": components, "labels": labels}

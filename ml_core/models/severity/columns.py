@@ -10,7 +10,7 @@ from scipy import special
 
 from ml_core.arrays import Floats, Mask
 from ml_core.models.contract import CannotJudge
-from ml_core.models.severity.measures import COVARIATES, MIN_PRESENT_SHARE, Brain, title_of
+from ml_core.models.severity.measures import COVARIATES, MIN_PRESENT_SHARE, BrainMeasures, title_of
 
 DECLINE_STARTS_AT = 45
 _FAR_SD = 6.0
@@ -20,11 +20,11 @@ _CLIPPED_SD = 4.0
 _SHRINKAGE = 0.1
 
 
-def every_name(brains: Sequence[Brain]) -> list[str]:
+def every_name(brains: Sequence[BrainMeasures]) -> list[str]:
     return sorted({name for brain in brains for name in brain.inputs})
 
 
-def common_names(brains: Sequence[Brain], candidates: Sequence[str]) -> tuple[str, ...]:
+def common_names(brains: Sequence[BrainMeasures], candidates: Sequence[str]) -> tuple[str, ...]:
     """The candidates that vary, and that most of the rows with any of them have."""
     counts = Counter(name for brain in brains for name in candidates if name in brain.inputs)
     enough = MIN_PRESENT_SHARE * max(counts.values(), default=0)
@@ -32,7 +32,7 @@ def common_names(brains: Sequence[Brain], candidates: Sequence[str]) -> tuple[st
     return tuple(name for name in common if np.nanstd(_matrix(brains, [name])) > 0)
 
 
-def has_most(brain: Brain, names: Sequence[str]) -> bool:
+def has_most(brain: BrainMeasures, names: Sequence[str]) -> bool:
     present = sum(name in brain.inputs for name in names)
     return present >= max(MIN_PRESENT_SHARE * len(names), 1)
 
@@ -52,7 +52,7 @@ class Columns:
 
     @staticmethod
     def fit(
-        names: tuple[str, ...], brains: Sequence[Brain], unimpaired: Mask, logarithms: bool
+        names: tuple[str, ...], brains: Sequence[BrainMeasures], unimpaired: Mask, logarithms: bool
     ) -> "Columns":
         logged = np.array([logarithms] * len(names) + [False] * len(COVARIATES))
         values = _masked(_values(brains, names, logged))
@@ -77,7 +77,7 @@ class Columns:
             np.array([centre, offsets.var()]),
         )
 
-    def standardised(self, brains: Sequence[Brain]) -> Floats:
+    def standardised(self, brains: Sequence[BrainMeasures]) -> Floats:
         """A missing value becomes what the person's other values lead one to expect."""
         rows = np.clip(self._deviations(brains), -_CLIPPED_SD, _CLIPPED_SD)
         missing = np.isnan(rows)
@@ -88,10 +88,10 @@ class Columns:
             rows[np.ix_(alike, pattern)] = rows[np.ix_(alike, known)] @ weights
         return np.asarray(rows)
 
-    def missing(self, brain: Brain) -> list[str]:
+    def missing(self, brain: BrainMeasures) -> list[str]:
         return [title_of(name) for name in self.names if name not in brain.inputs]
 
-    def check(self, brain: Brain) -> None:
+    def check(self, brain: BrainMeasures) -> None:
         if not has_most(brain, self.names):
             missing = self.missing(brain)
             raise CannotJudge(
@@ -111,7 +111,7 @@ class Columns:
                 "training cohort: check its unit and the segmentation."
             )
 
-    def percentiles(self, brain: Brain) -> Floats:
+    def percentiles(self, brain: BrainMeasures) -> Floats:
         """Among the unimpaired of this age or, if that is unknown, of every age."""
         level, change, scatter = self.norms
         centre, variance = self.reference_age
@@ -121,7 +121,7 @@ class Columns:
             level = level + change * (_years(brain) - centre)
         return np.asarray(100 * special.ndtr((self._deviations([brain])[0] - level) / scatter))
 
-    def _deviations(self, brains: Sequence[Brain]) -> Floats:
+    def _deviations(self, brains: Sequence[BrainMeasures]) -> Floats:
         return np.asarray((_values(brains, self.names, self.logged) - self.mean) / self.spread)
 
 
@@ -129,14 +129,14 @@ def _masked(values: Floats) -> Any:
     return np.ma.masked_invalid(values)  # type: ignore[no-untyped-call]
 
 
-def _years(brain: Brain) -> float:
+def _years(brain: BrainMeasures) -> float:
     return np.nan if brain.age is None else max(brain.age - DECLINE_STARTS_AT, 0.0)
 
 
-def _values(brains: Sequence[Brain], names: Sequence[str], logged: Mask) -> Floats:
+def _values(brains: Sequence[BrainMeasures], names: Sequence[str], logged: Mask) -> Floats:
     values = _matrix(brains, (*names, *COVARIATES))
     return np.asarray(np.log(values, out=values, where=logged))
 
 
-def _matrix(brains: Sequence[Brain], names: Sequence[str]) -> Floats:
+def _matrix(brains: Sequence[BrainMeasures], names: Sequence[str]) -> Floats:
     return np.array([[brain.value(name) for name in names] for brain in brains], dtype=float)

@@ -10,18 +10,24 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from ml_core.arrays import Array, Floats
-from ml_core.evaluation.people import People
-from ml_core.findings import Finding, InputError
-from ml_core.io.morphometry_names import NWBV
-from ml_core.models.choosing import Chosen, stepwise
-from ml_core.models.contract import Estimator, Learned
+from ml_core.evaluation.labelled import LabelledCohort
+from ml_core.findings import Finding, InputError, info, warning
+from ml_core.io.morphometry.names import NWBV
+from ml_core.models.contract import CannotJudge, Estimator, FittedState
 from ml_core.models.result import Driver, Evidence, MmseEstimate, Result
-from ml_core.models.severity import figures, scale
+from ml_core.models.search import Chosen, coordinate_search
+from ml_core.models.severity import metrics, scale
 from ml_core.models.severity.classifier import KINDS, Classifier, Training
 from ml_core.models.severity.columns import every_name, has_most
-from ml_core.models.severity.doubts import doubts_about
 from ml_core.models.severity.grader import Grader, prefixed, under
-from ml_core.models.severity.measures import PORTABLE, Brain, brain_of, shown_as, title_of
+from ml_core.models.severity.measures import (
+    OLDER_AGE,
+    PORTABLE,
+    BrainMeasures,
+    brain_measures,
+    shown_as,
+    title_of,
+)
 from ml_core.models.severity.nwbv_record import NwbvRecord
 from ml_core.models.severity.scale import Forecast
 from ml_core.progress import Progress
@@ -30,13 +36,45 @@ from ml_core.subject import Subject
 if TYPE_CHECKING:
     import pandas as pd
 
+OLDEST_AGE = 110
+
+
+def doubts_about(
+    brain: BrainMeasures, missing: list[str], *, from_nwbv: bool
+) -> tuple[Finding, ...]:
+    found = []
+    if brain.age is None:
+        message = "The age is unknown: the grade assumes an adult, and means most from 60 on."
+        found.append(warning("severity_age_unknown", message))
+    elif brain.age > OLDEST_AGE:
+        raise CannotJudge(f"An age of {brain.age:g} years is beyond what the model can judge.")
+    elif brain.age < OLDER_AGE:
+        message = f"This person is aged {int(brain.age)}; the grade means most from 60 on."
+        found.append(warning("severity_under_60", message))
+    if brain.sex is None:
+        message = "The sex is unknown, so the grade does not allow for it."
+        found.append(info("severity_sex_unknown", message))
+    if missing:
+        more = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
+        message = f"Missing, and estimated from the other measures: {', '.join(missing[:3])}{more}."
+        found.append(warning("severity_measures_missing", message))
+    if from_nwbv:
+        source = ", estimated from the T1" if brain.nwbv_is_estimated else ""
+        message = (
+            f"Graded from whole-brain volume alone{source}; FreeSurfer's volumes give a better "
+            "estimate."
+        )
+        found.append(info("severity_from_nwbv", message))
+    return tuple(found)
+
+
 REGIONAL = "regional"
 MIN_PEOPLE_A_BAND = 3
 DRIVERS = 6
 
 
 @dataclass(eq=False)
-class Severity(Estimator[Brain]):
+class Severity(Estimator[BrainMeasures]):
     """One grader reads regional measures; a second stands in where only nWBV is known."""
 
     name = "severity"
@@ -105,19 +143,21 @@ class Severity(Estimator[Brain]):
         named = zip(scale.band_of(mmse, classes), scored, strict=True)
         return [classes[band] if known else None for band, known in named]
 
-    def features(self, subject: Subject, progress: Progress) -> Brain:
-        brain = brain_of(subject, portable=self.portable)
+    def features(self, subject: Subject, progress: Progress) -> BrainMeasures:
+        brain = brain_measures(subject, portable=self.portable)
         if subject.brain_volumes and self.graders_ and not self._able(brain):
-            return brain_of(replace(subject, morphometry=None), portable=self.portable)
+            return brain_measures(replace(subject, morphometry=None), portable=self.portable)
         return brain
 
     def choices(self) -> Chosen:
         """They concern the regional grader alone."""
         return super().choices() if REGIONAL in self.graders_ else {}
 
-    def fit(self, features: Sequence[Brain], people: People, progress: Progress) -> None:
+    def fit(
+        self, features: Sequence[BrainMeasures], people: LabelledCohort, progress: Progress
+    ) -> None:
         # Imported here, because answering needs no scikit-learn.
-        from ml_core.models.severity.fitting import Fitted, Reading, fit_grader
+        from ml_core.models.severity.fitting import FeatureSettings, Fitted, fit_grader
         from ml_core.models.severity.tasks import LEAST_PENALTY
 
         sizes = np.bincount(people.labels, people.weights)
@@ -127,17 +167,19 @@ class Severity(Estimator[Brain]):
         @cache
         def regional_under(steps: int, logarithms: bool, cdr_task: bool) -> Fitted | None:
             in_index = self._training(steps) if self.blend else None
-            reading = Reading(logarithms and self.portable, cdr_task)
+            reading = FeatureSettings(logarithms and self.portable, cdr_task)
             return fit_grader(names, features, people, in_index, self.seed, progress.quiet, reading)
 
-        def merit(trial: Chosen) -> float:
+        def objective(trial: Chosen) -> float:
             fit = regional_under(**trial)
-            return fit.merit if fit else 0.0
+            return fit.objective if fit else 0.0
 
-        self.chosen_ = stepwise(self.candidates, merit, progress.part(0, 0.6), rounds=1)
+        self.chosen_ = coordinate_search(
+            self.candidates, objective, progress.part(0, 0.6), rounds=1
+        )
         regional, training = regional_under(**self.chosen_), self._training(self.chosen_["steps"])
         # Its record comes from its own folds, so nothing may be chosen on them.
-        reading = Reading(penalties=(LEAST_PENALTY,))
+        reading = FeatureSettings(penalties=(LEAST_PENALTY,))
         whole = fit_grader(
             [NWBV], features, people, None, self.seed, progress.part(0.6, 0.7), reading
         )
@@ -153,19 +195,19 @@ class Severity(Estimator[Brain]):
     def _training(self, steps: int) -> Training:
         return Training(self.classifier, steps, self.seed, balanced=self.blend)
 
-    def _able(self, brain: Brain) -> list[str]:
+    def _able(self, brain: BrainMeasures) -> list[str]:
         return [key for key, each in self.graders_.items() if has_most(brain, each.columns.names)]
 
-    def _basis(self, brain: Brain) -> str:
+    def _basis(self, brain: BrainMeasures) -> str:
         """The first grader that has its measures; failing that, one that will refuse."""
         fit = self._able(brain)
         return fit[-1 if brain.nwbv_is_estimated else 0] if fit else next(iter(self.graders_))
 
-    def _forecast(self, brains: Sequence[Brain]) -> Forecast:
+    def _forecast(self, brains: Sequence[BrainMeasures]) -> Forecast:
         chances = [self.graders_[self._basis(brain)].chances(brain) for brain in brains]
         return Forecast(np.array(chances), self.classes_)
 
-    def scores(self, features: Sequence[Brain]) -> Floats:
+    def scores(self, features: Sequence[BrainMeasures]) -> Floats:
         logs = self._forecast(features).log_bands
         rows = [row for row, brain in enumerate(features) if self._basis(brain) == REGIONAL]
         if self.classifier_ and rows:
@@ -173,13 +215,13 @@ class Severity(Estimator[Brain]):
             logs[rows] = self.classifier_.log_probabilities(standard)
         return np.asarray(logs - self.log_shares_)
 
-    def screen(self, subject: Subject, features: Brain) -> tuple[Finding, ...]:
+    def screen(self, subject: Subject, features: BrainMeasures) -> tuple[Finding, ...]:
         basis = self._basis(features)
         columns = self.graders_[basis].columns
         columns.check(features)
         return doubts_about(features, columns.missing(features), from_nwbv=basis == NWBV)
 
-    def evidence(self, subject: Subject, features: Brain, progress: Progress) -> Evidence:
+    def evidence(self, subject: Subject, features: BrainMeasures, progress: Progress) -> Evidence:
         grader = self.graders_[self._basis(features)]
         explained = zip(
             grader.columns.names,
@@ -198,7 +240,7 @@ class Severity(Estimator[Brain]):
         note = f"Percentiles are among the training cohort's unimpaired people {whom}{head}."
         return Evidence(drivers=tuple(drivers[:DRIVERS]), notes=(note,))
 
-    def complete(self, result: Result, features: Brain) -> Result:
+    def complete(self, result: Result, features: BrainMeasures) -> Result:
         forecast, card = self._forecast([features]), result.card
         if self._basis(features) == NWBV:
             card = card and self.nwbv_record_().on(card, estimated=features.nwbv_is_estimated)
@@ -212,14 +254,16 @@ class Severity(Estimator[Brain]):
             card=card,
         )
 
-    def held_out_values(self, features: Sequence[Brain]) -> dict[str, Floats]:
+    def held_out_values(self, features: Sequence[BrainMeasures]) -> dict[str, Floats]:
         scores = self.scores(features)
-        return figures.outputs(self._forecast(features), np.exp(scores + self.log_shares_), scores)
+        return metrics.outputs(self._forecast(features), np.exp(scores + self.log_shares_), scores)
 
-    def further_figures(self, people: People, values: Mapping[str, Floats]) -> dict[str, float]:
-        return figures.mmse_figures(people, values)
+    def further_figures(
+        self, people: LabelledCohort, values: Mapping[str, Floats]
+    ) -> dict[str, float]:
+        return metrics.mmse_figures(people, values)
 
-    def learned(self) -> Learned:
+    def learned(self) -> FittedState:
         arrays: dict[str, Array] = {"log_shares": self.log_shares_}
         arrays |= prefixed("classifier", self.classifier_.arrays if self.classifier_ else {})
         for key, grader in self.graders_.items():
@@ -229,9 +273,9 @@ class Severity(Estimator[Brain]):
             "measures": {key: grader.columns.names for key, grader in self.graders_.items()},
             "nwbv_record": asdict(self.nwbv_record_()),
         }
-        return Learned(arrays, facts)
+        return FittedState(arrays, facts)
 
-    def restore(self, learned: Learned) -> None:
+    def restore(self, learned: FittedState) -> None:
         arrays, facts = learned.arrays, learned.facts
         self.classes_, self.log_shares_ = tuple(facts["classes"]), arrays["log_shares"]
         classifier_of = partial(Classifier, self.classifier, self.seed, len(self.classes_))

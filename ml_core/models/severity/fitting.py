@@ -8,14 +8,14 @@ import numpy as np
 
 from ml_core.arrays import Floats
 from ml_core.evaluation import splits
-from ml_core.evaluation.people import People
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.models.severity import rmtfl
 from ml_core.models.severity.classifier import Classifier, Training
 from ml_core.models.severity.columns import Columns, common_names, has_most
 from ml_core.models.severity.grader import Grader, Member, index_parts, nwbv_errors
-from ml_core.models.severity.measures import Brain
+from ml_core.models.severity.measures import BrainMeasures
 from ml_core.models.severity.scale import SCORES, Scale
-from ml_core.models.severity.tasks import PENALTIES, Learner, Penalty
+from ml_core.models.severity.tasks import PENALTIES, Penalty, RmtflSolver
 from ml_core.progress import Progress
 
 FOLDS = 5
@@ -23,7 +23,7 @@ MIN_PEOPLE = 6
 
 
 @dataclass(frozen=True)
-class Reading:
+class FeatureSettings:
     """How a cohort's columns are taken and selected. The defaults are the paper's."""
 
     logarithms: bool = False  # of the measures
@@ -34,7 +34,7 @@ class Reading:
 @dataclass(frozen=True, eq=False)
 class Fitted:
     grader: Grader
-    learner: Learner
+    learner: RmtflSolver
     folds: Sequence[splits.Fold]
     penalty: Penalty
 
@@ -44,7 +44,7 @@ class Fitted:
         return self.learner.solve(np.arange(len(self.learner.rows)), [self.penalty])[0]
 
     @property
-    def merit(self) -> float:
+    def objective(self) -> float:
         """The mean log chance that the held-out forecasts gave to each person's own MMSE."""
         people = self.learner.people
         own = np.round(people.numbers("mmse")).astype(int)
@@ -75,12 +75,12 @@ class Fitted:
 
 def fit_grader(
     candidates: Sequence[str],
-    brains: Sequence[Brain],
-    people: People,
+    brains: Sequence[BrainMeasures],
+    people: LabelledCohort,
     training: Training | None,
     seed: int,
     progress: Progress,
-    reading: Reading = Reading(),
+    reading: FeatureSettings = FeatureSettings(),
 ) -> Fitted | None:
     """On the rows that have most of these measures; None if they are too few.
 
@@ -93,7 +93,7 @@ def fit_grader(
         return None
     unimpaired = (people.labels == 0) & ~(people.numbers("cdr") > 0)
     columns = Columns.fit(names, brains, unimpaired | ~unimpaired.any(), reading.logarithms)
-    learner = Learner(columns.standardised(brains), people, reading.cdr_task)
+    learner = RmtflSolver(columns.standardised(brains), people, reading.cdr_task)
     largest_class = int(np.bincount(people.labels[people.first_rows]).max())
     folds = splits.by_person(people, min(FOLDS, largest_class), seed)
     penalty, solutions = learner.best(reading.penalties, folds, progress.part(0, 0.2))
@@ -125,5 +125,5 @@ def _held_out_index(
     return index
 
 
-def _scale(index: Floats, people: People) -> Scale:
+def _scale(index: Floats, people: LabelledCohort) -> Scale:
     return Scale.fit(index, people.numbers("mmse"), people.weights)

@@ -9,10 +9,10 @@ import numpy as np
 from scipy import special
 
 from ml_core.arrays import Array, Floats
-from ml_core.io.morphometry_names import NWBV
+from ml_core.io.morphometry.names import NWBV
 from ml_core.models.severity.classifier import Classifier
 from ml_core.models.severity.columns import Columns
-from ml_core.models.severity.measures import Brain
+from ml_core.models.severity.measures import BrainMeasures
 from ml_core.models.severity.scale import SCORES, Scale
 from ml_core.preprocess.brain_volume import NWBV_ERROR
 
@@ -50,14 +50,14 @@ class Grader:
     members: Sequence[Member]
     scale: Scale
 
-    def chances(self, brain: Brain) -> Floats:
+    def chances(self, brain: BrainMeasures) -> Floats:
         row = self.columns.standardised([brain])
         if not brain.nwbv_is_estimated:
             return np.asarray(self._chances(row)[0])
         errors, weights = nwbv_errors(self.columns)
         return np.asarray(weights @ self._chances(row + errors))
 
-    def shares(self, brain: Brain) -> Floats:
+    def shares(self, brain: BrainMeasures) -> Floats:
         """Each column's part in the expected MMSE's distance from an average brain's.
 
         These are integrated gradients, on the straight path between the two.

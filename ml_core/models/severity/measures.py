@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from math import nan
 
-from ml_core.io.morphometry_names import FAILED_QC, HEAD_SIZE, NWBV, OASIS_HEAD_SIZE
+from ml_core.io.morphometry.names import FAILED_QC, HEAD_SIZE, NWBV, OASIS_HEAD_SIZE
 from ml_core.models.contract import CannotJudge
 from ml_core.models.result import Status
 from ml_core.subject import Subject
@@ -49,7 +49,7 @@ _POSSIBLE = {
 
 
 @dataclass(frozen=True, eq=False)
-class Brain:
+class BrainMeasures:
     measures: Mapping[str, float]  # as measured
     inputs: Mapping[str, float]  # as the model takes them, with nWBV where it is known
     age: float | None
@@ -66,7 +66,7 @@ class Brain:
         return self.inputs.get(name, nan)
 
 
-def brain_of(subject: Subject, *, portable: bool) -> Brain:
+def brain_measures(subject: Subject, *, portable: bool) -> BrainMeasures:
     """A file's measures if they are of use, else our estimate from the T1, else `CannotJudge`."""
     if subject.age is not None and subject.age < ADULT_AGE:
         raise CannotJudge(f"This person is aged {int(subject.age)}; the model grades adults only.")
@@ -81,12 +81,12 @@ def brain_of(subject: Subject, *, portable: bool) -> Brain:
         _check_unit(NWBV, measures[NWBV])
         inputs[NWBV] = measures[NWBV]
     if inputs:
-        return Brain(measures, inputs, subject.age, subject.sex)
+        return BrainMeasures(measures, inputs, subject.age, subject.sex)
     if volumes := subject.brain_volumes:
         if volumes.problem:
             raise CannotJudge(volumes.problem)
         estimated = {NWBV: volumes.nwbv}
-        return Brain(estimated, estimated, subject.age, subject.sex, nwbv_is_estimated=True)
+        return BrainMeasures(estimated, estimated, subject.age, subject.sex, nwbv_is_estimated=True)
     if measures:
         raise CannotJudge(
             "These brain measures lack what the model needs: both hippocampi with the "

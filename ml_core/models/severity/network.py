@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from ml_core.arrays import Array, Floats, Integers
-from ml_core.models.device import device
+from ml_core.device import device
 from ml_core.progress import Progress
 
 FILTERS = 16

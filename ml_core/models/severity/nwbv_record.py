@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ml_core.arrays import Floats
 from ml_core.evaluation.card import Card
-from ml_core.models.severity import figures
+from ml_core.models.severity import metrics
 from ml_core.models.severity.scale import Forecast
 
 if TYPE_CHECKING:
@@ -55,10 +55,10 @@ def _judged(fit: Fitted, log_shares: Floats, seed: int, estimated: bool) -> dict
     scores = forecast.log_bands - log_shares
     basis = "nWBV with a T1's error simulated" if estimated else "nWBV alone"
     protocol = f"{len(fit.folds)} folds by person, from {basis}"
-    outputs = figures.outputs(forecast, forecast.bands, scores)
+    outputs = metrics.outputs(forecast, forecast.bands, scores)
     return {
         "record": asdict(
             record_of(Predictions(people, scores, forecast.bands), "", protocol, seed)
         ),
-        "further_figures": figures.mmse_figures(people, outputs),
+        "further_figures": metrics.mmse_figures(people, outputs),
     }

@@ -6,9 +6,9 @@ from itertools import product
 import numpy as np
 
 from ml_core.arrays import Floats, Integers
-from ml_core.evaluation.people import People
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.evaluation.splits import Fold
-from ml_core.io.morphometry_table import visits_of
+from ml_core.io.morphometry.table import visits_of
 from ml_core.models.severity import rmtfl
 from ml_core.progress import Progress
 
@@ -21,7 +21,7 @@ MIN_TASK_ROWS = 10
 _TOLERANCE = 1e-4
 
 
-def targets_of(people: People, cdr_task: bool = True) -> Floats:
+def targets_of(people: LabelledCohort, cdr_task: bool = True) -> Floats:
     """Rows by tasks, standardised, higher for the healthier; NaN where a task lacks the row.
 
     The tasks are the MMSE at each time point, rare ones pooled, or with one visit MMSE and CDR.
@@ -37,10 +37,10 @@ def targets_of(people: People, cdr_task: bool = True) -> Floats:
     return mmse[:, None]
 
 
-class Learner:
+class RmtflSolver:
     """Solves rMTFL on subsets of one cohort's rows."""
 
-    def __init__(self, rows: Floats, people: People, cdr_task: bool) -> None:
+    def __init__(self, rows: Floats, people: LabelledCohort, cdr_task: bool) -> None:
         self.rows = rows
         self.people = people
         self.targets = targets_of(people, cdr_task)

@@ -1,0 +1,1 @@
+"""Whether a run can be trusted, and the controls for checking it."""

@@ -1,0 +1,1 @@
+"""The models' answers, their cards and their reasons."""

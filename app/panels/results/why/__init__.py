@@ -1,0 +1,1 @@
+"""Why one model answered as it did."""

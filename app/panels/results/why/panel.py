@@ -1,0 +1,144 @@
+"""Why one model answered as it did."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from PySide6.QtWidgets import QWidget
+
+from app import wording
+from app.commands import Command
+from app.panels.base import (
+    Column,
+    Notes,
+    Panel,
+    button,
+    combo_box,
+    enlarged,
+    line,
+    note,
+    section,
+    set_text_or_hide,
+    text,
+)
+from app.panels.results import region_maps
+from app.panels.results.card import ModelCard
+from app.panels.results.why import scores
+from app.panels.results.why.regions import brain_sections
+from app.state.session import Session
+from app.views.results.expert_inputs import ExpertInputs
+from ml_core.models.registry import model_title
+from ml_core.models.result import Result, Status
+
+HINT = "Run a model, then choose Why beside its answer to see what it rests on."
+EXPERTS_NOTE = "Brighter is a stronger spectral peak."
+
+
+class WhyPanel(Panel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "Why")
+        self._result: Result | None = None
+        self._overlay = region_maps.EvidenceOverlay(session)
+        self.models = combo_box(
+            "Model to explain", lambda: session.explain(self.models.currentData())
+        )
+        self.card_button = button("Model card", self._open_card)
+        self._header = line(self.models, self.card_button)
+        self._hint, self._sections = text(role="muted"), Column()
+        self.put_on_top(self._header)
+        self.body.add(self._hint, self._sections)
+        for source in (session.results, session.explained, session.preferences.blind):
+            source.changed.connect(self._follow_results)
+        session.preferences.model_folders.changed.connect(self._follow_results)
+        session.preferences.radiological.changed.connect(self._turn_images)
+        session.why_requested.connect(self._show_regions)
+        self._mapped: Result | None = None
+
+    def commands(self) -> Sequence[Command]:
+        return [
+            Command(
+                "Models",
+                "Show &why",
+                lambda: self.session.explain(self._explained),
+                ("Y",),
+                enabled=lambda: bool(self._answers),
+            )
+        ]
+
+    def refresh(self) -> None:
+        answers, blind = self._answers, self.session.preferences.blind.value
+        set_text_or_hide(self._hint, wording.BLIND_NOTE if blind else "" if answers else HINT)
+        self._header.setVisible(bool(answers))
+        self.models.clear()
+        for name in answers:
+            self.models.addItem(model_title(name), name)
+        self.models.setCurrentIndex(self.models.findData(self._explained))
+        result = answers.get(self._explained)
+        if result is not self._result:
+            self._result = result
+            self._sections.fill(self._sections_of(result) if result else ())
+            self.scroller.verticalScrollBar().setValue(0)
+
+    @property
+    def _answers(self) -> dict[str, Result]:
+        if self.session.preferences.blind.value:
+            return {}
+        results = self.session.results.by_model
+        return {
+            name: results[name]
+            for name in self.session.model_names
+            if name in results and results[name].status is Status.OK
+        }
+
+    @property
+    def _explained(self) -> str:
+        """The model that was asked about, or else the first that answered: the consensus."""
+        asked, answers = self.session.explained.value, self._answers
+        return asked if asked is not None and asked in answers else next(iter(answers), "")
+
+    def _sections_of(self, result: Result) -> Iterator[QWidget]:
+        session, evidence = self.session, result.evidence
+        unproven = wording.is_unproven(result)
+        yield enlarged(text(wording.answer(result), "muted" if unproven else ""), 1.3)
+        if unproven:
+            yield note(f"? {wording.CHANCE_NOTE}", "caution")
+        if result.findings:
+            yield Notes(result.findings)
+        if evidence.member_labels:
+            yield scores.members_section(result)
+        if evidence.score is not None and evidence.reference_scores:
+            yield scores.score_section(result, evidence.score)
+        if result.card and "control" in result.probabilities:
+            yield scores.PriorSection(session.preferences, result, result.card)
+        if evidence.drivers:
+            yield scores.drivers_section(evidence)
+        if evidence.images:
+            radiological = session.preferences.radiological.value
+            yield section(
+                "What the networks saw",
+                note(EXPERTS_NOTE),
+                ExpertInputs(evidence.images, evidence.gate_weights, radiological=radiological),
+            )
+        yield from brain_sections(session, self._overlay, evidence)
+        yield scores.details_section(result)
+
+    def _follow_results(self) -> None:
+        """One model's map never stays under another's explanation."""
+        result = self._answers.get(self._explained)
+        if result is not self._mapped:
+            self._mapped = result
+            self._overlay.hide()
+        self.invalidate()
+
+    def _turn_images(self) -> None:
+        if self._result is not None and self._result.evidence.images:
+            self._sections.fill(self._sections_of(self._result))
+            self.order_tab_stops()
+
+    def _show_regions(self) -> None:
+        weights = self._mapped.evidence.region_weights if self._mapped else None
+        if weights is not None:
+            self._overlay.show(partial(region_maps.weight_map, weights))
+
+    def _open_card(self) -> None:
+        if self._result and self._result.card:
+            ModelCard(self._result.card, self._result.model_version, self.window()).open()

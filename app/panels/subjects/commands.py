@@ -1,0 +1,112 @@
+"""The menu items and keys for reviewing a study."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from app.commands import Command
+from app.dialogs.export import may_write
+from app.panels.subjects.rating import GRADE_KEYS, RatingBox
+from app.report.dialog import ReportDialog, ask_where
+from app.state.study import tasks
+from app.state.study.state import StudyState
+from ml_core.cohort.ratings import Rating
+
+TABLES = "Cohort tables (*.csv *.tsv *.txt *.xlsx *.xls *.ods);;All files (*)"
+
+
+class StudyCommands:
+    def __init__(self, state: StudyState, box: RatingBox, parent: QWidget) -> None:
+        self._state, self._session = state, state.session
+        self._box = box
+        self._parent = parent
+
+    def table(self, focus: Callable[[QWidget], None], filter_field: QWidget) -> list[Command]:
+        state, box, blind = self._state, self._box, self._session.preferences.blind
+        study = partial(Command, "Study", enabled=lambda: state.study is not None)
+        moving, rating = partial(study, group="move"), partial(study, group="rate")
+        results = partial(study, group="results")
+        grades = [
+            rating(
+                f"Rate &{grade}" if grade else "&Clear the rating",
+                partial(box.rate, grade),
+                (key,),
+                enabled=partial(box.can_rate, grade),
+            )
+            for grade, key in (*GRADE_KEYS.items(), (None, "U"))
+        ]
+        return [
+            Command("File", "Write a re&port…", self._report, ("Ctrl+P",), self._can_report),
+            Command("Study", "&Open a study folder…", self.choose_folder),
+            Command("Study", "Open a cohort &table…", self.choose_table),
+            study("Clo&se the study", state.close),
+            moving("&Next run", partial(state.cursor.step, 1), ("N",)),
+            moving("Pre&vious run", partial(state.cursor.step, -1), ("P",)),
+            moving("F&ilter the list", partial(focus, filter_field), ("Ctrl+F",)),
+            *grades,
+            rating("T&ype a note", partial(focus, box.note), ("T",)),
+            Command(
+                "Study",
+                "&Blind rating",
+                blind.toggle,
+                ("Ctrl+B",),
+                checked=lambda: blind.value,
+                group="rate",
+            ),
+            rating("&Export ratings…", self._export_ratings),
+            results("Run on &all", state.run_on_all, ("Ctrl+Shift+R",)),
+            results("Sho&w a batch’s results…", self._choose_batch),
+            results("E&xport results…", self._export_results, enabled=self._can_export_results),
+        ]
+
+    def choose_folder(self) -> None:
+        if chosen := QFileDialog.getExistingDirectory(self._parent, "Open a study folder"):
+            self._state.open(Path(chosen))
+
+    def choose_table(self) -> None:
+        chosen, _ = QFileDialog.getOpenFileName(self._parent, "Open a cohort table", "", TABLES)
+        if chosen:
+            self._state.open(Path(chosen))
+
+    def _choose_batch(self) -> None:
+        if chosen := QFileDialog.getExistingDirectory(self._parent, "The batch’s output folder"):
+            self._state.recall(Path(chosen))
+
+    def _ask_where(self, title: str, name: str) -> Path | None:
+        path, study = ask_where(self._parent, title, name), self._state.study
+        if path is None or study is None:
+            return None
+        files = {study.path}.union(*(run.inputs.files for run in study.runs))
+        return path if may_write(self._session, path, files) else None
+
+    def _export_ratings(self) -> None:
+        self._box.save_note()
+        study = self._state.study
+        if study and (path := self._ask_where("Export ratings", "ratings.tsv")):
+            work = partial(tasks.export_ratings, study, path)
+            self._session.save("Exporting ratings", path, work)
+
+    def _can_export_results(self) -> bool:
+        is_blind = self._session.preferences.blind.value
+        return not is_blind and any(outcome.answers for outcome in self._state.outcomes)
+
+    def _export_results(self) -> None:
+        if path := self._ask_where("Export results", "results.csv"):
+            outcomes = list(zip(self._state.runs, self._state.outcomes, strict=True))
+            work = partial(tasks.export_results, outcomes, self._session.model_names, path)
+            self._session.save("Exporting results", path, work)
+
+    def _can_report(self) -> bool:
+        return self._session.subject is not None and not self._session.previewing.value
+
+    def _report(self) -> None:
+        subject, index = self._session.subject, self._state.cursor.on_screen
+        if subject is not None and self._can_report():
+            self._box.save_note()
+            rating = Rating() if index is None else self._state.rating(index)
+            dialog = ReportDialog(self._session, subject, rating, self._parent)
+            dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            dialog.open()

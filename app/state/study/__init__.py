@@ -1,0 +1,1 @@
+"""The open study, and the run that is chosen in it."""

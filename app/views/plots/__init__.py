@@ -1,0 +1,1 @@
+"""Plots of a run against time, and of a study's measures."""

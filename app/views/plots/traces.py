@@ -1,0 +1,141 @@
+"""Plots of one signal, light enough to follow the crosshair."""
+
+import numpy as np
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QPainter
+
+from app import theme
+from app.state.grid import Grid
+from app.state.session import Session
+from app.state.shown import shown_series
+from app.state.spectra import MOST_DENOISED_VOLUMES, Spectra
+from app.views.base import Columns
+from app.views.drawing import Align, short_number
+from app.views.plots.time_marks import LEFT_MARGIN
+from app.views.plots.time_plot import TimePlot
+from ml_core.arrays import Floats
+from ml_core.regions import AAL
+from ml_core.values import Scan
+
+
+class TracePlot(TimePlot):
+    """The scale is written to the right; the last of `traces` is the main one."""
+
+    def caption(self) -> str:
+        raise NotImplementedError
+
+    def traces(self) -> dict[str, Floats]:
+        raise NotImplementedError
+
+    def draw(self) -> None:
+        self.name_rows([])
+
+    def numbers(self) -> Columns:
+        traces = {} if self.message else self.traces()
+        return self.time_column | traces if traces else {}
+
+    def paint_live(self, painter: QPainter) -> None:
+        area = self.data_area
+        margin = QRectF(8, area.top(), LEFT_MARGIN, area.height())
+        painter.drawText(margin, Align.AlignVCenter | Qt.TextFlag.TextDontClip, self.caption())
+        traces = list(self.traces().values())
+        present = np.ravel(traces)[np.isfinite(traces).ravel()]
+        if not present.size:
+            painter.drawText(area, Align.AlignCenter, "No time series here")
+            return
+        low, high = float(present.min()), float(present.max())
+        painter.drawText(self.bar_area, Align.AlignTop, short_number(high))
+        painter.drawText(self.bar_area, Align.AlignBottom, short_number(low))
+        y_range = (low, high) if high > low else (low - 1, high + 1)
+        for trace in traces[:-1]:
+            self.stroke(painter, trace, y_range, theme.colours().muted)
+        self.stroke(painter, traces[-1], y_range, self.colour())
+
+    def colour(self) -> str:
+        return theme.colours().accent
+
+
+class MeanPlot(TracePlot):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "DMN mean", time_axis=False)
+        for source in (session.display.cleaned, session.preferences.dmn_regions):
+            source.changed.connect(self.update)
+
+    def caption(self) -> str:
+        subject = self.session.subject
+        is_clean = subject and subject.series and self.session.display.cleaned.value
+        return f"DMN mean\n{'cleaned' if is_clean else 'raw'} (a.u.)"
+
+    def colour(self) -> str:
+        return theme.colours().curves[1]
+
+    def traces(self) -> dict[str, Floats]:
+        if (series := shown_series(self.session)) is None:
+            return {}
+        covered = series.covered
+        regions = [each for each in self.session.preferences.dmn_regions.value if covered[each]]
+        return {"dmn_mean": series.values[:, regions].mean(axis=1)} if regions else {}
+
+
+class VoxelPlot(TracePlot):
+    """Without voxels, it shows the selected region instead."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "Voxel")
+        cursor, display = session.cursor, session.display
+        for source in (cursor.position, cursor.region, display.cleaned, display.stand_in):
+            source.changed.connect(self.update)
+
+    def caption(self) -> str:
+        if self._scan is None:
+            return f"{AAL.names[self.session.cursor.region.value]}\n(a.u.)"
+        return "Voxel at crosshair\nraw (a.u.)"
+
+    def colour(self) -> str:
+        return theme.colours().accent if self._scan is None else theme.colours().curves[2]
+
+    def traces(self) -> dict[str, Floats]:
+        cursor, scan = self.session.cursor, self._scan
+        if scan is None:
+            series, region = shown_series(self.session), cursor.region.value
+            return {} if series is None else {AAL.names[region]: series.values[:, region]}
+        voxel = Grid.of(scan.stored, scan.affine).voxel_at(cursor.position.value)
+        if voxel is None or scan.volume_count != cursor.volume_count.value:
+            return {}
+        return {"voxel": scan.scaled(scan.stored[voxel])}
+
+    @property
+    def _scan(self) -> Scan | None:
+        """The crosshair's millimetres mean nothing in the run while another space stands in."""
+        subject, stand_in = self.session.subject, self.session.display.stand_in.value
+        if subject is None:
+            return None
+        if stand_in and (stand_in.space != subject.space or stand_in.scan.volume_count > 1):
+            return stand_in.scan
+        return subject.scan
+
+
+class DenoisedPlot(TracePlot):
+    def __init__(self, session: Session, spectra: Spectra) -> None:
+        super().__init__(session, "Denoised series")
+        self._spectra = spectra
+        spectra.changed.connect(self.invalidate)
+        spectra.denoised_changed.connect(self.update)
+
+    def draw(self) -> None:
+        super().draw()
+        if self._spectra.scalograms is None:
+            self.show_message(self._spectra.problem)
+        elif len(self.times) > MOST_DENOISED_VOLUMES:
+            self.show_message(f"Denoising takes at most {MOST_DENOISED_VOLUMES:,} volumes.")
+
+    def caption(self) -> str:
+        denoised = self._spectra.denoised
+        name = AAL.names[denoised.region if denoised else self.session.cursor.region.value]
+        return f"{name}\ndenoised (SD)\ngrey: before"
+
+    def traces(self) -> dict[str, Floats]:
+        denoised, scores = self._spectra.denoised, self._spectra.scores
+        if denoised is None or scores is None:
+            return {}
+        return {"before_sd": scores[:, denoised.region], "denoised_sd": denoised.signal}

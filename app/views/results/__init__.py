@@ -1,0 +1,1 @@
+"""Small pictures of a model's answer and evidence."""

@@ -1,0 +1,145 @@
+"""Pictures that place one person on a scale: class shares, severity bands, other people."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QColor, QPainter
+
+from app import theme, wording
+from app.views.drawing import Align
+from app.views.figure import Figure, class_colour, fill, write, write_around
+from ml_core.arrays import Floats
+from ml_core.models.result import Result
+from ml_core.models.summary import percent
+
+# The class, its MMSE scores, and where its cell ends as a share of the width.
+BANDS = (
+    ("low", "25–30", 0.31),
+    ("mild", "20–24", 0.52),
+    ("moderate", "10–19", 0.79),
+    ("severe", "0–9", 1.0),
+)
+_BAND_EDGES = (0.0, *(end for *_, end in BANDS))
+_MMSE_AT_EDGES = (30.5, 24.5, 19.5, 9.5, -0.5)
+
+
+class ShareBar(Figure):
+    """The class probabilities end to end; hollow and hatched for a model that may be guessing."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(0.35, wording.probabilities_line(result))
+        self._result = result
+
+    def draw(self, painter: QPainter) -> None:
+        left, unproven = 0.0, wording.is_unproven(self._result)
+        for name, share in self._result.probabilities.items():
+            width = share * (self.width() + 2)
+            part = QRectF(left, 0, max(width - 2, 0.5), self.height())
+            colour = theme.colours().muted if unproven else class_colour(name)
+            fill(painter, part, colour, hatched=unproven)
+            if unproven:
+                painter.setPen(QColor(colour))
+                painter.drawRect(part.adjusted(0.5, 0.5, -0.5, -0.5))
+            left += width
+
+
+class BandScale(Figure):
+    """The four severity bands, each under its probability, and the MMSE interval below them."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(4.2, wording.probabilities_line(result))
+        self._result = result
+
+    def x_of_mmse(self, mmse: float) -> float:
+        return float(np.interp(-mmse, np.negative(_MMSE_AT_EDGES), _BAND_EDGES) * self.width())
+
+    def draw(self, painter: QPainter) -> None:
+        colours, line = theme.colours(), self.line_height
+        cells = {
+            name: QRectF(start * self.width() + 1, line, (end - start) * self.width() - 2, 2 * line)
+            for (name, _, end), start in zip(BANDS, _BAND_EDGES, strict=False)
+        }
+        spans = cells | {"moderate_or_worse": cells["moderate"].united(cells["severe"])}
+        for name, scores, _ in BANDS:
+            self._draw_band(painter, cells[name], name, scores, spans[self._result.label or ""])
+        for name, share in self._result.probabilities.items():
+            above = QRectF(spans[name].left(), 0, spans[name].width(), line - 1)
+            fill(painter, QRectF(above.left(), line - 2, above.width(), 1), colours.muted)
+            write(painter, above, percent(share), colours.text, Align.AlignHCenter)
+        if mmse := self._result.mmse:
+            y = 3.6 * line
+            left, right = self.x_of_mmse(mmse.high), self.x_of_mmse(mmse.low)
+            fill(painter, QRectF(left, y - 1, right - left, 2), colours.text)
+            for end in (left, right):
+                fill(painter, QRectF(end - 1, y - 4, 2, 8), colours.text)
+            painter.setBrush(QColor(colours.text))
+            painter.drawEllipse(QPointF(self.x_of_mmse(mmse.estimate), y), 4, 4)
+
+    def _draw_band(
+        self, painter: QPainter, cell: QRectF, name: str, scores: str, chosen: QRectF
+    ) -> None:
+        colours = theme.colours()
+        is_chosen, unproven = chosen.contains(cell.center()), wording.is_unproven(self._result)
+        solid = is_chosen and not unproven
+        fill(painter, cell, colours.accent if solid else colours.raised)
+        if is_chosen and unproven:
+            fill(painter, cell, colours.window, hatched=True)
+        ink = colours.on_accent if solid else colours.text if is_chosen else colours.muted
+        half = cell.adjusted(0, 1, 0, 1 - self.line_height)
+        write(painter, half, wording.class_title(name), ink, Align.AlignHCenter)
+        write(painter, half.translated(0, self.line_height - 2), scores, ink, Align.AlignHCenter)
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    title: str
+    key: str  # the class whose colour it takes
+    quantiles: Floats  # at 5, 25, 50, 75 and 95%
+
+
+class AmongOthers(Figure):
+    """A box with whiskers for each group, crossed by a line at this person's value."""
+
+    def __init__(self, value: float, groups: list[Group], ends: tuple[str, str]) -> None:
+        super().__init__(2 + 1.7 * len(groups), f"This person among {len(groups)} groups")
+        self._value, self._groups, self._ends = value, groups, ends
+        everything = np.concatenate([[value], *(group.quantiles for group in groups)])
+        self._range = everything.min(), everything.max()
+
+    def x_of(self, value: float) -> float:
+        return float(np.interp(value, self._range, (3, self.width() - 3)))
+
+    def draw(self, painter: QPainter) -> None:
+        colours, line = theme.colours(), self.line_height
+        row = QRectF(0, 0, self.width(), line)
+        person = self.x_of(self._value)
+        write_around(painter, row, person, "This person", colours.text)
+        for index, group in enumerate(self._groups):
+            top = line * (1 + 1.7 * index)
+            low, first, median, third, high = map(self.x_of, group.quantiles)
+            colour, middle = class_colour(group.key), top + 1.3 * line
+            fill(painter, QRectF(low, middle - 0.75, high - low, 1.5), colour)
+            fill(painter, QRectF(first, middle - 4, third - first, 8), colour)
+            fill(painter, QRectF(median - 1, middle - 4, 2, 8), colours.window)
+            clear_side = Align.AlignRight if person < self.width() / 2 else Align.AlignLeft
+            write(painter, row.translated(0, top), group.title, colour, clear_side)
+        bottom = self.height() - line
+        fill(painter, QRectF(person - 1, line, 2, bottom - line), colours.text)
+        write(painter, row.translated(0, bottom), f"← {self._ends[0]}", colours.muted)
+        write(
+            painter,
+            row.translated(0, bottom),
+            f"{self._ends[1]} →",
+            colours.muted,
+            Align.AlignRight,
+        )
+
+
+def class_groups(reference_scores: Mapping[str, Floats]) -> list[Group]:
+    """From each class's percentiles 1 to 99."""
+    return [
+        Group(wording.short_class_title(name), name, np.asarray(scores)[[4, 24, 49, 74, 94]])
+        for name, scores in reference_scores.items()
+    ]

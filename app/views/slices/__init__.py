@@ -1,0 +1,1 @@
+"""Images, cut into planes."""

@@ -1,0 +1,1 @@
+"""A cohort as one table, with a row for each run."""

@@ -1,0 +1,1 @@
+"""The confounds, T1 and morphometry that belong with a scan."""

@@ -1,0 +1,97 @@
+"""The files that BIDS and fMRIPrep name for the same person, visit and run."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from ml_core.io.access import folder_entries
+from ml_core.io.filenames import natural_order, split_name, stem_of
+from ml_core.io.layouts.bids import dataset_root, entities
+from ml_core.io.morphometry.stats import volume_file_in
+
+# These say how a run was resampled or cleaned, not which run it is.
+_NOT_THE_RUN = ("space", "res", "den", "cohort", "desc", "echo", "part", "variant", "suffix")
+_SURFERS = ("freesurfer", "fastsurfer")
+
+
+def dataset_roots(path: Path) -> list[Path]:
+    """The file's dataset, then the raw dataset that it was derived from."""
+    root = dataset_root(path)
+    above = [folder.parent for folder in (root, root.parent) if folder.name == "derivatives"]
+    inside = root / "sourcedata" / "raw"
+    return [root, *above, *([inside] if inside.is_dir() else [])]
+
+
+def run_of(stem: str) -> dict[str, str]:
+    return {key: value for key, value in entities(stem).items() if key not in _NOT_THE_RUN}
+
+
+def confounds_for(scan: Path) -> list[Path]:
+    run = run_of(stem_of(scan))
+    return [
+        file
+        for file, named in _named_files(scan.parent, run["sub"], (".tsv",))
+        if "confounds" in (named.get("desc"), named.get("suffix"))
+        and run_of(file.stem.replace("_bold_", "_")) == run
+    ]
+
+
+def t1s_for(path: Path) -> list[Path]:
+    """The T1s of the same visit; else those of no visit; else those of the other visits."""
+    wanted = entities(stem_of(path))
+    subject = f"sub-{wanted['sub']}"
+    for root in dataset_roots(path):
+        visits = _subfolders(root / subject, ("ses-",))
+        folders = {path.parent, *(place / "anat" for place in (root / subject, *visits))}
+        found = [
+            (file, named.get("ses"))
+            for folder in sorted(folders)
+            for file, named in _named_files(folder, wanted["sub"], (".nii",))
+            if named.get("suffix") == "T1w"
+            and file.name.startswith("sub-")
+            and named.get("part", "mag") == "mag"
+            and "space" not in named
+        ]
+        for session in (wanted.get("ses"), None):
+            if fitting := [file for file, visit in found if visit == session]:
+                return fitting
+        if found:
+            return [file for file, _ in found]
+    return []
+
+
+def freesurfer_for(path: Path) -> list[Path]:
+    """FreeSurfer folders of the same visit, or else of the person."""
+    wanted = entities(stem_of(path))
+    names = [f"sub-{wanted['sub']}"]
+    if session := wanted.get("ses"):
+        names = [f"{names[0]}_ses-{session}", f"{names[0]}/ses-{session}", *names]
+    homes = list(dict.fromkeys(_freesurfer_homes(dataset_roots(path))))
+    for name in names:
+        if found := [home / name for home in homes if volume_file_in(home / name)]:
+            return found
+    return []
+
+
+def _freesurfer_homes(roots: list[Path]) -> Iterator[Path]:
+    for root in roots:
+        pipelines = _subfolders(root / "derivatives", ("fmriprep", "smriprep"))
+        places = [root / "sourcedata", root / "derivatives", *(p / "sourcedata" for p in pipelines)]
+        if root.name == "fmriprep":
+            places.append(root.parent)  # its layout before version 21
+        for place in places:
+            yield from _subfolders(place, _SURFERS)
+
+
+def _subfolders(folder: Path, starts: tuple[str, ...]) -> list[Path]:
+    entries = folder_entries(folder) if folder.is_dir() else []
+    return [Path(e) for e in entries if e.name.lower().startswith(starts) and e.is_dir()]
+
+
+def _named_files(
+    folder: Path, subject: str, suffixes: tuple[str, ...]
+) -> Iterator[tuple[Path, Mapping[str, str]]]:
+    entries = folder_entries(folder) if folder.is_dir() else []
+    for name in sorted((e.name for e in entries if f"sub-{subject}_" in e.name), key=natural_order):
+        stem, suffix = split_name(name)
+        if suffix in suffixes and (named := entities(stem)).get("sub") == subject:
+            yield folder / name, named

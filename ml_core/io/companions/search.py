@@ -1,0 +1,124 @@
+"""Finds what belongs with a scan. A file is attached only if its name or place says it is."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from ml_core.findings import Finding, InputError, info, warning
+from ml_core.io.access import folder_entries, is_folder, reading, walk_files
+from ml_core.io.companions import bids, spm
+from ml_core.io.filenames import full_path, is_image_name, split_name, stem_of
+from ml_core.io.images.volume_folder import numbered_runs
+from ml_core.io.layouts.abide import site_tr
+from ml_core.io.layouts.bids import entities, sidecars_of
+from ml_core.io.layouts.participants import read_phenotypes
+from ml_core.io.phenotypes import sex_of
+from ml_core.values import Inputs
+
+_NOUNS = {"confounds": "confounds", "t1": "T1", "morphometry": "FreeSurfer output"}
+_FOLDER_DEPTH = 5
+
+Search = Callable[[Path], list[Path]]
+
+
+def find_companions(inputs: Inputs) -> tuple[Inputs, tuple[Finding, ...]]:
+    """Fill in the confounds, T1, morphometry, age and sex that were not given, and say so."""
+    if not inputs.find_companions:
+        return inputs, ()
+    findings: list[Finding] = []
+    path = _named_file(inputs)
+    if path is None:
+        return inputs, ()
+    if inputs.tr is None and not is_image_name(path.name) and (usual := site_tr(path)):
+        message = f"The ABIDE site in this file's name used a TR of {usual:g} s: give it to use it."
+        findings.append(info("tr_of_site", message))
+    for field, search in _searches(path).items():
+        if getattr(inputs, field) is None:
+            found = _attach(field, search, path, findings)
+            inputs = replace(inputs, **{field: found})  # type: ignore[arg-type]
+    if "sub" in entities(stem_of(path)) and None in (inputs.age, inputs.sex):
+        inputs = _with_age_and_sex(inputs, path, findings)
+    return inputs, tuple(findings)
+
+
+def _named_file(inputs: Inputs) -> Path | None:
+    """The file whose name the companions share. For a folder of volumes, the first of them."""
+    path = full_path(inputs.path)
+    try:
+        if not is_folder(path):
+            return path
+        runs = numbered_runs(path)
+    except InputError:
+        return None  # the reader says what is wrong with it
+    chosen = [files for label, files in runs.items() if inputs.series in (None, label)]
+    return next(iter(chosen[0].values())) if len(chosen) == 1 else None
+
+
+def _searches(path: Path) -> dict[str, Search]:
+    named, is_image = entities(stem_of(path)), is_image_name(path.name)
+    if "sub" not in named:
+        finders = {"confounds": spm.motion_for, "t1": spm.t1s_for}
+        return dict(finders) if is_image else {}
+    searches: dict[str, Search] = {}
+    if is_image and named.get("suffix") != "T1w":
+        searches["confounds"] = _bids_or_spm_confounds
+        searches["t1"] = bids.t1s_for
+    return searches | {"morphometry": bids.freesurfer_for}
+
+
+def _bids_or_spm_confounds(path: Path) -> list[Path]:
+    return spm.motion_for(path) or bids.confounds_for(path)
+
+
+def _attach(field: str, search: Search, path: Path, findings: list[Finding]) -> Path | None:
+    noun = _NOUNS[field]
+    try:
+        with reading(path.parent):
+            found = search(path)
+    except InputError as error:
+        findings.append(warning(f"{field}_not_searched", f"No {noun} could be looked for: {error}"))
+        return None
+    if not found:
+        return None
+    visits = {entities(stem_of(file)).get("ses") for file in found}
+    if len(visits) > 1:
+        message = f"This visit has no {noun}, and {len(visits)} other visits have: choose one."
+        findings.append(warning(f"{field}_ambiguous", message))
+        return None
+    shown = found[0].name if field != "morphometry" else "/".join(found[0].parts[-2:])
+    among = f", the first of {len(found)}" if len(found) > 1 else ""
+    elsewhere = visits.isdisjoint({None, entities(stem_of(path)).get("ses")})
+    message = f"Found the {noun} {shown}{among}{', from another visit' if elsewhere else ''}."
+    findings.append((warning if elsewhere else info)(f"{field}_found", message))
+    return found[0]
+
+
+def _with_age_and_sex(inputs: Inputs, path: Path, findings: list[Finding]) -> Inputs:
+    named = entities(stem_of(path))
+    try:
+        facts = read_phenotypes(bids.dataset_roots(path), named["sub"], named.get("ses"))
+    except InputError as error:
+        findings.append(warning("participants_unreadable", f"Age and sex were not read: {error}"))
+        return inputs
+    if inputs.age is None and "age" in facts:
+        inputs = replace(inputs, age=float(facts["age"]))
+        findings.append(info("age_found", "The age is from the dataset's list of participants."))
+    if inputs.sex is None and (sex := sex_of(facts.get("sex", ""))):
+        inputs = replace(inputs, sex=sex)
+        findings.append(info("sex_found", "The sex is from the dataset's list of participants."))
+    return inputs
+
+
+def files_behind(path: Path) -> list[Path]:
+    """The files that reading `path` depends on, such as sidecars and a pair's other half."""
+    if is_folder(path):
+        return list(
+            walk_files(path / "stats" if (path / "stats").is_dir() else path, _FOLDER_DEPTH)
+        )
+    stem, suffix = split_name(path.name)
+    if suffix == ".stats":
+        return list(walk_files(path.parent, 0))
+    twins = []
+    if is_image_name(path.name) and suffix not in (".nii", ".mgz", ".mgh", ".mnc"):
+        twins = [Path(e) for e in folder_entries(path.parent) if split_name(e.name)[0] == stem]
+    return list(dict.fromkeys(full_path(file) for file in (path, *twins, *sidecars_of(path))))

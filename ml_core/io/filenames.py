@@ -1,0 +1,84 @@
+"""What the names of files and series say, and which of them a user means."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from ml_core.findings import ChoiceNeeded
+
+SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+ARRAY_SUFFIXES = (".npy", ".mat")
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".1d", ".tab", ".dat")
+
+_HEADERS = (".nii", ".hdr", ".mgh", ".mgz", ".head", ".par", ".mnc")
+_VOXEL_HALVES = (".img", ".brik", ".rec")
+SPM_PREFIX = re.compile(r"(?:s\d{0,2}|[awrumd])+")  # each step puts a letter before the name
+
+_EXTENSION = re.compile(r"(\.[a-z0-9]{1,5}?)(\.gz|\.bz2|\.zst)?$", re.IGNORECASE)
+
+
+def split_name(name: str) -> tuple[str, str]:
+    """The stem, and the lower-case suffix that names the format: `a.NII.gz` gives `a`, `.nii`."""
+    match = _EXTENSION.search(name)
+    return (name[: match.start()], match[1].lower()) if match else (name, "")
+
+
+def full_path(path: Path) -> Path:
+    """Absolute and without `..`, but not resolved: a link's name and place are what count."""
+    return Path(os.path.normpath(path.absolute()))
+
+
+def stem_of(path: Path) -> str:
+    return split_name(path.name)[0]
+
+
+def suffix_of(path: Path) -> str:
+    return split_name(path.name)[1]
+
+
+def is_image_name(name: str) -> bool:
+    """True for either half of a pair such as .hdr and .img."""
+    return split_name(name)[1] in _HEADERS + _VOXEL_HALVES
+
+
+def image_names(names: list[str]) -> list[str]:
+    """One name for each image in a folder's listing. FSL's motion files are .par too."""
+    parts = [split_name(name) for name in names]
+    recordings = {stem for stem, suffix in parts if suffix == ".rec"}
+    return [
+        name
+        for name, (stem, suffix) in zip(names, parts, strict=True)
+        if suffix in _HEADERS and (suffix != ".par" or stem in recordings)
+    ]
+
+
+def names_before_spm(stem: str) -> list[str]:
+    """What a file was called before SPM realigned or warped it: `wrest` may have been `rest`."""
+    prefixes = (stem[:length] for length in range(1, len(stem)))
+    return [stem.removeprefix(p) for p in prefixes if SPM_PREFIX.fullmatch(p) and set(p) & {*"ruw"}]
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A sort key under which `2` comes before `10`."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name))]
+
+
+_MOST_NAMED = 12
+
+
+def choose_series(folder: Path, labels: Sequence[str], wanted: str | None) -> str:
+    """The label that `wanted` names: in full, by its series number, or by its description."""
+    matches = list(labels)
+    if wanted is not None:
+        name = wanted.strip().casefold()
+        matches = [label for label in labels if label == wanted] or [
+            label
+            for label in labels
+            if name in (label.casefold(), *label.casefold().split(": ", 1))
+        ]
+    if len(matches) == 1:
+        return matches[0]
+    named = "; ".join(labels[:_MOST_NAMED]) + ("; …" if len(labels) > _MOST_NAMED else "")
+    problem = f"holds {len(labels)} series" if matches else f"has no series “{wanted}”"
+    raise ChoiceNeeded(f"{folder} {problem}: choose one of {named}.", "series", labels)

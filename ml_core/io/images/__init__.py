@@ -1,0 +1,1 @@
+"""Scans in every format: headers, voxels, orientation and timing."""

@@ -1,0 +1,135 @@
+"""What a NIfTI or Analyze header says, and how far it can be believed."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from nibabel.affines import apply_affine, voxel_sizes
+from nibabel.nifti1 import Nifti1Header, unit_codes
+from nibabel.spatialimages import HeaderDataError
+
+from ml_core.arrays import Floats
+from ml_core.findings import Finding, info, warning
+from ml_core.io.filenames import stem_of
+from ml_core.io.images.orientation import is_invertible
+from ml_core.io.images.source import ImageSource
+from ml_core.io.images.timing import SliceTiming, TimeStep
+from ml_core.io.images.voxels import open_bytes
+
+_SAME_PLACE_MM = 0.1
+_SPACE_BITS, _TIME_BITS = 0x07, 0x38
+
+
+def describe_analyze(source: ImageSource, header: Any, header_file: Path) -> ImageSource:
+    """Add what the header of a NIfTI or Analyze image says about space and time."""
+    source = replace(source, findings=(*source.findings, *_repairs(type(header), header_file)))
+    step = float(header["pixdim"][max(len(header.get_zooms()), 4)])
+    if not isinstance(header, Nifti1Header):
+        return replace(source, time_step=TimeStep(step), sides_known=_has_spm_matrix(header_file))
+    source = _in_millimetres(_placed(source, header), _unit(header, _SPACE_BITS))
+    unit = _unit(header, _TIME_BITS)
+    if len(header.get_zooms()) > 4:  # (x, y, z, 1, t) keeps its step in either place
+        step = step if step not in (0, 1) else float(header.get_zooms()[3])
+    if all(size == 1 for size in header.get_zooms()) and source.volume_count > 1:
+        message = "Every voxel size is 1, which may be a placeholder: proportions may be wrong."
+        source, unit = _noting(source, warning("voxel_size_doubtful", message)), "unknown"
+    slice_axis = header.get_dim_info()[2]
+    return replace(
+        source,
+        time_step=TimeStep(step, unit),
+        slice_axis=2 if slice_axis is None else slice_axis,
+        slice_timing=_slice_timing(header),
+    )
+
+
+def _noting(source: ImageSource, finding: Finding) -> ImageSource:
+    return replace(source, findings=(*source.findings, finding))
+
+
+def _unit(header: Nifti1Header, bits: int) -> str:
+    return str(unit_codes.label.get(int(header["xyzt_units"]) & bits, "unknown"))
+
+
+def _repairs(header_class: Any, header_file: Path) -> list[Finding]:
+    """The guesses that nibabel makes while loading, of which it only writes a log line."""
+    with open_bytes(header_file) as file:
+        stored = header_class(file.read(header_class.template_dtype.itemsize), check=False)
+    findings = []
+    if not np.all(stored["pixdim"][1:4]):
+        message = "The header gives a voxel size of 0, so proportions may be wrong."
+        findings.append(warning("voxel_size_missing", message))
+    if isinstance(stored, Nifti1Header):
+        findings += [
+            warning("form_code_invalid", f"The {form} has an invalid code, and was ignored.")
+            for form in ("sform", "qform")
+            if int(stored[f"{form}_code"]) not in range(6)
+        ]
+    return findings
+
+
+def _has_spm_matrix(header_file: Path) -> bool:
+    """SPM's `mat` variable settles left and right; its older `M` does not."""
+    matrices = header_file.with_name(f"{stem_of(header_file)}.mat")
+    if not matrices.is_file():
+        return False
+    from scipy.io import whosmat
+
+    return any(name == "mat" for name, _, _ in whosmat(matrices))
+
+
+def _placed(source: ImageSource, header: Nifti1Header) -> ImageSource:
+    """The sform, else the qform, as nibabel chooses, except that a broken one is passed over."""
+    forms = {"sform": header.get_sform(coded=True)[0], "qform": _qform(header)}
+    usable = {name: form for name, form in forms.items() if form is not None}
+    for name in [name for name, form in usable.items() if not is_invertible(form)]:
+        del usable[name]
+        message = f"The {name} does not describe a volume, and was ignored."
+        source = _noting(source, warning("form_invalid", message))
+    if not usable:
+        return replace(source, affine=header.get_base_affine(), sides_known=False)
+    if len(usable) == 2 and (finding := _disagreement(source.grid, *usable.values())):
+        source = _noting(source, finding)
+    return replace(source, affine=next(iter(usable.values())))
+
+
+def _qform(header: Nifti1Header) -> Any:
+    try:
+        return header.get_qform(coded=True)[0]
+    except (HeaderDataError, ValueError):
+        return np.zeros((4, 4))
+
+
+def _disagreement(grid: tuple[int, int, int], sform: Floats, qform: Floats) -> Finding | None:
+    if np.linalg.det(sform) * np.linalg.det(qform) < 0:
+        message = (
+            "The sform and qform are mirror images, so other programs may swap left and right; "
+            "the sform is used."
+        )
+        return warning("forms_mirrored", message)
+    corners = np.indices((2, 2, 2)).reshape(3, -1).T * grid
+    apart = np.linalg.norm(apply_affine(sform - qform, corners), axis=1).max()
+    if apart < _SAME_PLACE_MM:
+        return None
+    message = f"The sform and qform differ by up to {apart:.1f} mm; the sform is used."
+    return warning("forms_differ", message)
+
+
+def _in_millimetres(source: ImageSource, unit: str) -> ImageSource:
+    """Honour metres and microns only where the sizes bear them out: the field is often junk."""
+    factor = {"meter": 1e3, "micron": 1e-3}.get(unit)
+    if factor is None or not 0.05 <= factor * voxel_sizes(source.affine).mean() <= 50:
+        return source
+    source = replace(source, affine=np.diag([factor, factor, factor, 1]) @ source.affine)
+    return _noting(source, info("space_unit", f"The header's {unit}s were converted to mm."))
+
+
+def _slice_timing(header: Nifti1Header) -> SliceTiming | None:
+    try:
+        times = header.get_slice_times()
+    except (HeaderDataError, KeyError):
+        return None
+    if None in times or not any(times):
+        return None
+    scale = 1e-3 if _unit(header, _TIME_BITS) == "msec" else 1.0
+    return SliceTiming(header.get_dim_info()[2], tuple(scale * float(time) for time in times))

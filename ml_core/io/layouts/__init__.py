@@ -1,0 +1,1 @@
+"""How BIDS, ABIDE and ADNI name and arrange their files."""

@@ -1,0 +1,88 @@
+"""BIDS names, and the sidecars that a file inherits."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from itertools import combinations
+from pathlib import Path
+
+from ml_core.findings import Finding, InputError, info, warning
+from ml_core.io.access import read_text
+from ml_core.io.filenames import SPM_PREFIX, full_path, names_before_spm, stem_of
+
+_SPM_ON_BIDS = re.compile(rf"^{SPM_PREFIX.pattern}(?=sub-)")
+_MOST_ENTITIES = 10
+
+
+def without_spm_prefix(stem: str) -> str:
+    return _SPM_ON_BIDS.sub("", stem)
+
+
+def entities(stem: str) -> dict[str, str]:
+    """`sub-01_task-rest_bold` gives sub, task and suffix."""
+    parts = without_spm_prefix(stem).split("_")
+    found = dict(part.split("-", 1) for part in parts if "-" in part)
+    return found if "-" in parts[-1] else found | {"suffix": parts[-1]}
+
+
+def dataset_root(path: Path) -> Path:
+    """The folder above this file's own `sub-` folder, or else the folder that it lies in."""
+    subject = entities(stem_of(path)).get("sub")
+    for folder in full_path(path).parents[:3]:
+        if subject and folder.name == f"sub-{subject}":
+            return folder.parent
+    return full_path(path).parent
+
+
+def read_json(path: Path) -> dict[str, object]:
+    try:
+        content = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path.name} is not valid JSON: {error.msg.lower()} at line {error.lineno}."
+        ) from error
+    if not isinstance(content, dict):
+        raise InputError(f"{path.name} does not hold a JSON object.")
+    return content
+
+
+def read_sidecars(path: Path) -> tuple[Mapping[str, object], list[Finding]]:
+    """Every sidecar that applies to a file, merged so that the nearest wins."""
+    metadata: dict[str, object] = {}
+    findings = []
+    files = sidecars_of(path)
+    for sidecar in files:
+        try:
+            metadata |= read_json(sidecar)
+        except InputError as error:
+            # What it would have overridden may be wrong for this run.
+            metadata.clear()
+            findings.append(warning("sidecar_unreadable", f"The sidecar was not used: {error}"))
+        else:
+            findings.append(info("sidecar_found", f"Read the sidecar {sidecar.name}."))
+    stem = stem_of(path)
+    has_own = bool(files) and files[-1].stem == stem
+    if "space" in entities(stem) or not (has_own or stem.startswith("sub-")):
+        metadata.pop("SliceTiming", None)  # the slices that it described have been resampled
+    return metadata, findings
+
+
+def sidecars_of(path: Path) -> list[Path]:
+    """From the most general to the file's own."""
+    stem, folder = stem_of(path), full_path(path).parent
+    named = entities(stem)
+    if "sub" not in named or "suffix" not in named:
+        files = (folder / f"{name}.json" for name in (stem, *names_before_spm(stem)))
+        return [file for file in files if os.path.lexists(file)][:1]
+    # Names are tried rather than folders listed, as a folder may hold thousands of people.
+    pairs = [f"{key}-{value}" for key, value in named.items() if key != "suffix"][:_MOST_ENTITIES]
+    names = [
+        "_".join([*chosen, named["suffix"]])
+        for count in range(len(pairs) + 1)
+        for chosen in combinations(pairs, count)
+    ]
+    places = [folder, *folder.parents]
+    places = places[places.index(dataset_root(path)) :: -1]
+    tried = [f"{place}/{name}.json" for place in places for name in (*names, stem)]
+    return [Path(file) for file in dict.fromkeys(tried) if os.path.lexists(file)]

@@ -1,0 +1,1 @@
+"""Brain measures from FreeSurfer, FastSurfer or a table."""

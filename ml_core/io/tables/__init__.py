@@ -1,0 +1,1 @@
+"""Tables and matrices, however they were saved."""

@@ -1,0 +1,1 @@
+"""What the linear models of connectivity share."""

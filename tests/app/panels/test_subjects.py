@@ -1,0 +1,397 @@
+"""The Subjects panel in the real window, by keys and clicks."""
+
+import csv
+import shutil
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import replace
+
+import psutil
+import pytest
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QTextDocument
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QDialogButtonBox
+
+from app.panels.subjects import columns, commands
+from app.panels.subjects.panel import SubjectsPanel
+from app.report import dialog as subjects_report
+from app.state import tasks
+from app.state.study.state import LINGER_MS
+from ml_core.cohort.ratings import Grade, Rating, Ratings
+from ml_core.cohort.study import read_study
+from ml_core.workflow.classifying import classify
+from ml_core.workflow.opening import open_subject
+from tests.app.driver import Driver
+
+Role = Qt.ItemDataRole
+NAMES = ["s10", "s2", "=1+1", "<b>x</b>", "../x", "受试者"]
+MOTION = [0.12, 0.08, 0.9, 0.1, "", 0.11]
+
+
+class Reviewer(Driver):
+    """Waits for whatever each key or click starts."""
+
+    def __init__(self, window, qtbot):
+        super().__init__(window, qtbot)
+        self.panel = window.findChild(SubjectsPanel)
+        self.state, self.model = self.panel.state, self.panel.list.runs
+
+    def press(self, *keys, wait=True):
+        for key in keys:
+            super().press(key)
+            if wait:
+                self.settle()
+
+    def write(self, text):
+        QTest.keyClicks(QApplication.focusWidget(), text)
+
+    def click(self, widget, point=None):
+        super().click(widget, point)
+        self.settle()
+
+    def click_heading(self, title):
+        header = self.panel.list.horizontalHeader()
+        x = header.sectionViewportPosition(self.titles.index(title)) + 12
+        self.click(header.viewport(), QPoint(x, 5))
+
+    def column(self, title, role=Role.DisplayRole):
+        section = self.titles.index(title)
+        return [self.model.index(row, section).data(role) for row in range(self.model.rowCount())]
+
+    @property
+    def titles(self):
+        return [column.title for column in self.model.columns]
+
+    @property
+    def shown(self):
+        return self.session.subject.name
+
+    @property
+    def highlighted(self):
+        return [index.data() for index in self.panel.list.selectionModel().selectedRows()]
+
+
+def write_cohort(path, rows):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([["subject", "path", "tr", "mean_fd", "diagnosis"], *rows])
+    return path
+
+
+@pytest.fixture
+def cohort(planted_cohort, tmp_path):
+    for number in range(len(NAMES)):
+        shutil.copy(planted_cohort.with_name(f"{number}.npy"), tmp_path)
+    rows = [
+        [name, f"{number}.npy", 2, motion, ("control", "asd")[number % 2]]
+        for number, (name, motion) in enumerate(zip(NAMES, MOTION, strict=True))
+    ]
+    return write_cohort(tmp_path / "cohort.csv", rows)
+
+
+@pytest.fixture
+def reviewer(window, qtbot, cohort):
+    reviewer = Reviewer(window, qtbot)
+    reviewer.open(cohort)
+    return reviewer
+
+
+def saved(cohort):
+    ratings = Ratings(cohort)
+    return {run.name: ratings.of(run.identity) for run in read_study(cohort).runs}
+
+
+def test_keys_move_rate_and_note(reviewer, cohort):
+    assert reviewer.shown == "s10"
+    reviewer.press(*"1n2n3t")
+    reviewer.write("np 13")
+    reviewer.press("Return", *"pupp")
+    assert [reviewer.shown] == reviewer.highlighted == ["s10"]
+    assert list(saved(cohort).values())[:4] == [
+        Rating(Grade.PASS),
+        Rating(),
+        Rating(Grade.FAIL, "np 13"),
+        Rating(),
+    ]
+    assert reviewer.panel.count.text() == "6 runs, 2 rated"
+
+
+def test_a_half_typed_note_stays_with_its_run(reviewer, cohort):
+    reviewer.press("t")
+    reviewer.write("spike")
+    reviewer.state.cursor.step(1)
+    reviewer.settle()
+    assert reviewer.panel.rating.note.text() == ""
+    reviewer.write("drift")
+    reviewer.window.close()
+    assert [rating.note for rating in saved(cohort).values()][:3] == ["spike", "drift", ""]
+
+
+def test_the_next_run_is_read_ahead(reviewer, cohort):
+    cohort.with_name("1.npy").unlink()
+    reviewer.press("n", wait=False)
+    assert reviewer.shown == "s2"
+
+
+def test_a_run_that_is_not_on_screen_yet_cannot_be_rated(reviewer, cohort, monkeypatch):
+    gate, read = threading.Event(), tasks.read
+    monkeypatch.setattr(tasks, "read", lambda *a, **k: gate.wait() and read(*a, **k))
+    try:
+        reviewer.press("n", "n", "1", "3", wait=False)
+        assert (reviewer.shown, reviewer.highlighted) == ("s2", ["=1+1"])
+    finally:
+        gate.set()
+    reviewer.settle()
+    assert reviewer.shown == "=1+1"
+    assert set(saved(cohort).values()) == {Rating()}
+
+
+def test_an_unreadable_run_can_only_be_failed_and_next_gets_past_it(reviewer, cohort):
+    problems = []
+    reviewer.session.problem.connect(problems.append)
+    cohort.with_name("2.npy").write_bytes(b"")
+    reviewer.press("n", "n", "1")
+    assert (reviewer.shown, problems) == ("s2", ["2.npy is empty."])
+    assert set(saved(cohort).values()) == {Rating()}
+    reviewer.press("3", "n")
+    assert reviewer.shown == "<b>x</b>"
+    assert [name for name, rating in saved(cohort).items() if rating.grade] == ["=1+1"]
+
+
+def test_another_subject_is_not_rated_as_one_of_the_study(reviewer, cohort, planted_cohort):
+    stranger = replace(reviewer.state.runs[0].inputs, path=planted_cohort.with_name("9.npy"))
+    reviewer.session.open(stranger)
+    reviewer.settle()
+    reviewer.press("1", "3")
+    assert reviewer.highlighted == []
+    assert set(saved(cohort).values()) == {Rating()}
+
+
+def test_sorting_sets_the_order_of_next(reviewer):
+    reviewer.click_heading("Run")
+    assert [name for name in reviewer.column("Run") if name[0] == "s"] == ["s2", "s10"]
+    reviewer.click_heading("FD")
+    reviewer.click_heading("FD")
+    assert reviewer.column("FD") == ["0.90", "0.12", "0.11", "0.10", "0.08", "–"]
+    assert reviewer.highlighted == ["s10"]
+    reviewer.press("n")
+    assert reviewer.shown == "受试者"
+    reviewer.click_heading("FD")
+    assert reviewer.column("Run") == NAMES
+
+
+def test_filter_and_list_work_by_keyboard(reviewer):
+    reviewer.press("Ctrl+F")
+    reviewer.write("autism")
+    reviewer.press("Return")
+    assert (reviewer.column("Run"), reviewer.shown) == (NAMES[1::2], "s2")
+    reviewer.press("Down")
+    assert reviewer.shown == "<b>x</b>"
+    reviewer.press("End")
+    assert reviewer.shown == "受试者"
+
+
+def test_rating_the_unrated_skips_none(reviewer, cohort, qtbot):
+    reviewer.press("1", "n")
+    qtbot.keyClick(reviewer.panel.subset, Qt.Key.Key_Down)
+    assert reviewer.column("Run") == NAMES[1:]
+    reviewer.press(*"2n2n2n2n2")
+    assert [rating.grade for rating in saved(cohort).values()] == ["pass", *["unsure"] * 5]
+
+
+def test_blind_rating_hides_results_and_diagnoses_from_filter_and_order_too(reviewer):
+    reviewer.session.run_models(["connectome"])
+    reviewer.settle()
+    assert {"Connectome", "Known"} < set(reviewer.titles)
+    reviewer.model.sort_by(reviewer.titles.index("Known"))
+    assert reviewer.column("Run") != NAMES
+    reviewer.press("Ctrl+B")
+    assert (reviewer.titles, reviewer.column("Run")) == (["Run", "QC", "FD", "You"], NAMES)
+    assert reviewer.panel.blind.isChecked()
+    reviewer.model.filter("autism", "All")
+    assert reviewer.column("Run") == []
+
+
+def test_a_click_on_an_outlier_opens_it(reviewer):
+    reviewer.click(reviewer.panel.plot)
+    strip = reviewer.panel.outliers.strips()[0]
+    assert strip.spread.outliers.tolist() == [name == "=1+1" for name in NAMES]
+    reviewer.click(reviewer.panel.outliers, QPoint(*strip.places()[2].astype(int).tolist()))
+    assert reviewer.shown == "=1+1"
+
+
+def test_another_windows_ratings_show_and_are_kept(reviewer, cohort, qtbot):
+    first, second = (run.identity for run in reviewer.state.runs[:2])
+    Ratings(cohort).set_note(first, "from the other window")
+    qtbot.waitUntil(lambda: reviewer.panel.rating.note.text() == "from the other window")
+    Ratings(cohort).set_grade(second, Grade.FAIL)
+    reviewer.press("1")
+    assert reviewer.column("You")[:3] == ["✓✎", "✗", ""]
+    assert saved(cohort)["s10"] == Rating(Grade.PASS, "from the other window")
+
+
+def test_names_and_notes_stay_text(reviewer, monkeypatch, tmp_path):
+    for index, name in enumerate(NAMES):
+        reviewer.state.set_note(index, name)
+    assert reviewer.column("Run") == NAMES
+    for name, tip in zip(NAMES, reviewer.column("You", Role.ToolTipRole), strict=True):
+        document = QTextDocument()
+        document.setHtml(tip)
+        assert document.toPlainText() == f"Not rated. {name}"
+
+    reviewer.press("1")
+    monkeypatch.setattr(commands, "ask_where", lambda *_: tmp_path / "ratings.tsv")
+    reviewer.choose("Study", "Export ratings")
+    reviewer.settle()
+    with (tmp_path / "ratings.tsv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    guarded = [name.replace("=", "'=") for name in NAMES]
+    assert [row["subject"] for row in rows] == [row["note"] for row in rows] == guarded
+    assert [row["rating"] for row in rows[:2]] == ["pass", "n/a"]
+
+
+def test_ten_thousand_rows_make_only_the_cells_on_screen(reviewer, cohort, monkeypatch):
+    rows = [[f"p{n}", f"{n % 6}.npy", 2, (n * 7919 % 10_000) / 10_000, ""] for n in range(10_000)]
+    asked, verdict = set(), columns._verdict
+    monkeypatch.setattr(columns, "_verdict", lambda s, i: asked.add(i) or verdict(s, i))
+    reviewer.open(write_cohort(cohort.with_name("large.csv"), rows))
+    reviewer.click_heading("FD")
+    reviewer.panel.list.setFocus()
+    reviewer.press("End", "3")
+    reviewer.panel.list.grab()
+    assert reviewer.shown == max(rows, key=lambda row: row[3])[0]
+    assert reviewer.state.cursor.current in asked
+    assert len(asked) < 200
+
+
+def test_run_on_all_fills_the_list_and_is_remembered(reviewer, cohort, monkeypatch):
+    monkeypatch.setattr(type(reviewer.session), "model_names", ("connectome",))
+    cohort.with_name("5.npy").unlink()
+    reviewer.click(reviewer.panel.run_all)
+    cells = reviewer.column("Connectome")
+    assert cells[5] == "Failed"
+    for run, outcome in zip(reviewer.state.runs[:5], reviewer.state.outcomes, strict=False):
+        subject = open_subject(run.inputs)
+        (result,) = classify(subject, ["connectome"])
+        assert outcome.answers["connectome"].status is result.status
+        assert outcome.answers["connectome"].probabilities == pytest.approx(result.probabilities)
+        assert outcome.measures.verdict == subject.quality.verdict
+
+    shutil.copy(cohort.with_name("0.npy"), cohort.with_name("4.npy"))
+    reviewer.open(cohort)
+    assert reviewer.column("Connectome") == [*cells[:4], "", ""]
+
+
+def test_a_listed_answer_comes_to_the_panel_unless_blind(reviewer, qtbot):
+    reviewer.session.run_models(["connectome"])
+    reviewer.settle()
+    listed = reviewer.column("Connectome")[0]
+    row = reviewer.window.panels["Diagnoses"].rows["connectome"]
+    for keys in (["n"], ["Ctrl+B", "p"]):  # a run with no answer, then one that hides it
+        reviewer.press(*keys)
+        qtbot.wait(2 * LINGER_MS)
+        reviewer.settle()
+        assert not reviewer.session.results.by_model
+    reviewer.press("Ctrl+B")
+    qtbot.waitUntil(lambda: row.answer.text() == listed, timeout=60_000)
+    reviewer.press("n", "p")
+    qtbot.waitUntil(lambda: row.answer.text() == listed, timeout=60_000)
+    assert list(reviewer.session.results.by_model) == ["connectome"]
+
+
+def test_an_export_says_where_it_went_and_spares_the_study(reviewer, cohort, monkeypatch):
+    before, status = cohort.read_bytes(), reviewer.window.status
+    for target in (cohort, cohort.with_name("out.tsv")):
+        assert not status.saved.isVisible()
+        monkeypatch.setattr(commands, "ask_where", lambda *_, path=target: path)
+        reviewer.choose("Study", "Export ratings")
+        reviewer.settle()
+    assert cohort.read_bytes() == before
+    assert "is an input" in reviewer.window.notices.problem.label.text()
+    assert status.saved.isVisible() and "out.tsv" in status.saved.text()
+
+
+def test_closing_in_mid_batch_leaves_no_worker(reviewer, qtbot):
+    def workers():
+        return [child for child in psutil.Process().children() if "spawn_main" in command(child)]
+
+    def command(process):
+        with suppress(psutil.Error):
+            return " ".join(process.cmdline())
+        return ""
+
+    before = workers()
+    reviewer.press("Ctrl+Shift+R", wait=False)
+    qtbot.waitUntil(lambda: len(workers()) > len(before), timeout=120_000)
+    assert reviewer.panel.run_all.text() == "Stop"
+    reviewer.window.close()
+    assert workers() == before
+
+
+@pytest.mark.parametrize("blind", [False, True])
+def test_the_file_menus_report_holds_the_rating_and_note(reviewer, monkeypatch, tmp_path, blind):
+    monkeypatch.setattr(type(reviewer.session), "model_names", ("connectome",))
+    monkeypatch.setattr(subjects_report, "ask_where", lambda *_: tmp_path / "report.pdf")
+    reviewer.session.preferences.blind.set(blind)
+    reviewer.press("n", "2", "t")
+    reviewer.write("drift")
+    reviewer.press("Ctrl+P")
+    dialog = reviewer.panel.findChild(subjects_report.ReportDialog)
+    reviewer.click(dialog.buttons.button(QDialogButtonBox.StandardButton.Save))
+    text = subprocess.check_output(["pdftotext", "-raw", tmp_path / "report.pdf", "-"], text=True)
+    assert all(words in text for words in ("Subject s2", "Rating: unsure", "drift"))
+    assert ("Connectome" in text) is not blind
+
+
+def test_a_report_is_never_written_over_the_scan(reviewer, monkeypatch):
+    scan = reviewer.session.subject.inputs.path
+    before = scan.read_bytes()
+    monkeypatch.setattr(subjects_report, "ask_where", lambda *_: scan)
+    reviewer.press("Ctrl+P")
+    dialog = reviewer.panel.findChild(subjects_report.ReportDialog)
+    reviewer.click(dialog.buttons.button(QDialogButtonBox.StandardButton.Save))
+    dialog.reject()
+    assert "is an input" in reviewer.window.notices.problem.label.text()
+    assert scan.read_bytes() == before
+
+
+@pytest.mark.parametrize(("anonymous", "name"), [(False, "s10_report.pdf"), (True, "report.pdf")])
+def test_a_reports_file_name_says_whose_it_is(reviewer, monkeypatch, anonymous, name):
+    proposed = []
+    monkeypatch.setattr(subjects_report, "ask_where", lambda *asked: proposed.append(asked[-1]))
+    reviewer.press("Ctrl+P")
+    dialog = reviewer.panel.findChild(subjects_report.ReportDialog)
+    dialog.anonymous.setChecked(anonymous)
+    reviewer.click(dialog.buttons.button(QDialogButtonBox.StandardButton.Save))
+    dialog.reject()
+    assert proposed == [name]
+
+
+def test_the_end_of_a_panel_can_be_read_by_keys(reviewer):
+    reviewer.window.resize(1366, 600)
+    reviewer.press("Ctrl+2")
+    bar = reviewer.window.panels["Quality"].scroller.verticalScrollBar()
+    position = reviewer.cursor.position.value
+    assert bar.value() < bar.maximum()
+    reviewer.press(*["PgDown"] * 9)
+    assert bar.value() == bar.maximum()
+    assert reviewer.cursor.position.value == position
+
+
+def test_a_closed_study_gives_its_room_back(reviewer):
+    dock, height = reviewer.window.docks.by_title["Subjects"], reviewer.window.height()
+    assert dock.height() > 0.4 * height
+    reviewer.choose("Study", "Close the study")
+    reviewer.settle()
+    assert dock.height() < 0.25 * height
+
+
+def test_the_panel_fits_a_narrow_dock(reviewer):
+    assert reviewer.panel.minimumSizeHint().width() <= 240
+
+
+def test_the_panel_starts_without_pandas_or_dask():
+    check = "import sys, app.panels.subjects; print({'pandas', 'dask'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from ml_core.preprocess.images import Image
+from ml_core.preprocess.motion import Realigner, align_run, estimate_motion
+from ml_core.preprocess.normalisation import best_pose
+from ml_core.preprocess.resampling import resample
+from ml_core.quality.masks import brain_mask
+
+
+def placement(millimetres, degrees, centre):
+    """Written out by hand, so that it shares no convention with the code under test."""
+    (cx, cy, cz), (sx, sy, sz) = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    turn = (
+        np.array([[cz, -sz, 0], [sz, cz, 0], [0, 0, 1]])
+        @ np.array([[cy, 0, sy], [0, 1, 0], [-sy, 0, cy]])
+        @ np.array([[1, 0, 0], [0, cx, -sx], [0, sx, cx]])
+    )
+    return np.vstack([np.c_[turn, millimetres + centre - turn @ centre], [0, 0, 0, 1]])
+
+
+def moved(volume, matrix):
+    by_index = np.linalg.inv(matrix @ volume.affine) @ volume.affine
+    return ndimage.affine_transform(volume.voxels, by_index, order=3, mode="nearest")
+
+
+def test_known_movements_come_back_within_a_tenth_of_a_millimetre_and_degree(real_volume):
+    rng, centre = np.random.default_rng(0), Realigner(real_volume).centre
+    truth = np.array([rng.uniform(-size, size, 6) for size in (0, 0.2, 0.5, 1, 2, 4, 8, 0.3)])
+    run = np.stack([moved(real_volume, placement(row[:3], row[3:], centre)) for row in truth])
+    run *= rng.uniform(0.95, 1.05, (len(run), 1, 1, 1))
+    run += rng.normal(0, 0.015 * np.percentile(run, 90), run.shape)
+
+    found = estimate_motion(run, real_volume).parameters
+
+    assert np.abs(found[:, :3] - truth[:, :3]).max() < 0.1
+    assert np.abs(np.degrees(found[:, 3:]) - truth[:, 3:]).max() < 0.1
+
+
+@pytest.mark.parametrize("fault", ["blank", "noise"])
+def test_a_ruined_volume_does_not_lead_the_next_ones_astray(real_volume, fault):
+    noise = np.random.default_rng(0).uniform(0, 3e4, real_volume.voxels.shape)
+    run = np.stack([real_volume.voxels, noise * (fault == "noise"), real_volume.voxels])
+
+    found = estimate_motion(run.astype(np.float32), real_volume).parameters
+
+    assert np.isfinite(found).all()
+    assert np.abs(found[2]).max() < 0.01
+
+
+def test_noise_gives_no_turn_that_a_head_could_not_make():
+    run = np.random.default_rng(0).uniform(50, 100, (30, 8, 8, 8)).astype(np.float32)
+
+    assert np.ptp(align_run(run, np.diag([3.0, 3, 3, 1])).parameters[:, 3:]) < 1
+
+
+def test_motion_agrees_with_the_estimates_of_ants(raw_scans, mni_run):
+    scan = raw_scans["philips"]
+    run = np.stack([scan.volume(index) for index in range(0, scan.volume_count, 4)])
+    theirs = np.loadtxt(next(mni_run.parent.glob("*.tsv")), skiprows=1, usecols=range(6))[::4]
+
+    ours = align_run(run, scan.affine).parameters
+
+    np.testing.assert_allclose(ours.mean(axis=0), 0, atol=1e-3)
+    apart = (ours - theirs).std(axis=0)
+    assert apart[:3].max() < 0.1
+    assert np.degrees(apart[3:]).max() < 0.1
+    assert np.corrcoef(ours[:, 3], theirs[:, 3])[0, 1] > 0.7
+
+
+def test_the_reference_lies_where_the_volumes_are_brought(real_volume):
+    shifts = [np.roll(real_volume.voxels, step, axis=0) for step in (0, 0, 0, 4)]
+
+    motion = align_run(np.stack(shifts), real_volume.affine)
+
+    halfway = np.roll(real_volume.voxels, 1, axis=0)
+    assert np.corrcoef(motion.reference.voxels.ravel(), halfway.ravel())[0, 1] > 0.999
+    np.testing.assert_allclose(motion.parameters[:, 0], [-3, -3, -3, 9], atol=0.05)
+
+
+@pytest.mark.parametrize("degrees", [(30, 0, 20), (-40, 20, 0)])
+def test_the_pose_of_a_tilted_head_is_found_from_its_shape(real_volume, degrees):
+    brain = real_volume.with_voxels(brain_mask(real_volume.voxels, real_volume.voxel_mm))
+    truth = placement(np.array([50, -30, 80]), degrees, np.zeros(3))
+
+    found = best_pose(brain, Image(brain.voxels, truth @ brain.affine))
+
+    np.testing.assert_allclose(found, truth, atol=0.01)
+
+
+def test_resampling_puts_the_head_back_and_leaves_out_what_leaves_the_view(real_volume):
+    lift = np.eye(4)
+    lift[:3, 3] = 2 * real_volume.affine[:3, 2]
+    run = np.stack([real_volume.voxels, np.roll(real_volume.voxels, 2, axis=2)])
+    everywhere = np.ones(run[0].shape, bool)
+
+    values, covered = resample(
+        run, real_volume.affine, np.stack([np.eye(4), lift]), real_volume.points(), everywhere
+    )
+
+    assert not covered[..., -2:].any() and not values[..., -2:].any()
+    np.testing.assert_allclose(values[1, ..., :-2], real_volume.voxels[..., :-2], atol=2)
