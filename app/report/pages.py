@@ -1,0 +1,112 @@
+"""Lays a report's HTML out on A4 pages. Needs a Qt application, but no display."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+from markupsafe import Markup
+from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSizeF
+from PySide6.QtGui import (
+    QFont,
+    QFontDatabase,
+    QPageSize,
+    QPainter,
+    QPdfWriter,
+    QTextCursor,
+    QTextDocument,
+    QTextFormat,
+)
+
+import ml_core
+from app.report.markup import STYLE_SHEET, UNITS_PER_INCH, WIDTH
+
+LEFT, TOP, BOTTOM = 150, 100, 2800  # the footer lies below BOTTOM
+GAP = 24
+_BREAK = QTextFormat.PageBreakFlag.PageBreak_AlwaysBefore
+
+
+def as_pdf(title: str, banner: Markup, body: Markup, footer: Callable[[int, int], Markup]) -> bytes:
+    """`banner` heads every page; `footer` is given the page's number and the count of pages."""
+    head, text = _document(banner), _document(body)
+    top = TOP + head.size().height() + GAP
+    height = BOTTOM - GAP - top
+    text.setPageSize(QSizeF(WIDTH, height))
+    _keep_together(text)
+
+    # Into memory, because Qt would not tell us of a failed write to a file.
+    buffer = QBuffer()
+    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
+    writer = QPdfWriter(buffer)
+    writer.setPageSize(QPageSize(QPageSize.PageSizeId.A4))
+    writer.setPageMargins(QMarginsF())
+    writer.setResolution(UNITS_PER_INCH)
+    writer.setCreator(f"boldscope {ml_core.__version__}")
+    writer.setTitle(title)
+    with QPainter(writer) as painter:
+        painter.setRenderHint(QPainter.RenderHint.LosslessImageRendering)
+        for page in range(text.pageCount()):
+            if page:
+                writer.newPage()
+            _paint(painter, head, TOP)
+            _paint(painter, text, top, QRectF(0, page * height, WIDTH, height))
+            _paint(painter, _document(footer(page + 1, text.pageCount())), BOTTOM)
+    return bytes(buffer.data().data())
+
+
+def _document(html: Markup) -> QTextDocument:
+    font = QFont(_family())
+    font.setPixelSize(28)
+    font.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
+    font.setFeature(QFont.Tag("liga"), 0)  # so that a search finds "fi"
+    document = QTextDocument(defaultFont=font, documentMargin=0, useDesignMetrics=True)
+    document.setDefaultStyleSheet(STYLE_SHEET)
+    document.setHtml(f"<body>{html}</body>")
+    document.setTextWidth(WIDTH)
+    return document
+
+
+def _keep_together(document: QTextDocument) -> None:
+    """Qt has no such rule: start a new page before a table or heading that the edge would cut."""
+    layout, height = document.documentLayout(), document.pageSize().height()
+    part = document.rootFrame().begin()
+    heading = None
+    while not part.atEnd():
+        table, block = part.currentFrame(), part.currentBlock()
+        part += 1
+        if table is None and (block.blockFormat().headingLevel() or not block.text()):
+            heading = block if block.text() else heading
+            continue
+        area = layout.frameBoundingRect(table) if table else layout.blockBoundingRect(block)
+        top = layout.blockBoundingRect(heading).top() if heading else area.top()
+        end = area.bottom() if table else area.top() + block.layout().lineAt(0).rect().bottom()
+        if top // height != end // height and end - top < 0.75 * height:
+            if heading:
+                style = heading.blockFormat()
+                style.setPageBreakPolicy(_BREAK)
+                QTextCursor(heading).setBlockFormat(style)
+            elif table:
+                frame_style = table.frameFormat()
+                frame_style.setPageBreakPolicy(_BREAK)
+                table.setFrameFormat(frame_style)
+        heading = None
+
+
+def _paint(
+    painter: QPainter, document: QTextDocument, top: float, part: QRectF | None = None
+) -> None:
+    part = part or QRectF(0, 0, WIDTH, document.size().height())
+    painter.save()
+    painter.translate(LEFT, top - part.top())
+    document.drawContents(painter, part)
+    painter.restore()
+
+
+@cache
+def _family() -> str:
+    """The same type on every machine, even one without fonts."""
+    import matplotlib
+
+    folder = Path(matplotlib.get_data_path(), "fonts", "ttf")
+    for name in ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf"):
+        QFontDatabase.addApplicationFont(str(folder / name))
+    return "DejaVu Sans"
