@@ -52,6 +52,13 @@ class InputError(Exception):
     """Input that cannot be used. The message is one sentence that names the cause."""
 
 
+class MachineError(InputError):
+    """Work that failed through no fault of the data: a full disk, no memory, a dead process.
+
+    It may succeed another time, so it makes a result `failed`, and is never kept as a finding.
+    """
+
+
 class ChoiceNeeded(InputError):
     """Input that holds several candidates; the `Inputs` field named `field` picks one."""
 

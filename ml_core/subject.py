@@ -38,6 +38,8 @@ class Subject:
     brain_volumes: BrainVolumes | None = None  # our own estimate from the T1
     synthetic: bool = False
     findings: tuple[Finding, ...] = ()  # of every part above
+    # Steps that a `MachineError` stopped. A model that rests on one has failed, not abstained.
+    failures: tuple[Finding, ...] = ()
 
     def with_findings(self, findings: Iterable[Finding]) -> Subject:
         return replace(self, findings=tuple(dict.fromkeys((*self.findings, *findings))))

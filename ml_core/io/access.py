@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ml_core.findings import InputError
+from ml_core.findings import InputError, MachineError
 
 GIB = 2**30
 VOXEL_LIMIT_BYTES = 16 * GIB
@@ -111,7 +111,7 @@ def check_voxel_limit(name: str, size: int) -> None:
 def check_free_memory(name: str, size: int) -> None:
     free = _free_memory()
     if size > free:
-        raise InputError(
+        raise MachineError(
             f"{name} needs {size / GIB:.1f} GiB of memory, and only {free / GIB:.1f} GiB is free."
         )
 

@@ -4,26 +4,30 @@ A plain subprocess, because multiprocessing would run the caller's script again 
 children from a Dask worker.
 """
 
+import ctypes
 import os
 import pickle
+import signal
 import subprocess
 import sys
-import tempfile
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import Any, TypeVar, cast
+from typing import IO, Any, TypeVar, cast
 
-from ml_core.findings import InputError
+from ml_core.findings import MachineError
 from ml_core.progress import SILENT, Progress
+from ml_core.scratch import scratch_folder
 
 T = TypeVar("T")
 Messages = SimpleQueue[tuple[str, Any]]
 
 CHILD_FLAG = "--serve-child"  # a frozen build's entry point answers this by calling `serve`
 POLL_SECONDS = 0.1
+_PR_SET_PDEATHSIG = 1
 # ANTs repeats itself only on one thread and with a seed, both set before it is imported.
 REPEATABLE = {
     "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS": "1",
@@ -36,10 +40,11 @@ REPEATABLE = {
 def run_in_child(function: Callable[..., T], *args: object, progress: Progress = SILENT) -> T:
     """Return `function(*args, progress=...)`, a module-level function, from a new process.
 
-    Cancelling kills the process. Its temporary files are removed however it ends.
+    Cancelling kills the process, and so does the caller's death. Its temporary files lie in a
+    private folder, which is removed however it ends.
     """
     messages: Messages = SimpleQueue()
-    with tempfile.TemporaryDirectory(prefix="boldscope-") as scratch, _start(scratch) as child:
+    with scratch_folder() as scratch, _start(scratch) as child:
         courier = Thread(target=_exchange, args=(child, (function, args), messages), daemon=True)
         courier.start()
         try:
@@ -47,11 +52,13 @@ def run_in_child(function: Callable[..., T], *args: object, progress: Progress =
         finally:
             child.kill()
             courier.join()
+            with suppress(OSError):  # what it had not read can no longer be sent
+                cast(IO[bytes], child.stdin).close()
 
 
 def serve() -> None:
     """The child's side: read one call from standard input, and answer on standard output."""
-    with os.fdopen(os.dup(1), "wb") as answers, os.fdopen(0, "rb") as requests:
+    with os.fdopen(os.dup(1), "wb") as answers, os.fdopen(os.dup(0), "rb") as requests:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # native code prints there
 
         def send(kind: str, content: object) -> None:
@@ -60,22 +67,37 @@ def serve() -> None:
 
         try:
             function, args = pickle.load(requests)
+            _end_with_parent()
             progress = Progress(lambda fraction, message: send("progress", (fraction, message)))
             send("result", function(*args, progress=progress))
         except MemoryError:
-            send("error", InputError("Image processing needs more memory than is free."))
+            send("error", MachineError("Image processing needs more memory than is free."))
+        except OSError as error:
+            send("error", MachineError(f"Image processing failed: {error.strerror or error}."))
         except Exception as error:
             error.add_note(traceback.format_exc())
             send("error", error)
 
 
-def _start(scratch: str) -> "subprocess.Popen[bytes]":
+def _end_with_parent() -> None:
+    """The parent holds our standard input open for as long as it lives."""
+
+    def watch() -> None:
+        os.read(0, 1)
+        os._exit(1)
+
+    if sys.platform == "linux":  # this also ends native code, which the thread has to wait for
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    Thread(target=watch, daemon=True).start()
+
+
+def _start(scratch: Path) -> "subprocess.Popen[bytes]":
     frozen = vars(sys).get("frozen", False)
     environment = {
         **os.environ,
         **REPEATABLE,
-        "TMPDIR": scratch,
-        "PYTHONPATH": os.pathsep.join(sys.path),
+        "TMPDIR": str(scratch),
+        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
     }
     return subprocess.Popen(
         [sys.executable, CHILD_FLAG] if frozen else [sys.executable, "-P", "-m", __name__],
@@ -91,8 +113,8 @@ def _exchange(child: "subprocess.Popen[bytes]", call: object, messages: Messages
     assert child.stdin is not None and child.stdout is not None
     try:
         with suppress(OSError, EOFError, pickle.UnpicklingError):  # all mean that it has ended
-            with child.stdin:
-                pickle.dump(call, child.stdin, pickle.HIGHEST_PROTOCOL)
+            pickle.dump(call, child.stdin, pickle.HIGHEST_PROTOCOL)
+            child.stdin.flush()
             while True:
                 messages.put(pickle.load(child.stdout))
     finally:
@@ -113,7 +135,7 @@ def _await_result(messages: Messages, progress: Progress) -> object:
         elif kind == "error":
             raise content
         else:
-            raise InputError(
+            raise MachineError(
                 "Image processing stopped without an answer: it crashed or ran out of memory."
             )
 

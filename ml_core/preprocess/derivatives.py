@@ -38,6 +38,16 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Fit:
+    """How well the run was registered. None is a measure that could not be made."""
+
+    template_overlap: float | None = None  # Dice, of the brain and the template's in view
+    template_tissues: float | None = None  # correlation of deep detail with the template's tissues
+    t1_folds: float | None = None  # correlation of the run's folds with the T1's
+    t1_folds_mirrored: float | None = None  # the same with the run's sides exchanged, if tried
+
+
+@dataclass(frozen=True)
 class Derivatives:
     """One preprocessed run. Images are in MNI space, except those of the early steps."""
 
@@ -55,6 +65,11 @@ class Derivatives:
     steps: tuple[Step, ...]
     findings: tuple[Finding, ...]
     files: tuple[Path, ...]  # all but the record
+    fit: Fit = Fit()
+    dropped_at_end: int = 0  # volumes of noise
+    boldref: Path | None = None  # the mean image
+    t1_native: Path | None = None  # the T1 in its own space, without the face
+    boldref_on_t1: Path | None = None  # the mean image on the grid of `t1_native`
 
 
 def find_derivatives(

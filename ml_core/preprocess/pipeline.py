@@ -1,12 +1,13 @@
 """From a scan to its derivatives in MNI space: made once, in a child process, and then reused."""
 
+import math
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import ml_core
 from ml_core.files import written_atomically
-from ml_core.findings import InputError
+from ml_core.findings import InputError, MachineError
 from ml_core.io.access import check_free_memory
 from ml_core.preprocess import cache
 from ml_core.preprocess.child import run_in_child
@@ -68,7 +69,7 @@ def preprocess(
         if is_new_dataset:
             _describe_dataset(folder)
     except OSError as error:
-        raise InputError(f"{folder} could not be written: {error.strerror or error}.") from error
+        raise MachineError(f"{folder} could not be written: {error.strerror or error}.") from error
     cache.remember(key, record)
     derivatives = read_derivatives(record, key, settings)
     if derivatives is None:
@@ -87,8 +88,16 @@ def _check_input(scan: Scan, settings: Settings) -> None:
         raise InputError(f"{scan.name} is a single volume, and preprocessing needs a run.")
     if not scan.sides_known:
         raise InputError(f"{scan.name} does not record which side is left: say so first.")
-    voxels = scan.stored.size + mni_grid(settings.grid).voxels.size * scan.volume_count
-    check_free_memory(f"Preprocessing {scan.name}", 5 * voxels)
+    needed = memory_needed(scan.grid_shape, scan.volume_count, settings)
+    check_free_memory(f"Preprocessing {scan.name}", needed)
+
+
+def memory_needed(
+    grid_shape: tuple[int, ...], volume_count: int, settings: Settings | None = None
+) -> int:
+    """The bytes that preprocessing a run takes at its peak, beyond the run's own voxels."""
+    voxels = math.prod(grid_shape) + mni_grid((settings or Settings()).grid).voxels.size
+    return 5 * voxels * volume_count
 
 
 def _publish(scratch: Path, record: Path, *, may_replace: bool) -> None:

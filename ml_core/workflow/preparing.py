@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ml_core.findings import InputError, Topic, warning
+from ml_core.findings import InputError, MachineError, Topic, error, warning
 from ml_core.io.confounds import read_confounds
 from ml_core.io.images.scan import read_scan
 from ml_core.models.registry import entry_for
@@ -54,6 +54,8 @@ def prepare(subject: Subject, models: Sequence[str], progress: Progress = SILENT
         steps.append(with_mni_signals)
     if "severity" in kinds and _has_unmeasured_t1(subject):
         steps.append(with_brain_volumes)
+    if steps:  # a step that failed is tried again
+        subject = replace(subject, failures=())
     for step, part in progress.parts(steps):
         subject = step(subject, part)
     return subject
@@ -62,8 +64,15 @@ def prepare(subject: Subject, models: Sequence[str], progress: Progress = SILENT
 def with_mni_signals(subject: Subject, progress: Progress = SILENT) -> Subject:
     try:
         return preprocess_subject(subject, None, progress)
-    except InputError as error:
-        return replace(subject, series_problem=f"The scan could not be preprocessed: {error}")
+    except MachineError as fault:
+        return with_failure(subject, Topic.RUN, f"The scan could not be preprocessed: {fault}")
+    except InputError as refusal:
+        return replace(subject, series_problem=f"The scan could not be preprocessed: {refusal}")
+
+
+def with_failure(subject: Subject, topic: Topic, message: str) -> Subject:
+    """The subject after a fault of the machine, which fails each model that rests on `topic`."""
+    return replace(subject, failures=(*subject.failures, error("step_failed", message, topic)))
 
 
 def with_brain_volumes(subject: Subject, progress: Progress = SILENT) -> Subject:
@@ -75,9 +84,11 @@ def with_brain_volumes(subject: Subject, progress: Progress = SILENT) -> Subject
         if t1 is None:
             raise InputError("None is open.")
         volumes = estimate_brain_volumes(t1, progress)
-    except InputError as error:
+    except MachineError as fault:
+        return with_failure(subject, Topic.ANATOMY, f"The T1 could not be measured: {fault}")
+    except InputError as refusal:
         return subject.with_findings(
-            [warning(T1_UNUSABLE, f"The T1 could not be measured: {error}", Topic.ANATOMY)]
+            [warning(T1_UNUSABLE, f"The T1 could not be measured: {refusal}", Topic.ANATOMY)]
         )
     return replace(subject, brain_volumes=volumes).with_findings(volumes.findings)
 

@@ -1,14 +1,18 @@
+import os
+import subprocess
 import sys
+import time
+from contextlib import suppress
 
 import psutil
 import pytest
 
-from ml_core.findings import InputError
+from ml_core.findings import InputError, MachineError
 from ml_core.preprocess.child import run_in_child
 from ml_core.progress import Cancelled, Progress
 
 WORK = """
-import os, tempfile
+import os, tempfile, time
 from ml_core.findings import InputError
 
 def add(a, b, progress):
@@ -21,6 +25,13 @@ def refuse(progress):
 
 def crash(progress):
     os.kill(os.getpid(), 9)
+
+def fill_disk(progress):
+    raise OSError(28, "No space left on device")
+
+def wait(progress):
+    progress(0, str(os.getpid()))
+    time.sleep(600)
 
 def never_look_up(progress):
     progress(0, f"{os.getpid()} {tempfile.mkdtemp()}")
@@ -49,7 +60,7 @@ def test_an_error_is_raised_in_the_caller(work):
 
 
 def test_a_crash_leaves_the_caller_alive_with_a_sentence(work):
-    with pytest.raises(InputError, match="crashed"):
+    with pytest.raises(MachineError, match="crashed"):
         run_in_child(work.crash)
     assert run_in_child(work.add, 1, 1) == 2
 
@@ -63,3 +74,30 @@ def test_cancelling_ends_code_that_holds_the_gil_and_removes_its_files(work, tmp
 
     assert not psutil.pid_exists(int(heard[0]))
     assert not (tmp_path / heard[1]).exists()
+
+
+def test_a_full_disk_is_the_machines_fault(work):
+    with pytest.raises(MachineError, match="No space left"):
+        run_in_child(work.fill_disk)
+
+
+@pytest.mark.parametrize("task", ["wait", "never_look_up"][: 1 + (sys.platform == "linux")])
+def test_a_child_ends_when_its_parent_is_killed(work, tmp_path, task):
+    script = (
+        "import child_work, ml_core.preprocess.child as child, ml_core.progress as progress\n"
+        "told = progress.Progress(lambda _, message: print(message, flush=True))\n"
+        f"child.run_in_child(child_work.{task}, progress=told)"
+    )
+    paths = {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": str(tmp_path)}
+    command = [sys.executable, "-c", script]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | paths) as parent:
+        child = psutil.Process(int(parent.stdout.readline().split()[0]))
+        parent.kill()
+
+    with suppress(psutil.NoSuchProcess):
+        for _ in range(600):
+            if child.status() == psutil.STATUS_ZOMBIE:
+                return
+            time.sleep(0.1)
+        child.kill()
+        pytest.fail("the child lives on")
