@@ -1,4 +1,4 @@
-"""Short names for array types."""
+"""Short names for array types, and z-scores."""
 
 from typing import Any
 
@@ -9,3 +9,11 @@ Array = NDArray[Any]
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+
+
+def zscore(values: Floats, axis: int = 0) -> Floats:
+    """Mean 0 and variance 1 along `axis`. What is constant becomes 0, and NaN stays NaN."""
+    centred = values - values.mean(axis, dtype=np.float64, keepdims=True)
+    # By the range, since rounding leaves a constant column a tiny spread of its own.
+    constant = np.ptp(values, axis, keepdims=True) == 0
+    return np.asarray(centred / np.where(constant, np.inf, centred.std(axis, keepdims=True)))

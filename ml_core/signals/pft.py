@@ -13,7 +13,21 @@ def frequency_grid(tr: float, count: int = 64, highest: float = HIGHEST_HZ) -> F
 
 
 def pft(signals: Floats, tr: float, frequencies: Floats) -> Array:
-    """Signals of time by n give n by frequency by time. Single precision stays single."""
+    """The progressive Fourier transform of each signal.
+
+    Parameters
+    ----------
+    signals : ndarray of shape (time,) or (time, n)
+    tr : float
+        Seconds between time points.
+    frequencies : ndarray
+        In Hz.
+
+    Returns
+    -------
+    ndarray of shape (n, frequency, time)
+        Complex. Single precision stays single.
+    """
     precision = np.result_type(signals.dtype, np.complex64)
     rows = np.ascontiguousarray(signals.reshape(len(signals), -1).T, dtype=precision)
     angles = -2 * np.pi * np.outer(frequencies, np.arange(len(signals)) * tr)
@@ -22,7 +36,19 @@ def pft(signals: Floats, tr: float, frequencies: Floats) -> Array:
 
 
 def invert(transform: Array, tr: float, frequencies: Floats) -> Floats:
-    """The signals, as time by n, from the transform's differences along time."""
+    """The signals back from their transform, by its differences along time.
+
+    Parameters
+    ----------
+    transform : ndarray of shape (n, frequency, time)
+        What `pft` returned.
+    tr, frequencies
+        As they were given to `pft`.
+
+    Returns
+    -------
+    ndarray of shape (time, n)
+    """
     time = np.arange(transform.shape[-1]) * tr
     terms = np.diff(transform, axis=-1, prepend=0)
     return np.asarray(
@@ -31,10 +57,29 @@ def invert(transform: Array, tr: float, frequencies: Floats) -> Floats:
 
 
 def denoise(signal: Floats, tr: float, threshold: float) -> Floats:
-    """Drop coefficients under `threshold` times the largest of their column, and transform back.
+    """Drop the transform's small coefficients, and transform back.
 
-    Column u is the spectrum of the signal up to u, so every column from t on gives an estimate
-    of x(t). They are averaged, the later ones weighing more because they resolve more.
+    Parameters
+    ----------
+    signal : ndarray of shape (time,) or (time, n)
+        Each column is denoised by itself.
+    tr : float
+        Seconds between time points.
+    threshold : float
+        From 0 to 1: a share of the largest coefficient at the same time.
+
+    Returns
+    -------
+    ndarray
+        Of the same shape as `signal`.
+    """
+    return np.apply_along_axis(_denoise_column, 0, signal, tr, threshold)
+
+
+def _denoise_column(signal: Floats, tr: float, threshold: float) -> Floats:
+    """Column u of the transform is the spectrum up to u, so each from t on estimates x(t).
+
+    The estimates are averaged, the later ones weighing more because they resolve more.
     """
     count = len(signal)
     level = signal.mean()

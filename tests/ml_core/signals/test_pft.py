@@ -69,3 +69,10 @@ def test_the_morlet_transform_peaks_at_a_tones_frequency():
     tone, hertz = np.sin(2 * np.pi * 0.05 * np.arange(300) * 2), frequency_grid(2)
     strongest = np.abs(morlet(tone, 2, hertz)[0, :, 150]).argmax()
     assert hertz[strongest] == pytest.approx(0.05, abs=0.003)
+
+
+def test_denoising_several_signals_keeps_their_shape_and_treats_each_alone():
+    signals = np.random.default_rng(0).normal(size=(100, 3))
+    denoised = denoise(signals, 2.0, 0.3)
+    assert denoised.shape == (100, 3)
+    np.testing.assert_array_equal(denoised[:, 1], denoise(signals[:, 1], 2.0, 0.3))
