@@ -1,55 +1,56 @@
 """The one table of commands, from which come the menus, the keys and the shortcut sheet."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from app.commands import Command, CommandSource
+from app.chrome.controls import literal
+from app.commands import Command, CommandSource, Tool
 from app.dialogs import export, files, numbers
 from app.dialogs.choices import RegionsDialog
-from app.dialogs.help import AboutDialog, ShortcutSheet
 from app.state.display import AtlasShown
 from app.state.observable import Observable
 from app.state.preferences import PLOT_TITLES
+from app.window import Window
+from app.workspaces.arrangement import WORKSPACES
+from app.workspaces.docks import TITLES
 from ml_core.models.registry import model_title
-
-if TYPE_CHECKING:
-    from app.window import Window
 
 Row = Callable[..., Command]
 
 
 def command_table(window: Window) -> list[Command]:
-    panels = (each for each in window.panels.values() if isinstance(each, CommandSource))
+    parts = (window.slices, window.navigation, *window.centre.lowers.values())
+    sources = (e for e in (*parts, *window.panels.values()) if isinstance(e, CommandSource))
     return [
         *_file(window),
+        *_workspaces(window),
         *_view(window),
         *_signals(window),
         *_go(window),
         *_models(window),
-        *(command for panel in panels for command in panel.commands()),
+        *(command for source in sources for command in source.commands()),
+        *_frame(window),
         *_last(window),
     ]
 
 
 def _file(window: Window) -> Iterator[Command]:
-    session, opener = window.session, window.opener
+    session, opener, preferences = window.session, window.opener, window.session.preferences
     opening = partial(Command, "File", group="open")
-    yield opening("&Open…", partial(files.open_files, window, opener), ("Ctrl+O",))
+    yield opening("&Open a scan…", partial(files.open_files, window, opener), ("Ctrl+O",))
     yield opening("Open a &folder…", partial(files.open_folder, window, opener), ("Ctrl+D",))
-    for path in session.preferences.recent.value:
-        yield opening(_literal(path), partial(opener.open_paths, [path]), submenu="Open &recent")
-    if session.preferences.recent.value:
-        forget = partial(session.preferences.recent.set, ())
-        yield opening("&Clear this list", forget, submenu="Open &recent")
-    yield opening("Open the &demo", session.open_demo)
+    for path in () if preferences.hide_identity.value else preferences.recent.value:
+        yield opening(literal(path), partial(opener.open_paths, [path]), submenu="Open &recent")
+    if preferences.recent.value:
+        yield opening(
+            "&Clear this list", partial(preferences.recent.set, ()), submenu="Open &recent"
+        )
+    yield opening("Open the &demo", opener.open_demo)
     subject = partial(Command, "File", group="subject")
-    yield subject("Subject deta&ils…", window.ask_details, ("Ctrl+I",), lambda: session.can_revise)
-    yield subject(
-        "&Close the subject", session.close_subject, ("Ctrl+W",), lambda: bool(session.subject)
-    )
+    yield subject("Person’s deta&ils…", window.ask_details, ("Ctrl+I",), lambda: session.can_revise)
+    yield _tick(subject, "&Hide who this is", preferences.hide_identity, "H")
+    yield subject("&Close", window.close_input, ("Ctrl+W",), lambda: bool(session.subject))
     for submenu, save in (
         ("&Export a picture (PNG)", export.export_picture),
         ("Export &numbers (TSV)", export.export_numbers),
@@ -58,11 +59,53 @@ def _file(window: Window) -> Iterator[Command]:
             yield Command("File", f"{view.title}…", partial(save, view), submenu=submenu)
 
 
+def _workspaces(window: Window) -> Iterator[Command]:
+    chosen = window.session.workspace
+    for number, workspace in enumerate(WORKSPACES.values(), 2):
+        yield Command(
+            "View",
+            f"{workspace.title}: {workspace.purpose}",
+            partial(chosen.set, workspace.name),
+            (f"F{number}",),
+            enabled=lambda: window.arrangement.shown is not None,
+            checked=partial(lambda each: window.arrangement.shown is each, workspace),
+            group="workspace",
+            tool=Tool(workspace.title, changed=window.arrangement.changed, place="workspace"),
+        )
+
+
+def _frame(window: Window) -> Iterator[Command]:
+    frame = partial(Command, "View", group="frame")
+    for number, title in enumerate(TITLES, 1):
+        yield frame(
+            "Se&verity" if title == "Severity" else f"&{title}",
+            partial(window.docks.focus, title),
+            (f"Ctrl+{number}",),
+            partial(window.arrangement.can_show, title),
+            submenu="&Panels",
+        )
+    yield frame("Sl&ices", window.focus_slices, ("Ctrl+0",), submenu="&Panels")
+    yield frame("Reset the la&yout", window.arrangement.reset)
+    theme = window.session.preferences.theme
+    yield _tick(frame, "Light &theme", theme, "Ctrl+T", ("dark", "light"))
+
+
 def _view(window: Window) -> Iterator[Command]:
     display, preferences = window.session.display, window.session.preferences
     slices, navigation = window.slices, window.navigation
     look = partial(Command, "View", group="look")
-    yield _tick(look, "&Radiological convention", preferences.radiological, "Ctrl+L")
+    in_force, chosen = window.session.radiological, preferences.radiological
+    yield look(
+        "&Radiological convention",
+        lambda: chosen.set(not in_force.value),
+        ("Ctrl+L",),
+        checked=lambda: in_force.value,
+    )
+    yield look(
+        "Radiological for DICOM on&ly",
+        lambda: chosen.set(in_force.value if chosen.value is None else None),
+        checked=lambda: chosen.value is None,
+    )
     yield _tick(look, "Cross&hair", display.crosshair, "X")
     yield _tick(look, "S&mooth the voxels", display.smooth)
     atlas = partial(Command, "View", group="atlas")
@@ -88,26 +131,14 @@ def _view(window: Window) -> Iterator[Command]:
         yield image(title, partial(navigation.adjust_contrast, brighter, harder), (key,))
     yield image("Set the &contrast…", partial(numbers.ask_contrast, slices))
     yield image("Reset &zoom and contrast", navigation.reset, ("Z",))
-    frame = partial(Command, "View", group="frame")
-    for number, title in enumerate(window.docks.by_title, 1):
-        show = partial(window.docks.focus, title)
-        yield frame(
-            f"&{title}" if title != "Severity" else "Se&verity",
-            show,
-            (f"Ctrl+{number}",),
-            submenu="&Panels",
-        )
-    yield frame("S&lices", window.focus_slices, ("Ctrl+0",), submenu="&Panels")
-    yield frame("Reset the la&yout", window.reset_layout)
-    yield _tick(frame, "Light &theme", preferences.theme, "Ctrl+T", ("dark", "light"))
 
 
 def _signals(window: Window) -> Iterator[Command]:
     display, preferences = window.session.display, window.session.preferences
     plots = partial(Command, "Signals", group="plots")
     for name, title in PLOT_TITLES.items():
-        is_open = partial(lambda name: name in preferences.plots.value, name)
-        yield plots(title, partial(preferences.toggle_plot, name), checked=is_open)
+        is_open = partial(lambda name: name in window.session.open_plots.value, name)
+        yield plots(title, partial(window.session.toggle_plot, name), checked=is_open)
     yield plots("Scroll the plots up", partial(window.scroll_plots, -1), ("Shift+PgUp",))
     yield plots("Scroll the plots down", partial(window.scroll_plots, 1), ("Shift+PgDown",))
     series = partial(Command, "Signals", group="series")
@@ -149,9 +180,11 @@ def _go(window: Window) -> Iterator[Command]:
 def _models(window: Window) -> Iterator[Command]:
     session = window.session
     run = partial(Command, "Models", enabled=lambda: session.subject is not None, group="run")
-    yield run("Run &all", session.run_models, ("Ctrl+R",))
+    yield run(
+        "Run &all", session.run_models, ("Ctrl+R",), tool=Tool("Run all", "run", place="main")
+    )
     for name in session.model_names:
-        title = _literal(model_title(name))
+        title = literal(model_title(name))
         yield run(title, partial(session.run_models, [name]), submenu="Run &one")
     yield Command("Models", "&Cancel, or dismiss a message", window.escape, ("Esc",), group="run")
     own = partial(Command, "Models", group="own models")
@@ -161,13 +194,10 @@ def _models(window: Window) -> Iterator[Command]:
 
 def _last(window: Window) -> Iterator[Command]:
     yield Command("File", "&Quit", window.close, ("Ctrl+Q",), group="quit")
-    yield Command(
-        "Help",
-        "&Keys and mouse",
-        lambda: ShortcutSheet(window, command_table(window)).open(),
-        ("F1", "?"),
-    )
-    yield Command("Help", "&About boldscope", lambda: AboutDialog(window).open())
+    tool = Tool("Help", "help", place="help")
+    yield Command("Help", "&Manual", window.show_manual, ("Shift+F1",), tool=tool)
+    yield Command("Help", "&Keys and mouse", window.show_keys, ("F1", "?"))
+    yield Command("Help", "&About boldscope", window.show_about)
 
 
 def _tick(
@@ -189,7 +219,3 @@ def _cycle(state: Observable[Any], values: list[Any]) -> None:
 
 def _is(state: Observable[Any], value: object) -> bool:
     return bool(state.value == value)
-
-
-def _literal(text: str) -> str:
-    return text.replace("&", "&&").replace("\t", " ")

@@ -88,10 +88,6 @@ class Jobs(QObject):
         """The job ends now. Its thread stops at its next report, and what it made is dropped."""
         self._end(job, State.CANCELLED)
 
-    def cancel_shown(self) -> None:
-        for job in self.shown:
-            self.cancel(job)
-
     def shut_down(self) -> None:
         """Cancel everything, and wait for every thread. No job starts after this."""
         self._closed = True

@@ -7,6 +7,7 @@ import threading
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QEventLoop, QLoggingCategory, Qt, QTimer
@@ -14,9 +15,10 @@ from PySide6.QtGui import QIcon, QImageReader
 from PySide6.QtWidgets import QApplication
 
 from app import theme
+from app.actions import command_table
 from app.dialogs.export import write_picture
 from app.responsiveness import Responsiveness
-from app.state.preferences import Preferences
+from app.state.preferences import Preferences, WorkspaceName
 from app.state.session import Session
 from app.views.base import View
 from app.window import Window
@@ -40,6 +42,7 @@ def run_window(
     screenshot: Path | None,
     size: tuple[int, int] | None,
     models: Sequence[str],
+    workspace: WorkspaceName | None = None,
 ) -> int:
     application = start_application()
     has_display = application.platformName() not in ("offscreen", "minimal")
@@ -52,8 +55,10 @@ def run_window(
     preferences = Preferences(None if unattended else data_folder() / "settings.json")
     window = open_window(preferences, size or (PICTURE_SIZE if unattended else None))
     session = window.session
+    if workspace:
+        window.opener.start_in(workspace)
     if demo:
-        session.open_demo()
+        window.opener.open_demo()
     window.opener.open(inputs)
     names = [name if name in MODELS else preferences.add_model(Path(name)) for name in models]
     if classify or (demo and not has_display):
@@ -91,9 +96,15 @@ def open_window(preferences: Preferences, size: tuple[int, int] | None) -> Windo
     if size is not None:
         preferences.geometry.set("")
     screen = QApplication.primaryScreen().availableSize()
-    window = Window(Session(preferences), size or (screen.width(), screen.height()))
+    window = make_window(Session(preferences), size or (screen.width(), screen.height()))
     if size is None and not preferences.geometry.value:
         window.setWindowState(Qt.WindowState.WindowMaximized)
+    return window
+
+
+def make_window(session: Session, size: tuple[int, int]) -> Window:
+    window = Window(session, size)
+    window.use_commands(partial(command_table, window))
     return window
 
 

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from typing import TypeVar
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QFont, QPalette
+from PySide6.QtGui import QColor, QFont, QIcon, QPalette, QPixmap
 from PySide6.QtWidgets import QApplication, QLabel, QWidget
 
 from app.state.observable import Observable
@@ -80,7 +80,15 @@ QMainWindow::separator, QSplitter::handle {{ background: {window}; width: 4px; h
 QMainWindow::separator:hover, QSplitter::handle:hover {{ background: {border}; }}
 QMenuBar {{ background: {window}; border-bottom: 1px solid {border}; }}
 QMenuBar::item:selected {{ background: {raised}; }}
+QMenu {{ background: {surface}; border: 1px solid {border}; padding: 4px 0; }}
+QMenu::item {{ padding: 4px 20px 4px 10px; }}
+QMenu::item:selected {{ background: {accent}; color: {on_accent}; }}
+QMenu::item:disabled {{ background: transparent; color: {muted}; }}
+QMenu::separator {{ height: 1px; background: {border}; margin: 4px 0; }}
+QMenu::indicator {{ left: 5px; width: 12px; height: 12px; border-radius: 2px; }}
+QMenu::indicator:checked {{ background: #0b66b0; image: url("{icons}/tick.png"); }}
 QToolBar {{ border: none; border-bottom: 1px solid {border}; }}
+QToolBar#banner {{ background: {surface}; }}
 QToolButton::menu-indicator {{ image: none; }}
 QStatusBar {{ border-top: 1px solid {border}; }}
 QStatusBar::item {{ border: none; }}
@@ -135,6 +143,27 @@ QPushButton[role="primary"]:focus {{ border-color: {text}; }}
 QPushButton:disabled, QToolButton:disabled, QPushButton[role="primary"]:disabled {{
     background: transparent; color: {muted};
 }}
+QToolButton[role="tool"] {{ background: transparent; border-color: transparent; padding: 3px 7px; }}
+QToolButton[role="tool"]:hover {{ background: {raised}; }}
+QToolButton[role="tool"]:checked {{ background: {raised}; color: {accent}; }}
+QToolButton[role="tool"]:focus {{ border-color: {accent}; }}
+QToolButton[role="tab"] {{
+    background: transparent; color: {muted}; font-weight: 600; padding: 6px 16px 5px;
+    border: none; border-bottom: 2px solid transparent; border-radius: 0;
+}}
+QToolButton[role="tab"]:hover, QToolButton[role="tab"]:focus {{ background: {raised}; }}
+QToolButton[role="tab"]:checked {{ color: {text}; border-bottom-color: {accent}; }}
+QToolButton[role="tab"]:disabled {{ color: {border}; }}
+QToolButton[role="help"] {{ border-radius: 8px; padding: 0 1px; color: {muted}; font-weight: 600; }}
+QPushButton[role="large"] {{
+    background: {surface}; border-color: {border}; border-radius: 6px; padding: 0;
+}}
+QPushButton[role="large"]:hover, QPushButton[role="large"]:focus {{ border-color: {accent}; }}
+QPushButton[role="link"] {{
+    background: transparent; border-color: transparent; color: {accent}; text-align: left;
+    padding: 3px 2px;
+}}
+QPushButton[role="link"]:hover, QPushButton[role="link"]:focus {{ background: {raised}; }}
 QProgressBar {{ background: {raised}; border: none; border-radius: 3px; }}
 QProgressBar::chunk {{ background: {accent}; border-radius: 3px; }}
 QSlider::groove:horizontal {{ background: {border}; height: 4px; border-radius: 2px; }}
@@ -181,10 +210,25 @@ def apply(name: ThemeName) -> None:
     current.set(chosen)
 
 
+def icon(name: str, colour: str = "") -> QIcon:
+    """One of our line drawings, in the theme's colour for text unless another is given."""
+    drawing = (ICONS / f"{name}.svg").read_bytes()
+    pixmap = QPixmap()
+    pixmap.loadFromData(drawing.replace(b"currentColor", (colour or colours().text).encode()))
+    return QIcon(pixmap)
+
+
 def small_font() -> QFont:
     """For axes and legends."""
     font = QApplication.font()
     font.setPointSizeF(font.pointSizeF() * 0.86)
+    return font
+
+
+def large_font(factor: float) -> QFont:
+    font = QApplication.font()
+    font.setPointSizeF(font.pointSizeF() * factor)
+    font.setWeight(QFont.Weight.DemiBold)
     return font
 
 

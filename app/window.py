@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
-from PySide6.QtWidgets import QMainWindow, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QApplication, QMainWindow, QVBoxLayout, QWidget
 
 from app import theme
-from app.actions import command_table
-from app.chrome.docks import Docks, as_bytes, as_text
-from app.chrome.header import Header
+from app.chrome.banner import Banner
+from app.chrome.menus import Menus
 from app.chrome.notices import Notices
-from app.chrome.split import Split
 from app.chrome.status import StatusBar
+from app.chrome.toolbar import ToolBar
 from app.chrome.transport import Transport
+from app.commands import Command
 from app.dialogs.choices import ChoiceDialog
 from app.dialogs.crash import CrashReporter
-from app.menus import Menus
 from app.state.opener import Opener
 from app.state.session import Session
 from app.views.slices.navigation import Navigation
 from app.views.slices.orthogonal import SlicesView
 from app.widgets import with_spacing
+from app.workspaces.arrangement import Arrangement
+from app.workspaces.centre import Centre
+from app.workspaces.docks import as_bytes, as_text
 from ml_core.findings import ChoiceNeeded
 from ml_core.progress import Progress
 from ml_core.values import Inputs
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from app.chrome.plots import Plots
+    from app.dialogs.help import Manual
     from app.panels.subjects.panel import SubjectsPanel
 
 STEP_PAUSE_MS = 2
@@ -47,14 +49,16 @@ class Window(QMainWindow):
         self.session, self.opener = session, Opener(session)
         self.slices = SlicesView(session)
         self.navigation = Navigation(self.slices)
-        self.header, self.status = Header(session, self.opener), StatusBar(session)
+        self.banner, self.status = Banner(session, self.opener), StatusBar(session)
         self.notices, self.transport = Notices(session), Transport(session)
-        self.split = Split(session, self.slices, self.transport)
-        self.docks = Docks(self)
-        self.menus = Menus(self, partial(command_table, self))
+        self.centre = Centre(session, self.slices, self.transport)
+        self.arrangement = Arrangement(self, session, self.centre, self._make_start_page)
+        self.docks, self.panels = self.arrangement.docks, self.arrangement.docks.panels
+        self.menus = Menus(self)
+        self.toolbar = ToolBar(session, self.menus)
         self.crashes = CrashReporter(self)
         self.plots: Plots | None = None
-        self.panels = self.docks.panels
+        self.manual: Manual | None = None
         self.is_complete = False
         self._subjects: SubjectsPanel | None = None
         self._study: Path | None = None  # asked for before there was a panel for it
@@ -62,17 +66,28 @@ class Window(QMainWindow):
         self._stepper = QTimer(self, interval=STEP_PAUSE_MS)
         self._stepper.timeout.connect(self._step)
         self._lay_out(size)
-        self.menus.bind_keys()
-        session.subject_changed.connect(self._name_window)
         self.notices.answered.connect(self.focus_slices)
+        self.centre.extended.connect(self._bind_commands)
+        self.banner.retitled.connect(self._name_window)
         session.choice_needed.connect(self._ask_choice)
         session.details_requested.connect(self.ask_details)
         session.study_requested.connect(self._open_study)
-        session.why_requested.connect(partial(self.docks.reveal, "Why"))
+        session.opened.connect(self._leave_study_of_one)
+        session.panel_requested.connect(self.docks.reveal)
+        session.help_requested.connect(self.show_manual)
         session.crashed.connect(self.crashes.report)
         session.preferences.theme.changed.connect(self._apply_theme)
         if session.preferences.problem:
             self.notices.show_problem(session.preferences.problem)
+
+    def use_commands(self, table: Callable[[], Sequence[Command]]) -> None:
+        self.menus.table = table
+        self.menus.bind_keys()
+
+    def setVisible(self, visible: bool) -> None:
+        if visible:
+            self.arrangement.begin()
+        super().setVisible(visible)
 
     def complete_soon(self) -> None:
         """Import the plots and panels on a thread, then build them between other events."""
@@ -82,25 +97,46 @@ class Window(QMainWindow):
                 "Starting", _import_parts, lambda _: self._stepper.start(), quiet=True
             )
 
-    def reset_layout(self) -> None:
-        self.docks.reset()
-        self.split.reset()
-
     def focus_slices(self) -> None:
         self.activateWindow()
-        self.slices.setFocus()
+        self.centralWidget().setFocus()
+        if self.slices.isVisible():
+            self.slices.setFocus()
 
     def scroll_plots(self, pages: int) -> None:
         if self.plots is not None:
             self.plots.scroll_page(pages)
 
     def escape(self) -> None:
-        if self.notices.problem.isVisible():
-            self.notices.dismiss()
-        elif self.session.jobs.shown:
-            self.session.cancel()
-        else:
+        """Leave a text field, or else dismiss a message, or else stop the work on this person."""
+        focused = QApplication.focusWidget()
+        if focused and focused.testAttribute(Qt.WidgetAttribute.WA_InputMethodEnabled):
             self.focus_slices()
+        elif self.notices.problem.isVisible():
+            self.notices.dismiss()
+        elif not self.session.cancel():
+            self.focus_slices()
+
+    def close_input(self) -> None:
+        self.session.close_subject()
+        self.opener.listed.set(())
+        self._leave_study_of_one()
+
+    def show_manual(self, page: str = "viewer") -> None:
+        from app.dialogs.help import Manual
+
+        self.manual = self.manual or Manual(self)
+        self.manual.show_page(page)
+
+    def show_keys(self) -> None:
+        from app.dialogs.help import ShortcutSheet
+
+        ShortcutSheet(self, self.menus.table()).open()
+
+    def show_about(self) -> None:
+        from app.dialogs.help import AboutDialog
+
+        AboutDialog(self).open()
 
     def ask_details(self) -> None:
         from app.dialogs.details import DetailsDialog
@@ -125,51 +161,60 @@ class Window(QMainWindow):
     def closeEvent(self, event: QCloseEvent) -> None:
         preferences = self.session.preferences
         preferences.geometry.set(as_text(self.saveGeometry()))
-        self.docks.take_room_from_study()
-        preferences.docks.set(self.docks.saved())
-        preferences.splitter.set(as_text(self.split.saved()))
+        self.arrangement.remember()
         self._stepper.stop()
         self.hide()  # at once, though a thread may take a moment to stop
         self.session.shut_down()
 
     def _lay_out(self, size: tuple[int, int]) -> None:
         centre = QWidget(focusPolicy=Qt.FocusPolicy.ClickFocus)
-        centre.setFocusProxy(self.slices)
         column = with_spacing(QVBoxLayout(centre))
         column.addWidget(self.notices)
-        column.addWidget(self.split, 1)
+        column.addWidget(self.arrangement.pages, 1)
         self.setCentralWidget(centre)
-        self.addToolBar(self.header)
+        self.addToolBar(self.banner)
+        self.addToolBarBreak()
+        self.addToolBar(self.toolbar)
         self.setStatusBar(self.status)
         self.setAcceptDrops(True)
+        # Qt's own menu would offer panels that have nothing to show.
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self.notices.follow_for_tab(self.slices)
         self._name_window()
 
         preferences = self.session.preferences
         self.resize(*size)
         self.restoreGeometry(as_bytes(preferences.geometry.value))
-        self.reset_layout()
-        self.docks.restore(preferences.docks.value)
-        self.split.restoreState(as_bytes(preferences.splitter.value))
         self.slices.setFocus()
 
     def _build(self) -> Iterator[None]:
         from app import deferred
 
         self.plots = deferred.Plots(self.session)
-        self.split.add_plots(self.plots)
+        self.centre.add_plots(self.plots)
         yield from self.plots.build()
         self._subjects = deferred.SubjectsPanel(self.session)
-        self._subjects.wanted.connect(self.docks.make_room_for_study)
-        self._subjects.emptied.connect(self.docks.take_room_from_study)
+        self._subjects.state.replaced.connect(self._follow_study)
+        self._subjects.wanted.connect(self._reveal_study)
         yield
         self.docks.fill("Subjects", self._subjects)
         for title, make in deferred.PANELS.items():
             yield
             self.docks.fill(title, make(self.session))
-        self.menus.bind_keys()
+        yield
+        self.centre.allow_building()
+        self._bind_commands()
         if self._study is not None:
             self._subjects.open_study(self._study)
+
+    def _bind_commands(self) -> None:
+        self.menus.bind_keys()
+        self.toolbar.fill()
+
+    def _make_start_page(self) -> QWidget:
+        from app.chrome.start_page import StartPage
+
+        return StartPage(self.session, self.opener)
 
     def _step(self) -> None:
         if self._steps is None or next(self._steps, True):
@@ -183,12 +228,30 @@ class Window(QMainWindow):
         else:
             self._study = path
 
+    def _follow_study(self) -> None:
+        assert self._subjects is not None
+        study = self._subjects.state
+        if study.runs:
+            self.opener.follow_study(len(study.runs))
+        self.arrangement.list_runs(len(study.runs) > 1)
+        if len(study.runs) == 1:
+            study.cursor.go_to(0)
+
+    def _reveal_study(self) -> None:
+        if self.arrangement.can_show("Subjects"):
+            self.docks.reveal("Subjects")
+
+    def _leave_study_of_one(self) -> None:
+        """It has no list to be closed from, so it goes with its run."""
+        study = self._subjects.state if self._subjects else None
+        if study and len(study.runs) == 1 and study.cursor.on_screen is None:
+            study.close()
+
     def _ask_choice(self, inputs: Inputs, need: ChoiceNeeded) -> None:
         ChoiceDialog(self, self.session, inputs, need).open()
 
     def _name_window(self) -> None:
-        subject = self.session.subject
-        name = subject.name.replace("[*]", "[*][*]") if subject else ""  # Qt's placeholder
+        name = self.banner.title.replace("[*]", "[*][*]")  # Qt's placeholder
         self.setWindowTitle(f"{name} – boldscope" if name else "boldscope")
 
     def _apply_theme(self) -> None:

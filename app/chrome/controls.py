@@ -8,6 +8,7 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QComboBox, QLabel, QPushButton, QToolButton
 
 from app.state.observable import Observable
+from app.state.session import Session
 
 
 class ElidedLabel(QLabel):
@@ -61,3 +62,15 @@ def tool_button(text: str, tip: str, run: Callable[[], object]) -> QToolButton:
     button.setAccessibleName(tip)
     button.clicked.connect(lambda: run())
     return button
+
+
+def help_button(session: Session, page: str) -> QToolButton:
+    """A small ? that opens this page of the manual."""
+    button = tool_button("?", "What does this mean?", lambda: session.help_requested.emit(page))
+    button.setProperty("role", "help")
+    return button
+
+
+def literal(text: str) -> str:
+    """For a menu or button, where & would mark a key and a tab would begin the shortcut."""
+    return text.replace("&", "&&").replace("\t", " ")

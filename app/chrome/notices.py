@@ -97,7 +97,7 @@ class Notices(QWidget):
             return
         # A scan is a view of the file's own order, so a negative stride is a reversed axis.
         stored_in_order = subject.scan.stored.strides[0] > 0
-        first_is_on_left = stored_in_order != self._session.preferences.radiological.value
+        first_is_on_left = stored_in_order != self._session.radiological.value
         side: Side = "left" if first_is_on_left == on_left else "right"
         self.answered.emit()
         self._session.revise(replace(subject.inputs, first_side=side))

@@ -85,12 +85,12 @@ class PlotControls(QWidget):
         return button
 
     def _fill_menu(self) -> None:
-        preferences = self._session.preferences
+        session = self._session
         self._menu.clear()
         for name, title in PLOT_TITLES.items():
-            action = self._menu.addAction(title, partial(preferences.toggle_plot, name))
+            action = self._menu.addAction(title, partial(session.toggle_plot, name))
             action.setCheckable(True)
-            action.setChecked(name in preferences.plots.value)
+            action.setChecked(name in session.open_plots.value)
 
     def _follow(self) -> None:
         percent = round(100 * self._session.display.denoising.value)
@@ -121,7 +121,7 @@ class Plots(QWidget):
         column.addWidget(self.controls)
         column.addWidget(self._scroller, 1)
         display = session.display
-        for source in (session.preferences.plots, display.all_scalograms, display.denoising):
+        for source in (session.open_plots, display.all_scalograms, display.denoising):
             source.changed.connect(self._show_newly_chosen)
         session.subject_changed.connect(self._show_chosen)
 
@@ -153,7 +153,7 @@ class Plots(QWidget):
         bar.setValue(bar.value() + pages * bar.pageStep() // 2)
 
     def _chosen(self) -> list[View]:
-        display, chosen = self._session.display, set(self._session.preferences.plots.value)
+        display, chosen = self._session.display, set(self._session.open_plots.value)
         if display.all_scalograms.value:
             chosen = (chosen - {"scalogram"}) | {"grid"}
         if display.denoising.value:

@@ -1,93 +1,72 @@
-"""The status bar: what is under the crosshair, and the progress of work."""
+"""The status bar: what is under the crosshair, and each running job with its own Cancel."""
 
-import math
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QProgressBar, QStatusBar, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QStatusBar, QWidget
 
 from app.chrome.controls import ElidedLabel, push_button
+from app.chrome.readout import Readout
+from app.jobs import Job
 from app.state.session import Session
-from app.state.shown import ShownImage, shown_image, shown_overlay, shown_series
-from app.views.slices.labels import millimetres
-from app.widgets import with_accessible_name
-from ml_core.regions import AAL
+from app.widgets import with_accessible_name, with_spacing
 
 SAVED_MS = 8000
+
+
+class JobProgress(QWidget):
+    def __init__(self, session: Session, job: Job) -> None:
+        super().__init__()
+        self.message = ElidedLabel("muted")
+        self.message.setMaximumWidth(380)
+        self.bar = with_accessible_name(QProgressBar(textVisible=False), "Progress")
+        self.bar.setFixedSize(110, 6)
+        self.cancel = push_button("Cancel", partial(session.cancel_job, job))
+        self.cancel.setFixedHeight(self.fontMetrics().height() + 8)
+        row = with_spacing(QHBoxLayout(self), 8, (10, 0, 0, 0))
+        for widget in (self.message, self.bar, self.cancel):
+            row.addWidget(widget)
 
 
 class StatusBar(QStatusBar):
     def __init__(self, session: Session) -> None:
         super().__init__(sizeGripEnabled=False)
         self._session = session
-        self.readout, self.work = ElidedLabel(), ElidedLabel("muted")
+        self.readout = Readout(session)
+        self.jobs: dict[Job, JobProgress] = {}
         self.saved = ElidedLabel("good")
+        self.saved.setMaximumWidth(380)
         self.saved.hide()
         self._saved_shown = QTimer(self, singleShot=True, interval=SAVED_MS)
         self._saved_shown.timeout.connect(self.saved.hide)
-        for label in (self.work, self.saved):
-            label.setMaximumWidth(380)
-        self.progress = with_accessible_name(QProgressBar(textVisible=False), "Progress")
-        self.progress.setFixedSize(140, 8)
-        self.cancel = push_button("Cancel", session.cancel)
-        self.cancel.setToolTip("Stop the running work (Esc)")
-        self.cancel.setFixedHeight(self.fontMetrics().height() + 8)
-        self.setFixedHeight(self.cancel.height() + 6)
+        self.setFixedHeight(self.fontMetrics().height() + 14)
         self.setContentsMargins(6, 0, 4, 0)
         self.addWidget(_Unmanaged(self.readout), 1)
-        for widget in (self.saved, self.work, self.progress, self.cancel):
-            self.addPermanentWidget(widget)
-        cursor, display = session.cursor, session.display
-        for source in (
-            *(cursor.position, cursor.volume, session.preferences.blind),
-            *(display.overlay, display.stand_in, display.cleaned),
-        ):
-            source.changed.connect(self._read_out)
-        session.subject_changed.connect(self._read_out)
-        session.jobs.changed.connect(self._show_work)
+        self.addPermanentWidget(self.saved)
+        session.jobs.changed.connect(self._show_jobs)
         session.saved.connect(self._show_saved)
-        self._show_work()
 
-    def _show_saved(self, path: Path) -> None:
-        self.saved.setText(f"✓ Saved {path.name}")
+    def show_done(self, text: str) -> None:
+        self.saved.setText(f"✓ {text}")
         self.saved.show()
         self._saved_shown.start()
 
-    def _show_work(self) -> None:
-        jobs = self._session.jobs.shown
-        for widget in (self.work, self.progress, self.cancel):
-            widget.setVisible(bool(jobs))
-        if jobs:
-            self.work.setText(jobs[-1].message)
-            self.progress.setValue(round(100 * jobs[-1].fraction))
+    def _show_saved(self, path: Path) -> None:
+        self.show_done(f"Saved {path.name}")
 
-    def _read_out(self) -> None:
-        image = shown_image(self._session)
-        self.readout.setText("   ·   ".join(self._parts(image)) if image else "")
-
-    def _parts(self, image: ShownImage) -> list[str]:
-        position, volume = self._session.cursor.position.value, self._session.cursor.volume.value
-        parts = [
-            "  ".join(f"{a} {millimetres(mm)}" for a, mm in zip("xyz", position, strict=True))
-            + " mm"
-        ]
-        if (voxel := image.grid.voxel_at(position)) is None:
-            return [*parts, "outside the image"]
-        region, series = image.region_at(position), shown_series(self._session)
-        if not image.painted:
-            parts.append("voxel " + " ".join(map(str, _as_in_file(image, voxel))))
-            parts.append(f"value {_value(image.value_at(voxel, volume))}")
-        elif series is not None and region is not None and volume < len(series.values):
-            parts.append(f"value {_value(series.values[volume, region])}")
-        overlay = shown_overlay(self._session)
-        if overlay is not None and (there := overlay.grid.voxel_at(position)):
-            value = overlay.values[there]
-            meaning = overlay.classes.get(value, "none") if overlay.classes else _value(value, 3)
-            parts.append(f"{overlay.name}: {meaning}")
-        if image.in_mni:
-            parts.append("no AAL region" if region is None else AAL.names[region])
-        return parts
+    def _show_jobs(self) -> None:
+        running = self._session.jobs.shown
+        for ended in [job for job in self.jobs if job not in running]:
+            self.removeWidget(self.jobs[ended])
+            self.jobs.pop(ended).deleteLater()
+        for job in running:
+            if job not in self.jobs:
+                self.jobs[job] = JobProgress(self._session, job)
+                self.addPermanentWidget(self.jobs[job])
+            self.jobs[job].message.setText(job.message)
+            self.jobs[job].bar.setValue(round(100 * job.fraction))
 
 
 class _Unmanaged(QWidget):
@@ -100,20 +79,3 @@ class _Unmanaged(QWidget):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._label.setFixedSize(self.size())
-
-
-def _as_in_file(image: ShownImage, voxel: tuple[int, int, int]) -> list[int]:
-    """The index that other programs give this voxel. A negative stride is a reversed axis."""
-    stored = image.scan.stored
-    return [
-        voxel[axis] if stored.strides[axis] > 0 else stored.shape[axis] - 1 - voxel[axis]
-        for axis in image.scan.file_axes
-    ]
-
-
-def _value(value: float, digits: int = 6) -> str:
-    return (
-        f"{value:.{digits}g}".replace("-", "−", 1 if value < 0 else 0)
-        if math.isfinite(value)
-        else "missing"
-    )

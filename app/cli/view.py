@@ -13,6 +13,12 @@ _OF_ONE_PERSON = ("age", "sex", "t1", "confounds", "mean_fd", "morphometry", "ro
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input_arguments(parser, several=True)
     parser.add_argument("--demo", action="store_true", help="open a synthetic subject")
+    parser.add_argument(
+        "--workspace",
+        type=str.lower,
+        choices=("review", "anatomy", "quality"),
+        help="open in this workspace, not in the one that suits the input",
+    )
     parser.add_argument("--classify", action="store_true", help="run the models at once")
     add_model_argument(parser)
     parser.add_argument(
@@ -38,6 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
         screenshot=arguments.screenshot,
         size=arguments.size,
         models=arguments.models or (),
+        workspace=arguments.workspace,
     )
 
 

@@ -1,21 +1,42 @@
-"""The shortcut sheet, and About."""
+"""The manual, the shortcut sheet, and About."""
 
 import html
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from itertools import groupby
+from pathlib import Path
 from typing import get_args
 
-from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QTextBrowser, QWidget
+from PySide6.QtCore import QSignalBlocker, QSize, QUrl
+from PySide6.QtGui import (
+    QColor,
+    QDesktopServices,
+    QImageReader,
+    QKeySequence,
+    QTextBlock,
+    QTextCursor,
+    QTextDocument,
+    QTextTable,
+)
+from PySide6.QtWidgets import QDialog, QGridLayout, QLineEdit, QListWidget, QTextBrowser, QWidget
 
 import ml_core
 from app import theme
 from app.commands import Command, Menu
 from app.dialogs.base import Dialog
-from app.widgets import with_accessible_name
+from app.widgets import with_accessible_name, with_spacing
 from ml_core.files import RESOURCES
 from ml_core.models.result import RESEARCH_NOTICE
 
+MANUAL = RESOURCES.resolve().parent / "docs"
+FIRST_PAGES = (
+    "viewer",
+    "reading-a-result",
+    "anatomy",
+    "inputs",
+    "checking-preprocessing",
+    "studies",
+)
 SPELLED = {".": "Full stop", ",": "Comma", "-": "Minus", "+": "Plus"}
 MOUSE = (
     ("Left drag", "Move the crosshair, and select the region"),
@@ -33,6 +54,80 @@ class _Page(Dialog):
         super().__init__(parent, title, asks=False)
         self.page = with_accessible_name(QTextBrowser(openExternalLinks=True), title)
         self.page.document().setDocumentMargin(10)
+
+
+class Manual(QDialog):
+    """The pages of docs/, read from the disk. It stays open beside the window."""
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("boldscope manual")
+        self.contents = with_accessible_name(QListWidget(), "Pages")
+        self.contents.setFixedWidth(self.fontMetrics().horizontalAdvance("m") * 17)
+        self.contents.setWordWrap(True)
+        self.page = with_accessible_name(QTextBrowser(openLinks=False), "Page")
+        self.page.document().setDocumentMargin(18)
+        self.search = with_accessible_name(QLineEdit(placeholderText="Find in the manual"), "Find")
+        self._paths = sorted(MANUAL.rglob("*.md"), key=_place_in_contents)
+        self._path = MANUAL
+        self.contents.addItems([_title_of(path) for path in self._paths])
+        self.contents.currentRowChanged.connect(self._show_row)
+        self.page.anchorClicked.connect(self._follow_link)
+        self.search.returnPressed.connect(self._find_next)
+        theme.current.changed.connect(self._show_again)
+        grid = with_spacing(QGridLayout(self), 8, (10, 10, 10, 10))
+        grid.addWidget(self.search, 0, 0)
+        grid.addWidget(self.contents, 1, 0)
+        grid.addWidget(self.page, 0, 1, 2, 1)
+        grid.setColumnStretch(1, 1)
+        self.resize(QSize(1080, 800).boundedTo(self.screen().availableSize() * 0.9))
+
+    def show_page(self, page: str) -> None:
+        """By its name without the suffix, and perhaps #a-heading."""
+        name, _, heading = page.partition("#")
+        self.show()
+        self._show(MANUAL / f"{name}.md", heading)
+        self.raise_()
+        self.activateWindow()
+        self.page.setFocus()
+
+    def _show(self, path: Path, heading: str = "") -> None:
+        self._path, document = path, self.page.document()
+        document.setBaseUrl(QUrl.fromLocalFile(f"{path.parent}/"))
+        self.page.setMarkdown(path.read_text("utf-8"))
+        _style(document, self.page.viewport().width() - 60)
+        with QSignalBlocker(self.contents):
+            self.contents.setCurrentRow(self._paths.index(path) if path in self._paths else -1)
+        for block in _blocks(document):
+            if block.blockFormat().headingLevel() and _anchor(block.text()) == heading:
+                top = document.documentLayout().blockBoundingRect(block).top()
+                self.page.verticalScrollBar().setValue(round(top))
+
+    def _show_row(self, row: int) -> None:
+        self._show(self._paths[row])
+
+    def _show_again(self) -> None:
+        self._show(self._path)
+
+    def _follow_link(self, url: QUrl) -> None:
+        if url.scheme() in ("http", "https"):
+            QDesktopServices.openUrl(url)
+            return
+        path = (self._path.parent / url.path()).resolve() if url.path() else self._path
+        if path.suffix == ".md" and path.is_file():
+            self._show(path, url.fragment())
+
+    def _find_next(self) -> None:
+        """On this page, and then round the others."""
+        words = self.search.text().strip()
+        if not words or self.page.find(words):
+            return
+        after = self.contents.currentRow() + 1
+        for path in (*self._paths[after:], *self._paths[:after]):
+            if words.casefold() in path.read_text("utf-8").casefold():
+                self._show(path)
+                if self.page.find(words):
+                    return
 
 
 class ShortcutSheet(_Page):
@@ -60,6 +155,46 @@ class AboutDialog(_Page):
         self.body.addWidget(theme.plain_label(RESEARCH_NOTICE, "caution"))
         self.body.addWidget(self.page)
         self.fit(720, 560)
+
+
+def _place_in_contents(path: Path) -> tuple[int, str]:
+    name = path.relative_to(MANUAL).with_suffix("").as_posix()
+    return FIRST_PAGES.index(name) if name in FIRST_PAGES else len(FIRST_PAGES), name
+
+
+def _title_of(path: Path) -> str:
+    title = path.read_text("utf-8").partition("\n")[0].lstrip("# ").replace("`", "")
+    return title if path.parent == MANUAL else f"    {title}"
+
+
+def _anchor(heading: str) -> str:
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+
+
+def _blocks(document: QTextDocument) -> Iterator[QTextBlock]:
+    return (document.findBlockByNumber(number) for number in range(document.blockCount()))
+
+
+def _style(document: QTextDocument, width: int) -> None:
+    """Style sheets do not reach Markdown: pad its tables, space its headings, fit its pictures."""
+    for table in document.rootFrame().childFrames():
+        if isinstance(table, QTextTable):
+            look = table.format()
+            look.setCellPadding(5)
+            look.setBorderBrush(QColor(theme.colours().border))
+            look.setBottomMargin(10)
+            table.setFormat(look)
+    for block in _blocks(document):
+        cursor, spacing = QTextCursor(block), block.blockFormat()
+        if spacing.headingLevel() and block.blockNumber():
+            spacing.setTopMargin(18)
+            cursor.setBlockFormat(spacing)
+    cursor = QTextCursor(document)
+    while not (cursor := document.find("\ufffc", cursor)).isNull():
+        picture = cursor.charFormat().toImageFormat()
+        file = document.baseUrl().resolved(QUrl(picture.name())).toLocalFile()
+        picture.setWidth(min(width, QImageReader(file).size().width()))
+        cursor.setCharFormat(picture)
 
 
 def _keys(command: Command) -> str:

@@ -1,4 +1,4 @@
-"""Opens what was chosen, dropped or named, and keeps the list when that was several files."""
+"""Opens what was chosen, dropped or named, in the workspace that suits it."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -6,17 +6,26 @@ from pathlib import Path
 from PySide6.QtCore import QObject
 
 from app.state.observable import Observable
+from app.state.preferences import WorkspaceName
 from app.state.session import Session
+from ml_core.subject import Subject
 from ml_core.values import Inputs
+
+
+def workspace_for(subject: Subject) -> WorkspaceName:
+    return "review" if subject.volume_count > 1 else "anatomy"
 
 
 class Opener(QObject):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.listed = Observable[tuple[Inputs, ...]](())
+        self.listed = Observable[tuple[Inputs, ...]](())  # files that were opened together
+        self._suited: WorkspaceName | None = "review"  # to the last input; None: choose afresh
+        self._named: WorkspaceName | None = None
         self._index = 0
         session.opened.connect(self._remember)
+        session.opened.connect(self._follow_subject)
         session.study_requested.connect(session.preferences.remember_opened)
 
     @property
@@ -24,8 +33,27 @@ class Opener(QObject):
         recent = self._session.preferences.recent.value
         return str(Path(recent[0]).parent) if recent else ""
 
+    def start_in(self, workspace: WorkspaceName) -> None:
+        """For the first input, in place of the workspace that suits it."""
+        self._named = workspace
+        self._session.workspace.set(workspace)
+
+    def open_demo(self) -> None:
+        self._suited = None
+        self.listed.set(())
+        self._session.open_demo()
+
+    def follow_study(self, run_count: int) -> None:
+        """A study of one run is left to open as that run would."""
+        self.listed.set(())
+        self._suited = None
+        if run_count > 1:
+            self._enter("quality")
+            self._suited = "review"
+
     def open(self, inputs: Sequence[Inputs]) -> None:
         if inputs:
+            self._suited = None
             self.listed.set(tuple(inputs))
             self.open_listed(0)
 
@@ -41,6 +69,16 @@ class Opener(QObject):
 
     def step(self, files: int) -> None:
         self.open_listed(self._index + files)
+
+    def _follow_subject(self) -> None:
+        """A correction, or the next of several like files, keeps the workspace that is on show."""
+        if (subject := self._session.subject) and workspace_for(subject) != self._suited:
+            self._suited = workspace_for(subject)
+            self._enter(self._suited)
+
+    def _enter(self, workspace: WorkspaceName) -> None:
+        named, self._named = self._named, None
+        self._session.workspace.set(named or workspace)
 
     def _remember(self) -> None:
         """The runs of a study are not listed, and so do not crowd out the recent files."""

@@ -2,7 +2,8 @@
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from threading import Thread
 from typing import Any, Literal
@@ -15,9 +16,10 @@ from ml_core.findings import InputError
 from ml_core.models.result import DEFAULT_AUTISM_PRIOR
 from ml_core.regions import AAL
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECENT_LIMIT = 10
 SAVE_DELAY_MS = 500
+LOCK_SECONDS = 5
 PLOT_TITLES = {
     "series": "DMN time series",
     "motion": "Motion and DVARS",
@@ -26,6 +28,7 @@ PLOT_TITLES = {
 }
 
 ThemeName = Literal["dark", "light"]
+WorkspaceName = Literal["review", "anatomy", "quality"]
 Check = Callable[[Any], bool]
 
 
@@ -37,6 +40,10 @@ def _list_of(check: Check) -> Check:
     return lambda stored: isinstance(stored, list) and all(map(check, stored))
 
 
+def _table_of(check: Check) -> Check:
+    return lambda stored: isinstance(stored, dict) and all(map(check, stored.values()))
+
+
 def _are_regions(stored: Any) -> bool:
     return _list_of(lambda index: _is(int)(index) and 0 <= index < AAL.count)(stored) and bool(
         stored
@@ -44,37 +51,45 @@ def _are_regions(stored: Any) -> bool:
 
 
 class Preferences(QObject):
-    """Saved shortly after each change. With no `path`, nothing is read or written."""
+    """Saved shortly after each change, and merged with what other windows have saved meanwhile.
+
+    With no `path`, nothing is read or written.
+    """
 
     failed = Signal(str)
 
     def __init__(self, path: Path | None = None) -> None:
         super().__init__()
         self.theme = Observable[ThemeName]("dark")
-        self.radiological = Switch(False)
+        self.radiological = Observable[bool | None](None)  # None: by the kind of file
+        self.hide_identity = Switch(False)
         self.blind = Switch(False)  # hide model results and known diagnoses
         self.prior = Observable(DEFAULT_AUTISM_PRIOR)
         self.dmn_regions = Observable[tuple[int, ...]](AAL.default_mode)
         self.model_folders = Observable[tuple[str, ...]](())
         self.recent = Observable[tuple[str, ...]](())
-        self.plots = Observable[tuple[str, ...]](("motion", "scalogram", "series"))  # those open
-        self.splitter = Observable("")
+        self.plots = Observable[tuple[str, ...]](("scalogram", "series"))  # open in Review
+        self.quality_plots = Observable[tuple[str, ...]](("carpet", "motion"))
+        self.splitter = Observable[Mapping[str, str]]({})  # Qt's state, by workspace
         self.geometry = Observable("")
-        self.docks = Observable("")
+        self.docks = Observable[Mapping[str, str]]({})
         self._fields: dict[str, tuple[Observable[Any], Check]] = {
             "theme": (self.theme, lambda stored: stored in ("dark", "light")),
-            "radiological": (self.radiological, _is(bool)),
+            "radiological": (self.radiological, lambda stored: stored is None or _is(bool)(stored)),
+            "hide_identity": (self.hide_identity, _is(bool)),
             "blind": (self.blind, _is(bool)),
             "prior": (self.prior, lambda stored: _is(float)(stored) and 0 < stored < 1),
             "dmn_regions": (self.dmn_regions, _are_regions),
             "model_folders": (self.model_folders, _list_of(_is(str))),
             "recent": (self.recent, _list_of(_is(str))),
             "plots": (self.plots, _list_of(_is(str))),
-            "splitter": (self.splitter, _is(str)),
+            "quality_plots": (self.quality_plots, _list_of(_is(str))),
+            "splitter": (self.splitter, _table_of(_is(str))),
             "geometry": (self.geometry, _is(str)),
-            "docks": (self.docks, _is(str)),
+            "docks": (self.docks, _table_of(_is(str))),
         }
         self._path = path
+        self._in_step = self._values()  # as they were when the file was last read or written
         self.problem = self._load(path) if path else ""  # why the saved settings were not used
         self._saving: Thread | None = None
         self._unsaved = QTimer(self, singleShot=True, interval=SAVE_DELAY_MS)
@@ -85,16 +100,15 @@ class Preferences(QObject):
     def remember_opened(self, path: Path) -> None:
         newest = str(path.absolute())
         older = [other for other in self.recent.value if other != newest]
+        self._in_step["recent"] = [other for other in self._in_step["recent"] if other != newest]
         self.recent.set((newest, *older)[:RECENT_LIMIT])
+        self._unsaved.start()
 
     def add_model(self, folder: Path) -> str:
         """Returns the name under which it runs."""
         name = str(folder.absolute())
         self.model_folders.set(tuple(dict.fromkeys((*self.model_folders.value, name))))
         return name
-
-    def toggle_plot(self, name: str) -> None:
-        self.plots.set(tuple(sorted({*self.plots.value} ^ {name})))
 
     def flush(self) -> None:
         if self._saving:
@@ -105,7 +119,7 @@ class Preferences(QObject):
 
     def _load(self, path: Path) -> str:
         try:
-            stored = json.loads(path.read_bytes())
+            stored = _read(path)
             newer = stored["format_version"] > FORMAT_VERSION
         except FileNotFoundError:
             return ""
@@ -121,6 +135,7 @@ class Preferences(QObject):
                 observable.set(tuple(stored[key]) if isinstance(stored[key], list) else stored[key])
             elif key in stored:
                 damaged = True
+        self._in_step = self._values()
         return self._set_aside(path) if damaged else ""
 
     def _leave_alone(self, cause: str) -> str:
@@ -144,14 +159,59 @@ class Preferences(QObject):
             self._saving = Thread(target=self._save, name="settings")
             self._saving.start()
 
+    def _values(self) -> dict[str, Any]:
+        return {key: observable.value for key, (observable, _) in self._fields.items()}
+
     def _save(self) -> None:
+        from filelock import FileLock
+
         if self._path is None:
             return
-        stored = {key: observable.value for key, (observable, _) in self._fields.items()}
+        ours = self._values()
         try:
-            with written_atomically(self._path, overwrite=True) as scratch:
-                scratch.write_text(
-                    json.dumps({"format_version": FORMAT_VERSION} | stored, indent=1)
-                )
+            with (
+                FileLock(self._path.with_suffix(".lock"), timeout=LOCK_SECONDS),
+                written_atomically(self._path, overwrite=True) as scratch,
+            ):
+                scratch.write_text(json.dumps(self._merged_with(self._path, ours), indent=1))
         except InputError as error:
             self.failed.emit(str(error))
+        except OSError as error:
+            self.failed.emit(f"{self._path} could not be written: {error.strerror or error}.")
+        else:
+            self._in_step = ours
+
+    def _merged_with(self, path: Path, ours: Mapping[str, Any]) -> dict[str, Any]:
+        theirs: dict[str, Any] = {"format_version": FORMAT_VERSION}
+        with suppress(FileNotFoundError, ValueError, TypeError, KeyError):
+            theirs = _read(path)
+        if theirs["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path} was written by a newer boldscope, so it is left as it is.")
+        merged = {"format_version": FORMAT_VERSION, **ours}
+        for key, (_, is_valid) in self._fields.items():
+            if key in theirs and is_valid(theirs[key]):
+                merged[key] = _merge(key, self._in_step[key], ours[key], theirs[key])
+        return merged
+
+
+def _merge(key: str, before: Any, ours: Any, theirs: Any) -> Any:
+    """The other window's value, with what this one has changed since `before`."""
+    if isinstance(ours, Mapping) and ours:
+        return {**theirs, **{name: new for name, new in ours.items() if new != before.get(name)}}
+    if key in ("recent", "model_folders") and ours:
+        added = [each for each in ours if each not in before]
+        kept = [each for each in theirs if each in ours or each not in before]
+        return list(dict.fromkeys((*added, *kept)))[: RECENT_LIMIT if key == "recent" else None]
+    return theirs if ours == before else ours
+
+
+def _read(path: Path) -> dict[str, Any]:
+    stored: dict[str, Any] = json.loads(path.read_bytes())
+    return _from_version_1(stored) if stored["format_version"] <= 1 else stored
+
+
+def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
+    """It had one layout, with the panels that Quality has, and no way to say "not chosen"."""
+    layout = {key: {"quality": stored[key]} for key in ("docks", "splitter") if key in stored}
+    unchosen = {"radiological": None} if stored.get("radiological") is False else {}
+    return stored | layout | unchosen

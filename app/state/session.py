@@ -15,7 +15,7 @@ from app.state import tasks
 from app.state.cursor import Cursor, Point, same_place, starting_point
 from app.state.display import Display
 from app.state.observable import Observable, Switch
-from app.state.preferences import Preferences
+from app.state.preferences import Preferences, WorkspaceName
 from ml_core.findings import ChoiceNeeded, InputError
 from ml_core.models.registry import MODELS
 from ml_core.models.result import Result
@@ -118,12 +118,18 @@ class _Covered:
     volume: int
 
 
+def _file_and_person(inputs: Inputs) -> Inputs:
+    return Inputs(inputs.path.absolute(), inputs.name, row=inputs.row, series=inputs.series)
+
+
 class Session(QObject):
     subject_changed = Signal()  # another person, or more is known about this one
     opening = Signal()  # an `open` has begun
     opened = Signal()  # an `open` or `adopt` is complete
     closing = Signal()  # the last moment to save anything
     why_requested = Signal()
+    panel_requested = Signal(str)  # the title of a side panel to bring into view
+    help_requested = Signal(str)  # a page of the manual, as "reading-a-result#the-record"
     details_requested = Signal()  # show the companions, TR, age and sex, to be changed
     study_requested = Signal(object)  # the Path given to `open` holds many people
     problem = Signal(str)  # one sentence for the person
@@ -140,7 +146,11 @@ class Session(QObject):
         self.results = Results()
         self.explained = Observable[str | None](None)  # the model whose evidence is shown
         self.previewing = Switch(False)  # `subject` is only a name and the first volume so far
+        self.workspace = Observable[WorkspaceName]("review")
+        self.radiological = Switch(False)  # the convention in force: the user's, or the file's
+        self.open_plots = Observable[tuple[str, ...]](())  # those of the workspace on show
         self.subject: Subject | None = None
+        self._corrections: dict[Inputs, Inputs] = {}
         self._covered: _Covered | None = None
         self._opening: Job | None = None
         self._running = ModelQueue(
@@ -150,6 +160,11 @@ class Session(QObject):
         self._subject_jobs: list[Job] = []
         self.jobs.failed.connect(self.report)
         self.preferences.failed.connect(self.problem)
+        self.preferences.radiological.changed.connect(self._follow_convention)
+        for state in (self.workspace, self.preferences.plots, self.preferences.quality_plots):
+            state.changed.connect(self._follow_plots)
+        self._follow_convention()
+        self._follow_plots()
 
     @property
     def model_names(self) -> tuple[str, ...]:
@@ -167,7 +182,14 @@ class Session(QObject):
         return self.subject is not None and not self.subject.synthetic and self._opening is None
 
     def open(self, inputs: Inputs) -> None:
-        """Open in the background. If that fails, what was open stays open."""
+        """Open in the background, with any corrections. If that fails, what was open stays."""
+        self._open(self.corrected(inputs))
+
+    def corrected(self, inputs: Inputs) -> Inputs:
+        """These inputs as the user has since corrected them. Corrections are kept in memory."""
+        return self._corrections.get(_file_and_person(inputs), inputs)
+
+    def _open(self, inputs: Inputs) -> None:
         same = self.subject is not None and self.subject.inputs.path == inputs.path
 
         def read(progress: Progress) -> Subject:
@@ -183,7 +205,7 @@ class Session(QObject):
         names = self._held
         if self.subject is not None and self.subject.inputs.path == inputs.path:
             names = [*names, *self.results.by_model, *self.results.pending]
-        self.open(inputs)
+        self._open(inputs)
         self._cancel(self._running.job)
         if again := [name for name in self.model_names if name in names]:
             self.run_models(again)
@@ -234,9 +256,24 @@ class Session(QObject):
         """Not a job of the open subject: the person may move on while the file is written."""
         self.jobs.start(message, task, lambda _: self.saved.emit(path))
 
-    def cancel(self) -> None:
-        self._running.forget_waiting()
-        self.jobs.cancel_shown()
+    def cancel_job(self, job: Job) -> None:
+        if job is self._running.job:
+            self._running.forget_waiting()
+        self.jobs.cancel(job)
+
+    def cancel(self) -> bool:
+        """Stop the newest work on the open person, if any. A batch or an export goes on."""
+        own = (self._opening, self._running.job, *self._subject_jobs)
+        running = [job for job in self.jobs.shown if job in own]
+        if running:
+            self.cancel_job(running[-1])
+        return bool(running)
+
+    def toggle_plot(self, name: str) -> None:
+        self._chosen_plots.set(tuple(sorted({*self.open_plots.value} ^ {name})))
+
+    def show_plot(self, name: str) -> None:
+        self._chosen_plots.set(tuple(sorted({*self.open_plots.value, name})))
 
     def close_subject(self) -> None:
         self._cancel(self._opening)
@@ -251,6 +288,7 @@ class Session(QObject):
 
     def explain(self, model: str) -> None:
         self.explained.set(model)
+        self.panel_requested.emit("Why")
         self.why_requested.emit()
 
     def go_to_region(self, index: int) -> None:
@@ -273,6 +311,17 @@ class Session(QObject):
             self.problem.emit("There is not enough free memory for this: close other programs.")
         else:
             self.crashed.emit(error)
+
+    @property
+    def _chosen_plots(self) -> Observable[tuple[str, ...]]:
+        in_quality = self.workspace.value == "quality"
+        return self.preferences.quality_plots if in_quality else self.preferences.plots
+
+    def _follow_plots(self) -> None:
+        self.open_plots.set(self._chosen_plots.value)
+
+    def _follow_convention(self) -> None:
+        self.radiological.set(bool(self.preferences.radiological.value))
 
     def _start_opening(
         self,

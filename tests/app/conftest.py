@@ -4,8 +4,8 @@ import pytest
 from PySide6.QtCore import QCoreApplication, QEvent
 
 from app import theme
+from app.launch import make_window
 from app.state.session import Session
-from app.window import Window
 from tests.app.driver import Driver
 from tests.app.samples import write_scans
 
@@ -30,7 +30,7 @@ def window(qapp, qtbot, session):
     if not qapp.styleSheet() or theme.colours() is not theme.DARK:
         qapp.setStyle("Fusion")
         theme.apply("dark")
-    made = Window(session, (1366, 768))
+    made = make_window(session, (1366, 768))
     made.show()
     with qtbot.waitSignal(made.completed, timeout=60_000):
         made.complete_soon()

@@ -26,7 +26,8 @@ if __name__ == "__main__":
     session.adopt(
         Subject("s", Inputs(Path("s")), None, "mni", tr=2, raw_series=series, quality=quality)
     )
-    session.preferences.toggle_plot("carpet")
+    session.show_plot("carpet")
+    session.show_plot("motion")
     stack = Plots(session)
     list(stack.build())
     stack.resize(773, 640)

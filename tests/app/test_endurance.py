@@ -86,7 +86,7 @@ def test_two_thousand_random_actions(user, run, files, monkeypatch):
         lambda: user.turn_wheel(QPointF(rng.randrange(700), 99), rng.choice([-360, 120])): 4,
         lambda: session.run_models(rng.sample(session.model_names, 2)): 6,
         lambda: rng.choice([models.gate.set, models.gate.set, models.gate.clear])(): 5,
-        lambda: session.preferences.toggle_plot(rng.choice(list(PLOT_TITLES))): 2,
+        lambda: session.toggle_plot(rng.choice(list(PLOT_TITLES))): 2,
         session.cancel: 2,
         session.close_subject: 1,
     }

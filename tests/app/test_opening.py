@@ -40,15 +40,15 @@ def test_by_dialog_by_drop_and_from_the_recent_files(user, files, monkeypatch, t
     monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([str(odd)], ""))
     user.press("Ctrl+O")
     user.settle()
-    assert user.window.header.name.text() == "<b>R&D 脑"
-    assert user.window.header.name.textFormat() == Qt.TextFormat.PlainText
+    assert user.window.banner.name.text() == "<b>R&D 脑"
+    assert user.window.banner.name.textFormat() == Qt.TextFormat.PlainText
 
     drop(user.window, files.series, files.native)
     user.settle()
     assert user.session.subject.name == "series"
     user.press("Ctrl+PgDown")
     user.settle()
-    assert user.window.header.files.currentText() == "2/2  native.nii"
+    assert user.window.banner.files.currentText() == "2/2  native.nii"
 
     user.choose("File", "Open recent", str(odd).replace("&", ""))
     user.settle()
@@ -188,13 +188,13 @@ def test_a_dicom_series_is_asked_for(user, shared_data, tmp_path):
     user.type(dialog.filter, "INT")
     user.confirm(dialog)
     assert user.session.subject.scan.grid_shape == (64, 64, 36)
-    assert "ax_int_36sl" in user.window.header.facts.text()
+    assert "ax_int_36sl" in user.window.banner.facts.text()
 
 
 def test_companions_are_shown_and_can_be_changed(user, run, files, tmp_path):
     user.adopt(run)
-    assert user.window.header.companions.text() == "With confounds"
-    user.click(user.window.header.details)
+    assert user.window.banner.companions.text() == "With confounds"
+    user.click(user.window.banner.details)
     dialog = user.dialog(DetailsDialog)
     assert dialog.confounds.path == files.confounds
     user.type(dialog.t1.line, str(tmp_path / "absent.nii"))
@@ -208,5 +208,5 @@ def test_companions_are_shown_and_can_be_changed(user, run, files, tmp_path):
     user.confirm(dialog)
     subject = user.session.subject
     assert (subject.confounds, subject.inputs.tr) == (None, None)
-    assert user.window.header.companions.text() == "With T1"
-    assert user.window.header.facts.text().startswith("71 y F · TR 2 s")
+    assert user.window.banner.companions.text() == "With T1"
+    assert user.window.banner.facts.text().startswith("71 y F · TR 2 s")

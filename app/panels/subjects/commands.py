@@ -7,7 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from app.commands import Command
+from app.commands import Command, Tool
 from app.dialogs.export import may_write
 from app.panels.subjects.rating import GRADE_KEYS, RatingBox
 from app.report.dialog import ReportDialog, ask_where
@@ -39,7 +39,14 @@ class StudyCommands:
             for grade, key in (*GRADE_KEYS.items(), (None, "U"))
         ]
         return [
-            Command("File", "Write a re&port…", self._report, ("Ctrl+P",), self._can_report),
+            Command(
+                "File",
+                "Write a re&port…",
+                self._report,
+                ("Ctrl+P",),
+                self._can_report,
+                tool=Tool("Report", "report", place="main"),
+            ),
             Command("Study", "&Open a study folder…", self.choose_folder),
             Command("Study", "Open a cohort &table…", self.choose_table),
             study("Clo&se the study", state.close),

@@ -57,7 +57,7 @@ class SlicesView(View):
             *(cursor.position, cursor.volume, cursor.region),
             *(display.overlay, display.levels, display.zoom, display.atlas),
             *(display.crosshair, display.smooth),
-            *(preferences.radiological, preferences.blind, preferences.dmn_regions),
+            *(session.radiological, preferences.blind, preferences.dmn_regions),
         ):
             state.changed.connect(self.update)
 
@@ -71,9 +71,9 @@ class SlicesView(View):
         if self.image is None:
             return []
         area = QRectF(self.rect()).adjusted(0, 0, -labels.BAR_COLUMN, -labels.FOOTER_HEIGHT)
-        zoom, preferences = self.session.display.zoom.value, self.session.preferences
+        zoom = self.session.display.zoom.value
         bounds, count = self.image.frame, len(self._images)
-        return lay_out(area, bounds, self.pan, zoom, count, preferences.radiological.value)
+        return lay_out(area, bounds, self.pan, zoom, count, self.session.radiological.value)
 
     def redraw(self) -> None:
         display, cursor = self.session.display, self.session.cursor
@@ -224,7 +224,7 @@ class SlicesView(View):
     def _convention(self) -> str:
         if self.image is not None and not self.image.scan.sides_known:
             return "Left and right unknown"
-        return "Radiological" if self.session.preferences.radiological.value else "Neurological"
+        return "Radiological" if self.session.radiological.value else "Neurological"
 
     def _flip(self) -> None:
         self._flickered = not self._flickered

@@ -23,7 +23,7 @@ from tests.app.samples import GatedModels
 def running(user, run, monkeypatch):
     monkeypatch.setattr(tasks, "classify", models := GatedModels(is_open=False))
     user.adopt(run)
-    user.click(user.window.panels["Diagnoses"].run_all)
+    user.click(user.window.toolbar.buttons["Run all"])
     assert models.started.wait(60)
     yield models
     models.gate.set()
@@ -32,19 +32,21 @@ def running(user, run, monkeypatch):
 def test_the_slices_answer_while_the_models_run(user, running):
     user.press(".", ".")
     assert user.cursor.volume.value == 2
-    assert user.window.status.progress.isVisible()
+    (progress,) = user.window.status.jobs.values()
+    assert progress.isVisible()
     running.gate.set()
     user.settle()
     assert tuple(user.session.results.by_model) == user.session.model_names
-    assert not user.window.status.progress.isVisible()
+    assert not user.window.status.jobs
 
 
 @pytest.mark.parametrize("how", ["button", "key"])
 def test_cancel_drops_even_what_arrives_later(user, running, how):
     running.heeds_cancel = False
-    user.click(user.window.status.cancel) if how == "button" else user.press("Esc")
+    (progress,) = user.window.status.jobs.values()
+    user.click(progress.cancel) if how == "button" else user.press("Esc")
     assert not user.session.results.pending
-    assert not user.window.status.cancel.isVisible()
+    assert not user.window.status.jobs
     running.gate.set()
     user.session.jobs.shut_down()
     QApplication.processEvents()

@@ -44,7 +44,7 @@ def test_the_markers_lie_under_their_own_letters_in_both_conventions(user, share
         user.cursor.move_to((0, 0, 18))
         user.display.levels.set((0, 255))
         for radiological in (False, True):
-            assert user.session.preferences.radiological.value == radiological
+            assert user.session.radiological.value == radiological
             picture = pictures[name, radiological] = pane_pixels(user, 2)
             # The images have a large L and R drawn in them; the L's top is its thin stem.
             left, right = (blob[: len(blob) // 5].mean() for blob in bright_blobs(picture))

@@ -49,7 +49,7 @@ class WhyPanel(Panel):
         for source in (session.results, session.explained, session.preferences.blind):
             source.changed.connect(self._follow_results)
         session.preferences.model_folders.changed.connect(self._follow_results)
-        session.preferences.radiological.changed.connect(self._turn_images)
+        session.radiological.changed.connect(self._turn_images)
         session.why_requested.connect(self._show_regions)
         self._mapped: Result | None = None
 
@@ -112,7 +112,7 @@ class WhyPanel(Panel):
         if evidence.drivers:
             yield scores.drivers_section(evidence)
         if evidence.images:
-            radiological = session.preferences.radiological.value
+            radiological = session.radiological.value
             yield section(
                 "What the networks saw",
                 note(EXPERTS_NOTE),

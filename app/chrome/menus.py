@@ -18,9 +18,10 @@ YIELDING_KEYS = ("Left", "Right", "Up", "Down", "PgUp", "PgDown", "Home", "End",
 class Menus(QObject):
     """`table` is read again whenever a menu opens, so that lists and ticks are never stale."""
 
-    def __init__(self, window: QMainWindow, table: Callable[[], Sequence[Command]]) -> None:
+    def __init__(self, window: QMainWindow) -> None:
         super().__init__(window)
-        self._window, self._table = window, table
+        self._window = window
+        self.table: Callable[[], Sequence[Command]] = tuple
         self._shortcuts: list[QAction] = []
         self._yielding: dict[str, Command] = {}
         self.by_name: dict[str, QMenu] = {}
@@ -34,12 +35,12 @@ class Menus(QObject):
             self._window.removeAction(action)
             action.deleteLater()
         self._shortcuts = []
-        for command in self._table():
+        for command in self.table():
             self._yielding |= {key: command for key in command.keys if key in YIELDING_KEYS}
             if keys := [QKeySequence(key) for key in command.keys if key not in YIELDING_KEYS]:
                 action = QAction(self)
                 action.setShortcuts(keys)
-                action.triggered.connect(partial(_run, command))
+                action.triggered.connect(command.run_if_enabled)
                 self._shortcuts.append(action)
         self._window.addActions(self._shortcuts)
 
@@ -48,23 +49,24 @@ class Menus(QObject):
         plain = not event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier
         command = self._yielding.get(QKeySequence(event.key()).toString()) if plain else None
         if command is not None:
-            _run(command)
+            command.run_if_enabled()
         return command is not None
 
     def _fill(self, name: str) -> None:
-        menu = self.by_name[name]
-        menu.clear()
-        for old in menu.findChildren(QMenu):
-            old.deleteLater()
-        commands = [command for command in self._table() if command.menu == name]
-        groups = dict.fromkeys(command.group for command in commands)
-        for group in groups:
-            menu.addSeparator()
-            places = {"": menu}
-            for command in (command for command in commands if command.group == group):
-                if command.submenu not in places:
-                    places[command.submenu] = menu.addMenu(command.submenu)
-                _add(places[command.submenu], command)
+        fill_menu(self.by_name[name], [each for each in self.table() if each.menu == name])
+
+
+def fill_menu(menu: QMenu, commands: Sequence[Command]) -> None:
+    menu.clear()
+    for old in menu.findChildren(QMenu):
+        old.deleteLater()
+    for group in dict.fromkeys(command.group for command in commands):
+        menu.addSeparator()
+        places = {"": menu}
+        for command in (command for command in commands if command.group == group):
+            if command.submenu not in places:
+                places[command.submenu] = menu.addMenu(command.submenu)
+            _add(places[command.submenu], command)
 
 
 def _add(menu: QMenu, command: Command) -> None:
@@ -73,9 +75,4 @@ def _add(menu: QMenu, command: Command) -> None:
     action.setEnabled(command.enabled())
     action.setCheckable(command.checked is not None)
     action.setChecked(command.checked is not None and command.checked())
-    action.triggered.connect(partial(_run, command))
-
-
-def _run(command: Command, _checked: bool = False) -> None:
-    if command.enabled():
-        command.run()
+    action.triggered.connect(command.run_if_enabled)

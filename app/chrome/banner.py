@@ -1,5 +1,6 @@
 """The line under the menus: who is open, their scan, its verdict, and the files that go with it."""
 
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QToolBar, QWidget
 
 from app import theme
@@ -18,10 +19,12 @@ VERDICTS = {
 COMPANIONS = {"t1": "T1", "confounds": "confounds", "morphometry": "brain measures"}
 
 
-class Header(QToolBar):
+class Banner(QToolBar):
+    retitled = Signal()
+
     def __init__(self, session: Session, opener: Opener) -> None:
         super().__init__("Subject", movable=False)
-        self.setObjectName("header")
+        self.setObjectName("banner")
         self._session, self._opener = session, opener
         self.files = with_accessible_name(QComboBox(), "Files opened together")
         self.files.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
@@ -49,13 +52,17 @@ class Header(QToolBar):
         session.subject_changed.connect(self._refresh)
         session.jobs.changed.connect(self._enable)
         opener.listed.changed.connect(self._refresh)
+        session.preferences.hide_identity.changed.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:
         previewing = self._session.previewing.value
         subject = self._session.subject
         whole = None if previewing else subject
-        self.name.setText(subject.name if subject else "Nothing is open")
+        hidden = self._session.preferences.hide_identity.value
+        self.title = subject.name if subject and not hidden else ""
+        self.retitled.emit()
+        self.name.setText(self.title or ("Identity hidden" if subject else "Nothing is open"))
         self.name.setToolTip(theme.plain_tip(str(subject.inputs.path) if subject else ""))
         self.synthetic.setVisible(subject is not None and subject.synthetic)
         self.facts.setText(_facts(whole) if whole else "loading…" if previewing else "")

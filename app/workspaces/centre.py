@@ -1,0 +1,64 @@
+"""Shares the middle of the window between the slices and a workspace's lower half."""
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QSplitter, QVBoxLayout, QWidget
+
+from app.state.session import Session
+from app.widgets import with_spacing
+from app.workspaces.base import Workspace
+
+SCALE = 100_000  # Qt scales sizes to the room that there is
+
+
+class Centre(QSplitter):
+    """A half that has nothing to show for the open subject gives its room to the other."""
+
+    extended = Signal()  # a lower half was made
+
+    def __init__(self, session: Session, slices: QWidget, transport: QWidget) -> None:
+        super().__init__(Qt.Orientation.Vertical, childrenCollapsible=False)
+        self._session, self._slices = session, slices
+        self._workspace: Workspace | None = None
+        self._may_build = False
+        self.lowers: dict[str, QWidget] = {}  # by workspace
+        self._timed = QWidget()  # all that needs a time axis
+        self._plots = with_spacing(QVBoxLayout(self._timed))
+        self._plots.addStretch()
+        self._plots.addWidget(transport)
+        self._lower = QWidget()
+        self._stack = with_spacing(QVBoxLayout(self._lower))
+        self._stack.addWidget(self._timed)
+        self.addWidget(slices)
+        self.addWidget(self._lower)
+        session.subject_changed.connect(self._show_halves)
+
+    def add_plots(self, plots: QWidget) -> None:
+        self._plots.takeAt(0)
+        self._plots.insertWidget(0, plots, 1)
+
+    def allow_building(self) -> None:
+        """A lower half of a workspace's own waits until the first slices are on the screen."""
+        self._may_build = True
+        self._show_halves()
+
+    def arrange(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._show_halves()
+        upper = round(workspace.slices_share * SCALE)
+        self.setSizes([upper, SCALE - upper])
+
+    def _show_halves(self) -> None:
+        workspace, subject = self._workspace, self._session.subject
+        if workspace is None:
+            return
+        if workspace.lower and self._may_build and workspace.name not in self.lowers:
+            self.lowers[workspace.name] = workspace.lower(self._session)
+            self._stack.addWidget(self.lowers[workspace.name])
+            self.extended.emit()
+        for name, lower in self.lowers.items():
+            lower.setVisible(name == workspace.name)
+        is_run = subject is None or self._session.previewing.value or subject.volume_count > 1
+        has_image = subject is None or subject.volume_count > 0
+        self._timed.setVisible(is_run and not workspace.lower)
+        self._lower.setVisible(is_run or bool(workspace.lower))
+        self._slices.setVisible(has_image or not workspace.lower)

@@ -1,0 +1,120 @@
+"""The side panels' places, which can be moved, floated and closed."""
+
+from itertools import pairwise
+
+from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QVBoxLayout, QWidget
+
+from app.widgets import with_spacing
+from app.workspaces.base import Workspace
+
+LAYOUT_VERSION = 1
+LEFT, RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
+TITLES = ("Subjects", "Quality", "Why", "Diagnoses", "Severity", "Layers")
+NARROW_WIDTH = 1200  # under which all panels share one side
+TOP_SHARE = 0.64  # of a side that holds two panels
+
+
+class Docks:
+    """They stand empty at first, so that the slices need not wait for the panels."""
+
+    def __init__(self, window: QMainWindow) -> None:
+        self._window = window
+        self.by_title = {title: QDockWidget(title, window) for title in TITLES}
+        self.panels: dict[str, QWidget] = {}
+        # A panel lies in a holder, so that hiding it does not collapse its dock.
+        self._holders = {title: with_spacing(QVBoxLayout()) for title in TITLES}
+        for title, dock in self.by_title.items():
+            dock.setObjectName(title)
+            dock.setWidget(holder := QWidget())
+            holder.setLayout(self._holders[title])
+            dock.hide()
+
+    def fill(self, title: str, panel: QWidget) -> None:
+        dock = self.by_title[title]
+        self.panels[title] = panel
+        self._holders[title].addWidget(panel)
+        # Qt only moves the tabs behind off the screen, where a panel would go on refreshing.
+        dock.visibilityChanged.connect(panel.setVisible)
+        panel.setVisible(dock.isVisible() and not dock.visibleRegion().isEmpty())
+
+    def hide_all(self) -> None:
+        for dock in self.by_title.values():
+            dock.hide()
+
+    def arrange(self, workspace: Workspace) -> None:
+        """As the workspace declares. The other panels wait, closed, as tabs on the left."""
+        window, docks = self._window, self.by_title
+        left, right = workspace.left, workspace.right
+        shown = [title for tabs in (*right, *left) for title in tabs]
+        closed = tuple(title for title in TITLES if title not in shown)
+        sides = {LEFT: (*left, closed), RIGHT: right}
+        if window.width() < NARROW_WIDTH:
+            sides = {RIGHT: ((*shown, *closed),)}
+        for dock in docks.values():
+            dock.setFloating(False)
+            window.removeDockWidget(dock)
+        for area, groups in sides.items():
+            for tabs in groups:
+                for title in tabs:
+                    window.addDockWidget(area, docks[title])
+                for first, second in pairwise(tabs):
+                    window.tabifyDockWidget(docks[first], docks[second])
+        for title in shown:
+            docks[title].show()
+        for groups in sides.values():
+            for tabs in filter(None, groups):
+                docks[tabs[0]].raise_()
+        self._resize({title: self._width(title) for title in shown}, Qt.Orientation.Horizontal)
+        if len(right) == 2:
+            top = round(TOP_SHARE * window.height())
+            heights = {right[0][0]: top, right[1][0]: window.height() - top}
+            self._resize(heights, Qt.Orientation.Vertical)
+
+    def saved(self) -> str:
+        return as_text(self._window.saveState(LAYOUT_VERSION))
+
+    def restore(self, saved: str) -> None:
+        self._window.restoreState(as_bytes(saved), LAYOUT_VERSION)
+
+    def reveal(self, title: str) -> None:
+        dock, area = self.by_title[title], self._window.dockWidgetArea
+        opens_a_side = not any(
+            other.isVisible() and area(other) == area(dock) for other in self.by_title.values()
+        )
+        dock.show()
+        dock.raise_()
+        if opens_a_side:
+            self._resize({title: self._width(title)}, Qt.Orientation.Horizontal)
+        if title in self.panels:
+            self.panels[title].show()
+
+    def focus(self, title: str) -> None:
+        self.reveal(title)
+        dock = self.by_title[title]
+        dock.activateWindow()
+        for child in dock.widget().findChildren(QWidget):
+            if (
+                child.isVisible()
+                and child.isEnabled()
+                and child.focusPolicy() & Qt.FocusPolicy.TabFocus
+            ):
+                child.setFocus(Qt.FocusReason.TabFocusReason)
+                return
+
+    def _width(self, title: str) -> int:
+        spare = max(0, self._window.width() - 1366)
+        is_right = self._window.dockWidgetArea(self.by_title[title]) == RIGHT
+        return 356 + spare // 6 if is_right else 290 + spare // 8
+
+    def _resize(self, sizes: dict[str, int], orientation: Qt.Orientation) -> None:
+        docks = [self.by_title[title] for title in sizes]
+        self._window.resizeDocks(docks, list(sizes.values()), orientation)
+
+
+def as_text(state: QByteArray) -> str:
+    return bytes(state.toBase64().data()).decode()
+
+
+def as_bytes(text: str) -> QByteArray:
+    return QByteArray.fromBase64(text.encode(errors="replace"))

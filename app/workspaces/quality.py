@@ -1,0 +1,11 @@
+"""Quality: the checks of a run and the pictures that show them, beside a study's list."""
+
+from app.workspaces.base import Workspace
+
+WORKSPACE = Workspace(
+    "quality",
+    "Quality",
+    "whether the scan can be trusted",
+    left=(("Subjects",),),
+    right=(("Quality", "Layers", "Diagnoses"),),
+)
