@@ -80,5 +80,17 @@ if sys.platform == "darwin":
         icon=icon,
         version=__version__,
         bundle_identifier="org.boldscope.viewer",
-        info_plist={"CFBundleExecutable": "boldscope-window", "LSBackgroundOnly": False},
+        info_plist={
+            "CFBundleExecutable": "boldscope-window",
+            "LSBackgroundOnly": False,
+            "LSMinimumSystemVersion": "14.0",  # that of torch's wheel
+            "CFBundleDocumentTypes": [
+                {
+                    "CFBundleTypeName": "Brain scan",
+                    "CFBundleTypeRole": "Viewer",
+                    "CFBundleTypeExtensions": ["nii", "gz", "hdr", "mgz", "dcm", "1D"],
+                    "LSHandlerRank": "Alternate",
+                }
+            ],
+        },
     )

@@ -13,8 +13,13 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-24.04, windows-2022, macos-15]
+        include:
+          # A build runs only where the C library is at least as new as the one it was built on.
+          - { os: ubuntu-24.04, container: "python:3.11-bookworm" }
+          - { os: windows-2022 }
+          - { os: macos-15 }
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
     timeout-minutes: 60
     defaults:
       run:
@@ -22,13 +27,14 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
+        if: runner.os != 'Linux'
         with:
           python-version: "3.11"
 
       - name: Install Qt's libraries and the CPU build of torch
         if: runner.os == 'Linux'
         run: |
-          sudo sh packaging/linux/system-libraries.sh
+          sh packaging/linux/system-libraries.sh
           pip install --no-deps --constraint constraints.txt --index-url https://download.pytorch.org/whl/cpu torch
 
       - name: Build the application
@@ -45,10 +51,9 @@ jobs:
 
       - name: Wrap it for Windows
         if: runner.os == 'Windows'
-        shell: pwsh
         run: |
-          $version = python -c "import ml_core; print(ml_core.__version__)"
-          iscc "/DVersion=$version" packaging\windows\boldscope.iss
+          version=$(python -c "import ml_core; print(ml_core.__version__)")
+          makensis -NOCD "-DVERSION=$version" '-DAPP=dist\boldscope' packaging/windows/boldscope.nsi
 
       - name: Wrap it for macOS
         if: runner.os == 'macOS'
