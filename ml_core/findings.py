@@ -1,8 +1,16 @@
 """What the program tells a person about their input: findings, and errors that stop it."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
+
+# Codes of the errors that the user can settle: see `ml_core.workflow.questions`.
+OTHER_PERSON = {name: f"{name}_other_person" for name in ("t1", "confounds", "morphometry")}
+COMPANION_NOT_USED = "companion_not_used"  # an error only for the confounds
+PARTICIPANTS_UNUSABLE = "participants_unreadable"
+SIDES_DOUBTFUL = "sides_doubtful"
+FORMS_MIRRORED = "forms_mirrored"
+NOT_BOLD = "not_bold"
 
 
 class Level(StrEnum):
@@ -59,13 +67,25 @@ class MachineError(InputError):
     """
 
 
-class ChoiceNeeded(InputError):
-    """Input that holds several candidates; the `Inputs` field named `field` picks one."""
+@dataclass(frozen=True)
+class Choice:
+    value: str  # what to give in `Inputs`
+    note: str = ""  # what it holds
+    problem: str = ""  # why it cannot be opened, if it cannot
+    group: str = field(default="", repr=False)  # whose it is, and from when: for the screen only
 
-    def __init__(self, message: str, field: str, choices: Sequence[str]) -> None:
+
+class ChoiceNeeded(InputError):
+    """Input that holds several candidates; the `Inputs` field named `field` picks one.
+
+    The message names nobody, since it may be logged. `options` may.
+    """
+
+    def __init__(self, message: str, field: str, choices: Sequence[str | Choice]) -> None:
         super().__init__(message, field, choices)
         self.field = field
-        self.choices = tuple(choices)
+        self.options = tuple(Choice(each) if isinstance(each, str) else each for each in choices)
+        self.choices = tuple(option.value for option in self.options)
 
     def __str__(self) -> str:
         return str(self.args[0])

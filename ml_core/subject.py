@@ -2,12 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ml_core.findings import Finding
-from ml_core.values import Confounds, Inputs, Morphometry, RegionalSeries, Scan, Sex, Space
+from ml_core.io.layouts.bids import person_label
+from ml_core.values import (
+    Companion,
+    Confounds,
+    Identity,
+    Inputs,
+    Modality,
+    Morphometry,
+    RegionalSeries,
+    Scan,
+    Sex,
+    Space,
+)
 
 if TYPE_CHECKING:
     from ml_core.preprocess.brain_volume import BrainVolumes
@@ -28,6 +41,7 @@ class Subject:
     tr: float | None = None
     age: float | None = None
     sex: Sex | None = None
+    mmse: float | None = None  # as measured
     mean_fd: float | None = None
     confounds: Confounds | None = None  # a row for each volume of `scan`
     raw_series: RegionalSeries | None = None  # plain regional means
@@ -36,6 +50,7 @@ class Subject:
     quality: Quality | None = None
     morphometry: Morphometry | None = None
     brain_volumes: BrainVolumes | None = None  # our own estimate from the T1
+    withheld: Mapping[Companion, Path] = field(default_factory=dict)  # seemingly another person's
     synthetic: bool = False
     findings: tuple[Finding, ...] = ()  # of every part above
     # Steps that a `MachineError` stopped. A model that rests on one has failed, not abstained.
@@ -51,10 +66,34 @@ class Subject:
         return 0 if self.raw_series is None else len(self.raw_series.values)
 
     @property
+    def modality(self) -> Modality | None:
+        """None for a table of brain measures. A time series counts as BOLD unless it says not."""
+        source = self.original or self.scan or self.raw_series
+        stated = self.inputs.modality or (source.modality if source else Modality.UNKNOWN)
+        if stated == Modality.UNKNOWN and self.volume_count != 1:
+            return Modality.BOLD if self.volume_count else None
+        return Modality(stated)
+
+    @property
+    def identity(self) -> Identity:
+        """What the user typed, else what the file says, else the BIDS label as the id."""
+        scan, label = self.original or self.scan, person_label(self.inputs.path)
+        recorded = scan.identity if scan else Identity()
+        labelled = Identity(id=f"sub-{label}" if label else "")
+        return (self.inputs.identity or Identity()) | recorded | labelled
+
+    @property
+    def dicom_study(self) -> Mapping[str, str]:
+        """The Patient and General Study attributes of a DICOM input, by keyword; else empty."""
+        scan = self.original or self.scan
+        return scan.dicom_study if scan else {}
+
+    @property
     def needs_preprocessing(self) -> bool:
         return (
             self.scan is not None
             and self.scan.volume_count > 1
+            and self.modality is Modality.BOLD
             and self.scan.sides_known
             and self.space != "mni"
             and self.derivatives is None

@@ -1,9 +1,13 @@
 """The typed values that readers return. Light to import: numpy only."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import date
+from enum import StrEnum
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -11,11 +15,67 @@ from ml_core.arrays import Array, Floats, Mask
 from ml_core.findings import Finding
 from ml_core.regions import AAL, Atlas
 
+if TYPE_CHECKING:
+    from nibabel.spatialimages import SpatialImage
+
+Companion = Literal["confounds", "t1", "morphometry", "participants"]
 Sex = Literal["F", "M"]
 Side = Literal["left", "right"]
+Sides = Literal["recorded", "mirrored"]
 Space = Literal["mni", "native", "unknown"]
 
 HEAD_RADIUS_MM = 50.0
+
+
+class Modality(StrEnum):
+    """What an image measures."""
+
+    BOLD = "bold"
+    T1 = "t1"
+    PERFUSION = "perfusion"
+    DIFFUSION = "diffusion"
+    PHASE = "phase"
+    FIELD_MAP = "field_map"
+    OTHER = "other"  # such as T2, FLAIR, CT or PET
+    UNKNOWN = "unknown"
+
+    @property
+    def noun(self) -> str:
+        return _MODALITY_NOUNS[self]
+
+
+_MODALITY_NOUNS = {
+    Modality.BOLD: "BOLD run",
+    Modality.T1: "T1 scan",
+    Modality.PERFUSION: "perfusion scan",
+    Modality.DIFFUSION: "diffusion scan",
+    Modality.PHASE: "phase image",
+    Modality.FIELD_MAP: "field map",
+    Modality.OTHER: "scan of another kind",
+    Modality.UNKNOWN: "volume",
+}
+
+
+@dataclass(frozen=True, repr=False)  # so that no log or digest can pick it up
+class Identity:
+    """Who was scanned, and when. For the screen and reports only: never stored."""
+
+    name: str = ""  # as people read it: DOE, Jane
+    id: str = ""
+    birth_date: date | None = None
+    scan_date: date | None = None
+
+    def __repr__(self) -> str:
+        return "Identity(…)"
+
+    def __or__(self, other: Identity) -> Identity:
+        """This one, with its gaps filled from `other`."""
+        return Identity(
+            self.name or other.name,
+            self.id or other.id,
+            self.birth_date or other.birth_date,
+            self.scan_date or other.scan_date,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +94,10 @@ class Scan:
     slice_times: tuple[float, ...] | None = None  # seconds, by index along `slice_axis`
     metadata: Mapping[str, object] = field(default_factory=dict)  # the BIDS sidecar
     findings: tuple[Finding, ...] = ()
+    modality: Modality = Modality.UNKNOWN  # as its name, sidecar or DICOM tags say
+    identity: Identity = Identity()
+    # Of DICOM only: its Patient and General Study attributes, by keyword. Never stored.
+    dicom_study: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @property
     def grid_shape(self) -> tuple[int, int, int]:
@@ -72,6 +136,7 @@ class RegionalSeries:
     censored: Mask | None = None  # volumes that cleaning replaced by interpolation
     findings: tuple[Finding, ...] = ()
     atlas: Atlas = AAL
+    modality: Modality = Modality.UNKNOWN  # as its name or sidecar says
 
     @property
     def covered(self) -> Mask:
@@ -105,13 +170,53 @@ class Morphometry:
     age: float | None = None
     sex: Sex | None = None
     findings: tuple[Finding, ...] = ()
+    mmse: float | None = None  # as measured, where the table has it
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """What a person asks to open. Whatever is None is looked for beside `path`."""
+    """What to open, and what the user says about it. What is None is looked for beside `path`.
 
-    path: Path  # a scan, DICOM folder, regional series, morphometry or a T1
+    Parameters
+    ----------
+    path : str or Path
+        A scan, DICOM folder, regional series, morphometry or T1.
+    name : str, optional
+        What to call the subject; by default, the file's name.
+    tr : float, optional
+        The repetition time in seconds.
+    age : float, optional
+        In years.
+    sex : {"F", "M"}, optional
+    t1, confounds, morphometry : str or Path, optional
+        The person's T1, the run's confounds, and FreeSurfer output or a table of brain measures.
+    mean_fd : float, optional
+        The mean framewise displacement in mm, where motion is known only as a mean.
+    row : str, optional
+        Which person or visit of a morphometry table.
+    series : str, optional
+        Which series of a DICOM folder.
+    first_side : {"left", "right"}, optional
+        The side that is stored first, where the file does not say.
+    find_companions : bool, default=True
+        Whether to look beside `path` for confounds, a T1, morphometry, age and sex.
+    mmse : float, optional
+        A measured score, to stand beside the estimate.
+    modality : Modality or str, optional
+        What the scan is, where its name or header misleads.
+    sides : {"recorded", "mirrored"}, optional
+        Whether left and right are as the file records them, where that is in doubt.
+    same_person : tuple of {"t1", "confounds", "morphometry"}
+        Companions that are this person's although they seem to be another's.
+    without : tuple of {"t1", "confounds", "morphometry", "participants"}
+        Companions to go on without.
+    identity : Identity, optional
+        Comes before what the file says.
+    image : nibabel image, optional
+        Read in place of the file at `path`.
+    """
+
+    path: Path
     name: str | None = None
     tr: float | None = None
     age: float | None = None
@@ -119,11 +224,27 @@ class Inputs:
     t1: Path | None = None
     confounds: Path | None = None
     morphometry: Path | None = None
-    mean_fd: float | None = None  # for a series whose motion is known only as a mean
-    row: str | None = None  # which person or visit of a morphometry table
-    series: str | None = None  # which series of a DICOM folder
-    first_side: Side | None = None  # the side stored first, where the file does not say
+    mean_fd: float | None = None
+    row: str | None = None
+    series: str | None = None
+    first_side: Side | None = None
     find_companions: bool = True
+    mmse: float | None = None
+    modality: Modality | None = None
+    sides: Sides | None = None
+    same_person: tuple[Companion, ...] = ()
+    without: tuple[Companion, ...] = ()
+    identity: Identity | None = field(default=None, repr=False)
+    image: SpatialImage | None = field(default=None, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        for name in ("path", "t1", "confounds", "morphometry"):
+            if (path := getattr(self, name)) is not None and not isinstance(path, Path):
+                object.__setattr__(self, name, Path(path))
+        for name in ("same_person", "without"):
+            given = getattr(self, name) or ()
+            names = {given} if isinstance(given, str) else set(given)
+            object.__setattr__(self, name, tuple(sorted(names)))
 
     @property
     def files(self) -> list[Path]:

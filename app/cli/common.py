@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
-from typing import TextIO
+from typing import TextIO, get_args
 
 from ml_core.files import refuse_existing, refuse_input, refuse_unwritable
-from ml_core.findings import Finding
-from ml_core.io.phenotypes import OLDEST_AGE, sex_of
+from ml_core.findings import OTHER_PERSON, Finding
+from ml_core.io.phenotypes import BEST_MMSE, OLDEST_AGE, sex_of
 from ml_core.models.registry import MODELS, folder_of, read_manifest
 from ml_core.progress import Progress
-from ml_core.values import Inputs
+from ml_core.values import Companion, Inputs, Modality, Sides
 
 
 def add_input_arguments(parser: argparse.ArgumentParser, *, several: bool = False) -> None:
@@ -29,6 +29,7 @@ def add_input_arguments(parser: argparse.ArgumentParser, *, several: bool = Fals
     add("--tr", type=number_between(0.01, 60), metavar="SECONDS", help="the repetition time")
     add("--age", type=number_between(0, OLDEST_AGE), metavar="YEARS")
     add("--sex", type=lambda text: sex_of(text) or text, choices=("F", "M"))
+    add("--mmse", type=number_between(0, BEST_MMSE), metavar="SCORE", help="a measured MMSE")
     add("--t1", type=Path, metavar="FILE", help="the person's T1 scan")
     add("--confounds", type=Path, metavar="FILE", help="motion, from fMRIPrep, SPM, FSL or AFNI")
     add("--mean-fd", type=number_between(0, 100), metavar="MM", help="mean motion, if no confounds")
@@ -40,6 +41,31 @@ def add_input_arguments(parser: argparse.ArgumentParser, *, several: bool = Fals
         type=str.lower,
         choices=("left", "right"),
         help="the side that is stored first, for a file that does not say",
+    )
+    add(
+        "--sides",
+        type=str.lower,
+        choices=get_args(Sides),
+        help="whether left and right are as the file records them, where that is in doubt",
+    )
+    add(
+        "--modality",
+        type=str.lower,
+        choices=(Modality.BOLD.value, Modality.T1.value),
+        help="what the scan is, where its name or header misleads",
+    )
+    add(
+        "--same-person",
+        action="store_const",
+        const=tuple(OTHER_PERSON),
+        help="the T1, confounds and morphometry are this person's, whatever they seem",
+    )
+    add(
+        "--without",
+        type=str.lower,
+        choices=get_args(Companion),
+        action="append",
+        help="go on without this companion; may be repeated",
     )
     add(
         "--no-companions",

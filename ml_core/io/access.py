@@ -12,6 +12,7 @@ GIB = 2**30
 VOXEL_LIMIT_BYTES = 16 * GIB
 TABLE_LIMIT_BYTES = 128 * 2**20
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _OPENING_BYTES = 132  # enough to reach DICOM's signature
 _NOT_FETCHED = (
     "is a git-annex pointer, not the data: fetch it with `datalad get` or `git annex get`"
@@ -90,14 +91,15 @@ def check_table_file(path: Path) -> None:
 
 
 def read_text(path: Path) -> str:
+    from charset_normalizer import from_path
+
     check_table_file(path)
-    try:
-        with reading(path):
-            return path.read_text("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(
-            f"{path.name} is not UTF-8 text: save it again with the UTF-8 encoding."
-        ) from error
+    # With nothing sampled, the first encoding that fits wins. Scoring misreads short UTF-8 tables.
+    with reading(path):
+        text = from_path(path, steps=1, chunk_size=0, cp_isolation=_ENCODINGS).best()
+    if text is None:
+        raise InputError(f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252.")
+    return str(text)
 
 
 def check_voxel_limit(name: str, size: int) -> None:

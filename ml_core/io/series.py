@@ -8,6 +8,8 @@ import numpy as np
 from ml_core.arrays import Array, Floats, Mask
 from ml_core.findings import Finding, InputError, info, warning
 from ml_core.io.access import TABLE_LIMIT_BYTES, check_table_file, reading
+from ml_core.io.filenames import stem_of
+from ml_core.io.images.modality import modality_of
 from ml_core.io.images.timing import TimeStep, resolve_tr
 from ml_core.io.layouts.bids import read_sidecars
 from ml_core.io.tables.cells import column_key, read_rows
@@ -166,7 +168,10 @@ def read_series(path: Path, tr: float | None = None) -> RegionalSeries:
     metadata, sidecar_findings = read_sidecars(path)
     tr, tr_findings = resolve_tr(tr, metadata, step)
     findings += sidecar_findings + tr_findings
-    return RegionalSeries(values, tr, censored=censored, findings=tuple(findings))
+    modality = modality_of(stem_of(path), metadata, len(values))
+    return RegionalSeries(
+        values, tr, censored=censored, findings=tuple(findings), modality=modality
+    )
 
 
 def _read_npy(path: Path) -> Array:

@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from ml_core.findings import Finding, InputError, info, warning
+from ml_core.findings import PARTICIPANTS_UNUSABLE, Finding, InputError, info, warning
 from ml_core.io.access import folder_entries, read_first_bytes, walk_files
 from ml_core.io.companions.bids import dataset_roots, run_of
 from ml_core.io.filenames import (
@@ -20,7 +20,7 @@ from ml_core.io.filenames import (
 from ml_core.io.images.volume_folder import numbered_runs
 from ml_core.io.kinds import Kind, holds_dicom, kind_of
 from ml_core.io.layouts.bids import entities
-from ml_core.io.layouts.participants import read_phenotypes
+from ml_core.io.layouts.participants import read_participant
 
 Row = dict[str, str]
 
@@ -46,17 +46,23 @@ def runs_in(folder: Path) -> tuple[list[Row], list[Finding]]:
         raise InputError(f"{folder} holds no BOLD runs and no regional series.")
     rows = [{"subject": subject, "run": run, "path": str(file)} for (subject, run), file in named]
     try:
-        return [row | _facts(Path(row["path"])) for row in rows], findings
+        rows = [row | _facts(Path(row["path"]), findings) for row in rows]
     except InputError as error:
         message = f"The list of participants was not used: {error}"
-        return rows, [*findings, warning("participants_unreadable", message)]
+        findings.append(warning(PARTICIPANTS_UNUSABLE, message))
+    return rows, list(dict.fromkeys(findings))
 
 
-def _facts(file: Path) -> Row:
+def _facts(file: Path, findings: list[Finding]) -> Row:
+    """A doubtful age is left out, so that opening the run meets the doubt again."""
     named = entities(stem_of(file))
     if "sub" not in named:
         return {}
-    return dict(read_phenotypes(dataset_roots(file), named["sub"], named.get("ses")))
+    listed = read_participant(dataset_roots(file), named["sub"], named.get("ses"))
+    findings += listed.findings
+    if doubt := listed.age_doubt:
+        findings.append(warning(doubt.code, doubt.message))
+    return {k: str(value) for k, value in listed.facts.items() if k != "age" or not doubt}
 
 
 def _bids_runs(folder: Path) -> list[Path]:

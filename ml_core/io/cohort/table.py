@@ -22,7 +22,7 @@ from ml_core.io.tables.frames import numbers, only_table, read_table
 from ml_core.io.tables.numerals import is_missing
 from ml_core.values import Inputs
 
-_INPUTS = frozenset((*PATH_COLUMNS, "tr", "age", "sex", "mean_fd", "row", "series"))
+_INPUTS = frozenset((*PATH_COLUMNS, "tr", "age", "sex", "mmse", "mean_fd", "row", "series"))
 _FOOTER = r"(?i)(?:(?:grand )?totals?|sum|mean|average|median|sd|std)?:?"
 _OASIS_VISIT = re.compile(r"(?<=^OAS\d_\d{4})_MR\d.*")
 

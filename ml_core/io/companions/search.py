@@ -3,19 +3,24 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from ml_core.findings import Finding, InputError, info, warning
+from ml_core.findings import PARTICIPANTS_UNUSABLE, Finding, InputError, Topic, error, info, warning
 from ml_core.io.access import folder_entries, is_folder, reading, walk_files
 from ml_core.io.companions import bids, spm
 from ml_core.io.filenames import full_path, is_image_name, split_name, stem_of
 from ml_core.io.images.volume_folder import numbered_runs
 from ml_core.io.layouts.abide import site_tr
 from ml_core.io.layouts.bids import entities, sidecars_of
-from ml_core.io.layouts.participants import read_phenotypes
-from ml_core.io.phenotypes import sex_of
+from ml_core.io.layouts.participants import read_participant
 from ml_core.values import Inputs
 
-_NOUNS = {"confounds": "confounds", "t1": "T1", "morphometry": "FreeSurfer output"}
+NOUNS = {
+    "confounds": "confounds file",
+    "t1": "T1",
+    "morphometry": "morphometry",
+    "participants": "list of participants",
+}
 _FOLDER_DEPTH = 5
 
 Search = Callable[[Path], list[Path]]
@@ -23,6 +28,8 @@ Search = Callable[[Path], list[Path]]
 
 def find_companions(inputs: Inputs) -> tuple[Inputs, tuple[Finding, ...]]:
     """Fill in the confounds, T1, morphometry, age and sex that were not given, and say so."""
+    dropped: dict[str, Any] = dict.fromkeys(set(inputs.without) - {"participants"})
+    inputs = replace(inputs, **dropped)
     if not inputs.find_companions:
         return inputs, ()
     findings: list[Finding] = []
@@ -33,11 +40,11 @@ def find_companions(inputs: Inputs) -> tuple[Inputs, tuple[Finding, ...]]:
         message = f"The ABIDE site in this file's name used a TR of {usual:g} s: give it to use it."
         findings.append(info("tr_of_site", message))
     for field, search in _searches(path).items():
-        if getattr(inputs, field) is None:
+        if getattr(inputs, field) is None and field not in inputs.without:
             found = _attach(field, search, path, findings)
             inputs = replace(inputs, **{field: found})  # type: ignore[arg-type]
-    if "sub" in entities(stem_of(path)) and None in (inputs.age, inputs.sex):
-        inputs = _with_age_and_sex(inputs, path, findings)
+    if "sub" in entities(stem_of(path)) and "participants" not in inputs.without:
+        inputs = _with_listed_facts(inputs, path, findings)
     return inputs, tuple(findings)
 
 
@@ -45,11 +52,13 @@ def _named_file(inputs: Inputs) -> Path | None:
     """The file whose name the companions share. For a folder of volumes, the first of them."""
     path = full_path(inputs.path)
     try:
-        if not is_folder(path):
+        if inputs.image is not None or not is_folder(path):
             return path
         runs = numbered_runs(path)
     except InputError:
         return None  # the reader says what is wrong with it
+    if not runs and path.name.startswith("sub-"):
+        return path  # FreeSurfer's folder for this person, or their DICOM
     chosen = [files for label, files in runs.items() if inputs.series in (None, label)]
     return next(iter(chosen[0].values())) if len(chosen) == 1 else None
 
@@ -71,7 +80,7 @@ def _bids_or_spm_confounds(path: Path) -> list[Path]:
 
 
 def _attach(field: str, search: Search, path: Path, findings: list[Finding]) -> Path | None:
-    noun = _NOUNS[field]
+    noun = NOUNS[field]
     try:
         with reading(path.parent):
             found = search(path)
@@ -93,19 +102,25 @@ def _attach(field: str, search: Search, path: Path, findings: list[Finding]) -> 
     return found[0]
 
 
-def _with_age_and_sex(inputs: Inputs, path: Path, findings: list[Finding]) -> Inputs:
+def _with_listed_facts(inputs: Inputs, path: Path, findings: list[Finding]) -> Inputs:
+    """An age that is listed and cannot be read forbids an answer, unless the user gives one."""
     named = entities(stem_of(path))
     try:
-        facts = read_phenotypes(bids.dataset_roots(path), named["sub"], named.get("ses"))
-    except InputError as error:
-        findings.append(warning("participants_unreadable", f"Age and sex were not read: {error}"))
+        listed = read_participant(bids.dataset_roots(path), named["sub"], named.get("ses"))
+    except InputError as cause:
+        message = f"Age and sex could not be read: {cause}"
+        if inputs.age is None:
+            findings.append(error(PARTICIPANTS_UNUSABLE, message, Topic.AGE))
+        elif inputs.sex is None:
+            findings.append(warning(PARTICIPANTS_UNUSABLE, message))
         return inputs
-    if inputs.age is None and "age" in facts:
-        inputs = replace(inputs, age=float(facts["age"]))
-        findings.append(info("age_found", "The age is from the dataset's list of participants."))
-    if inputs.sex is None and (sex := sex_of(facts.get("sex", ""))):
-        inputs = replace(inputs, sex=sex)
-        findings.append(info("sex_found", "The sex is from the dataset's list of participants."))
+    if inputs.age is None and listed.age_doubt:
+        findings.append(listed.age_doubt)
+    for name, title in (("age", "age"), ("sex", "sex"), ("mmse", "measured MMSE")):
+        if getattr(inputs, name) is None and name in listed.facts:
+            inputs = replace(inputs, **{name: listed.facts[name]})
+            message = f"The {title} is from the dataset's list of participants."
+            findings.append(info(f"{name}_found", message))
     return inputs
 
 

@@ -23,7 +23,7 @@ _SPACE_BITS, _TIME_BITS = 0x07, 0x38
 
 def describe_analyze(source: ImageSource, header: Any, header_file: Path) -> ImageSource:
     """Add what the header of a NIfTI or Analyze image says about space and time."""
-    source = replace(source, findings=(*source.findings, *_repairs(type(header), header_file)))
+    source = source.with_findings(*_repairs(type(header), header_file))
     step = float(header["pixdim"][max(len(header.get_zooms()), 4)])
     if not isinstance(header, Nifti1Header):
         return replace(source, time_step=TimeStep(step), sides_known=_has_spm_matrix(header_file))
@@ -33,7 +33,7 @@ def describe_analyze(source: ImageSource, header: Any, header_file: Path) -> Ima
         step = step if step not in (0, 1) else float(header.get_zooms()[3])
     if all(size == 1 for size in header.get_zooms()) and source.volume_count > 1:
         message = "Every voxel size is 1, which may be a placeholder: proportions may be wrong."
-        source, unit = _noting(source, warning("voxel_size_doubtful", message)), "unknown"
+        source, unit = source.with_findings(warning("voxel_size_doubtful", message)), "unknown"
     slice_axis = header.get_dim_info()[2]
     return replace(
         source,
@@ -41,10 +41,6 @@ def describe_analyze(source: ImageSource, header: Any, header_file: Path) -> Ima
         slice_axis=2 if slice_axis is None else slice_axis,
         slice_timing=_slice_timing(header),
     )
-
-
-def _noting(source: ImageSource, finding: Finding) -> ImageSource:
-    return replace(source, findings=(*source.findings, finding))
 
 
 def _unit(header: Nifti1Header, bits: int) -> str:
@@ -85,11 +81,13 @@ def _placed(source: ImageSource, header: Nifti1Header) -> ImageSource:
     for name in [name for name, form in usable.items() if not is_invertible(form)]:
         del usable[name]
         message = f"The {name} does not describe a volume, and was ignored."
-        source = _noting(source, warning("form_invalid", message))
+        source = source.with_findings(warning("form_invalid", message))
     if not usable:
         return replace(source, affine=header.get_base_affine(), sides_known=False)
-    if len(usable) == 2 and (finding := _disagreement(source.grid, *usable.values())):
-        source = _noting(source, finding)
+    if len(usable) == 2 and np.linalg.det(usable["sform"]) * np.linalg.det(usable["qform"]) < 0:
+        source = replace(source, mirrored_affine=usable["qform"])
+    elif len(usable) == 2 and (finding := _disagreement(source.grid, *usable.values())):
+        source = source.with_findings(finding)
     return replace(source, affine=next(iter(usable.values())))
 
 
@@ -101,12 +99,6 @@ def _qform(header: Nifti1Header) -> Any:
 
 
 def _disagreement(grid: tuple[int, int, int], sform: Floats, qform: Floats) -> Finding | None:
-    if np.linalg.det(sform) * np.linalg.det(qform) < 0:
-        message = (
-            "The sform and qform are mirror images, so other programs may swap left and right; "
-            "the sform is used."
-        )
-        return warning("forms_mirrored", message)
     corners = np.indices((2, 2, 2)).reshape(3, -1).T * grid
     apart = np.linalg.norm(apply_affine(sform - qform, corners), axis=1).max()
     if apart < _SAME_PLACE_MM:
@@ -120,8 +112,10 @@ def _in_millimetres(source: ImageSource, unit: str) -> ImageSource:
     factor = {"meter": 1e3, "micron": 1e-3}.get(unit)
     if factor is None or not 0.05 <= factor * voxel_sizes(source.affine).mean() <= 50:
         return source
-    source = replace(source, affine=np.diag([factor, factor, factor, 1]) @ source.affine)
-    return _noting(source, info("space_unit", f"The header's {unit}s were converted to mm."))
+    scale, mirrored = np.diag([factor, factor, factor, 1]), source.mirrored_affine
+    mirrored = None if mirrored is None else scale @ mirrored
+    source = replace(source, affine=scale @ source.affine, mirrored_affine=mirrored)
+    return source.with_findings(info("space_unit", f"The header's {unit}s were converted to mm."))
 
 
 def _slice_timing(header: Nifti1Header) -> SliceTiming | None:

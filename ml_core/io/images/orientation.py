@@ -6,30 +6,65 @@ import numpy as np
 from nibabel.orientations import apply_orientation, inv_ornt_aff, io_orientation
 
 from ml_core.arrays import Array, Floats
-from ml_core.findings import info, warning
+from ml_core.findings import FORMS_MIRRORED, Topic, error, info, warning
 from ml_core.io.images.source import ImageSource
-from ml_core.values import Side
+from ml_core.values import Side, Sides
 
 
 def is_invertible(affine: Floats) -> bool:
     return bool(np.isfinite(affine).all() and np.linalg.matrix_rank(affine[:3, :3]) == 3)
 
 
-def with_first_side(source: ImageSource, first_side: Side | None) -> ImageSource:
-    """Apply what the person says about left and right, where the file says nothing."""
-    if source.sides_known and first_side is None:
+def with_sides(source: ImageSource, first_side: Side | None, sides: Sides | None) -> ImageSource:
+    """Apply what the user says about left and right."""
+    if not source.sides_known:
+        return _with_first_side(source, first_side)
+    if source.mirrored_affine is not None:
+        return _with_chosen_form(source, source.mirrored_affine, first_side, sides)
+    if first_side is not None:
+        message = "The file records left and right, so its word is used."
+        source = source.with_findings(info("side_ignored", message))
+    if sides != "mirrored":
         return source
-    if source.sides_known:
-        finding = info("side_ignored", "The file records left and right, so its word is used.")
-    elif first_side is None:
+    axis, flip = _across(source.affine), np.eye(4)
+    flip[axis, [axis, 3]] = -1, source.grid[axis] - 1
+    finding = info("side_given", "As you said, left and right were exchanged.")
+    return replace(source, affine=source.affine @ flip).with_findings(finding)
+
+
+def _across(affine: Floats) -> int:
+    """The file's axis that lies nearest to left–right."""
+    return int(np.flatnonzero(io_orientation(affine)[:, 0] == 0)[0])
+
+
+def _side_stored_first(affine: Floats) -> Side:
+    return "left" if affine[0, _across(affine)] > 0 else "right"
+
+
+def _with_first_side(source: ImageSource, first_side: Side | None) -> ImageSource:
+    if first_side is None:
         message = "The file does not record which side is left: say which side it stores first."
-        finding = warning("sides_unknown", message)
-    else:
-        runs_rightwards = source.affine[0, np.argmax(np.abs(source.affine[0, :3]))] > 0
-        mirror = np.diag([1 if runs_rightwards == (first_side == "left") else -1, 1, 1, 1])
-        source = replace(source, affine=mirror @ source.affine, sides_known=True)
-        finding = info("side_given", f"As you said, the {first_side} side is stored first.")
-    return replace(source, findings=(*source.findings, finding))
+        return source.with_findings(warning("sides_unknown", message))
+    mirror = np.diag([1 if _side_stored_first(source.affine) == first_side else -1, 1, 1, 1])
+    finding = info("side_given", f"As you said, the {first_side} side is stored first.")
+    return replace(source, affine=mirror @ source.affine, sides_known=True).with_findings(finding)
+
+
+def _with_chosen_form(
+    source: ImageSource, qform: Floats, first_side: Side | None, sides: Sides | None
+) -> ImageSource:
+    """One of two forms that mirror each other is wrong, and nothing in the file says which."""
+    by_sform = _side_stored_first(source.affine)
+    if sides is None and first_side is None:
+        message = (
+            "The sform and qform are mirror images, so left and right are in doubt: say which is "
+            f"right. The sform, which is shown, has the {by_sform} side stored first."
+        )
+        return source.with_findings(error(FORMS_MIRRORED, message, Topic.RUN, Topic.ANATOMY))
+    is_sform = sides == "recorded" if sides else first_side == by_sform
+    message = f"As you said, the {'sform' if is_sform else 'qform'} is used, not its mirror image."
+    source = source if is_sform else replace(source, affine=qform)
+    return source.with_findings(info("side_given", message))
 
 
 @dataclass(frozen=True, eq=False)

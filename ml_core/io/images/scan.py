@@ -15,14 +15,15 @@ from ml_core.io.access import check_free_memory, is_folder, reading
 from ml_core.io.filenames import choose_series, is_image_name
 from ml_core.io.images.dicom import converted_dicom
 from ml_core.io.images.formats import open_image
-from ml_core.io.images.orientation import Orientation, with_first_side
+from ml_core.io.images.modality import modality_of_file
+from ml_core.io.images.orientation import Orientation, with_sides
 from ml_core.io.images.source import ImageSource
 from ml_core.io.images.timing import resolve_slice_timing, resolve_tr
 from ml_core.io.images.volume_folder import numbered_runs, open_volumes
 from ml_core.io.kinds import holds_dicom, is_dicom_file
 from ml_core.io.layouts.bids import read_sidecars
 from ml_core.progress import SILENT, Progress
-from ml_core.values import Scan, Side
+from ml_core.values import Scan, Side, Sides
 
 _PAGED_BYTES = 16 * 2**20
 
@@ -33,15 +34,18 @@ def read_scan(
     tr: float | None = None,
     series: str | None = None,
     first_side: Side | None = None,
+    sides: Sides | None = None,
     progress: Progress = SILENT,
     on_first_volume: Callable[[Scan], None] | None = None,
 ) -> Scan:
     """Read an image file, a folder of numbered volumes, or DICOM.
 
     `series` picks one of several in a folder. `first_side` is the side stored first, for a file
-    that does not say. `on_first_volume` gets a one-volume scan while the rest is still on disk.
+    that does not say, and `sides` overrules one that does. `on_first_volume` gets a one-volume
+    scan while the rest is still on disk.
     """
-    with reading(path), _opened(path, series, first_side, progress) as (source, progress):
+    with reading(path), _opened(path, series, progress) as (source, progress):
+        source = with_sides(source, first_side, sides)
         check_free_memory(source.name, source.volume_bytes * source.volume_count)
         volumes = source.empty_volumes(source.volume_count)
         scan = _as_scan(source, volumes, tr)
@@ -61,6 +65,7 @@ def stream_scan(
     tr: float | None = None,
     series: str | None = None,
     first_side: Side | None = None,
+    sides: Sides | None = None,
     progress: Progress = SILENT,
 ) -> tuple[Scan, int, Iterator[Floats]]:
     """The first volume as a scan, the number of volumes, and each as `Scan.volume` gives it.
@@ -70,7 +75,8 @@ def stream_scan(
     opened: list[tuple[Scan, int]] = []
 
     def stream() -> Iterator[Floats]:
-        with reading(path), _opened(path, series, first_side, progress) as (source, rest):
+        with reading(path), _opened(path, series, progress) as (source, rest):
+            source = with_sides(source, first_side, sides)
             check_free_memory(source.name, 8 * source.volume_bytes)
             pair = source.empty_volumes(2)
             current = _as_scan(source, pair, tr)
@@ -88,7 +94,7 @@ def stream_scan(
 
 @contextmanager
 def _opened(
-    path: Path, series: str | None, first_side: Side | None, progress: Progress
+    path: Path, series: str | None, progress: Progress
 ) -> Iterator[tuple[ImageSource, Progress]]:
     """The source, and the share of `progress` that is left for its voxels."""
     folder = is_folder(path)
@@ -97,14 +103,14 @@ def _opened(
         files = runs[choose_series(path, list(runs), series)]
         source = open_volumes(path, files, progress.part(0, 0.2))
         source = _with_sidecars(source, next(iter(files.values())))
-        yield with_first_side(source, first_side), progress.part(0.2, 1)
+        yield source, progress.part(0.2, 1)
     elif holds_dicom(path) if folder else not is_image_name(path.name) and is_dicom_file(path):
         with converted_dicom(path, series, progress.part(0, 0.8)) as source:
-            yield with_first_side(source, first_side), progress.part(0.8, 1)
+            yield source, progress.part(0.8, 1)
     elif folder:
         raise InputError(f"{path} holds neither DICOM files nor a series of numbered 3D volumes.")
     else:
-        yield with_first_side(_with_sidecars(open_image(path), path), first_side), progress
+        yield _with_sidecars(open_image(path), path), progress
 
 
 def _paged_in(volumes: Array, helper: Executor) -> Iterator[Array]:
@@ -132,7 +138,8 @@ def _one_ahead(volumes: Iterator[Array]) -> Iterator[Array]:
 
 def _with_sidecars(source: ImageSource, path: Path) -> ImageSource:
     metadata, findings = read_sidecars(path)
-    return replace(source, metadata=metadata, findings=(*source.findings, *findings))
+    modality = modality_of_file(path, metadata, source.volume_count)
+    return replace(source, metadata=metadata, modality=modality).with_findings(*findings)
 
 
 def _reported(source: ImageSource, volumes: Iterator[Array], progress: Progress) -> Iterator[Array]:
@@ -153,6 +160,9 @@ def _as_scan(source: ImageSource, volumes: Array, tr: float | None) -> Scan:
         file_axes=orientation.file_axes,
         metadata=source.metadata,
         findings=source.findings,
+        modality=source.modality,
+        identity=source.identity,
+        dicom_study=source.dicom_study,
     )
     if source.volume_count == 1:
         return scan

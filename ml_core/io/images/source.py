@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from ml_core.arrays import Array, Floats
 from ml_core.findings import Finding
 from ml_core.io.images.timing import SliceTiming, TimeStep
+from ml_core.values import Identity, Modality
 
 # Given one (z, y, x) array a volume, fills and yields each in turn. The caller owns the memory,
 # so the same code loads a whole run without a copy, or streams it through a single buffer.
@@ -34,6 +35,13 @@ class ImageSource:
     slice_timing: SliceTiming | None = None
     metadata: Mapping[str, object] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
+    mirrored_affine: Floats | None = None  # a qform that mirrors the sform
+    modality: Modality = Modality.UNKNOWN
+    identity: Identity = field(default_factory=Identity)
+    dicom_study: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def with_findings(self, *findings: Finding) -> "ImageSource":
+        return replace(self, findings=(*self.findings, *findings))
 
     @property
     def volume_bytes(self) -> int:

@@ -26,6 +26,13 @@ def entities(stem: str) -> dict[str, str]:
     return found if "-" in parts[-1] else found | {"suffix": parts[-1]}
 
 
+def person_label(path: Path) -> str | None:
+    """The `sub-` label in a file's name, or else in the name of a folder just above it."""
+    folders = (folder.name for folder in full_path(path).parents[:3])
+    names = (stem_of(path), *(name for name in folders if name.startswith("sub-")))
+    return next(filter(None, (entities(name).get("sub") for name in names)), None)
+
+
 def dataset_root(path: Path) -> Path:
     """The folder above this file's own `sub-` folder, or else the folder that it lies in."""
     subject = entities(stem_of(path)).get("sub")

@@ -3,105 +3,101 @@
 import os
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
-from ml_core.findings import InputError
+from ml_core.findings import Finding, InputError
 from ml_core.io.access import reading
-from ml_core.io.cohort.headings import KNOWN_COLUMNS, SPELLINGS, spelling_in
+from ml_core.io.cohort.headings import KNOWN_COLUMNS, spelling_in
 from ml_core.io.layouts.bids import read_json
-from ml_core.io.phenotypes import (
-    DIAGNOSIS_CODES,
-    OLDEST_AGE,
-    SEX_CODES,
-    SUBTYPE_CODES,
-    code_of,
-    sex_of,
-)
-from ml_core.io.tables.cells import column_key, read_columns
-from ml_core.io.tables.numerals import decimal_marks, is_number, parse_numbers
+from ml_core.io.phenotypes import Phenotypes, decode_phenotypes, middle_age
+from ml_core.io.tables.cells import read_columns
+from ml_core.io.tables.numerals import decimal_marks
 
-Facts = Mapping[str, str]
-
-_PER_YEAR = {"year": 1.0, "month": 12.0, "week": 52.1775, "day": 365.25}
-_FACTS = ("age", "sex", "site", "diagnosis", "subtype", "mmse", "cdr")
-_NUMBERS = ("age", "mmse", "cdr")
+_SESSION_COLUMNS = ("session_id", "session")
 
 
-def read_phenotypes(roots: list[Path], subject: str, session: str | None) -> Facts:
-    """A person's facts under the cohort's column names. A visit's replace the person's."""
-    facts: dict[str, str] = {}
+@dataclass(frozen=True)
+class Participant:
+    facts: Mapping[str, Any] = field(default_factory=dict)  # under the names in `PHENOTYPES`
+    age_doubt: Finding | None = None  # an error if an age is listed and cannot be used
+    findings: tuple[Finding, ...] = ()  # about the tables as a whole
+
+    def updated(self, later: "Participant") -> "Participant":
+        replaces_age = "age" in later.facts or later.age_doubt is not None
+        facts = {k: v for k, v in self.facts.items() if k != "age" or not replaces_age}
+        doubt = later.age_doubt if replaces_age else self.age_doubt
+        return Participant({**facts, **later.facts}, doubt, self.findings + later.findings)
+
+
+@dataclass(frozen=True)
+class _Table:
+    name: str
+    phenotypes: Phenotypes
+    rows: Mapping[str, list[int]]  # by label in lower case, with its `sub-` or `ses-` if written
+    sessions: list[str] | None
+
+
+def read_participant(roots: list[Path], subject: str, session: str | None) -> Participant:
+    """What the lists in these datasets say. A visit's facts replace the person's."""
+    found = Participant()
     for root in reversed(roots):
-        facts |= _rows(root / "participants.tsv", "sub-").get(subject, {})
+        table = _table(root / "participants.tsv", [root / "participants.json"], by_visit=False)
+        found = found.updated(_entry(table, "sub-", subject, session))
     for root in reversed(roots) if session else ():
-        sessions = root / f"sub-{subject}" / f"sub-{subject}_sessions.tsv"
-        facts |= _rows(sessions, "ses-").get(session or "", {})
-    return facts
+        path = root / f"sub-{subject}" / f"sub-{subject}_sessions.tsv"
+        sidecars = [root / "participants.json", root / "sessions.json", path.with_suffix(".json")]
+        table = _table(path, sidecars, by_visit=True)
+        found = found.updated(_entry(table, "ses-", session or "", None))
+    return found
 
 
-def _rows(path: Path, prefix: str) -> Mapping[str, Facts]:
+def _entry(table: _Table | None, prefix: str, label: str, session: str | None) -> Participant:
+    if table is None:
+        return Participant()
+    label, decoded = label.casefold(), table.phenotypes
+    # A spreadsheet drops the zeros of a bare 007.
+    names = (prefix + label, label, label.lstrip("0") if label.isdigit() else label)
+    rows = next((table.rows[name] for name in names if name in table.rows), [])
+    if table.sessions and session:
+        rows = [row for row in rows if table.sessions[row] == session.casefold()] or rows
+    listed = [decoded.row(row) for row in rows]
+    # A person who is listed twice keeps only what the rows agree on.
+    values = {name: {row[name] for row in listed if name in row} for name in decoded.columns}
+    facts = {name: min(each) for name, each in values.items() if len(each) == 1}
+    doubt = next((decoded.age_doubts[row] for row in rows if row in decoded.age_doubts), None)
+    if len(ages := values.get("age", ())) > 1:
+        age, doubt = middle_age(min(ages), max(ages), table.name)
+        facts |= {} if age is None else {"age": age}
+    return Participant(facts, doubt, tuple(decoded.findings))
+
+
+def _table(path: Path, sidecars: list[Path], *, by_visit: bool) -> _Table | None:
     if not os.path.lexists(path):
-        return {}
-    with reading(path):
-        files = filter(Path.exists, [path.with_suffix(".json")])
-        stamps = [(s.st_mtime_ns, s.st_size) for s in map(Path.stat, (path, *files))]
-    return _read(path, prefix, tuple(stamps))
+        return None
+    files = (path, *filter(os.path.lexists, sidecars))
+    stamps = []
+    for file in files:
+        with reading(file):
+            stamps.append(((status := file.stat()).st_mtime_ns, status.st_size))
+    return _read(files, by_visit, tuple(stamps))
 
 
 @lru_cache(maxsize=8)  # a batch asks once for each person
-def _read(path: Path, prefix: str, stamps: object) -> Mapping[str, Facts]:
-    columns = read_columns(path, (*KNOWN_COLUMNS, "session_id"))
-    key = "session_id" if prefix == "ses-" else spelling_in(columns, "subject")
-    if key not in columns:
-        raise InputError(f"{path.name} has no column {key or SPELLINGS['subject'][1]}.")
-    sidecar = path.with_suffix(".json")
-    described = (
-        {column_key(k): v for k, v in read_json(sidecar).items()} if sidecar.exists() else {}
-    )
-    facts = {}
-    for name in _FACTS:
-        if spelling := spelling_in(columns, name):
-            about = described.get(column_key(spelling))
-            about = about if isinstance(about, dict) else {}
-            if name in _NUMBERS:
-                facts[name] = _numbers(name, columns[spelling], about, path)
-            else:
-                codes = _codes(name, about, "dx_group" in columns)
-                facts[name] = [codes.get(code_of(cell), cell) for cell in columns[spelling]]
+def _read(files: tuple[Path, ...], by_visit: bool, stamps: object) -> _Table:
+    path, *sidecars = files
+    columns = read_columns(path, (*KNOWN_COLUMNS, *_SESSION_COLUMNS))
+    visit = next((name for name in _SESSION_COLUMNS if name in columns), None)
+    key = visit if by_visit else spelling_in(columns, "subject")
+    if key is None:
+        wanted = "session_id" if by_visit else "participant_id"
+        raise InputError(f"{path.name} has no column {wanted}.")
+    described = {name: about for file in sidecars for name, about in read_json(file).items()}
+    decoded = decode_phenotypes(columns, path.name, decimal_marks(columns.values()), described)
     rows = defaultdict(list)
     for index, label in enumerate(columns[key]):
-        rows[label.removeprefix(prefix)].append(index)
-    # A person who is listed twice keeps only what both rows agree on.
-    return {
-        label: {
-            name: cells[indices[0]]
-            for name, cells in facts.items()
-            if len({cells[index] for index in indices}) == 1 and cells[indices[0]]
-        }
-        for label, indices in rows.items()
-    }
-
-
-def _codes(name: str, about: Mapping[str, object], is_abide: bool) -> Mapping[str, str]:
-    levels = about.get("Levels")
-    if isinstance(levels, dict):
-        meanings = {
-            code_of(code): str(level.get("Description") if isinstance(level, dict) else level)
-            for code, level in levels.items()
-        }
-        return {
-            code: meaning
-            for code, meaning in meanings.items()
-            if (sex_of(meaning) if name == "sex" else code.isdigit())
-        }
-    abide = {"sex": SEX_CODES, "diagnosis": DIAGNOSIS_CODES, "subtype": SUBTYPE_CODES}
-    return abide.get(name, {}) if is_abide else {}
-
-
-def _numbers(name: str, cells: list[str], about: Mapping[str, object], path: Path) -> list[str]:
-    """BIDS caps ages at `89+`. A range such as `20-25` is no age, and is left out."""
-    cells = [cell.removesuffix("+") if is_number(cell.removesuffix("+")) else "" for cell in cells]
-    values = parse_numbers(cells, decimal_marks([cells]), f"column {name} of {path.name}")
-    if name == "age":
-        values /= _PER_YEAR.get(str(about.get("Units")).lower().removesuffix("s"), 1.0)
-    return [f"{value:.6g}" if 0 <= value <= OLDEST_AGE else "" for value in values]
+        rows[label.casefold()].append(index)
+    sessions = [cell.casefold().removeprefix("ses-") for cell in columns[visit]] if visit else None
+    return _Table(path.name, decoded, dict(rows), sessions)

@@ -17,12 +17,20 @@ Rows = list[list[str]]
 _SEPARATORS = "\t;|,"  # commas last, because they may be decimal marks
 _SAMPLE_ROWS = 40
 _SPACED_DECIMAL_COMMAS = re.compile(r"\s*(?:[-+]?\d+(?:,\d+)?(?:[eE][-+]?\d+)?\s+)+[-+]?\d+,\S+\s*")
+_REMARKED = re.compile(r"([^(\[,]+)(?:[(\[](.*)[)\]]|,(.*))\s*:?", re.DOTALL)
 _GUARDED_FORMULA = re.compile(r"^'(?='*[=+\-@\t\r])")
 
 
 def column_key(name: str) -> str:
     """What two spellings of one column's name share: `Mean FD`, `mean_fd` and `meanFD`."""
-    return re.sub(r"[\s_.#-]+", "", name).casefold()
+    return re.sub(r"[\s_.#-]+|[:*]$", "", name).casefold()
+
+
+def split_heading(heading: str) -> tuple[str, str]:
+    """A heading's key, and its remark in brackets or after a comma: `Age (years)`, `age, mo`."""
+    match = _REMARKED.fullmatch(heading)
+    name, remark = (match[1], match[2] or match[3] or "") if match else (heading, "")
+    return column_key(name), remark.strip().casefold()
 
 
 def read_rows(path: Path, limit: int | None = None) -> Rows:
@@ -56,9 +64,9 @@ def _sheet_rows(path: Path) -> Iterator[list[str]]:
 
 
 def _text_rows(path: Path) -> Iterable[list[str]]:
-    text = read_text(path)
+    text = io.StringIO(read_text(path), newline=None).read()
     if "\0" in text:
-        raise InputError(f"{path.name} is not UTF-8 text: it is a binary or UTF-16 file.")
+        raise InputError(f"{path.name} is not a text table: it is binary, or UTF-16 with no BOM.")
     separator = _separator(text)
     if separator == " ":
         text = "\n".join(line.strip() for line in text.replace("\t", " ").split("\n"))
@@ -121,7 +129,7 @@ def _header_row(rows: Rows, known: dict[str, str]) -> int:
     """The first row that is about as full as the table, or names most of the known columns."""
     top = rows[:_SAMPLE_ROWS]
     filled = [sum(map(bool, row)) for row in top]
-    matches = [sum(column_key(cell) in known for cell in row) for row in top]
+    matches = [sum(split_heading(cell)[0] in known for cell in row) for row in top]
     wide = [place for place, count in enumerate(filled) if 2 * count > max(filled)]
     named = max(range(len(top)), key=matches.__getitem__)
     return named if matches[named] > 1 else max(wide, key=matches.__getitem__)

@@ -65,12 +65,12 @@ def parse_numbers(cells: Sequence[str], table_marks: str, where: str) -> Floats:
         values = np.array(cells, dtype=float)
     except ValueError:
         marks = decimal_marks([cells]) or table_marks
-        values = np.array([_parse(cell, marks, where) for cell in cells], dtype=float)
+        values = np.array([parse_number(cell, marks, where) for cell in cells], dtype=float)
     values[np.isinf(values) | (values == MISSING_CODE)] = np.nan
     return values
 
 
-def _parse(cell: str, marks: str, where: str) -> float:
+def parse_number(cell: str, marks: str, where: str) -> float:
     if is_missing(cell):
         return math.nan
     fitting = _marks_that_fit(cell)

@@ -24,9 +24,9 @@ CLEAN = pd.DataFrame(
         "diagnosis": ["asd", "control", "asd"],
     }
 )
-SAVED = CLEAN.set_axis(
-    ["Subject ID", "Path", "TR", "AGE_AT_SCAN", "SEX", "DX_GROUP"], axis=1
-).assign(SEX=[2, 1, 1], DX_GROUP=[1.0, 2.0, 1.0], Path=["a.1D", "data\\b.1D", "é c.1D"])
+SAVED = CLEAN.set_axis(["Sub ID", "Path", "TR", "AGE_AT_SCAN", "SEX", "DX_GROUP"], axis=1).assign(
+    SEX=[2, 1, 1], DX_GROUP=[1.0, 2.0, 1.0], Path=["a.1D", "data\\b.1D", "é c.1D"]
+)
 WRITERS = {
     "clean.csv": lambda path: CLEAN.to_csv(path, index=False),
     "words.tsv": lambda path: CLEAN.assign(
@@ -36,7 +36,7 @@ WRITERS = {
         "Studie 2024;;\n\n" + SAVED.to_csv(sep=";", decimal=",", na_rep="-9999") + ";;;\n",
         "utf-8-sig",
     ),
-    "book.xlsx": lambda path: SAVED.assign(**{"Subject ID": ["007", "'=1+1", "../x"]}).to_excel(
+    "book.xlsx": lambda path: SAVED.assign(**{"Sub ID": ["007", "'=1+1", "../x"]}).to_excel(
         path, startrow=2, index=False
     ),
 }
@@ -90,7 +90,7 @@ def test_every_row_is_kept_under_a_name_of_its_own(tmp_path):
         ("name,path\na,b.nii\n", "no column subject"),
         ("subject,path\n", "headings but no rows"),
         ("subject,path\na,b.nii\n,c.nii\n", "row 2 of the people has no subject"),
-        ("subject,path,age\na,b.nii,old\n", "column age.*“old” is not a number"),
+        ("subject,path,age\na,b.nii,old\n", "the age “old” is not a number"),
     ],
 )
 def test_a_table_that_cannot_be_a_cohort(tmp_path, text, cause):

@@ -148,7 +148,7 @@ def test_what_the_person_gives_is_kept(tmp_path):
     [
         ("sub-01\t50\tM\nsub-1\t30.5\tfemale\nsub-10\t70\tM", {}, 30.5, "F"),
         ("1\t89+\tm", {}, 89, "M"),
-        ("sub-1\t20-25\tn/a", {}, None, None),
+        ("sub-1\t20-25\tn/a", {}, 22.5, None),
         ("sub-1\t30\t1", {}, 30, None),
         (
             "sub-1\t126\t1",

@@ -78,14 +78,23 @@ def test_numbers_as_people_write_them(tmp_path, cells, expected):
     np.testing.assert_array_equal(numbers(read_table(path), "v", path), expected)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("cell", ["Zürich", "€", "é", "“µ” – 5°"])
+@pytest.mark.parametrize("title", ["", "# é\r\n"])
+def test_text_as_excel_encodes_it(tmp_path, encoding, cell, title):
+    path = tmp_path / "a.csv"
+    path.write_bytes(f"{title}id;v\r\n{cell};1\r\n".encode(encoding))
+    assert read_table(path).to_dict("list") == {"id": [cell], "v": ["1"]}
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
         (b"id;v\nx;1,234\n", "could be a decimal or a number in the thousands"),
         (b"id,v,V\nx,1,2\n", "two columns named v"),
         (b"id,v\nx,1,5\ny,2\nz,3\n", "3 cells under 2 headings"),
-        ("id,v\né,1\n".encode("cp1252"), "not UTF-8"),
-        ("id,v\nx,1\n".encode("utf-16"), "not UTF-8"),
+        ("id,v\nx,1\n".encode("utf-16-le"), "UTF-16 with no BOM"),
+        (b"id,v\n\x81,1\n", "not text in UTF-8, UTF-16 or Windows-1252"),
     ],
 )
 def test_what_is_ambiguous_is_named(tmp_path, content, cause):

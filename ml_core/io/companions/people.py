@@ -1,0 +1,39 @@
+"""Whether a companion is another person's, by its label, its DICOM tags, or its age and sex."""
+
+from pathlib import Path
+
+from ml_core.io.layouts.bids import entities, person_label
+from ml_core.values import Morphometry, Sex
+
+_LEAST_AGE_GAP = 5.0
+_LEAST_AGE_RATIO = 1.5  # visits of one study can be a decade apart
+
+
+def other_label(label: str | None, path: Path) -> str | None:
+    """Why the file at `path` is not of the person with this `sub-` label, if it is not."""
+    return _mismatch(label, person_label(path))
+
+
+def other_person_measured(
+    label: str | None, age: float | None, sex: Sex | None, morphometry: Morphometry
+) -> str | None:
+    """Why these brain measures are not of the person with this label, age and sex."""
+    name = morphometry.name.partition(".long.")[0].partition("/")[0]
+    theirs = entities(name.lower()).get("sub")
+    if theirs is None and label and label.isdigit() and name.isdigit():
+        theirs = label if int(name) == int(label) else name  # a spreadsheet drops the zeros
+    if reason := _mismatch(label, theirs):
+        return reason
+    if sex and morphometry.sex and sex != morphometry.sex:
+        return f"it gives the sex as {morphometry.sex}, and the scan's records as {sex}"
+    if age is not None and morphometry.age is not None:
+        younger, older = sorted((age, morphometry.age))
+        if older > max(younger + _LEAST_AGE_GAP, younger * _LEAST_AGE_RATIO):
+            return f"it gives the age as {morphometry.age:.0f}, and the scan's records as {age:.0f}"
+    return None
+
+
+def _mismatch(ours: str | None, theirs: str | None) -> str | None:
+    if ours and theirs and ours.casefold() != theirs.casefold():
+        return f"it is labelled sub-{theirs}, and the scan sub-{ours}"
+    return None
