@@ -40,7 +40,7 @@ class Menus(QObject):
             if keys := [QKeySequence(key) for key in command.keys if key not in YIELDING_KEYS]:
                 action = QAction(self)
                 action.setShortcuts(keys)
-                action.triggered.connect(command.run_if_enabled)
+                action.triggered.connect(partial(Command.run_if_enabled, command))
                 self._shortcuts.append(action)
         self._window.addActions(self._shortcuts)
 
@@ -75,4 +75,4 @@ def _add(menu: QMenu, command: Command) -> None:
     action.setEnabled(command.enabled())
     action.setCheckable(command.checked is not None)
     action.setChecked(command.checked is not None and command.checked())
-    action.triggered.connect(command.run_if_enabled)
+    action.triggered.connect(partial(Command.run_if_enabled, command))
