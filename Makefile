@@ -1,4 +1,3 @@
-PYTHON ?= python3
 DATA ?= ../shared/data
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip
@@ -6,12 +5,13 @@ READY := .venv/installed
 TORCH := $(shell grep '^torch==' constraints.txt)
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint bench models app smoke dist system-libraries
+.PHONY: run test lint bench models app smoke dist system-libraries venv
 
 run: $(READY) system-libraries
 	$(BIN)/python main.py --demo --classify
 
-test: $(READY) system-libraries
+test: $(READY)
+	@sh packaging/linux/system-libraries.sh $$(cat packaging/linux/test-packages.txt)
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --dist loadfile
 
 lint: $(READY)
@@ -35,7 +35,8 @@ model-%: $(READY)
 	$(BIN)/python main.py train $* $(COHORT) -o build/models/$*
 	cp -R build/models/$* resources/models/
 
-app: $(READY) system-libraries
+app: $(READY)
+	@sh packaging/linux/system-libraries.sh binutils
 	$(BIN)/pyinstaller --noconfirm --log-level WARN packaging/boldscope.spec
 
 smoke: app
@@ -51,13 +52,19 @@ endif
 system-libraries:
 	@sh packaging/linux/system-libraries.sh
 
-# On Linux, PyPI's torch brings gigabytes of CUDA.
-$(READY): pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+venv:
+	@sh packaging/venv.sh "$(PYTHON)"
+
+# Looked at anew on each run, since `venv` may have just replaced the whole folder.
+.venv/pyvenv.cfg: venv ;
+
+# On Linux, PyPI's torch brings gigabytes of CUDA, so it is the last resort.
+$(READY): .venv/pyvenv.cfg pyproject.toml constraints.txt
 ifeq ($(shell uname),Linux)
 	$(PIP) show --quiet torch 2>/dev/null \
 	  || $(PIP) install --quiet --no-deps $(TORCH)+cpu 2>/dev/null \
-	  || $(PIP) install --no-deps --index-url https://download.pytorch.org/whl/cpu $(TORCH)+cpu
+	  || $(PIP) install --no-deps --index-url https://download.pytorch.org/whl/cpu $(TORCH)+cpu \
+	  || echo "No CPU build of torch was found: taking the larger one of PyPI."
 endif
 	$(PIP) install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@

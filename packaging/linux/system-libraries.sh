@@ -1,11 +1,14 @@
 #!/bin/sh
 # Installs what Qt needs from the system, and any further packages named, or says what is missing.
 set -eu
-[ "$(uname)" = Linux ] || exit 0
+if [ "$(uname)" != Linux ]; then
+    [ $# = 0 ] || echo "This needs your system's equivalents of these Debian packages: $*" >&2
+    exit 0
+fi
 wanted="$(xargs < "$(dirname "$0")/qt-libraries.txt") $*"
 
 if ! command -v dpkg-query > /dev/null; then
-    echo "Qt needs your distribution's equivalents of these Debian packages: $wanted" >&2
+    echo "This needs your distribution's equivalents of these Debian packages: $wanted" >&2
     exit 0
 fi
 missing=
@@ -16,9 +19,10 @@ for package in $wanted; do
 done
 [ -n "$missing" ] || exit 0
 if [ "$(id -u)" != 0 ]; then
-    echo "System libraries are missing. Install them with: sudo apt-get install$missing" >&2
+    echo "System packages are missing. Install them with: sudo apt-get install$missing" >&2
     exit 1
 fi
+echo "Installing$missing" >&2
 apt-get update -qq
 # shellcheck disable=SC2086
 DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing > /dev/null
