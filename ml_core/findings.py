@@ -78,11 +78,18 @@ class Choice:
 class ChoiceNeeded(InputError):
     """Input that holds several candidates; the `Inputs` field named `field` picks one.
 
-    The message names nobody, since it may be logged. `options` may.
+    The message names nobody, since it may be logged. `options` and `on_screen` may.
     """
 
-    def __init__(self, message: str, field: str, choices: Sequence[str | Choice]) -> None:
+    def __init__(
+        self,
+        message: str,
+        field: str,
+        choices: Sequence[str | Choice],
+        on_screen: str | None = None,
+    ) -> None:
         super().__init__(message, field, choices)
+        self.on_screen = on_screen or message
         self.field = field
         self.options = tuple(Choice(each) if isinstance(each, str) else each for each in choices)
         self.choices = tuple(option.value for option in self.options)

@@ -25,6 +25,7 @@ Sides = Literal["recorded", "mirrored"]
 Space = Literal["mni", "native", "unknown"]
 
 HEAD_RADIUS_MM = 50.0
+_PLACEHOLDER_BIRTH_YEAR = 1901  # anonymisers write 1900-01-01 and the like
 
 
 class Modality(StrEnum):
@@ -56,6 +57,13 @@ _MODALITY_NOUNS = {
 }
 
 
+def _date(text: str) -> date | None:
+    try:
+        return date.fromisoformat("".join(filter(str.isdigit, text))[:8])
+    except ValueError:
+        return None
+
+
 @dataclass(frozen=True, repr=False)  # so that no log or digest can pick it up
 class Identity:
     """Who was scanned, and when. For the screen and reports only: never stored."""
@@ -67,6 +75,16 @@ class Identity:
 
     def __repr__(self) -> str:
         return "Identity(…)"
+
+    @classmethod
+    def from_dicom(cls, name: str, id: str, born: str, scanned: str) -> Identity:
+        """From a name such as `Doe^Jane`, and dates such as `19510304` or `1951-03-04`."""
+        family, *given = name.partition("=")[0].split("^")[:3]
+        first_names = " ".join(filter(None, given))
+        name = f"{family.upper()}, {first_names}" if family and first_names else family
+        birth_date = _date(born)
+        is_placeholder = birth_date and birth_date.year <= _PLACEHOLDER_BIRTH_YEAR
+        return cls(name or first_names, id, None if is_placeholder else birth_date, _date(scanned))
 
     def __or__(self, other: Identity) -> Identity:
         """This one, with its gaps filled from `other`."""

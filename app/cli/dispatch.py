@@ -50,7 +50,8 @@ def main(argv: Sequence[str]) -> int:
     try:
         return _dispatch(argv)
     except ChoiceNeeded as error:
-        return _refuse(f"{str(error).removesuffix('.')} (with --{error.field.replace('_', '-')}).")
+        option = error.field.replace("_", "-")
+        return _refuse(f"{error.on_screen.removesuffix('.')} (with --{option}).")
     except InputError as error:
         return _refuse(str(error))
     except OSError as error:

@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 
-from ml_core.findings import ChoiceNeeded
+from ml_core.findings import Choice, ChoiceNeeded
 
 SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+DICOM_SUFFIXES = (".dcm", ".ima")
 ARRAY_SUFFIXES = (".npy", ".mat")
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".1d", ".tab", ".dat")
 
@@ -64,21 +66,40 @@ def natural_order(name: str) -> list[str | int]:
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name))]
 
 
-_MOST_NAMED = 12
+_MOST_NAMED = 40
 
 
-def choose_series(folder: Path, labels: Sequence[str], wanted: str | None) -> str:
+def choose_series(
+    folder: Path, choices: Sequence[str | Choice], wanted: str | None, holds: str | None = None
+) -> str:
     """The label that `wanted` names: in full, by its series number, or by its description."""
-    matches = list(labels)
+    options = [Choice(each) if isinstance(each, str) else each for each in choices]
+    matches = labels = [option.value for option in options]
     if wanted is not None:
-        name = wanted.strip().casefold()
         matches = [label for label in labels if label == wanted] or [
             label
             for label in labels
-            if name in (label.casefold(), *label.casefold().split(": ", 1))
+            if _plain(wanted) in map(_plain, (label, *label.split(": ", 1)))
         ]
     if len(matches) == 1:
         return matches[0]
-    named = "; ".join(labels[:_MOST_NAMED]) + ("; …" if len(labels) > _MOST_NAMED else "")
-    problem = f"holds {len(labels)} series" if matches else f"has no series “{wanted}”"
-    raise ChoiceNeeded(f"{folder} {problem}: choose one of {named}.", "series", labels)
+    problem = (
+        f"holds {holds or f'{len(labels)} series'}" if matches else f"has no series “{wanted}”"
+    )
+    shown = options[:_MOST_NAMED]
+    groups = [(name, _listed(list(each))) for name, each in groupby(shown, lambda o: o.group)]
+    by_person = "; ".join(f"[{name}] {listed}" for name, listed in groups)
+    plain, named = (
+        f"{folder} {problem}: choose one of {listed}{'; …' * (len(options) > len(shown))}."
+        for listed in (_listed(shown), by_person)
+    )
+    raise ChoiceNeeded(plain, "series", options, named if len(groups) > 1 else None)
+
+
+def _plain(label: str) -> list[str]:
+    """File names and shells change a label's spaces and punctuation."""
+    return re.findall(r"[^\W_]+|\*", label.casefold())
+
+
+def _listed(options: Sequence[Choice]) -> str:
+    return "; ".join(o.value + (f" (damaged: {o.problem})" if o.problem else "") for o in options)

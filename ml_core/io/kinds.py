@@ -12,10 +12,12 @@ from ml_core.io.cohort.headings import is_cohort_heading
 from ml_core.io.confounds import names_confounds
 from ml_core.io.filenames import (
     ARRAY_SUFFIXES,
+    DICOM_SUFFIXES,
     SPREADSHEET_SUFFIXES,
     TEXT_SUFFIXES,
     image_names,
     is_image_name,
+    split_name,
     suffix_of,
 )
 from ml_core.io.morphometry.reader import is_morphometry_column
@@ -24,7 +26,7 @@ from ml_core.io.tables.cells import Rows, column_key, read_rows
 from ml_core.io.tables.matrix import is_numeric_row
 
 _TOP_ROWS = 40
-_DICOM_DEPTH = 5  # as deep as dcm2niix looks
+DICOM_DEPTH = 5
 _FILES_TRIED_A_FOLDER = 8
 _MOST_FILES_TRIED = 400
 _OTHER_THINGS = {
@@ -38,6 +40,7 @@ _OTHER_THINGS = {
     **dict.fromkeys((".bval", ".bvec"), "a table of diffusion gradients, not a scan"),
     ".npz": "an archive of NumPy arrays: save the series alone, as .npy",
 }
+_NOT_DICOM = frozenset((*TEXT_SUFFIXES, *ARRAY_SUFFIXES, *SPREADSHEET_SUFFIXES, *_OTHER_THINGS))
 
 
 class Kind(StrEnum):
@@ -57,6 +60,7 @@ def kind_of(path: Path) -> Kind:
         raise _motion_file(path)
     if is_image_name(path.name) or is_dicom_file(path):
         return Kind.SCAN
+    _refuse_packed_dicom(path, path.name)
     if suffix in ARRAY_SUFFIXES:
         return Kind.SERIES
     if suffix == ".stats":
@@ -68,10 +72,24 @@ def kind_of(path: Path) -> Kind:
 
 
 def is_dicom_file(path: Path) -> bool:
-    return read_first_bytes(path)[128:] == b"DICM" or path.suffix.lower() in (".dcm", ".ima")
+    return read_first_bytes(path)[128:] == b"DICM" or path.suffix.lower() in DICOM_SUFFIXES
 
 
-def holds_dicom(folder: Path, depth: int = _DICOM_DEPTH) -> bool:
+def may_be_dicom(name: str) -> bool:
+    """DICOM files have all kinds of names, so only those of other formats are ruled out."""
+    return not is_image_name(name) and split_name(name)[1] not in _NOT_DICOM
+
+
+def _refuse_packed_dicom(path: Path, name: str) -> None:
+    """Unpacking it for the converter would leave the patient's name among temporary files."""
+    if split_name(name)[1] in DICOM_SUFFIXES and not name.lower().endswith(DICOM_SUFFIXES):
+        raise InputError(
+            f"{path.name} holds compressed DICOM ({''.join(Path(name).suffixes[-2:])}): "
+            "unpack it first, as with `gunzip -r`."
+        )
+
+
+def holds_dicom(folder: Path, depth: int = DICOM_DEPTH) -> bool:
     for file in islice(_possible_dicom(folder, depth), _MOST_FILES_TRIED):
         try:
             if is_dicom_file(file):
@@ -83,9 +101,8 @@ def holds_dicom(folder: Path, depth: int = _DICOM_DEPTH) -> bool:
 
 def _possible_dicom(folder: Path, depth: int) -> Iterator[Path]:
     entries = folder_entries(folder)
-    known = (*TEXT_SUFFIXES, *ARRAY_SUFFIXES, *_OTHER_THINGS)
-    files = (Path(e) for e in entries if e.is_file() and not is_image_name(e.name))
-    yield from islice((f for f in files if suffix_of(f) not in known), _FILES_TRIED_A_FOLDER)
+    files = (Path(e) for e in entries if e.is_file() and may_be_dicom(e.name))
+    yield from islice(files, _FILES_TRIED_A_FOLDER)
     for entry in entries if depth else ():
         if entry.is_dir() and os.access(entry, os.R_OK):
             yield from _possible_dicom(Path(entry), depth - 1)
@@ -107,7 +124,11 @@ def _folder_kind(folder: Path) -> Kind:
     if numbered_runs(folder) or holds_dicom(folder, 0):
         return Kind.SCAN
     has_scans = len(image_names([entry.name for entry in entries])) > 1
-    return Kind.SCAN if not has_scans and holds_dicom(folder) else Kind.COHORT
+    if not has_scans and holds_dicom(folder):
+        return Kind.SCAN
+    for file in () if has_scans else islice(_possible_dicom(folder, DICOM_DEPTH), _TOP_ROWS):
+        _refuse_packed_dicom(folder, file.name)
+    return Kind.COHORT
 
 
 def _table_kind(rows: Rows, path: Path) -> Kind:

@@ -13,7 +13,7 @@ from ml_core.findings import PARTICIPANTS_UNUSABLE, Finding, InputError, Topic, 
 from ml_core.io.cohort.headings import spelling_in, unit_of
 from ml_core.io.tables.cells import column_key, split_heading
 from ml_core.io.tables.numerals import is_missing, parse_number
-from ml_core.values import Sex
+from ml_core.values import Identity, Sex
 
 OLDEST_AGE = 125.0
 BEST_MMSE = 30.0
@@ -66,6 +66,7 @@ _AGE = re.compile(r"[>≥]?\s*([\d.,]+)(?:\s*(?:-|–|to)\s*([\d.,]+))?\s*\+?\s*
 _YEARS_AND_MONTHS = re.compile(r"(\d+)\s*y[a-z]*[\s,]*(\d+)\s*m[a-z]*")
 _NO_VALUE_CODES = (999.0, 9999.0)
 _WIDEST_AGE_RANGE = 5.0
+_MOST_YEARS_APART = 1.5
 _HIGHEST_SCORES = {"mmse": BEST_MMSE, "cdr": 3.0}
 
 Description = Mapping[str, object]  # a column's entry in a BIDS sidecar
@@ -89,7 +90,20 @@ def sex_of(cell: str) -> Sex | None:
     return _SEXES.get(cell.strip().casefold())
 
 
-def header_age(value: object) -> float | None:
+def recorded_age(stated: object, identity: Identity) -> tuple[float | None, list[Finding]]:
+    """In years: the age that a scan's header states, or else the one that its dates give."""
+    age = _header_age(stated)
+    if identity.birth_date is None or identity.scan_date is None:
+        return age, []
+    # Rounded, so that the age does not give the birth date away.
+    years = round((identity.scan_date - identity.birth_date).days / _PER_YEAR["day"], 1)
+    if age is None or years <= 0 or abs(years - age) <= _MOST_YEARS_APART:
+        return age or _header_age(years), []
+    message = f"The scan's header gives the age as {age:g}, which its birth date contradicts."
+    return age, [warning("age_conflict", message, Topic.AGE)]
+
+
+def _header_age(value: object) -> float | None:
     """Years, from DICOM's `030M` or a sidecar's number. Anonymisers write 0 for no age."""
     try:
         youngest, oldest = _age_range(str(value), "", ".")

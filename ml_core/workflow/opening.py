@@ -26,7 +26,7 @@ from ml_core.io.images.scan import read_scan
 from ml_core.io.kinds import Kind, kind_of
 from ml_core.io.layouts.bids import entities, person_label
 from ml_core.io.morphometry.reader import read_morphometry
-from ml_core.io.phenotypes import header_age, sex_of
+from ml_core.io.phenotypes import recorded_age, sex_of
 from ml_core.io.series import read_series
 from ml_core.progress import SILENT, Progress
 from ml_core.subject import Subject
@@ -97,10 +97,14 @@ def _with_companions(subject: Subject) -> Subject:
     asked = subject.inputs
     found, findings = find_companions(asked)
     header = subject.scan.metadata if subject.scan else {}
+    age = found.age
+    if age is None and subject.scan:
+        age, doubts = recorded_age(header.get("PatientAge"), subject.scan.identity)
+        findings += tuple(doubts)
     subject = replace(
         subject,
         inputs=replace(found, age=asked.age, sex=asked.sex, mmse=asked.mmse),
-        age=header_age(header.get("PatientAge")) if found.age is None else found.age,
+        age=age,
         sex=found.sex or sex_of(str(header.get("PatientSex"))),
         mmse=found.mmse,
         mean_fd=found.mean_fd,
@@ -168,6 +172,8 @@ def _with_own_t1(subject: Subject, label: str | None) -> Subject:
     if kind_of(path) is not Kind.SCAN:
         raise InputError(f"{path.name} was given as the T1, but it is not an image.")
     reason = people.other_label(label, path)
+    if reason is None and subject.scan:
+        reason = people.other_patient(subject.scan.identity, path)
     # With brain measures at hand, no answer needs the T1.
     topics = () if subject.morphometry else (Topic.ANATOMY,)
     return _unless_another_persons(subject, "t1", reason, *topics)

@@ -2,8 +2,11 @@
 
 from pathlib import Path
 
-from ml_core.io.layouts.bids import entities, person_label
-from ml_core.values import Morphometry, Sex
+from ml_core.io.access import is_folder
+from ml_core.io.filenames import is_image_name
+from ml_core.io.kinds import holds_dicom
+from ml_core.io.layouts.bids import entities, person_label, read_sidecars, sidecar_identity
+from ml_core.values import Identity, Morphometry, Sex
 
 _LEAST_AGE_GAP = 5.0
 _LEAST_AGE_RATIO = 1.5  # visits of one study can be a decade apart
@@ -12,6 +15,25 @@ _LEAST_AGE_RATIO = 1.5  # visits of one study can be a decade apart
 def other_label(label: str | None, path: Path) -> str | None:
     """Why the file at `path` is not of the person with this `sub-` label, if it is not."""
     return _mismatch(label, person_label(path))
+
+
+def other_patient(identity: Identity, scan: Path) -> str | None:
+    """Why a scan's DICOM tags or sidecar are not this patient's. What is blank tells nothing."""
+    if not (identity.name or identity.id or identity.birth_date):
+        return None
+    if is_image_name(scan.name) or (is_folder(scan) and not holds_dicom(scan)):
+        theirs = [sidecar_identity(read_sidecars(scan)[0])]
+    else:
+        from ml_core.io.dicom.series import find_series
+
+        theirs = [series.header.identity for series in find_series(scan)]
+    for fact, title in (("name", "name"), ("id", "id"), ("birth_date", "birth date")):
+        values = {
+            str(value).casefold() for one in (identity, *theirs) if (value := getattr(one, fact))
+        }
+        if len(values) > 1:
+            return f"it records another patient {title} than the scan"
+    return None
 
 
 def other_person_measured(

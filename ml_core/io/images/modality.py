@@ -42,12 +42,13 @@ _IMAGE_TYPES = _table(
     phase="p phase real imaginary",
     perfusion="asl",
     diffusion="diffusion adc tracew fa",
-    field_map="fieldmaphz field_map",
+    field_map="fieldmaphz field_map b0",
 )
 _LABELLING_FIELDS = (
     "ArterialSpinLabelingType", "ArterialSpinLabelingContrast", "PostLabelingDelay",
     "LabelingDuration", "M0Type", "BolusCutOffFlag", "LabelOffset",
 )  # fmt: skip
+_IMAGE_TYPE_FIELDS = ("ImageType", "ComplexImageComponent", "AcquisitionContrast")
 _SEQUENCE_FIELDS = ("PulseSequenceDetails", "PulseSequenceName", "SequenceName")
 _LEAST_B_VALUE = 50.0  # s/mm²; Philips writes 0 in every kind of scan
 _WORD = re.compile(r"m0scan|mp2rage|(?<![a-z])t[12]w?(?!\d)|[a-z]+")
@@ -79,7 +80,7 @@ def modality_of(name: str, metadata: Mapping[str, object], volume_count: int) ->
 
 
 def _image_types(metadata: Mapping[str, object]) -> list[str]:
-    listed = f"{metadata.get('ImageType', '')} {metadata.get('ComplexImageComponent', '')}"
+    listed = " ".join(str(metadata.get(name, "")) for name in _IMAGE_TYPE_FIELDS)
     return re.findall(r"\w+", listed.lower())
 
 

@@ -13,7 +13,6 @@ from ml_core.arrays import Array, Floats
 from ml_core.findings import Finding, InputError, warning
 from ml_core.io.access import check_free_memory, is_folder, reading
 from ml_core.io.filenames import choose_series, is_image_name
-from ml_core.io.images.dicom import converted_dicom
 from ml_core.io.images.formats import open_image
 from ml_core.io.images.modality import modality_of_file
 from ml_core.io.images.orientation import Orientation, with_sides
@@ -21,7 +20,7 @@ from ml_core.io.images.source import ImageSource
 from ml_core.io.images.timing import resolve_slice_timing, resolve_tr
 from ml_core.io.images.volume_folder import numbered_runs, open_volumes
 from ml_core.io.kinds import holds_dicom, is_dicom_file
-from ml_core.io.layouts.bids import read_sidecars
+from ml_core.io.layouts.bids import IDENTITY_FIELDS, read_sidecars, sidecar_identity
 from ml_core.progress import SILENT, Progress
 from ml_core.values import Scan, Side, Sides
 
@@ -105,6 +104,8 @@ def _opened(
         source = _with_sidecars(source, next(iter(files.values())))
         yield source, progress.part(0.2, 1)
     elif holds_dicom(path) if folder else not is_image_name(path.name) and is_dicom_file(path):
+        from ml_core.io.dicom.converter import converted_dicom  # pydicom is slow to load
+
         with converted_dicom(path, series, progress.part(0, 0.8)) as source:
             yield source, progress.part(0.8, 1)
     elif folder:
@@ -139,7 +140,9 @@ def _one_ahead(volumes: Iterator[Array]) -> Iterator[Array]:
 def _with_sidecars(source: ImageSource, path: Path) -> ImageSource:
     metadata, findings = read_sidecars(path)
     modality = modality_of_file(path, metadata, source.volume_count)
-    return replace(source, metadata=metadata, modality=modality).with_findings(*findings)
+    rest = {key: value for key, value in metadata.items() if key not in IDENTITY_FIELDS}
+    source = replace(source, metadata=rest, modality=modality, identity=sidecar_identity(metadata))
+    return source.with_findings(*findings)
 
 
 def _reported(source: ImageSource, volumes: Iterator[Array], progress: Progress) -> Iterator[Array]:

@@ -10,9 +10,11 @@ from pathlib import Path
 from ml_core.findings import Finding, InputError, info, warning
 from ml_core.io.access import read_text
 from ml_core.io.filenames import SPM_PREFIX, full_path, names_before_spm, stem_of
+from ml_core.values import Identity
 
 _SPM_ON_BIDS = re.compile(rf"^{SPM_PREFIX.pattern}(?=sub-)")
 _MOST_ENTITIES = 10
+IDENTITY_FIELDS = ("PatientName", "PatientID", "PatientBirthDate", "AcquisitionDateTime")
 
 
 def without_spm_prefix(stem: str) -> str:
@@ -73,6 +75,11 @@ def read_sidecars(path: Path) -> tuple[Mapping[str, object], list[Finding]]:
     if "space" in entities(stem) or not (has_own or stem.startswith("sub-")):
         metadata.pop("SliceTiming", None)  # the slices that it described have been resampled
     return metadata, findings
+
+
+def sidecar_identity(metadata: Mapping[str, object]) -> Identity:
+    """Whose scan it is, from a sidecar that was not anonymised."""
+    return Identity.from_dicom(*(str(metadata.get(key) or "") for key in IDENTITY_FIELDS))
 
 
 def sidecars_of(path: Path) -> list[Path]:

@@ -1,0 +1,1 @@
+"""DICOM: pydicom reads the headers, and dcm2niix the voxels of the series that is chosen."""
