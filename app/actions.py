@@ -49,7 +49,7 @@ def _file(window: Window) -> Iterator[Command]:
     yield opening("Open the &demo", opener.open_demo)
     subject = partial(Command, "File", group="subject")
     yield subject("Person’s deta&ils…", window.ask_details, ("Ctrl+I",), lambda: session.can_revise)
-    yield _tick(subject, "&Hide who this is", preferences.hide_identity, "H")
+    yield _tick(subject, "Hide &who this is", preferences.hide_identity, "H")
     yield subject("&Close", window.close_input, ("Ctrl+W",), lambda: bool(session.subject))
     for submenu, save in (
         ("&Export a picture (PNG)", export.export_picture),
@@ -193,6 +193,7 @@ def _models(window: Window) -> Iterator[Command]:
 
 
 def _last(window: Window) -> Iterator[Command]:
+    yield Command("File", "Clear the cac&he…", window.ask_to_clear_cache, group="quit")
     yield Command("File", "&Quit", window.close, ("Ctrl+Q",), group="quit")
     tool = Tool("Help", "help", place="help")
     yield Command("Help", "&Manual", window.show_manual, ("Shift+F1",), tool=tool)

@@ -10,14 +10,14 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QEventLoop, QLoggingCategory, Qt, QTimer
-from PySide6.QtGui import QIcon, QImageReader
+from PySide6.QtCore import QEvent, QEventLoop, QLoggingCategory, Qt, QTimer, Signal
+from PySide6.QtGui import QFileOpenEvent, QIcon, QImageReader
 from PySide6.QtWidgets import QApplication
 
 from app import theme
 from app.actions import command_table
 from app.dialogs.export import write_picture
-from app.responsiveness import Responsiveness
+from app.responsiveness import keep_responsive
 from app.state.preferences import Preferences, WorkspaceName
 from app.state.session import Session
 from app.views.base import View
@@ -32,6 +32,18 @@ PICTURE_SIZE = (1600, 1000)
 SCREENSHOT_MARK = "boldscope --screenshot"
 SETTLE_MS = 150
 PATIENCE_MS = 2000  # after which the panels no longer wait for the first slices
+
+
+class Application(QApplication):
+    file_opened = Signal(str)
+
+    def event(self, event: QEvent) -> bool:
+        """macOS sends this for a file that is opened in the Finder or dropped on the Dock."""
+        # It also sends each file of the command line, which is being opened with its options.
+        if isinstance(event, QFileOpenEvent) and event.file() and not _is_argument(event.file()):
+            self.file_opened.emit(event.file())
+            return True
+        return super().event(event)
 
 
 def run_window(
@@ -63,6 +75,8 @@ def run_window(
     names = [name if name in MODELS else preferences.add_model(Path(name)) for name in models]
     if classify or (demo and not has_display):
         session.run_models(names)
+    if isinstance(application, Application):
+        application.file_opened.connect(lambda path: window.opener.open_paths([path]))
     show(window)
     picture = screenshot or cache_folder() / "window.png"
     with faults_reported_to(session):
@@ -81,8 +95,8 @@ def start_application() -> QApplication:
         os.environ.setdefault("QT_QPA_PLATFORM", platforms)
     if isinstance(existing := QApplication.instance(), QApplication):
         return existing
-    application = QApplication(["boldscope"])
-    Responsiveness(application)
+    application = Application(["boldscope"])
+    keep_responsive(application)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     application.setStyle("Fusion")
     application.setDesktopFileName("boldscope")
@@ -93,12 +107,10 @@ def start_application() -> QApplication:
 def open_window(preferences: Preferences, size: tuple[int, int] | None) -> Window:
     """With no `size`, it is as it was left, or else fills the screen."""
     theme.apply(preferences.theme.value)
-    if size is not None:
-        preferences.geometry.set("")
     screen = QApplication.primaryScreen().availableSize()
     window = make_window(Session(preferences), size or (screen.width(), screen.height()))
-    if size is None and not preferences.geometry.value:
-        window.setWindowState(Qt.WindowState.WindowMaximized)
+    if size is None:
+        window.restore_or_maximise()
     return window
 
 
@@ -131,6 +143,10 @@ def show(window: Window) -> None:
     QTimer.singleShot(PATIENCE_MS, window, window.complete_soon)
     window.show()
     complete_unless_busy()
+
+
+def _is_argument(path: str) -> bool:
+    return any(Path(each).absolute() == Path(path) for each in sys.argv)
 
 
 def _check_screenshot_path(path: Path) -> None:

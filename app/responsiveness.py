@@ -1,4 +1,7 @@
-"""Keeps work on other threads from stalling the window through Python's global lock."""
+"""Keeps work on other threads from stalling the window.
+
+`benchmarks/viewer.py` measures the window with each of these measures undone.
+"""
 
 import ctypes
 import gc
@@ -13,27 +16,40 @@ SWITCH_SECONDS = 0.0005
 COLLECT_MS = 50
 
 
-class Responsiveness(QObject):
-    """Changes the whole process: make one, before anything is painted."""
+def keep_responsive(application: QObject) -> None:
+    """Changes the whole process: call it once, before anything is painted."""
+    # One repaint gives up Python's lock many times, and waits this long for it each time.
+    sys.setswitchinterval(SWITCH_SECONDS)
+    # Qt would share each image among threads, and wait for them while the cores are busy.
+    os.environ.setdefault("QT_NO_GUI_THREADPOOL", "1")
+    if os.name == "posix":
+        sys.meta_path.insert(0, TorchPreloader())
+    GarbageCollector(application).start()
 
-    def __init__(self, parent: QObject) -> None:
+
+class GarbageCollector(QObject):
+    """Collects on the UI thread alone, because a widget that another thread deletes can crash."""
+
+    def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
-        # One repaint gives up the lock hundreds of times, and waits this long for it each time.
-        sys.setswitchinterval(SWITCH_SECONDS)
-        # Qt would share each image among threads, and wait for them while the cores are busy.
-        os.environ.setdefault("QT_NO_GUI_THREADPOOL", "1")
-        if os.name == "posix":
-            sys.meta_path.insert(0, _TorchPreloader())
-        # Collecting on this thread alone also means that no other thread deletes a widget.
-        gc.disable()
         self._module_count = 0
-        timer = QTimer(self, interval=COLLECT_MS)
-        timer.timeout.connect(self._collect)
-        timer.start()
+        self._timer = QTimer(self, interval=COLLECT_MS)
+        self._timer.timeout.connect(self.collect)
 
-    def _collect(self) -> None:
-        """What imports make is set aside for good: searching it takes over 100 ms each time."""
+    def start(self) -> None:
+        gc.disable()
+        self._timer.start()
+
+    def stop(self) -> None:
+        self._timer.stop()
+        gc.unfreeze()
+        gc.enable()
+
+    def collect(self) -> None:
+        """What imports leave is set aside for good: searching torch alone takes 100 ms."""
         if len(sys.modules) != self._module_count:
+            if self._module_count:
+                gc.collect()  # or garbage would be set aside too, with any scan that it holds
             self._module_count = len(sys.modules)
             gc.freeze()
         due = zip(range(3), gc.get_count(), gc.get_threshold(), strict=True)
@@ -41,8 +57,8 @@ class Responsiveness(QObject):
             gc.collect(max(generations))
 
 
-class _TorchPreloader:
-    """Python holds the lock while it links an extension, and torch's takes a quarter second.
+class TorchPreloader:
+    """Python holds its lock while it links an extension, and torch's takes a quarter second.
 
     A foreign call gives the lock up, so the large library is linked that way just before.
     """

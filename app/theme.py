@@ -188,6 +188,17 @@ QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
 QFrame[role="card"] {{ background: {surface}; border: 1px solid {border}; border-radius: 4px; }}
 QFrame[role="problem"] {{ background: {surface}; border-left: 3px solid {bad}; }}
 QFrame[role="question"] {{ background: {surface}; border-left: 3px solid {caution}; }}
+QFrame[role="note"] {{ background: {surface}; border-left: 3px solid {accent}; }}
+QToolButton[role="good"], QToolButton[role="caution"], QToolButton[role="bad"],
+QToolButton[role="partial"] {{ background: transparent; padding: 2px 9px; border-radius: 10px; }}
+QToolButton[role="good"] {{ color: {good}; border-color: {good}; }}
+QToolButton[role="caution"] {{ color: {caution}; border-color: {caution}; }}
+QToolButton[role="bad"] {{ color: {bad}; border-color: {bad}; }}
+QToolButton[role="partial"] {{ border-color: {muted}; }}
+#banner QToolButton:hover, #banner QToolButton:focus {{ background: {raised}; }}
+QFileDialog #backButton {{ qproperty-icon: url("{icons}/back.svg"); }}
+QFileDialog #forwardButton {{ qproperty-icon: url("{icons}/forward.svg"); }}
+QFileDialog #toParentButton {{ qproperty-icon: url("{icons}/up.svg"); }}
 QLabel[role="footer"] {{ color: {muted}; border-top: 1px solid {border}; padding-top: 2px; }}
 QLabel[role="heading"] {{ font-weight: 600; }}
 QLabel[role="muted"] {{ color: {muted}; }}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtCore import QMargins, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QApplication, QMainWindow, QVBoxLayout, QWidget
 
@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from app.panels.subjects.panel import SubjectsPanel
 
 STEP_PAUSE_MS = 2
+TITLE_BAR = 18  # the least that a window manager adds, in pixels
 
 
 class Window(QMainWindow):
@@ -68,6 +69,7 @@ class Window(QMainWindow):
         self._lay_out(size)
         self.notices.answered.connect(self.focus_slices)
         self.centre.extended.connect(self._bind_commands)
+        self.arrangement.changed.connect(self._show_banner)
         self.banner.retitled.connect(self._name_window)
         session.choice_needed.connect(self._ask_choice)
         session.details_requested.connect(self.ask_details)
@@ -88,6 +90,14 @@ class Window(QMainWindow):
         if visible:
             self.arrangement.begin()
         super().setVisible(visible)
+
+    def restore_or_maximise(self) -> None:
+        """As it was left, unless that was on a screen of another size and no longer fits."""
+        was_restored = self.restoreGeometry(as_bytes(self.session.preferences.geometry.value))
+        room = self.screen().availableGeometry().marginsRemoved(QMargins(0, TITLE_BAR, 0, 0))
+        if not (was_restored and (self.isMaximized() or room.contains(self.geometry()))):
+            self.setGeometry(room)
+            self.setWindowState(Qt.WindowState.WindowMaximized)
 
     def complete_soon(self) -> None:
         """Import the plots and panels on a thread, then build them between other events."""
@@ -127,6 +137,11 @@ class Window(QMainWindow):
 
         self.manual = self.manual or Manual(self)
         self.manual.show_page(page)
+
+    def ask_to_clear_cache(self) -> None:
+        from app.dialogs.cache import ClearCacheDialog
+
+        ClearCacheDialog(self, self.session, self.status.show_done).open()
 
     def show_keys(self) -> None:
         from app.dialogs.help import ShortcutSheet
@@ -182,9 +197,7 @@ class Window(QMainWindow):
         self.notices.follow_for_tab(self.slices)
         self._name_window()
 
-        preferences = self.session.preferences
         self.resize(*size)
-        self.restoreGeometry(as_bytes(preferences.geometry.value))
         self.slices.setFocus()
 
     def _build(self) -> Iterator[None]:
@@ -203,6 +216,7 @@ class Window(QMainWindow):
             self.docks.fill(title, make(self.session))
         yield
         self.centre.allow_building()
+        self.banner.show_icons()
         self._bind_commands()
         if self._study is not None:
             self._subjects.open_study(self._study)
@@ -232,7 +246,7 @@ class Window(QMainWindow):
         assert self._subjects is not None
         study = self._subjects.state
         if study.runs:
-            self.opener.follow_study(len(study.runs))
+            self.opener.follow_study([run.inputs for run in study.runs])
         self.arrangement.list_runs(len(study.runs) > 1)
         if len(study.runs) == 1:
             study.cursor.go_to(0)
@@ -250,6 +264,9 @@ class Window(QMainWindow):
     def _ask_choice(self, inputs: Inputs, need: ChoiceNeeded) -> None:
         ChoiceDialog(self, self.session, inputs, need).open()
 
+    def _show_banner(self) -> None:
+        self.banner.setVisible(self.arrangement.shown is not None)
+
     def _name_window(self) -> None:
         name = self.banner.title.replace("[*]", "[*][*]")  # Qt's placeholder
         self.setWindowTitle(f"{name} – boldscope" if name else "boldscope")
@@ -260,5 +277,7 @@ class Window(QMainWindow):
 
 def _import_parts(progress: Progress) -> None:
     from app import deferred
+    from ml_core.scratch import remove_leftovers
 
     deferred.warm_up()
+    remove_leftovers()

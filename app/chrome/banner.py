@@ -1,121 +1,183 @@
-"""The line under the menus: who is open, their scan, its verdict, and the files that go with it."""
+"""The line under the menus: whose scan this is, what it is, and whether it can be trusted."""
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QToolBar, QWidget
 
 from app import theme
-from app.chrome.controls import ElidedLabel, push_button
+from app.chrome.controls import ElidedLabel, literal, tool_button
 from app.state.opener import Opener
 from app.state.session import Session
 from app.widgets import with_accessible_name, with_spacing
+from ml_core.io.layouts.bids import entities
 from ml_core.subject import Subject
+from ml_core.values import Modality
 
-SPACES = {"mni": "MNI space", "native": "native space", "unknown": "space unknown"}
-VERDICTS = {
-    "pass": ("✓ Quality: pass", "good"),
-    "caution": ("! Quality: caution", "caution"),
-    "fail": ("✕ Quality: fail", "bad"),
-}
+SPACES = {"mni": "MNI space", "native": "native space", "unknown": ""}
+VERDICTS = {"pass": ("✓", "good"), "caution": ("⚠", "caution"), "fail": ("✕", "bad")}
 COMPANIONS = {"t1": "T1", "confounds": "confounds", "morphometry": "brain measures"}
+RUN_ENTITIES = {"ses": "session {}", "task": "{}", "run": "run {}"}
+HIDDEN = "Identity hidden"
+DOT = " · "
 
 
 class Banner(QToolBar):
+    """It changes within the signal that changes the slices, and so in the same paint."""
+
     retitled = Signal()
 
     def __init__(self, session: Session, opener: Opener) -> None:
-        super().__init__("Subject", movable=False)
+        super().__init__("Banner", movable=False)
         self.setObjectName("banner")
         self._session, self._opener = session, opener
+        self._hidden = session.preferences.hide_identity
+        self.title = ""  # for the window; empty while the identity is hidden
         self.files = with_accessible_name(QComboBox(), "Files opened together")
         self.files.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
-        self.files.setMaximumWidth(260)
+        self.files.setMaximumWidth(200)
         self.files.activated.connect(opener.open_listed)
-        self.name, self.facts = ElidedLabel("heading"), theme.plain_label(role="muted")
-        self.name.setMaximumWidth(420)
-        self.synthetic = theme.plain_label("SYNTHETIC", "caution")
-        self.verdict = theme.plain_label()
-        self.companions = ElidedLabel("muted")
-        self.details = push_button("Details…", session.details_requested.emit)
-        self.details.setToolTip("See or change the TR, age, sex and companion files (Ctrl+I)")
-        self.preprocess = theme.set_role(push_button("Preprocess", session.preprocess), "primary")
-        self.preprocess.setToolTip("Bring this raw scan into MNI space, with the default settings")
+        self.name, self.person = ElidedLabel(), ElidedLabel()
+        self.name.setFont(theme.large_font(1.15))
+        self.name.setMaximumWidth(380)
+        self.synthetic = theme.plain_label("SYNTHETIC: not a real person", "caution")
+        self.scan = ElidedLabel("muted", Qt.TextElideMode.ElideRight, yields=True)
+        self.hide_identity = tool_button("", "Hide or show who this is (H)", self._hidden.toggle)
+        self.details = tool_button("", "Edit the details (Ctrl+I)", session.details_requested.emit)
+        self.verdict = tool_button("", "Quality verdict", self._show_checks)
 
         content = QWidget()
-        row = with_spacing(QHBoxLayout(content), 12, (6, 1, 4, 1))
-        for widget in (self.files, self.name, self.synthetic, self.facts, self.verdict):
+        content.setFixedHeight(self.fontMetrics().height() + 15)
+        content.setMinimumWidth(1)
+        buttons = with_spacing(QHBoxLayout())
+        for button in (self.details, self.hide_identity):
+            button.setIconSize(QSize(16, 16))
+            buttons.addWidget(theme.set_role(button, "tool"))
+        row = with_spacing(QHBoxLayout(content), 12, (8, 0, 4, 0))
+        for widget in (self.files, self.name, self.synthetic, self.person):
             row.addWidget(widget)
-        row.addStretch()
-        for control in (self.companions, self.details, self.preprocess):
-            row.addWidget(control)
+        row.addLayout(buttons)
+        row.addWidget(self.scan, 1)
+        row.addWidget(self.verdict)
         self.addWidget(content)
         self.toggleViewAction().setVisible(False)
         session.subject_changed.connect(self._refresh)
         session.jobs.changed.connect(self._enable)
-        opener.listed.changed.connect(self._refresh)
-        session.preferences.hide_identity.changed.connect(self._refresh)
+        for state in (opener.listed, self._hidden):
+            state.changed.connect(self._refresh)
         self._refresh()
 
+    def show_icons(self) -> None:
+        """Not before the first slices, which need not wait for the SVG plug-in."""
+        theme.current.changed.connect(self._colour_icons)
+        self._hidden.changed.connect(self._colour_icons)
+        self._colour_icons()
+
+    def _colour_icons(self) -> None:
+        muted = theme.colours().muted
+        self.details.setIcon(theme.icon("edit", muted))
+        self.hide_identity.setIcon(theme.icon("hidden" if self._hidden.value else "shown", muted))
+
     def _refresh(self) -> None:
-        previewing = self._session.previewing.value
-        subject = self._session.subject
-        whole = None if previewing else subject
-        hidden = self._session.preferences.hide_identity.value
-        self.title = subject.name if subject and not hidden else ""
-        self.retitled.emit()
-        self.name.setText(self.title or ("Identity hidden" if subject else "Nothing is open"))
-        self.name.setToolTip(theme.plain_tip(str(subject.inputs.path) if subject else ""))
+        subject, hidden = self._session.subject, self._hidden.value
+        whole = None if self._session.previewing.value else subject
+        self.title = _name(subject) if subject and not hidden else ""
+        self.name.setText(self.title or (HIDDEN if subject else ""))
+        self.name.setToolTip(theme.plain_tip(self.title))
         self.synthetic.setVisible(subject is not None and subject.synthetic)
-        self.facts.setText(_facts(whole) if whole else "loading…" if previewing else "")
-        quality = whole.quality if whole else None
-        text, role = VERDICTS[quality.verdict] if quality else ("", "")
-        theme.set_role(self.verdict, role).setText(text)
-        reasons = (reason.message for reason in quality.reasons) if quality else ()
-        self.verdict.setToolTip(theme.plain_tip("\n".join(reasons)))
-        self._show_companions(whole)
-        self.preprocess.setVisible(whole is not None and whole.needs_preprocessing)
+        self.person.setText(_person(subject, hidden) if subject else "")
+        self.person.setVisible(bool(self.person.text()))
+        self.scan.setText(_scan(whole, hidden) if whole else "loading…" if subject else "")
+        files = whole.inputs.files if whole and not (hidden or whole.synthetic) else []
+        self.scan.setToolTip(theme.plain_tip("\n".join([self.scan.text(), *map(str, files)])))
+        for button in (self.details, self.hide_identity):
+            button.setVisible(subject is not None and not subject.synthetic)
+        self.hide_identity.setVisible(hidden or not self.details.isHidden())
+        self._show_verdict(whole)
         self._show_files(subject)
         self._enable()
+        self.retitled.emit()
 
-    def _show_companions(self, subject: Subject | None) -> None:
-        found = {}
-        if subject is not None and not subject.synthetic:
-            paths = {title: getattr(subject.inputs, field) for field, title in COMPANIONS.items()}
-            found = {
-                title: path
-                for title, path in paths.items()
-                if path not in (None, subject.inputs.path)
-            }
-        self.companions.setText(f"With {', '.join(found)}" if found else "")
-        self.companions.setToolTip(
-            theme.plain_tip("\n".join(f"{k}: {v}" for k, v in found.items()))
-        )
+    def _show_verdict(self, subject: Subject | None) -> None:
+        quality = subject.quality if subject else None
+        self.verdict.setVisible(quality is not None)
+        if quality is not None:
+            mark, role = VERDICTS[quality.verdict]
+            theme.set_role(self.verdict, role).setText(
+                literal(f"{mark} Quality: {quality.verdict}")
+            )
+            self.verdict.setToolTip("See the checks")
 
     def _show_files(self, subject: Subject | None) -> None:
         paths = [inputs.path for inputs in self._opener.listed.value]
         self.files.setVisible(len(paths) > 1)
         self.files.clear()
-        self.files.addItems([f"{n + 1}/{len(paths)}  {path.name}" for n, path in enumerate(paths)])
+        for number, path in enumerate(paths, 1):
+            name = "" if self._hidden.value else f"  {path.name}"
+            self.files.addItem(f"{number}/{len(paths)}{name}")
         is_listed = subject is not None and subject.inputs.path in paths
         self.files.setCurrentIndex(
             paths.index(subject.inputs.path) if subject and is_listed else -1
         )
 
+    def _show_checks(self) -> None:
+        self._session.workspace.set("quality")
+        self._session.panel_requested.emit("Quality")
+
     def _enable(self) -> None:
         self.details.setEnabled(self._session.can_revise)
-        self.preprocess.setEnabled(not self._session.busy)
 
 
-def _facts(subject: Subject) -> str:
-    age = "" if subject.age is None else f"{subject.age:.3g} y"
-    facts = [f"{age} {subject.sex or ''}".strip()]
-    if subject.inputs.series:
-        facts += [f"series {subject.inputs.series}"]
+def _name(subject: Subject) -> str:
+    identity = subject.identity
+    return identity.name or subject.inputs.name or identity.id or subject.name
+
+
+def _person(subject: Subject, hidden: bool) -> str:
+    identity = subject.identity
+    age_and_sex = f"{_age(subject.age)} {subject.sex or ''}".strip()
+    if hidden:
+        return age_and_sex
+    facts = (
+        identity.id and identity.id != _name(subject) and f"ID {identity.id}",
+        identity.birth_date and f"born {identity.birth_date}",
+        age_and_sex,
+        identity.scan_date and f"scanned {identity.scan_date}",
+    )
+    return DOT.join(fact for fact in facts if fact)
+
+
+def _age(years: float | None) -> str:
+    """In whole years or months, rounded down as people say it."""
+    if years is None:
+        return ""
+    return f"{int(years * 12 + 1e-6)} mo" if years < 2 else f"{int(years)} y"
+
+
+def _scan(subject: Subject, hidden: bool) -> str:
+    """What matters most comes first, since the end gives way in a narrow window."""
+    inputs, scan = subject.inputs, subject.scan
+    facts = [_kind(subject)]
+    if not hidden:
+        named = entities(inputs.path.name)
+        facts += [words.format(named[key]) for key, words in RUN_ENTITIES.items() if key in named]
+        facts += [f"series {inputs.series}" if inputs.series else ""]
+    others = [
+        title
+        for field, title in COMPANIONS.items()
+        if getattr(inputs, field) not in (None, inputs.path)
+    ]
+    facts += [f"with {', '.join(others)}" if others else ""]
     if subject.volume_count > 1:
-        facts += [f"TR {subject.tr:g} s" if subject.tr else "TR unknown"]
         facts += [f"{subject.volume_count} volumes"]
-    if subject.scan is not None:
-        facts += ["×".join(f"{mm:.2g}" for mm in subject.scan.voxel_mm) + " mm"]
-        facts += [SPACES[subject.space]]
-    elif subject.raw_series is not None:
-        facts += ["regional series"]
-    return " · ".join(filter(None, facts))
+        facts += [f"TR {subject.tr:g} s" if subject.tr else "TR unknown"]
+    if scan is not None:
+        facts += ["×".join(f"{mm:.2g}" for mm in scan.voxel_mm) + " mm", SPACES[subject.space]]
+    return DOT.join(filter(None, facts))
+
+
+def _kind(subject: Subject) -> str:
+    if subject.scan is None:
+        return "Regional series" if subject.raw_series else "Brain measures"
+    if subject.modality in (None, Modality.UNKNOWN):
+        return "One volume"
+    noun = "fMRI" if subject.modality is Modality.BOLD else subject.modality.noun
+    return noun if subject.modality is Modality.BOLD else noun[0].upper() + noun[1:]

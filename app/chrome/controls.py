@@ -5,26 +5,33 @@ from typing import Any
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QComboBox, QLabel, QPushButton, QToolButton
+from PySide6.QtWidgets import QComboBox, QLabel, QPushButton, QSizePolicy, QToolButton
 
 from app.state.observable import Observable
 from app.state.session import Session
 
 
 class ElidedLabel(QLabel):
-    """Plain text that gives up its middle when there is no room."""
+    """Plain text that gives up a part when there is no room. One that `yields` does so first."""
 
-    def __init__(self, role: str = "") -> None:
+    def __init__(
+        self,
+        role: str = "",
+        part: Qt.TextElideMode = Qt.TextElideMode.ElideMiddle,
+        *,
+        yields: bool = False,
+    ) -> None:
         super().__init__(textFormat=Qt.TextFormat.PlainText)
+        self._part = part
         self.setProperty("role", role)
+        if yields:
+            self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
 
     def minimumSizeHint(self) -> QSize:
         return QSize(min(60, self.sizeHint().width()), super().minimumSizeHint().height())
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        text = self.fontMetrics().elidedText(
-            self.text(), Qt.TextElideMode.ElideMiddle, self.width() + 1
-        )
+        text = self.fontMetrics().elidedText(self.text(), self._part, self.width() + 1)
         with QPainter(self) as painter:
             painter.drawText(self.rect(), self.alignment(), text)
 

@@ -1,6 +1,7 @@
 """Bars above the slices: what went wrong, and what the program needs to be told."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 from PySide6.QtCore import Signal
@@ -8,14 +9,20 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QLineEdit, QVBoxLayou
 
 from app import theme
 from app.chrome.controls import push_button, tool_button
-from app.dialogs.base import tr_in
+from app.dialogs.base import as_text, tr_in
 from app.state.session import Session
 from app.widgets import with_accessible_name, with_spacing
 from ml_core.findings import InputError
-from ml_core.values import Side
+from ml_core.subject import Subject
+from ml_core.values import Inputs, Side
 
 TR_QUESTION = "What is the TR, the time between volumes? The file does not say."
+TR_OFFER = "The file does not give the TR, the time between volumes. At its site it was {:g} s."
 SIDE_QUESTION = "The file does not record left and right. In the slices, the person’s left is"
+RAW_NOTE = (
+    "This scan is as it left the scanner. To show its network, it must be corrected for head "
+    "motion and aligned with a standard brain."
+)
 
 
 class Bar(QFrame):
@@ -48,9 +55,13 @@ class Notices(QWidget):
         self._use_tr = push_button("Use this TR", self._answer_tr)
         self.tr_question = Bar("question", TR_QUESTION, self.tr_field, self._use_tr)
         self.side_question = Bar("question", SIDE_QUESTION, self.on_left, self.on_right)
-        column = with_spacing(QVBoxLayout(self))
-        for bar in (self.problem, self.tr_question, self.side_question):
-            column.addWidget(bar)
+        self.preprocess = theme.set_role(push_button("Preprocess", session.preprocess), "primary")
+        self.preprocess.setToolTip("With the default settings. Run all does this too.")
+        self.raw_note = Bar("note", RAW_NOTE, self.preprocess)
+        self.doubts: list[Bar] = []  # each withholds an answer until the user settles it
+        self._column = with_spacing(QVBoxLayout(self), 1)
+        for bar in (self.problem, self.tr_question, self.side_question, self.raw_note):
+            self._column.addWidget(bar)
         session.problem.connect(self.show_problem)
         session.opening.connect(self.dismiss)
         session.subject_changed.connect(self._ask)
@@ -58,7 +69,7 @@ class Notices(QWidget):
 
     def follow_for_tab(self, widget: QWidget) -> None:
         """A question is then one Tab away from `widget`."""
-        stops = self.tr_field, self._use_tr, self.on_left, self.on_right
+        stops = self.tr_field, self._use_tr, self.on_left, self.on_right, self.preprocess
         for first, second in pairwise((widget, *stops)):
             QWidget.setTabOrder(first, second)
 
@@ -71,15 +82,52 @@ class Notices(QWidget):
 
     def _ask(self) -> None:
         subject = None if self._session.previewing.value else self._session.subject
-        self.tr_field.clear()
-        self.tr_question.setVisible(bool(subject and subject.volume_count > 1 and not subject.tr))
+        self._ask_tr(subject)
+        self._ask_about_doubts(subject)
+        self.raw_note.setVisible(bool(subject and subject.needs_preprocessing))
         self.side_question.setVisible(
             bool(subject and subject.scan and not subject.scan.sides_known)
         )
 
+    def _ask_tr(self, subject: Subject | None) -> None:
+        is_missing = subject is not None and subject.volume_count > 1 and not subject.tr
+        self.tr_question.setVisible(is_missing)
+        if subject is not None and is_missing:
+            from ml_core.workflow.questions import likely_tr
+
+            likely = likely_tr(subject)
+            self.tr_field.setText(as_text(likely))
+            self.tr_question.label.setText(TR_OFFER.format(likely) if likely else TR_QUESTION)
+
+    def _ask_about_doubts(self, subject: Subject | None) -> None:
+        while self.doubts:
+            self.doubts[-1].hide()
+            self.doubts.pop().deleteLater()
+        if subject is None:
+            return
+        from ml_core.workflow.questions import open_questions
+
+        stops: list[QWidget] = [self.on_right]
+        for question in open_questions(subject):
+            buttons = [
+                push_button(answer.label, partial(self._settle, answer.inputs))
+                for answer in question.answers
+            ]
+            self.doubts.append(bar := Bar("question", question.finding.message, *buttons))
+            self._column.insertWidget(self._column.indexOf(self.raw_note), bar)
+            bar.show()
+            stops += buttons
+        for first, second in pairwise(stops):
+            QWidget.setTabOrder(first, second)
+
+    def _settle(self, inputs: Inputs) -> None:
+        self.answered.emit()
+        self._session.revise(inputs)
+
     def _enable(self) -> None:
-        for bar in (self.tr_question, self.side_question):
+        for bar in (self.tr_question, self.side_question, *self.doubts):
             bar.setEnabled(self._session.can_revise)
+        self.preprocess.setEnabled(not self._session.busy)
 
     def _answer_tr(self) -> None:
         try:
@@ -88,8 +136,7 @@ class Notices(QWidget):
             self._session.report(error)
             return
         if self._session.subject and tr is not None:
-            self.answered.emit()
-            self._session.revise(replace(self._session.subject.inputs, tr=tr))
+            self._settle(replace(self._session.subject.inputs, tr=tr))
 
     def _answer_side(self, *, on_left: bool) -> None:
         subject = self._session.subject
@@ -99,5 +146,4 @@ class Notices(QWidget):
         stored_in_order = subject.scan.stored.strides[0] > 0
         first_is_on_left = stored_in_order != self._session.radiological.value
         side: Side = "left" if first_is_on_left == on_left else "right"
-        self.answered.emit()
-        self._session.revise(replace(subject.inputs, first_side=side))
+        self._settle(replace(subject.inputs, first_side=side))

@@ -123,7 +123,7 @@ class StartPage(QWidget):
         for path in map(Path, paths):
             name = self.fontMetrics().elidedText(path.name, Qt.TextElideMode.ElideMiddle, 400)
             button = push_button(literal(name), partial(self._opener.open_paths, [path]))
-            folder = ElidedLabel("muted")
+            folder = ElidedLabel("muted", yields=True)
             folder.setText(str(path.parent))
             row = with_spacing(QHBoxLayout(), 10)
             row.addWidget(theme.set_role(button, "link"))

@@ -6,6 +6,8 @@ import multiprocessing
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import NoReturn
 
 from ml_core import __version__
@@ -70,10 +72,27 @@ def _dispatch(argv: Sequence[str]) -> int:
         parser = _Parser(f"boldscope {name}", description=COMMANDS[name])
     else:
         name, parser = "view", _window_parser()
+    if sys.platform == "win32":
+        _load_torch_runtime()
     command = importlib.import_module(f"app.cli.{name}")
     command.add_arguments(parser)
-    status: int = command.run(parser.parse_intermixed_args(argv))
+    arguments = parser.parse_intermixed_args(argv)
+    if name != "view":  # the window does this once its first slices are on the screen
+        from ml_core.scratch import remove_leftovers
+
+        remove_leftovers()
+    status: int = command.run(arguments)
     return status
+
+
+def _load_torch_runtime() -> None:
+    """On Windows torch can fail to start after Qt, unless this small part of it came first."""
+    import ctypes
+    from importlib.util import find_spec
+
+    if (torch := find_spec("torch")) and torch.origin:
+        with suppress(OSError):  # torch itself will say what is wrong, if it is ever needed
+            ctypes.CDLL(str(Path(torch.origin).parent / "lib" / "c10.dll"))
 
 
 def _window_parser() -> _Parser:

@@ -7,7 +7,17 @@ from pathlib import Path
 from app.cli.common import add_input_arguments, add_model_argument, inputs_from
 from ml_core.findings import InputError
 
-_OF_ONE_PERSON = ("age", "sex", "t1", "confounds", "mean_fd", "morphometry", "row")
+_OF_ONE_PERSON = (
+    "age",
+    "sex",
+    "t1",
+    "confounds",
+    "mean_fd",
+    "morphometry",
+    "row",
+    "mmse",
+    "same_person",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +42,9 @@ def run(arguments: argparse.Namespace) -> int:
 
     given = [name for name in _OF_ONE_PERSON if getattr(arguments, name) is not None]
     if given and len(arguments.path) > 1:
-        raise InputError(f"--{given[0]} describes one person, but several inputs were named.")
+        raise InputError(
+            f"--{given[0].replace('_', '-')} describes one person, but several inputs were named."
+        )
     if arguments.demo and arguments.path:
         raise InputError("Open either the demo or an input, not both.")
     alone = None if arguments.demo else arguments.morphometry or arguments.t1

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtGui import QColor, QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QWidget
 
 from app import theme
@@ -12,7 +12,7 @@ from app.dialogs.base import Buttons, Dialog
 from app.state.preferences import Preferences
 from app.state.session import Session
 from app.widgets import with_accessible_name
-from ml_core.findings import ChoiceNeeded, InputError
+from ml_core.findings import Choice, ChoiceNeeded, InputError
 from ml_core.regions import AAL
 from ml_core.values import Inputs
 
@@ -27,17 +27,23 @@ REGIONS_NOTE = (
 
 
 class _ListDialog(Dialog):
-    def __init__(self, parent: QWidget, title: str, text: str, items: tuple[str, ...]) -> None:
+    def __init__(self, parent: QWidget, title: str, text: str) -> None:
         super().__init__(parent, title)
+        self.question = theme.plain_label(text, wrap=True)
         self.filter = with_accessible_name(QLineEdit(placeholderText="Filter"), "Filter")
         self.filter.textChanged.connect(self._narrow)
         self.list = with_accessible_name(QListWidget(), title)
-        self.list.setUniformItemSizes(True)
-        self.list.addItems(items)
-        for widget in (theme.plain_label(text, wrap=True), self.filter, self.list):
+        self.items: list[QListWidgetItem] = []  # those that can be chosen
+        self._headings: dict[int, QListWidgetItem] = {}  # of the items, by their number
+        for widget in (self.question, self.filter, self.list):
             self.body.addWidget(widget)
-        self.fit(460, 460)
         self.filter.setFocus()
+
+    def add_item(self, text: str, heading: QListWidgetItem | None = None) -> QListWidgetItem:
+        if heading is not None:
+            self._headings[len(self.items)] = heading
+        self.items.append(QListWidgetItem(text, self.list))
+        return self.items[-1]
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         shown = [item for item in self.items if not item.isHidden()]
@@ -47,13 +53,15 @@ class _ListDialog(Dialog):
         else:
             super().keyPressEvent(event)
 
-    @property
-    def items(self) -> list[QListWidgetItem]:
-        return [self.list.item(row) for row in range(self.list.count())]
-
     def _narrow(self, text: str) -> None:
-        for item in self.items:
-            item.setHidden(text.strip().casefold() not in item.text().casefold())
+        for heading in self._headings.values():
+            heading.setHidden(True)
+        for number, item in enumerate(self.items):
+            heading = self._headings.get(number)
+            words = f"{heading.text() if heading else ''} {item.text()}"
+            item.setHidden(text.strip().casefold() not in words.casefold())
+            if heading and not item.isHidden():
+                heading.setHidden(False)
 
 
 class ChoiceDialog(_ListDialog):
@@ -63,22 +71,61 @@ class ChoiceDialog(_ListDialog):
         self, parent: QWidget, session: Session, inputs: Inputs, need: ChoiceNeeded
     ) -> None:
         question = QUESTIONS.get(need.field, str(need))
-        super().__init__(parent, f"Choose a {need.field}", question, need.choices)
+        super().__init__(parent, f"Choose a {need.field}", question)
         self._session, self._inputs, self._field = session, inputs, need.field
-        self.list.itemDoubleClicked.connect(self.accept)
+        self._choices: list[Choice] = []
+        groups = dict.fromkeys(choice.group for choice in need.options)
+        for number, group in enumerate(groups, 1):
+            is_hidden = session.preferences.hide_identity.value
+            heading = (
+                self._add_heading(f"Visit {number}" if is_hidden else group) if group else None
+            )
+            for choice in (each for each in need.options if each.group == group):
+                self._add_choice(choice, heading)
+        self.list.setWordWrap(any(choice.problem for choice in need.options))
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.itemDoubleClicked.connect(self._take)
+        self.buttons.button(Buttons.Ok).setText("Open")
+        self.fit(640 if any(groups) else 460, 460)
 
     def apply(self) -> None:
-        shown = [item for item in self.items if not item.isHidden()]
-        chosen = [item for item in shown if item.isSelected() or len(shown) == 1]
+        listed = zip(self.items, self._choices, strict=True)
+        shown = [(item, choice) for item, choice in listed if not item.isHidden()]
+        chosen = [choice for item, choice in shown if item.isSelected() or len(shown) == 1]
         if not chosen:
             raise InputError("Choose one from the list.")
-        answer: dict[str, Any] = {self._field: chosen[0].text()}
+        if chosen[0].problem:
+            raise InputError(chosen[0].problem)
+        answer: dict[str, Any] = {self._field: chosen[0].value}
         self._session.revise(replace(self._inputs, **answer))
+
+    def _add_heading(self, text: str) -> QListWidgetItem:
+        heading = QListWidgetItem(text, self.list)
+        heading.setFlags(Qt.ItemFlag.NoItemFlags)
+        heading.setFont(theme.large_font(1))
+        heading.setForeground(QColor(theme.colours().text))
+        heading.setBackground(QColor(theme.colours().raised))
+        return heading
+
+    def _add_choice(self, choice: Choice, heading: QListWidgetItem | None) -> None:
+        problem = f"cannot be opened: {choice.problem}" if choice.problem else ""
+        text = " · ".join(filter(None, (choice.value, choice.note, problem)))
+        item = self.add_item(f"    {text}" if heading else text, heading)
+        if problem:
+            item.setForeground(QColor(theme.colours().caution))
+        self._choices.append(choice)
+
+    def _take(self, item: QListWidgetItem) -> None:
+        if item.isSelected():
+            self.accept()
 
 
 class RegionsDialog(_ListDialog):
     def __init__(self, parent: QWidget, preferences: Preferences) -> None:
-        super().__init__(parent, "DMN regions", REGIONS_NOTE, AAL.names)
+        super().__init__(parent, "DMN regions", REGIONS_NOTE)
+        for title in AAL.titles:
+            self.add_item(title)
+        self.fit(460, 460)
         self._regions = preferences.dmn_regions
         self._tick(self._regions.value)
         defaults = self.buttons.addButton(Buttons.RestoreDefaults)

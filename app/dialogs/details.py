@@ -1,29 +1,40 @@
-"""What was found about the open subject, for the person to correct."""
+"""Who the open person is and what goes with their scan, for the user to correct."""
 
+import re
 from dataclasses import replace
+from datetime import date
 
-from PySide6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QComboBox, QFormLayout, QHBoxLayout, QLineEdit, QWidget
 
 from app import theme
 from app.dialogs.base import Dialog, PathField, as_text, number_field, number_in, tr_in
-from app.state.session import Session
+from app.state.session import Session, with_companion
+from app.widgets import with_accessible_name, with_spacing
+from ml_core.findings import InputError
 from ml_core.io.phenotypes import OLDEST_AGE
 from ml_core.subject import Subject
+from ml_core.values import Companion, Identity, Inputs
 
 NOTE = (
-    "Companion files and the person’s details are looked for beside the input. "
-    "Clear a file to go without it. OK reads the input again."
+    "What you type here is not saved: it goes only on the screen and in the reports that you "
+    "write. Clear a file to go without it."
 )
+DAYS_A_YEAR = 365.25
 
 
 class DetailsDialog(Dialog):
     def __init__(self, parent: QWidget, session: Session, subject: Subject) -> None:
-        super().__init__(parent, "Subject details")
+        super().__init__(parent, "Person’s details")
         self._session, self._subject = session, subject
-        inputs, beside = subject.inputs, subject.inputs.path.parent
-        self.tr_field = number_field("TR in seconds", subject.tr)
+        inputs, identity, beside = subject.inputs, subject.identity, subject.inputs.path.parent
+        self.name = with_accessible_name(QLineEdit(identity.name), "Name")
+        self.id = with_accessible_name(QLineEdit(identity.id), "ID")
+        self.born = _date_field("Date of birth", identity.birth_date)
+        self.scanned = _date_field("Date of the scan", identity.scan_date)
         self.age = number_field("Age in years", subject.age)
         self.sex = _choice({"unknown": None, "female": "F", "male": "M"}, subject.sex)
+        self.mmse = number_field("Measured MMSE", subject.mmse)
+        self.tr_field = number_field("TR in seconds", subject.tr)
         self.side = _choice(
             {"as the file says": None, "left": "left", "right": "right"}, inputs.first_side
         )
@@ -32,51 +43,110 @@ class DetailsDialog(Dialog):
         self.morphometry = PathField("Brain measures", inputs.morphometry, beside, folders=True)
         self.row = QLineEdit(inputs.row or "", placeholderText="found by name, or asked for")
         self.morphometry.line.textChanged.connect(self.row.clear)
+        for field in (self.born, self.scanned):
+            field.textEdited.connect(self._work_out_age)
+        self._lay_out()
+        self.name.setFocus()
+        # Left open over another person, it would correct the wrong one.
+        session.opened.connect(self.reject)
 
-        form = QFormLayout()
-        form.addRow("Input", QLineEdit(str(inputs.path), readOnly=True, frame=False))
-        is_run, asks_side = (
-            subject.volume_count > 1,
-            bool(inputs.first_side or (subject.scan and not subject.scan.sides_known)),
+    def apply(self) -> None:
+        subject, inputs = self._subject, self._subject.inputs
+        tr, sex = tr_in(self.tr_field), self.sex.currentData()
+        age, mmse = number_in(self.age, 0, OLDEST_AGE), number_in(self.mmse, 0, 30)
+        identity = self._identity()
+        # A value that was left alone is still the file's word, not the user's.
+        revised = replace(
+            inputs,
+            identity=inputs.identity if identity == subject.identity else identity,
+            tr=inputs.tr if self.tr_field.text() == as_text(subject.tr) else tr,
+            age=inputs.age if self.age.text() == as_text(subject.age) else age,
+            sex=inputs.sex if sex == subject.sex else sex,
+            mmse=inputs.mmse if self.mmse.text() == as_text(subject.mmse) else mmse,
+            first_side=self.side.currentData(),
         )
-        for title, field, applies in (
-            ("&TR (s)", self.tr_field, is_run),
-            ("&Age (years)", self.age, True),
-            ("&Sex", self.sex, True),
-            ("Side stored &first", self.side, asks_side),
-            ("T&1 scan", self.t1, inputs.t1 != inputs.path),
-            ("C&onfounds", self.confounds, is_run),
-            ("&Brain measures", self.morphometry, inputs.morphometry != inputs.path),
-            ("&Row of that table", self.row, True),
+        revised = replace(self._with_files(revised), row=self.row.text().strip() or None)
+        if revised == inputs:
+            return
+        if replace(revised, identity=inputs.identity) == inputs:
+            self._session.rename(identity)
+        else:
+            self._session.revise(revised)
+
+    def _lay_out(self) -> None:
+        subject, inputs = self._subject, self._subject.inputs
+        is_run = subject.volume_count > 1
+        asks_side = bool(inputs.first_side or (subject.scan and not subject.scan.sides_known))
+        left, right, files = QFormLayout(), QFormLayout(), QFormLayout()
+        files.addRow("Opened", QLineEdit(str(inputs.path), readOnly=True, frame=False))
+        for form, title, field, applies in (
+            (left, "&Name", self.name, True),
+            (left, "&ID", self.id, True),
+            (left, "B&orn", self.born, True),
+            (left, "S&canned", self.scanned, True),
+            (right, "&Age (years)", self.age, True),
+            (right, "&Sex", self.sex, True),
+            (right, "Measured &MMSE", self.mmse, True),
+            (files, "&TR (seconds)", self.tr_field, is_run),
+            (files, "Side stored &first", self.side, asks_side),
+            (files, "T&1 scan", self.t1, inputs.t1 != inputs.path),
+            (files, "Head motion (confoun&ds)", self.confounds, is_run),
+            (files, "&Brain measures", self.morphometry, inputs.morphometry != inputs.path),
+            (files, "&Row of that table", self.row, True),
         ):
             form.addRow(title, field)
             form.setRowVisible(field, applies)
-        self.body.addLayout(form)
+        person = with_spacing(QHBoxLayout(), 24, (0, 0, 0, 8))
+        person.addLayout(with_spacing(left, 8), 3)
+        person.addLayout(with_spacing(right, 8), 2)
+        self.body.addWidget(theme.plain_label("Person", "heading"))
+        self.body.addLayout(person)
+        self.body.addWidget(theme.plain_label("Scan", "heading"))
+        self.body.addLayout(files)
         self.body.addWidget(theme.plain_label(NOTE, "muted", wrap=True))
-        self.setMinimumWidth(640)
-        (self.tr_field if is_run else self.age).setFocus()
+        self.setMinimumWidth(700)
 
-    def apply(self) -> None:
-        subject = self._subject
-        tr, age, sex = (
-            tr_in(self.tr_field),
-            number_in(self.age, 0, OLDEST_AGE),
-            self.sex.currentData(),
-        )
-        # A value that was left alone is still the file's word, not the person's.
-        revised = replace(
-            subject.inputs,
-            tr=subject.inputs.tr if self.tr_field.text() == as_text(subject.tr) else tr,
-            age=subject.inputs.age if self.age.text() == as_text(subject.age) else age,
-            sex=subject.inputs.sex if sex == subject.sex else sex,
-            first_side=self.side.currentData(),
-            t1=self.t1.path,
-            confounds=self.confounds.path,
-            morphometry=self.morphometry.path,
-            row=self.row.text().strip() or None,
-        )
-        if revised != subject.inputs:
-            self._session.revise(replace(revised, find_companions=False))
+    def _identity(self) -> Identity:
+        born, scanned = _date_in(self.born), _date_in(self.scanned)
+        if born and born > (scanned or date.today()):
+            raise InputError("The date of birth must come before the scan.")
+        return Identity(self.name.text().strip(), self.id.text().strip(), born, scanned)
+
+    def _with_files(self, inputs: Inputs) -> Inputs:
+        fields: dict[Companion, PathField] = {
+            "t1": self.t1,
+            "confounds": self.confounds,
+            "morphometry": self.morphometry,
+        }
+        for name, field in fields.items():
+            inputs = with_companion(inputs, name, field.path)
+        return inputs
+
+    def _work_out_age(self) -> None:
+        try:
+            identity = self._identity()
+        except InputError:
+            return  # still being typed
+        if identity.birth_date and identity.scan_date:
+            days = (identity.scan_date - identity.birth_date).days
+            self.age.setText(as_text(round(days / DAYS_A_YEAR, 3)))
+
+
+def _date_field(name: str, value: date | None) -> QLineEdit:
+    return with_accessible_name(QLineEdit(str(value or ""), placeholderText="year-month-day"), name)
+
+
+def _date_in(field: QLineEdit) -> date | None:
+    """The year comes first, since 03/04/1951 is two different days."""
+    if not (text := field.text().strip()):
+        return None
+    try:
+        parts = re.fullmatch(r"(\d{4})[-/. ](\d\d?)[-/. ](\d\d?)", text)
+        return date(*map(int, parts.groups())) if parts else date.fromisoformat(text)
+    except ValueError:
+        raise InputError(
+            f"{field.accessibleName()}: write the year, month and day, as in 1951-03-24."
+        ) from None
 
 
 def _choice(values: dict[str, str | None], current: str | None) -> QComboBox:

@@ -43,17 +43,19 @@ class Opener(QObject):
         self.listed.set(())
         self._session.open_demo()
 
-    def follow_study(self, run_count: int) -> None:
+    def follow_study(self, runs: Sequence[Inputs]) -> None:
         """A study of one run is left to open as that run would."""
         self.listed.set(())
         self._suited = None
-        if run_count > 1:
+        self._session.forget_corrections(each.path for each in runs)
+        if len(runs) > 1:
             self._enter("quality")
             self._suited = "review"
 
     def open(self, inputs: Sequence[Inputs]) -> None:
         if inputs:
             self._suited = None
+            self._session.forget_corrections(each.path for each in inputs)
             self.listed.set(tuple(inputs))
             self.open_listed(0)
 

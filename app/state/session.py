@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
@@ -22,7 +22,7 @@ from ml_core.models.result import Result
 from ml_core.progress import Progress
 from ml_core.regions import AAL
 from ml_core.subject import Subject
-from ml_core.values import Inputs, Scan
+from ml_core.values import Companion, Identity, Inputs, Scan
 
 if TYPE_CHECKING:
     from ml_core.preprocess.settings import Settings
@@ -118,8 +118,27 @@ class _Covered:
     volume: int
 
 
-def _file_and_person(inputs: Inputs) -> Inputs:
-    return Inputs(inputs.path.absolute(), inputs.name, row=inputs.row, series=inputs.series)
+def with_companion(inputs: Inputs, name: Companion, path: Path | None) -> Inputs:
+    """What the user said about the former file does not carry over. None goes without one."""
+    if path == getattr(inputs, name):
+        return inputs
+    without = {*inputs.without} - {name} if path else {*inputs.without, name}
+    changes: dict[str, Any] = {name: path, "without": tuple(without)}
+    return replace(inputs, **changes, same_person=tuple({*inputs.same_person} - {name}))
+
+
+def _named(subject: Subject, identity: Identity | None) -> Subject:
+    if identity == subject.inputs.identity:
+        return subject
+    return replace(subject, inputs=replace(subject.inputs, identity=identity))
+
+
+def _corrects(correction: Inputs, inputs: Inputs) -> bool:
+    return (
+        (correction.path.absolute(), correction.name) == (inputs.path.absolute(), inputs.name)
+        and inputs.series in (None, correction.series)
+        and inputs.row in (None, correction.row)
+    )
 
 
 class Session(QObject):
@@ -150,11 +169,11 @@ class Session(QObject):
         self.radiological = Switch(False)  # the convention in force: the user's, or the file's
         self.open_plots = Observable[tuple[str, ...]](())  # those of the workspace on show
         self.subject: Subject | None = None
-        self._corrections: dict[Inputs, Inputs] = {}
+        self._corrections: list[Inputs] = []  # the newest first; in memory only
         self._covered: _Covered | None = None
         self._opening: Job | None = None
         self._running = ModelQueue(
-            self.jobs, self.results, lambda: None if self._opening else self.subject, self._show
+            self.jobs, self.results, lambda: None if self._opening else self.subject, self._learn
         )
         self._held: list[str] = []  # the models that wait for a choice
         self._subject_jobs: list[Job] = []
@@ -183,45 +202,46 @@ class Session(QObject):
 
     def open(self, inputs: Inputs) -> None:
         """Open in the background, with any corrections. If that fails, what was open stays."""
-        self._open(self.corrected(inputs))
+        self._open(self.corrected(inputs), self._opened)
 
     def corrected(self, inputs: Inputs) -> Inputs:
-        """These inputs as the user has since corrected them. Corrections are kept in memory."""
-        return self._corrections.get(_file_and_person(inputs), inputs)
+        """These inputs as the user last corrected them, for stepping back to a run."""
+        return next((each for each in self._corrections if _corrects(each, inputs)), inputs)
 
-    def _open(self, inputs: Inputs) -> None:
-        same = self.subject is not None and self.subject.inputs.path == inputs.path
+    def forget_corrections(self, paths: Iterable[Path]) -> None:
+        """For files that are chosen anew: a disc or folder may hold another person by now."""
+        gone = {path.absolute() for path in paths}
+        self._corrections = [e for e in self._corrections if e.path.absolute() not in gone]
 
-        def read(progress: Progress) -> Subject:
-            def preview(scan: Scan) -> None:
-                self.jobs.post(progress, partial(self._preview, inputs, scan))
-
-            return tasks.read(inputs, progress, None if same else preview)
-
-        self._start_opening(f"Opening {inputs.path.name}", read, partial(self._refused, inputs))
+    def rename(self, identity: Identity) -> None:
+        """Change who the open person is said to be. The results stay: no answer rests on it."""
+        if self.subject is not None:
+            self._corrections.insert(0, replace(self.subject.inputs, identity=identity))
+            self._show(_named(self.subject, identity), self.results.by_model)
 
     def revise(self, inputs: Inputs) -> None:
         """Open with an answer or a correction, and go on with the models that were asked for."""
         names = self._held
         if self.subject is not None and self.subject.inputs.path == inputs.path:
             names = [*names, *self.results.by_model, *self.results.pending]
-        self._open(inputs)
+        self._open(inputs, partial(self._revised, inputs))
         self._cancel(self._running.job)
         if again := [name for name in self.model_names if name in names]:
             self.run_models(again)
 
     def open_demo(self) -> None:
-        self._start_opening("Making the demo subject", tasks.make_demo, self.report)
+        self._start_opening("Making the demo subject", tasks.make_demo, self._opened, self.report)
 
     def attach(self, *, t1: Path | None = None, morphometry: Path | None = None) -> None:
         """Reopen the subject with this companion, or open it alone if no real subject is open."""
         if self.subject is not None and not self.subject.synthetic:
             inputs = self.subject.inputs
             if inputs.path not in (inputs.t1, inputs.morphometry):
-                t1 = t1 or inputs.t1
-                self.revise(replace(inputs, t1=t1, morphometry=morphometry, row=None))
+                inputs = with_companion(inputs, "t1", t1 or inputs.t1)
+                self.revise(replace(with_companion(inputs, "morphometry", morphometry), row=None))
                 return
         if alone := morphometry or t1:
+            self.forget_corrections([alone])
             self.open(Inputs(alone))
 
     def adopt(self, subject: Subject, results: Mapping[str, Result] | None = None) -> None:
@@ -321,12 +341,30 @@ class Session(QObject):
         self.open_plots.set(self._chosen_plots.value)
 
     def _follow_convention(self) -> None:
-        self.radiological.set(bool(self.preferences.radiological.value))
+        chosen = self.preferences.radiological.value
+        is_dicom = self.subject is not None and bool(self.subject.dicom_study)
+        self.radiological.set(is_dicom if chosen is None else chosen)
+
+    def _open(self, inputs: Inputs, on_done: Callable[[Subject], None]) -> None:
+        same = self.subject is not None and self.subject.inputs.path == inputs.path
+
+        def read(progress: Progress) -> Subject:
+            def preview(scan: Scan) -> None:
+                self.jobs.post(progress, partial(self._preview, inputs, scan))
+
+            return tasks.read(inputs, progress, None if same else preview)
+
+        self._start_opening("Opening", read, on_done, partial(self._refused, inputs))
+
+    def _revised(self, inputs: Inputs, subject: Subject) -> None:
+        self._corrections.insert(0, inputs)
+        self._opened(subject)
 
     def _start_opening(
         self,
         message: str,
         read: Callable[[Progress], Subject],
+        on_done: Callable[[Subject], None],
         refused: Callable[[Exception], None],
     ) -> None:
         self._cancel(self._opening)
@@ -334,7 +372,7 @@ class Session(QObject):
         self._held = []
         self.opening.emit()
         self._opening = self.jobs.start(
-            message, read, self._opened, on_failed=refused, on_end=self._opening_ended
+            message, read, on_done, on_failed=refused, on_end=self._opening_ended
         )
         self.jobs.changed.emit()
 
@@ -389,11 +427,17 @@ class Session(QObject):
         self.cursor.playing.set(False)
         self._show(subject, results)
 
+    def _learn(self, prepared: Subject, results: Mapping[str, Result]) -> None:
+        """The user may have typed a name while the work ran."""
+        identity = self.subject.inputs.identity if self.subject else None
+        self._show(_named(prepared, identity), results)
+
     def _show(self, subject: Subject | None, results: Mapping[str, Result]) -> None:
         # Both change before any signal, so that no view can pair a result with another person.
         previous, self.subject = self.subject, subject
         self.results.by_model = results
         self.display.forget_images()
+        self._follow_convention()
         self.cursor.volume_count.set(subject.volume_count if subject else 0)
         self.cursor.go_to_volume(0)
         if subject is not None and not same_place(previous, subject):

@@ -5,6 +5,7 @@ from PySide6.QtCore import QCoreApplication, QEvent
 
 from app import theme
 from app.launch import make_window
+from app.responsiveness import GarbageCollector
 from app.state.session import Session
 from tests.app.driver import Driver
 from tests.app.samples import write_scans
@@ -40,6 +41,16 @@ def window(qapp, qtbot, session):
     made.close()
     made.deleteLater()
     QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+@pytest.fixture
+def collector(qapp):
+    """Garbage is collected as in the running program."""
+    made = GarbageCollector()
+    made.start()
+    made.collect()
+    yield made
+    made.stop()
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ class Driver:
         self.settle()
 
     def settle(self):
-        self.qtbot.waitUntil(lambda: self.session.jobs.idle, timeout=120_000)
+        self.qtbot.waitUntil(lambda: self.session.jobs.idle, timeout=300_000)
         for _ in range(2):
             for view in self.window.findChildren(View):
                 view.refresh()

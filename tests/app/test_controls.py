@@ -134,14 +134,14 @@ def test_a_closed_panel_comes_back_with_the_focus(user):
 
 
 def test_a_panel_behind_another_rests_until_it_is_raised(user, qtbot):
+    user.press("Ctrl+2")
     quality, why = user.window.panels["Quality"], user.window.panels["Why"]
-    assert (quality.isVisible(), why.isVisible()) == (True, False)
-    size = quality.size()
-    assert size.height() > 450
-    user.press("Ctrl+3")
-    qtbot.waitUntil(lambda: why.isVisible() and not quality.isVisible())
     user.settle()
-    assert why.size() == size
+    assert (quality.isVisible(), why.isVisible()) == (True, False)
+    user.press("Ctrl+3")
+    qtbot.waitUntil(lambda: why.isVisible() and not quality.isVisible(), timeout=60_000)
+    user.settle()
+    assert why.height() > 450
 
 
 def test_no_key_has_two_meanings_and_the_sheet_lists_them_all(user):

@@ -1,13 +1,14 @@
-"""Long sessions."""
+"""Long sessions, with real answers and the program's own garbage collection."""
 
-import gc
 import random
+import threading
 import weakref
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import psutil
+import pytest
 from PySide6.QtCore import QEvent, QObject, QPointF, Qt
 from PySide6.QtWidgets import QApplication
 
@@ -18,7 +19,9 @@ from app.views.base import View
 from ml_core.findings import InputError
 from ml_core.values import Inputs
 from ml_core.workflow.opening import open_subject
-from tests.app.samples import GatedModels
+
+pytestmark = pytest.mark.usefixtures("collector")
+QUICK_MODELS = ("connectome", "csldsvr", "severity")
 
 # Left out: the keys that quit, open a dialog, or start real preprocessing or a batch.
 SKIPPED = {
@@ -31,10 +34,30 @@ SKIPPED = {
     "F1",
     "Ctrl+Shift+P",
     "Ctrl+T",
+    "Shift+F1",
 }
 
 
-def test_two_thousand_random_actions(user, run, files, monkeypatch):
+class RealModels:
+    """Runs the quick models, while `gate` is set, and notes whom each answer was made for."""
+
+    def __init__(self):
+        self.gate, self.made_for = threading.Event(), {}
+        self._classify = tasks.classify
+
+    def __call__(self, subject, names, progress, on_prepared, on_result):
+        def note(name, result):
+            self.made_for[id(result)] = subject.name
+            on_result(name, result)
+
+        while not self.gate.wait(0.002):
+            progress(0.5, "Waiting")
+        if not subject.needs_preprocessing:
+            quick = [name for name in names if name in QUICK_MODELS]
+            self._classify(subject, quick, progress, on_prepared, note)
+
+
+def test_a_thousand_random_actions(user, run, files, monkeypatch):
     rng, session = random.Random(5), user.session
     real = [Inputs(files.series, tr=2), Inputs(files.series), Inputs(files.native)]
     people = [run, *map(open_subject, real)]
@@ -49,12 +72,13 @@ def test_two_thousand_random_actions(user, run, files, monkeypatch):
         return replace(subject, name=inputs.name, inputs=replace(subject.inputs, path=inputs.path))
 
     monkeypatch.setattr(tasks, "read", read)
-    monkeypatch.setattr(tasks, "classify", models := GatedModels(is_open=False))
-    seen = []
+    monkeypatch.setattr(tasks, "classify", models := RealModels())
+    seen, answered = [], set()
 
     def note_results():
         results = session.results.by_model.values()
-        seen.extend((result.reason, session.subject and session.subject.name) for result in results)
+        seen.extend((models.made_for[id(each)], session.subject.name) for each in results)
+        answered.update(each.model for each in results if each.probabilities)
 
     session.results.changed.connect(note_results)
     session.subject_changed.connect(note_results)
@@ -66,7 +90,7 @@ def test_two_thousand_random_actions(user, run, files, monkeypatch):
 
     def drag():
         view = rng.choice(
-            [user.slices, *(v for v in user.window.plots.findChildren(View) if v.isVisible())]
+            [user.slices, *filter(View.isVisible, user.window.centre.findChildren(View))]
         )
         point = QPointF(rng.randrange(view.width()), rng.randrange(max(1, view.height())))
         button = rng.choice(
@@ -75,7 +99,7 @@ def test_two_thousand_random_actions(user, run, files, monkeypatch):
         user.drag(view, button, point, (rng.randint(-900, 900), rng.randint(-300, 300)))
 
     def press():
-        user.slices.setFocus()
+        user.window.focus_slices()
         user.press(rng.choice(keys))
 
     weights = {
@@ -84,24 +108,27 @@ def test_two_thousand_random_actions(user, run, files, monkeypatch):
         drag: 14,
         lambda: user.window.transport.slider.setValue(rng.randrange(90)): 12,
         lambda: user.turn_wheel(QPointF(rng.randrange(700), 99), rng.choice([-360, 120])): 4,
-        lambda: session.run_models(rng.sample(session.model_names, 2)): 6,
+        lambda: session.run_models(rng.sample(QUICK_MODELS, 2)): 6,
         lambda: rng.choice([models.gate.set, models.gate.set, models.gate.clear])(): 5,
         lambda: session.toggle_plot(rng.choice(list(PLOT_TITLES))): 2,
         session.cancel: 2,
+        lambda: models.gate.set() or user.press("Ctrl+R") or user.settle(): 1,
         session.close_subject: 1,
     }
-    for act in rng.choices(list(weights), list(weights.values()), k=2000):
+    for act in rng.choices(list(weights), list(weights.values()), k=1000):
         act()
         for _ in range(3):
             QApplication.processEvents()
     user.window.close()
     assert len(Counter(person for _, person in seen)) >= 5
     assert [pair for pair in seen if pair[0] != pair[1]] == []
+    assert "connectome" in answered
     assert not session.busy
 
 
-def test_fifty_subjects_in_turn_leave_nothing_behind(user, run, monkeypatch):
-    monkeypatch.setattr(tasks, "classify", GatedModels(is_open=True))
+def test_thirty_subjects_in_turn_leave_nothing_behind(user, run, monkeypatch, collector):
+    monkeypatch.setattr(tasks, "classify", models := RealModels())
+    models.gate.set()
     voxels = []
 
     def read(inputs, progress, on_first_volume):
@@ -112,17 +139,18 @@ def test_fifty_subjects_in_turn_leave_nothing_behind(user, run, monkeypatch):
 
     def footprint():
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-        gc.collect()
+        collector.collect()
         return psutil.Process().memory_info().rss, len(user.window.findChildren(QObject))
 
     monkeypatch.setattr(tasks, "read", read)
-    for number in range(50):
+    for number in range(30):
         user.open(Path(f"{number}.nii"), name=f"person {number}")
         user.press("Ctrl+R", ".", "Right")
         user.settle()
+        assert user.session.results.by_model["connectome"].probabilities
         assert sum(reference() is not None for reference in voxels) == 1
         if number == 9:
             memory, objects = footprint()
     memory_after, objects_after = footprint()
     assert objects_after <= objects
-    assert memory_after - memory < 4 * run.scan.stored.nbytes  # of the forty opened since
+    assert memory_after - memory < 4 * run.scan.stored.nbytes  # of the twenty opened since

@@ -1,7 +1,10 @@
 """Opening, and asking for what is missing."""
 
 import shutil
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -188,12 +191,13 @@ def test_a_dicom_series_is_asked_for(user, shared_data, tmp_path):
     user.type(dialog.filter, "INT")
     user.confirm(dialog)
     assert user.session.subject.scan.grid_shape == (64, 64, 36)
-    assert "ax_int_36sl" in user.window.banner.facts.text()
+    assert "ax_int_36sl" in user.window.banner.scan.text()
+    assert user.session.radiological.value
 
 
 def test_companions_are_shown_and_can_be_changed(user, run, files, tmp_path):
     user.adopt(run)
-    assert user.window.banner.companions.text() == "With confounds"
+    assert "with confounds" in user.window.banner.scan.text()
     user.click(user.window.banner.details)
     dialog = user.dialog(DetailsDialog)
     assert dialog.confounds.path == files.confounds
@@ -208,5 +212,20 @@ def test_companions_are_shown_and_can_be_changed(user, run, files, tmp_path):
     user.confirm(dialog)
     subject = user.session.subject
     assert (subject.confounds, subject.inputs.tr) == (None, None)
-    assert user.window.banner.companions.text() == "With T1"
-    assert user.window.banner.facts.text().startswith("71 y F · TR 2 s")
+    assert "with T1 ·" in user.window.banner.scan.text()
+    assert user.window.banner.person.text() == "71 y F"
+
+
+def test_a_file_from_the_finder_is_opened_unless_it_is_on_the_command_line(files):
+    script = """
+import sys
+from PySide6.QtGui import QFileOpenEvent
+from app.launch import start_application
+application = start_application()
+application.file_opened.connect(print)
+for path in (sys.argv[1], "/scans/second.nii"):
+    application.sendEvent(application, QFileOpenEvent(path))
+"""
+    root = Path(__file__).parents[2]
+    printed = subprocess.check_output([sys.executable, "-c", script, files.mni], cwd=root)
+    assert printed.split() == [b"/scans/second.nii"]

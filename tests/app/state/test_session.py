@@ -1,5 +1,6 @@
 """Work in the background: cancelled, overtaken, closed upon, and failing."""
 
+import threading
 from dataclasses import replace
 
 import pytest
@@ -52,6 +53,28 @@ def test_cancel_drops_even_what_arrives_later(user, running, how):
     QApplication.processEvents()
     user.settle()
     assert not user.session.results.by_model
+
+
+def test_each_job_is_cancelled_by_itself_and_esc_spares_a_batch(user, running):
+    ended = threading.Event()
+    batch = user.session.jobs.start("Running on all", lambda _: ended.wait(60), lambda _: None)
+    export = user.session.jobs.start("Exporting", lambda _: ended.wait(60), lambda _: None)
+    user.click(user.window.status.jobs[export].cancel)
+    assert (export.state, batch.state) == (State.CANCELLED, State.RUNNING)
+    assert user.session.busy
+    user.press("Esc", "Esc")
+    assert (user.session.busy, batch.state) == (False, State.RUNNING)
+    ended.set()
+
+
+def test_esc_in_a_text_field_only_leaves_it(user, running, files):
+    user.open(files.series)
+    user.press("Ctrl+R")
+    user.type(user.window.notices.tr_field, "2")
+    user.press("Esc")
+    assert user.session.busy
+    assert user.slices.hasFocus()
+    assert user.window.notices.tr_field.text() == "2"
 
 
 def test_a_late_result_never_appears_under_the_next_person(user, running, files):
