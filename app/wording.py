@@ -7,8 +7,10 @@ import numpy as np
 
 from ml_core.arrays import Floats
 from ml_core.evaluation.card import Card, Record
+from ml_core.models.conditions import label_title
+from ml_core.models.evidence import Driver, Members, Scores
 from ml_core.models.registry import model_title
-from ml_core.models.result import CLASS_TITLES, Driver, Result, Status
+from ml_core.models.result import Result, Status
 from ml_core.models.summary import percent
 from ml_core.regions import AAL
 
@@ -32,7 +34,7 @@ STATUS_TITLES = {
 
 
 def class_title(name: str) -> str:
-    return CLASS_TITLES.get(name, name)
+    return label_title(name)
 
 
 def short_class_title(name: str) -> str:
@@ -98,9 +100,9 @@ def record_in_full(record: Record) -> str:
 
 def dissent(result: Result) -> str:
     """Who among a combined model's members answered otherwise; empty for a single model."""
-    members = result.evidence.member_labels
-    if not members:
+    if not (part := result.part(Members)):
         return ""
+    members = {each.model: each.label for each in part.members}
     others = [model_title(name) for name, label in members.items() if label != result.label]
     if not others:
         return f"All {len(members)} models agree" if len(members) > 1 else "One model answered"
@@ -135,17 +137,13 @@ def driver_line(driver: Driver) -> str:
 
 def raw_lines(result: Result) -> list[str]:
     """What the model said before calibration."""
-    evidence = result.evidence
-    lines = []
-    if evidence.weighted_label is not None:
-        lines.append(f"Class-weighted decision: {class_title(evidence.weighted_label)}.")
-    if evidence.raw_scores:
-        scores = (
-            f"{class_title(name)} {number(score, '.2f')}"
-            for name, score in evidence.raw_scores.items()
-        )
-        lines.append(f"Raw scores: {', '.join(scores)}.")
-    return lines
+    if not (part := result.part(Scores)):
+        return []
+    scores = (f"{class_title(name)} {number(score, '.2f')}" for name, score in part.raw.items())
+    return [
+        f"Class-weighted decision: {class_title(part.weighted_label)}.",
+        f"Raw scores: {', '.join(scores)}.",
+    ]
 
 
 def class_notes(result: Result) -> list[str]:

@@ -23,7 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    subject, results = classified(common.inputs_from(arguments), common.models_from(arguments))
+    inputs, models = common.inputs_from(arguments), common.models_from(arguments)
+    subject, results = classified(inputs, models, explain=False)
     findings = dict.fromkeys(
         (
             *subject.findings,
@@ -34,6 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         common.print_json(
             {
+                "quality": subject.quality.verdict.value if subject.quality else None,
                 "findings": [asdict(finding) for finding in findings],
                 "results": [result.to_json() for result in results],
                 "notice": RESEARCH_NOTICE,
@@ -45,10 +47,12 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def classified(inputs: Inputs, models: Sequence[str]) -> tuple[Subject, list[Result]]:
+def classified(
+    inputs: Inputs, models: Sequence[str], *, explain: bool = True
+) -> tuple[Subject, list[Result]]:
     for folder in (model for model in models if model not in MODELS):
         load_model(folder)  # a damaged folder is bad input
     with common.progress_bar() as progress:
         subject = open_subject(inputs, progress.part(0, 0.1))
         subject = prepare(subject, models, progress.part(0.1, 0.8))
-        return subject, classify(subject, models, progress.part(0.8, 1))
+        return subject, classify(subject, models, progress.part(0.8, 1), explain=explain)

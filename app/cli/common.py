@@ -12,7 +12,7 @@ from typing import TextIO, get_args
 from ml_core.files import refuse_existing, refuse_input, refuse_unwritable
 from ml_core.findings import OTHER_PERSON, Finding
 from ml_core.io.phenotypes import BEST_MMSE, OLDEST_AGE, sex_of
-from ml_core.models.registry import MODELS, folder_of, read_manifest
+from ml_core.models.registry import MODELS, model_named
 from ml_core.progress import Progress
 from ml_core.values import Companion, Inputs, Modality, Sides
 
@@ -85,7 +85,7 @@ def add_model_argument(parser: argparse.ArgumentParser) -> None:
         "--model",
         dest="models",
         metavar="NAME|DIR",
-        type=_model,
+        type=model_named,
         action="append",
         help=f"{', '.join(MODELS)}, or a folder from `train`; may be repeated (default: all)",
     )
@@ -160,10 +160,3 @@ def print_findings(findings: Iterable[Finding], file: TextIO | None = None) -> N
 
 def print_json(content: object) -> None:
     print(json.dumps(content, indent=1, allow_nan=False))
-
-
-def _model(text: str) -> str:
-    if text.lower() in MODELS:
-        return text.lower()
-    read_manifest(folder_of(text))
-    return text

@@ -3,14 +3,13 @@
 import argparse
 import json
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from app.cli import common
 from ml_core.files import refuse_existing, refuse_unwritable
 from ml_core.models.contract import Estimator
-from ml_core.models.registry import MODELS
-from ml_core.training.dataset import Dataset
 from ml_core.training.train import make_estimator
 
 
@@ -27,8 +26,15 @@ def add_cohort_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", type=str.lower, choices=MODELS)
     add_cohort_arguments(parser)
+    parser.add_argument("--population", default="", help="the cohort's name, for the card")
+    parser.add_argument(
+        "--classes",
+        nargs=2,
+        default=(),
+        metavar=("UNAFFECTED", "AFFECTED"),
+        help="any two labels of the column `diagnosis`; other rows are left out",
+    )
     parser.add_argument(
         "--recipe", default="shipped", help="shipped (the default), settled or paper"
     )
@@ -43,16 +49,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def estimator_from(arguments: argparse.Namespace) -> Estimator[Any]:
+def check_output(arguments: argparse.Namespace) -> None:
     refuse_existing(arguments.output)
     refuse_unwritable(arguments.output)
-    return make_estimator(
-        arguments.model, arguments.recipe, dict(arguments.settings), arguments.seed
-    )
 
 
-def print_left_out(dataset: Dataset[Any]) -> None:
-    for row, reason in dataset.left_out.items():
+def estimator_from(arguments: argparse.Namespace) -> Estimator[Any]:
+    name, settings = arguments.model.lower(), dict(arguments.settings)
+    return make_estimator(name, arguments.recipe, settings, arguments.seed, arguments.classes)
+
+
+def print_left_out(left_out: Mapping[str, str]) -> None:
+    for row, reason in left_out.items():
         print(f"Left out {row}: {reason}", file=sys.stderr)
 
 

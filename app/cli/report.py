@@ -7,7 +7,7 @@ from app.cli import common
 from app.cli.classify import classified
 from ml_core.cohort.ratings import Grade
 from ml_core.findings import InputError
-from ml_core.models.result import DEFAULT_AUTISM_PRIOR
+from ml_core.models.conditions import AUTISM
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--prior",
         type=common.number_between(0.0001, 0.9999),
-        default=DEFAULT_AUTISM_PRIOR,
+        default=AUTISM.prior,
         metavar="SHARE",
         help="how common autism is among the people you see (default: %(default)s)",
     )

@@ -3,38 +3,44 @@
 import argparse
 
 from app.cli import common, learning
-from ml_core.models.consensus.estimator import Consensus
-from ml_core.training.dataset import load_dataset, read_people
-from ml_core.training.stacking import train_consensus
+from ml_core.models.registry import MODELS
+from ml_core.training.cohorts import train_on_cohort
+from ml_core.training.dataset import read_people
 from ml_core.training.terms import TERMS, UNSTATED_TERMS
-from ml_core.training.train import train
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", type=str.lower, choices=MODELS)
     learning.add_arguments(parser)
-    parser.add_argument("--population", default="", help="the cohort's name, for the card")
     parser.add_argument(
         "--terms",
         default=UNSTATED_TERMS,
         help=f"the data's terms, for the card: a sentence, or one of {', '.join(TERMS)}",
     )
+    parser.add_argument(
+        "--drawings",
+        type=common.whole_number_from(1),
+        default=1,
+        metavar="N",
+        help="without sites, how often the folds behind the record are drawn",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
+    learning.check_output(arguments)
     estimator = learning.estimator_from(arguments)
     people = read_people(estimator, arguments.cohorts, common.print_findings)
-    card = {
-        "recipe": f"{arguments.recipe}, with changes" if arguments.settings else arguments.recipe,
-        "cohort_name": arguments.population,
-        "terms": TERMS.get(arguments.terms, arguments.terms),
-    }
     with common.progress_bar() as progress:
-        if isinstance(estimator, Consensus):
-            model, dataset = train_consensus(estimator, people, progress, **card)
-        else:
-            dataset = load_dataset(estimator, people, progress.part(0, 0.2))
-            model = train(estimator, dataset, progress.part(0.2, 1), **card)
+        model, dataset = train_on_cohort(
+            estimator,
+            people,
+            progress,
+            recipe=arguments.recipe + ", with changes" * bool(arguments.settings),
+            cohort_name=arguments.population,
+            terms=TERMS.get(arguments.terms, arguments.terms),
+            drawings=arguments.drawings,
+        )
     model.save(arguments.output)
-    learning.print_left_out(dataset)
+    learning.print_left_out(dataset.left_out)
     print(model.card.record.sentence())
     return 0

@@ -41,7 +41,7 @@ def add_model(parent: QWidget, session: Session) -> None:
 
 def supply_densenet(parent: QWidget, session: Session) -> None:
     def start_next(_: None) -> None:
-        session.run_models(["pft", *({"consensus"} & set(session.results.by_model))])
+        session.run_models(["pft"])
 
     if chosen := QFileDialog.getExistingDirectory(parent, "Folder with DenseNet’s weights"):
         task = partial(tasks.install_densenet, Path(chosen))

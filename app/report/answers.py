@@ -88,7 +88,7 @@ def _details(contents: Contents, result: Result) -> list[str]:
     lines = [mmse_line(result.mmse) + "."] if result.mmse else []
     if dissent := wording.dissent(result):
         lines.append(f"{dissent}.")
-    chance = result.autism_probability_at(contents.prior)
+    chance = result.probability_at(contents.prior) if _kind(result) == "diagnosis" else None
     if chance is not None and result.card:
         lines.append(
             f"Trained where {percent(wording.training_prior(result.card))} are autistic. "

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from ml_core.cohort.ratings import Grade
 from ml_core.findings import Finding
+from ml_core.models.conditions import AUTISM
 from ml_core.models.registry import MODELS, model_title
-from ml_core.models.result import DEFAULT_AUTISM_PRIOR, Result
+from ml_core.models.result import Result
 from ml_core.regions import AAL
 from ml_core.subject import Subject
 
@@ -65,7 +66,7 @@ class Contents:
     note: str = ""
     grade: Grade | None = None
     anonymous: bool = False
-    prior: float = DEFAULT_AUTISM_PRIOR
+    prior: float = AUTISM.prior
     radiological: bool = False
     regions: tuple[int, ...] = AAL.default_mode
 

@@ -13,7 +13,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from app.state.observable import Observable, Switch
 from ml_core.files import written_atomically
 from ml_core.findings import InputError
-from ml_core.models.result import DEFAULT_AUTISM_PRIOR
+from ml_core.models.conditions import AUTISM
 from ml_core.regions import AAL
 
 FORMAT_VERSION = 2
@@ -64,7 +64,7 @@ class Preferences(QObject):
         self.radiological = Observable[bool | None](None)  # None: by the kind of file
         self.hide_identity = Switch(False)
         self.blind = Switch(False)  # hide model results and known diagnoses
-        self.prior = Observable(DEFAULT_AUTISM_PRIOR)
+        self.prior = Observable(AUTISM.prior)
         self.dmn_regions = Observable[tuple[int, ...]](AAL.default_mode)
         self.model_folders = Observable[tuple[str, ...]](())
         self.recent = Observable[tuple[str, ...]](())

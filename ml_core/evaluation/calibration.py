@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from ml_core.arrays import Floats, Integers
 
@@ -24,6 +24,8 @@ class Calibration:
     @staticmethod
     def fit(scores: Floats, labels: Integers, weights: Floats) -> "Calibration":
         """Fit on scores of people whom the model had not seen."""
+        from scipy import optimize  # slow to load, and answering never needs it
+
         class_count = scores.shape[1]
         centred = scores - scores.mean(axis=1, keepdims=True)
         spread = float(centred.std()) or 1.0

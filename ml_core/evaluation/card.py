@@ -1,8 +1,12 @@
 """A model's measured record, and the card that is stored with it."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
+
+from ml_core.evaluation.zone import Zone
 
 CHANCE_AUC = 0.5
 
@@ -19,6 +23,9 @@ class Record:
     balanced_accuracy: float  # of the class-weighted decision
     balanced_accuracy_interval: tuple[float, float]
     calibration_error: float
+    sensitivity: float | None = None  # these two are of the most probable class, for everyone
+    specificity: float | None = None
+    zone: Zone | None = None  # None where no zone makes four readings in five right
 
     @property
     def above_chance(self) -> bool:
@@ -38,6 +45,39 @@ class Record:
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"verdict": self.verdict}
 
+    @staticmethod
+    def from_json(stored: Mapping[str, Any]) -> Record:
+        zone = stored.get("zone")
+        return Record(**with_tuples(stored) | {"zone": zone and Zone(**zone)})
+
+
+@dataclass(frozen=True)
+class Group:
+    """The people of another cohort who share a label. Shares are of those who were answered."""
+
+    label: str
+    title: str
+    n: int
+    labelled_affected: float  # by the most probable class
+    read_affected: float
+    read_unaffected: float  # the rest were inconclusive
+    auc: float | None = None  # of the cohort's affected people against this group
+    auc_interval: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class ExternalRecord:
+    """How the finished model did on a cohort that had no part in making it."""
+
+    population: str
+    answered: float  # the share of its rows
+    groups: tuple[Group, ...]
+
+    @staticmethod
+    def from_json(stored: Mapping[str, Any]) -> ExternalRecord:
+        groups = tuple(Group(**with_tuples(each)) for each in stored["groups"])
+        return ExternalRecord(stored["population"], stored["answered"], groups)
+
 
 @dataclass(frozen=True)
 class Card:
@@ -51,14 +91,29 @@ class Card:
     record: Record
     program_version: str
     further_figures: Mapping[str, float] = field(default_factory=dict)  # by a readable label
+    partial_records: Mapping[str, Record] = field(default_factory=dict)  # where only a part answers
+    external: tuple[ExternalRecord, ...] = ()
+
+    def for_part(self, part: str) -> Card:
+        """With the record of the part of the model that answered, where it has one of its own."""
+        if part not in self.partial_records:
+            return self
+        return replace(self, record=self.partial_records[part], external=())
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
     @staticmethod
-    def from_json(stored: Mapping[str, Any]) -> "Card":
-        record: dict[str, Any] = {
-            key: tuple(value) if isinstance(value, list) else value
-            for key, value in stored["record"].items()
+    def from_json(stored: Mapping[str, Any]) -> Card:
+        partial = stored.get("partial_records", {})
+        parsed = {
+            "record": Record.from_json(stored["record"]),
+            "partial_records": {part: Record.from_json(each) for part, each in partial.items()},
+            "external": tuple(map(ExternalRecord.from_json, stored.get("external", ()))),
         }
-        return Card(**{**stored, "record": Record(**record)})
+        return Card(**{**stored, **parsed})
+
+
+def with_tuples(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """JSON gives lists where dataclasses hold tuples."""
+    return {name: tuple(each) if isinstance(each, list) else each for name, each in fields.items()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -41,7 +42,7 @@ class LabelledCohort:
             return np.full(len(self), np.nan)
         return np.asarray(self.table[column].to_numpy(dtype=float, na_value=np.nan))
 
-    @property
+    @cached_property
     def subjects(self) -> Array:
         return self.text("subject")
 
@@ -54,7 +55,7 @@ class LabelledCohort:
         """Each person's first row, in table order."""
         return np.sort(np.unique(self.subjects, return_index=True)[1])
 
-    @property
+    @cached_property
     def weights(self) -> Floats:
         """Row weights under which every person counts once."""
         _, person, rows = np.unique(self.subjects, return_inverse=True, return_counts=True)

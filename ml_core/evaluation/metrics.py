@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import special
-from sklearn.metrics import auc, roc_curve
 
 from ml_core.arrays import Floats, Integers
-from ml_core.evaluation.card import Record
+from ml_core.evaluation.card import CHANCE_AUC, Record
 from ml_core.evaluation.labelled import LabelledCohort
+from ml_core.evaluation.priors import class_ratios, reweighted
+from ml_core.evaluation.zone import Zone, side_rates
 
 _BOOTSTRAPS = 500
 _CALIBRATION_BINS = 10
@@ -22,9 +24,25 @@ class Predictions:
     people: LabelledCohort
     scores: Floats  # raw; the largest is the class-weighted decision
     probabilities: Floats  # calibrated
+    class_weights: Floats | None = None  # make the people stand for a group with another prior
 
     def take(self, rows: Integers) -> Predictions:
-        return Predictions(self.people.take(rows), self.scores[rows], self.probabilities[rows])
+        people, scores = self.people.take(rows), self.scores[rows]
+        return Predictions(people, scores, self.probabilities[rows], self.class_weights)
+
+    @cached_property
+    def weights(self) -> Floats:
+        by_class = 1 if self.class_weights is None else self.class_weights[self.people.labels]
+        return self.people.weights * by_class
+
+    def at_prior(self, prior: float) -> Predictions:
+        """As they would be shown, and be right, where this share of people are affected."""
+        base_rate = float(np.average(self.people.labels > 0, weights=self.people.weights))
+        return replace(
+            self,
+            probabilities=reweighted(self.probabilities, base_rate, prior),
+            class_weights=class_ratios(len(self.people.classes), base_rate, prior),
+        )
 
     @property
     def judged_classes(self) -> range:
@@ -43,9 +61,18 @@ class Predictions:
         positive = self.people.labels == label
         if not (weights[positive].any() and weights[~positive].any()):
             return None
-        ranking = special.log_softmax(self.scores, axis=1)[:, label]
-        false_rate, true_rate, _ = roc_curve(positive, ranking, sample_weight=weights)
-        return false_rate, true_rate
+        # scikit-learn's roc_curve would sort again in each of the bootstrap's draws.
+        false, true = (
+            np.r_[0, np.bincount(self._ranks[label], weights * side).cumsum()]
+            for side in (~positive, positive)
+        )
+        return false / false[-1], true / true[-1]
+
+    @cached_property
+    def _ranks(self) -> list[Integers]:
+        """For each class, the rows' places from its highest score down. Ties share one."""
+        rankings = special.log_softmax(self.scores, axis=1).T
+        return [np.unique(-each, return_inverse=True)[1] for each in rankings]
 
     def reliability(self, label: int, weights: Floats) -> tuple[Floats, Floats, Floats]:
         """For each occupied tenth of the scale: mean probability, observed share and weight."""
@@ -78,7 +105,7 @@ def compute_metrics(predictions: Predictions, weights: Floats) -> dict[str, floa
         "sensitivity": _ratio(confusion[1:, 1:].sum(), sizes[1:].sum()),
         "specificity": _ratio(confusion[0, 0], sizes[0]),
         "precision": _ratio(confusion[1:, 1:].sum(), confusion[:, 1:].sum()),
-        "auc": _ratio(sum(auc(*curve) for curve in curves), len(curves)),
+        "auc": _ratio(sum(map(area_under, curves)), len(curves)),
         "calibrated_accuracy": float(np.average(shown_correct, weights=weights)),
         "brier": float(np.average(squared_errors, weights=weights)),
         "calibration_error": float(np.mean([mass @ abs(said - seen) for said, seen, mass in gaps])),
@@ -87,7 +114,7 @@ def compute_metrics(predictions: Predictions, weights: Floats) -> dict[str, floa
 
 def point_summary(predictions: Predictions) -> dict[str, Any]:
     """`n` and the figures, with None for any that is undefined, as JSON needs."""
-    found = compute_metrics(predictions, predictions.people.weights)
+    found = compute_metrics(predictions, predictions.weights)
     defined = {name: None if np.isnan(value) else value for name, value in found.items()}
     return {"n": len(predictions.people.first_rows)} | defined
 
@@ -98,7 +125,7 @@ def summary(predictions: Predictions, seed: int = 0) -> dict[str, Any]:
     draws = np.random.default_rng(seed).multinomial(
         len(names), np.full(len(names), 1 / len(names)), _BOOTSTRAPS
     )
-    weights = predictions.people.weights
+    weights = predictions.weights
     resampled = [compute_metrics(predictions, weights * draw[person]) for draw in draws]
     intervals = {}
     for name in resampled[0]:
@@ -109,7 +136,9 @@ def summary(predictions: Predictions, seed: int = 0) -> dict[str, Any]:
 
 def record_of(predictions: Predictions, population: str, protocol: str, seed: int = 0) -> Record:
     found = summary(predictions, seed)
-    return Record(
+    shown = predictions.probabilities, predictions.people.labels, predictions.weights
+    sensitivity, specificity = side_rates(shown[0].argmax(axis=1), *shown[1:])
+    record = Record(
         n=found["n"],
         population=population,
         protocol=protocol,
@@ -118,7 +147,24 @@ def record_of(predictions: Predictions, population: str, protocol: str, seed: in
         balanced_accuracy=found["balanced_accuracy"],
         balanced_accuracy_interval=tuple(found["intervals"]["balanced_accuracy"]),
         calibration_error=found["calibration_error"],
+        sensitivity=sensitivity,
+        specificity=specificity,
     )
+    return replace(record, zone=Zone.fit(*shown)) if record.above_chance else record
+
+
+def area_under(curve: tuple[Floats, Floats]) -> float:
+    false_rate, true_rate = curve
+    return float(np.diff(false_rate) @ (true_rate[1:] + true_rate[:-1]) / 2)
+
+
+def auc_of(people: LabelledCohort, scores: Floats) -> float:
+    """Of every other class against the first, among the rows that have a score."""
+    known = np.flatnonzero(np.isfinite(scores))
+    two_sided = np.column_stack([-scores, scores])[known]
+    sides = LabelledCohort(people.table, np.minimum(people.labels, 1)[known], people.classes[:2])
+    curve = Predictions(sides, two_sided, two_sided).roc(1, people.weights[known])
+    return area_under(curve) if curve else CHANCE_AUC
 
 
 def _ratio(part: float, whole: float) -> float:

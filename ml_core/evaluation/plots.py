@@ -5,15 +5,14 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from sklearn.metrics import auc
 
-from ml_core.evaluation.metrics import Predictions
+from ml_core.evaluation.metrics import Predictions, area_under
 
 _LINE_STYLES = ("-", "--", "-.", ":")
 
 
 def draw_confusion(axes: Axes, predictions: Predictions) -> None:
-    counts = predictions.confusion(predictions.people.weights)
+    counts = predictions.confusion(predictions.weights)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     for (row, column), share in np.ndenumerate(shares):
@@ -28,15 +27,15 @@ def draw_confusion(axes: Axes, predictions: Predictions) -> None:
 
 def draw_roc(axes: Axes, predictions: Predictions) -> None:
     for label, style in zip(predictions.judged_classes, _LINE_STYLES, strict=False):
-        if curve := predictions.roc(label, predictions.people.weights):
-            name = f"{predictions.people.classes[label]}: AUC {auc(*curve):.2f}"
+        if curve := predictions.roc(label, predictions.weights):
+            name = f"{predictions.people.classes[label]}: AUC {area_under(curve):.2f}"
             axes.plot(*curve, style, label=name)
     _finish_square(axes, "False positive rate", "True positive rate")
 
 
 def draw_calibration(axes: Axes, predictions: Predictions) -> None:
     for label, style in zip(predictions.judged_classes, _LINE_STYLES, strict=False):
-        stated, observed, mass = predictions.reliability(label, predictions.people.weights)
+        stated, observed, mass = predictions.reliability(label, predictions.weights)
         axes.plot(stated, observed, style, label=predictions.people.classes[label])
         axes.scatter(stated, observed, s=10 + 400 * mass)
     _finish_square(axes, "Stated probability (dot area: people)", "Observed share")

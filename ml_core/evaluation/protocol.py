@@ -9,6 +9,7 @@ class Protocol(StrEnum):
     SITES = "sites"
     PER_SITE = "per-site"
     PERMUTATION = "permutation"
+    EXTERNAL = "external"
 
     def describe(self, fold_count: int) -> str:
         return {
@@ -17,4 +18,5 @@ class Protocol(StrEnum):
             Protocol.SITES: "sites left out",
             Protocol.PER_SITE: f"{fold_count} folds within each site",
             Protocol.PERMUTATION: f"{fold_count} folds by person, labels shuffled",
+            Protocol.EXTERNAL: "another cohort, nothing refitted",
         }[self]

@@ -74,7 +74,7 @@ def within_sites(people: LabelledCohort, count: int, seed: int) -> list[Fold]:
 
 
 def for_calibration(
-    people: LabelledCohort, group_count: int | None, seed: int
+    people: LabelledCohort, group_count: int | None, seed: int, drawings: int = 1
 ) -> tuple[list[Fold], str]:
     """Sites left out where the cohort allows it, else folds of people; and which it was."""
     if "" not in people.sites and len(set(people.sites)) >= MIN_SITES:
@@ -85,7 +85,8 @@ def for_calibration(
     count = min(group_count or _FOLDS_WITHOUT_SITES, largest_class)
     if count < 2:
         raise InputError("A training fold holds one person of each class: use more folds.")
-    return by_person(people, count, seed), f"{count} folds by person"
+    folds = [fold for draw in range(drawings) for fold in by_person(people, count, seed + draw)]
+    return folds, f"{count} folds by person" + f", drawn {drawings} times" * (drawings > 1)
 
 
 def has_every_class(people: LabelledCohort, rows: Integers) -> bool:

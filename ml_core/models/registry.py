@@ -1,48 +1,120 @@
-"""Which models exist, and where their stored form lies. Imports none of them until asked."""
+"""Which models exist, and where their stored form lies. Imports none of them."""
 
 import hashlib
 import json
-import pkgutil
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from ml_core.files import RESOURCES
 from ml_core.findings import InputError, Topic
-from ml_core.models.contract import Estimator
+from ml_core.models.conditions import (
+    AUTISM,
+    AUTISM_SUBTYPES,
+    IMPAIRMENT,
+    Condition,
+    condition_between,
+)
+from ml_core.models.migration import FORMAT_VERSION, migrated_manifest
 
-FORMAT_VERSION = 1
 MANIFEST = "model.json"
+MEMBERS_FOLDER = "members"  # inside an ensemble that was trained with members of its own
+
+Models = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None
 
 
 @dataclass(frozen=True)
 class Entry:
     name: str
     title: str
-    kind: Literal["diagnosis", "severity"]
-    class_name: str  # in ml_core/models/<name>/estimator.py
+    full_title: str
+    estimator: str  # "module:Class"
+    condition: Condition
+    published: bool = False  # a paper's method; the others are ours
+    reads: Topic = Topic.RUN
     members: tuple[str, ...] = ()  # models whose results it combines
 
     @property
-    def rests_on(self) -> tuple[Topic, ...]:
-        return (Topic.RUN if self.kind == "diagnosis" else Topic.ANATOMY,)
+    def kind(self) -> Literal["diagnosis", "severity"]:
+        return "severity" if self.condition.graded else "diagnosis"
 
-    def estimator_class(self) -> type[Estimator[Any]]:
-        path = f"ml_core.models.{self.name}.estimator:{self.class_name}"
-        found: type[Estimator[Any]] = pkgutil.resolve_name(path)
-        return found
+    @property
+    def rests_on(self) -> tuple[Topic, ...]:
+        return (self.reads, Topic.AGE)
+
+    @property
+    def needs(self) -> str:
+        if self.reads is Topic.RUN:
+            return "a BOLD run or a regional series"
+        return "a T1 scan or morphometry"
+
+    def condition_for(self, classes: Sequence[str], prior: float) -> Condition:
+        """Its own, unless it was trained on two other labels or given another default prior."""
+        condition = condition_between(*classes) if classes else self.condition
+        return replace(condition, prior=prior or condition.prior)
 
 
 MODELS = {
     entry.name: entry
     for entry in (
-        Entry("consensus", "Consensus", "diagnosis", "Consensus", ("connectome", "pft", "mcnne")),
-        Entry("connectome", "Connectome", "diagnosis", "Connectome"),
-        Entry("mcnne", "MCNNE", "diagnosis", "Mcnne"),
-        Entry("pft", "PFT", "diagnosis", "Pft"),
-        Entry("csldsvr", "CSLDSVR", "diagnosis", "Csldsvr"),
-        Entry("severity", "Severity", "severity", "Severity"),
+        Entry(
+            "consensus",
+            "Consensus",
+            "Consensus of three models",
+            "ml_core.models.consensus.estimator:Consensus",
+            AUTISM,
+            members=("connectome", "coherence", "mcnne"),
+        ),
+        Entry(
+            "connectome",
+            "Connectome",
+            "Whole-brain connectivity",
+            "ml_core.models.connectome.estimator:Connectome",
+            AUTISM,
+        ),
+        Entry(
+            "coherence",
+            "Coherence",
+            "Default mode coherence",
+            "ml_core.models.coherence.estimator:Coherence",
+            AUTISM,
+        ),
+        Entry(
+            "mcnne",
+            "MCNNE",
+            "Mixture of CNN experts",
+            "ml_core.models.mcnne.estimator:Mcnne",
+            AUTISM,
+            published=True,
+        ),
+        Entry(
+            "pft",
+            "PFT",
+            "Progressive Fourier transform",
+            "ml_core.models.pft.estimator:Pft",
+            AUTISM,
+            published=True,
+        ),
+        Entry(
+            "csldsvr",
+            "CSLDSVR",
+            "Cost-sensitive label distribution SVR",
+            "ml_core.models.csldsvr.estimator:Csldsvr",
+            AUTISM_SUBTYPES,
+            published=True,
+        ),
+        Entry(
+            "severity",
+            "Severity",
+            "Alzheimer severity from brain volumes",
+            "ml_core.models.severity.estimator:Severity",
+            IMPAIRMENT,
+            published=True,
+            reads=Topic.ANATOMY,
+        ),
     )
 }
 
@@ -56,7 +128,29 @@ def model_title(model: str) -> str:
     return MODELS[model].title if model in MODELS else Path(model).name
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
+def model_names(models: Models) -> list[str]:
+    """One model, several or all, as a list. A path is a folder, whatever its name."""
+    if models is None:
+        return list(MODELS)
+    several = [models] if isinstance(models, str | os.PathLike) else models
+    return [each if isinstance(each, str) else str(Path(each).absolute()) for each in several]
+
+
+def model_named(text: str) -> str:
+    """What a user typed, as a shipped model's name or a readable model's folder."""
+    if text.lower() not in MODELS:
+        read_manifest(Path(text))
+        return text
+    if (Path(text) / MANIFEST).is_file() and not Path(text).samefile(folder_of(text.lower())):
+        raise InputError(
+            f"{text} names both a shipped model and a trained folder here: write ./{text} for the "
+            "folder, or run from elsewhere for the shipped model."
+        )
+    return text.lower()
+
+
+def stored_manifest(folder: Path) -> dict[str, Any]:
+    """As its release wrote it."""
     if not (folder / MANIFEST).is_file():
         raise InputError(
             f"{folder} is neither a trained model's folder nor one of {', '.join(MODELS)}."
@@ -71,18 +165,42 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
+def read_manifest(folder: Path) -> dict[str, Any]:
+    """In today's format."""
+    try:
+        return migrated_manifest(stored_manifest(folder))
+    except (KeyError, TypeError) as error:
+        raise damaged(folder) from error
+
+
 def damaged(folder: Path) -> InputError:
     return InputError(f"The model in {folder} is damaged: restore it, or train it again.")
 
 
 def entry_for(model: str) -> Entry:
-    return MODELS[model if model in MODELS else read_manifest(Path(model))["model"]]
+    """For a folder, its method's entry with the condition that it was trained for."""
+    if model in MODELS:
+        return MODELS[model]
+    manifest = read_manifest(Path(model))
+    entry = MODELS[manifest["model"]]
+    try:
+        settings = manifest["settings"]
+        return replace(entry, condition=entry.condition_for(settings["classes"], settings["prior"]))
+    except (KeyError, TypeError) as error:
+        raise damaged(Path(model)) from error
+
+
+def members_of(model: str) -> Mapping[str, str]:
+    """For each member of an ensemble: the shipped model's name, or the folder of its own."""
+    names = entry_for(model).members
+    own = read_manifest(folder_of(model)).get("member_folders", {}) if names else {}
+    return {name: str(folder_of(model) / own[name]) if name in own else name for name in names}
 
 
 def model_version(model: str) -> str:
     """Changes with the model's files, since its manifest holds the checksums of the others."""
-    digest = hashlib.sha256(json.dumps(read_manifest(folder_of(model))).encode())
-    for member in MODELS[model].members if model in MODELS else ():
+    digest = hashlib.sha256(json.dumps(stored_manifest(folder_of(model))).encode())
+    for member in (each for each in members_of(model).values() if each in MODELS):
         with suppress(InputError):  # it answers without a damaged member, and says so
             digest.update(model_version(member).encode())
     return digest.hexdigest()[:12]

@@ -1,28 +1,25 @@
 """What a model concludes about one person, and why. Light to import: numpy only."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from enum import StrEnum
-from typing import Any
+from __future__ import annotations
 
-from ml_core.arrays import Floats
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from enum import Enum, StrEnum, auto
+from typing import Any, TypeVar
+
+import numpy as np
+
 from ml_core.evaluation.card import Card
+from ml_core.evaluation.priors import reweighted
+from ml_core.evaluation.zone import Zone
 from ml_core.findings import Finding
+from ml_core.models.conditions import Condition
+from ml_core.models.evidence import Part
 
 RESEARCH_NOTICE = "For research only. Not a cleared medical device."
-DEFAULT_AUTISM_PRIOR = 0.02
+INCONCLUSIVE = "inconclusive"
 
-CLASS_TITLES = {
-    "asd": "Autism",
-    "control": "Control",
-    "autism": "Autism",
-    "asperger": "Asperger (DSM-IV)",
-    "low": "Low or none",
-    "mild": "Mild",
-    "moderate": "Moderate",
-    "severe": "Severe",
-    "moderate_or_worse": "Moderate or worse",
-}
+P = TypeVar("P", bound=Part)
 
 
 class Status(StrEnum):
@@ -30,6 +27,13 @@ class Status(StrEnum):
     ABSTAINED = "abstained"
     NEEDS_INPUT = "needs_input"
     FAILED = "failed"
+
+
+class Cause(Enum):
+    """Reasons for no answer that the program acts on."""
+
+    IMPLAUSIBLE = auto()  # the data is unlike any brain's
+    MISSING_WEIGHTS = auto()  # a pretrained network is not on this computer
 
 
 @dataclass(frozen=True)
@@ -40,48 +44,47 @@ class MmseEstimate:
     coverage: float = 0.9
 
 
-@dataclass(frozen=True)
-class Driver:
-    """A brain measure behind a grade."""
-
-    name: str
-    value: float
-    unit: str
-    percentile: float  # among unimpaired people of this age
-    mmse_points: float  # its share of the estimate's distance from the training mean
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """Why a model answered as it did. Each model fills in what its method can show."""
-
-    raw_scores: Mapping[str, float] = field(default_factory=dict)
-    weighted_label: str | None = None  # the class-weighted decision
-    score: float | None = None  # on one axis; higher is further from "control" or "low"
-    reference_scores: Mapping[str, Floats] = field(default_factory=dict)  # percentiles 1 to 99
-    region_weights: Floats | None = None  # 116; positive pushes away from control
-    connection_weights: Floats | None = None  # 116 x 116, same sign
-    connectivity: Floats | None = None  # 116 x 116 correlations; NaN where unused
-    reference_connectivity: Floats | None = None  # the training controls' mean
-    images: Mapping[str, Floats] = field(default_factory=dict)  # [across, up], in RAS order
-    gate_weights: Mapping[str, Floats] = field(default_factory=dict)  # by the names of `images`
-    region_votes: Mapping[int, str] = field(default_factory=dict)  # region index to class
-    member_labels: Mapping[str, str] = field(default_factory=dict)  # model name to class
-    drivers: tuple[Driver, ...] = ()
-    notes: tuple[str, ...] = ()
-
-
 @dataclass(frozen=True, eq=False)
 class Result:
+    """One model's answer for one person.
+
+    Attributes
+    ----------
+    model : str
+        The method's name.
+    status : Status
+        ``ok``, ``abstained``, ``needs_input`` or ``failed``. `reason` says why there is no answer.
+    probabilities : dict
+        Calibrated, by class. `label` is the most probable class and `confidence` its probability.
+    reading : str or None
+        The label, or ``"inconclusive"`` where it would be wrong too often.
+    condition : Condition
+        What the model tells apart. `probability_at` gives its probability at any prior.
+    card : Card
+        The method, its limits and its measured record.
+    mmse : MmseEstimate or None
+        From the severity model.
+    findings : tuple of Finding
+        Doubts that bear on this answer.
+    evidence : tuple
+        Parts from `ml_core.models.evidence`; `part` picks one by its type.
+    held_out : bool
+        True for a person of the training data, who gets the answer of a fit without them.
+    """
+
     model: str
     status: Status
-    probabilities: Mapping[str, float] = field(default_factory=dict)  # calibrated
+    probabilities: Mapping[str, float] = field(default_factory=dict)  # calibrated, at `base_rate`
     reason: str = ""
-    card: Card | None = None
+    card: Card | None = None  # its record is that of the parts of the model that answered
     model_version: str = ""
     mmse: MmseEstimate | None = None
     findings: tuple[Finding, ...] = ()
-    evidence: Evidence = field(default_factory=Evidence)
+    evidence: tuple[Part, ...] = ()
+    condition: Condition | None = None  # None only for a model that could not be read
+    prior: float | None = None  # the share of the user's people who have the condition
+    cause: Cause | None = None
+    held_out: bool = False
 
     @property
     def label(self) -> str | None:
@@ -91,22 +94,81 @@ class Result:
     def confidence(self) -> float | None:
         return max(self.probabilities.values(), default=None)
 
-    def autism_probability_at(self, prior: float) -> float | None:
-        """The chance of any autism diagnosis where a share `prior` of people have one."""
-        if self.card is None or "control" not in self.probabilities:
+    @property
+    def zone(self) -> Zone | None:
+        return self.card.record.zone if self.card else None
+
+    @property
+    def reading(self) -> str | None:
+        """The label, or `INCONCLUSIVE` inside the model's zone. None without an answer."""
+        if self.label is None or (self.condition and self.condition.graded):
+            return self.label
+        shares = np.array(list(self.probabilities.values()))
+        return self.label if self.zone and self.zone.reads(shares) else INCONCLUSIVE
+
+    @property
+    def applies(self) -> bool:
+        """False where the input is not of the kind that this model reads."""
+        return self.status is not Status.NEEDS_INPUT or self.cause is Cause.MISSING_WEIGHTS
+
+    @property
+    def is_final(self) -> bool:
+        """False where this computer is the cause, so that another try may give an answer."""
+        return self.status is not Status.FAILED and self.cause is not Cause.MISSING_WEIGHTS
+
+    @property
+    def probability(self) -> float | None:
+        """Of the condition in any of its classes, at `base_rate`."""
+        if self.condition is None or self.condition.unaffected not in self.probabilities:
             return None
+        return 1 - self.probabilities[self.condition.unaffected]
+
+    @property
+    def base_rate(self) -> float | None:
+        """The share of people with the condition for which `probabilities` hold."""
+        if self.card is None or self.condition is None or self.probability is None:
+            return None
+        if self.condition.follows_prior and self.prior is not None:
+            return self.prior
         counts = self.card.class_counts
-        trained_control = counts["control"] / sum(counts.values())
-        control = self.probabilities["control"]
-        autistic = (1 - control) * prior / (1 - trained_control)
-        return autistic / (autistic + control * (1 - prior) / trained_control)
+        return 1 - counts[self.condition.unaffected] / sum(counts.values())
+
+    def probability_at(self, prior: float | None = None) -> float | None:
+        """Of the condition, where this share of people have it; by default, the result's prior."""
+        shares = self._probabilities_at(self.prior if prior is None else prior)
+        return None if shares is None else 1 - next(iter(shares.values()))
+
+    def at_prior(self, prior: float) -> Result:
+        """This result for people of whom that share have the condition. No model runs."""
+        if self.condition and self.condition.follows_prior:
+            shares = self._probabilities_at(prior) or self.probabilities
+            return replace(self, prior=prior, probabilities=shares)
+        return replace(self, prior=prior)
+
+    def _probabilities_at(self, prior: float | None) -> dict[str, float] | None:
+        if prior is None or (base_rate := self.base_rate) is None:
+            return None
+        shares = reweighted(np.array(list(self.probabilities.values())), base_rate, prior)
+        return dict(zip(self.probabilities, shares.tolist(), strict=True))
+
+    def class_title(self, name: str) -> str:
+        return self.condition.class_title(name) if self.condition else name
+
+    def part(self, kind: type[P]) -> P | None:
+        """The first part of the evidence of this type."""
+        return next((each for each in self.evidence if isinstance(each, kind)), None)
 
     def to_json(self) -> dict[str, Any]:
         fields: dict[str, Any] = {
             "model": self.model,
             "status": self.status.value,
             "label": self.label,
+            "reading": self.reading,
             "probabilities": dict(self.probabilities),
+            "condition": self.condition.name if self.condition else None,
+            "prior": self.prior,
+            "probability_at_prior": self.probability_at(),
+            "held_out": self.held_out,
             "reason": self.reason or None,
             "record": self.card.record.to_json() if self.card else None,
             "model_version": self.model_version or None,

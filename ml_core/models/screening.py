@@ -1,4 +1,4 @@
-"""When a model that reads regional series must abstain."""
+"""When a model must abstain: on an error in its input, or far from its training cohort."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ml_core.arrays import Floats
-from ml_core.findings import Finding, info, warning
+from ml_core.findings import Finding, Level, Topic, bearing_on, info, warning
 from ml_core.models.contract import CannotJudge
-from ml_core.models.result import Status
+from ml_core.models.result import Cause, Status
 from ml_core.regions import AAL, CEREBRAL_REGIONS
 from ml_core.subject import Subject
 from ml_core.values import RegionalSeries
@@ -21,6 +21,24 @@ _SLOWEST_TR = 6.0  # twice ABIDE's slowest; beyond it, more and more of the band
 _MOTION_ALWAYS_ACCEPTED_MM = 0.5
 _MIN_MEANINGFUL_SYMMETRY = 0.1
 _POWER_OVER_JENKINSON = 1.7  # the usual ratio of the two measures of displacement
+_RESCALED_SPREAD = 0.01
+_MOTION_CHECK = "fd_mean"
+
+
+def refuse_errors(subject: Subject, topic: Topic) -> None:
+    """An error forbids every answer that rests on what it bears on."""
+    if errors := _errors(subject, [topic]):
+        raise CannotJudge(errors[0].message)
+
+
+def refuse_for_training(subject: Subject, topics: Sequence[Topic]) -> None:
+    """Restless people stay: a cohort without them would flatter the record."""
+    if errors := [each for each in _errors(subject, topics) if each.code != _MOTION_CHECK]:
+        raise CannotJudge(errors[0].message)
+
+
+def _errors(subject: Subject, topics: Sequence[Topic]) -> list[Finding]:
+    return [each for each in bearing_on(subject.findings, topics) if each.level is Level.ERROR]
 
 
 def usable_series(
@@ -51,6 +69,19 @@ def usable_series(
     return series
 
 
+def refuse_rescaled(subject: Subject) -> None:
+    """For models that compare regions' sizes. Judged before cleaning, which changes them."""
+    series = subject.raw_series or subject.series
+    assert series is not None
+    spreads = series.values.std(axis=0)
+    spreads = spreads[spreads > 0]
+    if len(spreads) and spreads.std() < _RESCALED_SPREAD * spreads.mean():
+        raise CannotJudge(
+            "Every region has the same variance, as after z-scoring, and this model reads their "
+            "differences."
+        )
+
+
 def _is_low_passed(values: Floats) -> bool:
     power = np.abs(np.fft.rfft(values / values.std(axis=0), axis=0)) ** 2
     return bool(power[len(power) * 3 // 4 :].sum() < 0.01 * power.sum())
@@ -66,16 +97,23 @@ class RunCovariates:
     seconds: float | None
     symmetry: float  # how much more a region resembles its mirror twin than other regions
     unusable: str = ""  # why the quality check takes this for no brain's
+    fails: bool = False  # an error forbids an answer
 
     @staticmethod
     def of(subject: Subject) -> RunCovariates | None:
         if subject.series is None:
             return None
         values, tr = subject.series.values, subject.series.tr
-        seconds = len(values) * tr if tr else None
-        unusable = subject.quality.unusable if subject.quality else ""
+        censored = subject.series.censored
+        volumes = len(values) - (0 if censored is None else int(censored.sum()))
         return RunCovariates(
-            subject.age, _motion(subject), len(values), seconds, _symmetry(values), unusable
+            subject.age,
+            _motion(subject),
+            volumes,
+            volumes * tr if tr else None,
+            _symmetry(values),
+            subject.quality.unusable if subject.quality else "",
+            bool(_errors(subject, [Topic.RUN])),
         )
 
 
@@ -129,17 +167,19 @@ class TrainingRange:
         """Raise `CannotJudge` for a person far outside the range; else give any doubts."""
         if person.seconds and self.min_seconds and person.seconds < self.min_seconds:
             raise CannotJudge(
-                f"The run lasts {person.seconds:.0f} s; this model needs {self.min_seconds:.0f} s."
+                f"The run has {person.seconds:.0f} s of usable signal; this model needs "
+                f"{self.min_seconds:.0f} s."
             )
         if person.volumes < self.min_volumes:
             raise CannotJudge(f"{person.volumes} volumes are too few for this model.")
         knows_brains = self.min_symmetry > _MIN_MEANINGFUL_SYMMETRY  # a simulated cohort may not
         if knows_brains and person.unusable:
-            raise CannotJudge(person.unusable)
+            raise CannotJudge(person.unusable, cause=Cause.IMPLAUSIBLE)
         if knows_brains and person.symmetry < self.min_symmetry:
             raise CannotJudge(
                 "Matching left and right regions do not fluctuate together as they do in a "
-                "brain: the signals are noise, or their regions are not in AAL order."
+                "brain: the signals are noise, or their regions are not in AAL order.",
+                cause=Cause.IMPLAUSIBLE,
             )
         return self._check_motion(person.mean_fd) + self._check_age(person.age)
 

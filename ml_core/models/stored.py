@@ -4,42 +4,49 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors import numpy as safetensors
-from scipy import special
 
 from ml_core.arrays import Floats
 from ml_core.evaluation.calibration import Calibration
-from ml_core.evaluation.card import Card
-from ml_core.evaluation.labelled import LabelledCohort
+from ml_core.evaluation.card import Card, with_tuples
 from ml_core.files import written_atomically
+from ml_core.findings import Finding, Topic, bearing_on, info, warning
 from ml_core.models import registry
-from ml_core.models.consensus.members import MEMBERS_FOLDER
-from ml_core.models.contract import CannotJudge, Estimator, FittedState
+from ml_core.models.contract import CannotJudge, Estimator, FittedState, estimator_class
+from ml_core.models.evidence import Note, Part, Scores
+from ml_core.models.migration import FORMAT_VERSION, with_estimated_zone
+from ml_core.models.recognition import TrainingRows
 from ml_core.models.result import Result, Status
-from ml_core.models.screening import RunCovariates, TrainingRange
+from ml_core.models.screening import RunCovariates, TrainingRange, refuse_errors
 from ml_core.progress import SILENT, Progress
 from ml_core.subject import Subject
 
 _WEIGHTS = "weights.safetensors"
 _CARD = "card.json"
-_HELD_OUT = "held_out."
+_IN_TRAINING = info(
+    "training_person",
+    "This person was in the training data, so the answer is the one from a fit that had not seen "
+    "them.",
+)
+_NEAR_TRAINING = warning(
+    "resembles_training_person",
+    "This input closely resembles one in the training data. If it is that person's, the answer "
+    "is flattered.",
+)
+_EVIDENCE_IN_TRAINING = Note(
+    "What weighed most comes from the final model, which was trained on this person."
+)
 
 
 def affected_log_odds(scores: Floats) -> Floats:
     """Scores on one axis: the log odds of any other class against the first."""
-    return np.asarray(special.logsumexp(scores[..., 1:], axis=-1) - scores[..., 0])
-
-
-def cohort_key(people: LabelledCohort) -> str:
-    """Recognises the same rows with the same labels, and names nobody."""
-    rows = [people.subjects.tolist(), people.labels.tolist()]
-    return hashlib.sha256(json.dumps(rows).encode()).hexdigest()
+    return np.asarray(np.logaddexp.reduce(scores[..., 1:], axis=-1) - scores[..., 0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,61 +57,89 @@ class Model:
     training_range: TrainingRange | None  # None for a model that reads no series
     reference_scores: Mapping[str, Floats]  # percentiles of held-out scores, by true class
     card: Card
-    # Each training row's held-out scores, under `cohort_key`: what a consensus is fitted on.
-    held_out: Mapping[str, Floats] = field(default_factory=dict)
+    training_rows: TrainingRows | None = None
     members: Mapping[str, Model] = field(default_factory=dict)  # trained with it; saved inside it
 
-    def predict(self, subject: Subject, progress: Progress = SILENT) -> Result:
-        return self.judge(
-            subject, lambda: self.estimator.features(subject, progress.part(0, 0.4)), progress
-        )
-
-    def judge(self, subject: Subject, read: Callable[[], object], progress: Progress) -> Result:
-        """`predict`, from the features that `read` gives."""
+    def predict(
+        self, subject: Subject, progress: Progress = SILENT, *, explain: bool = True
+    ) -> Result:
+        """The answer at the condition's default prior, or why there is none."""
+        topics, condition = self.estimator.entry.rests_on, self.estimator.condition
         try:
-            return self._answer(subject, read(), progress)
+            result = self._answer(subject, progress, explain)
         except CannotJudge as refusal:
-            return Result(self.estimator.name, refusal.status, reason=str(refusal), card=self.card)
+            result = replace(self._result(refusal.status), reason=str(refusal), cause=refusal.cause)
+        findings = tuple(dict.fromkeys(bearing_on(subject.findings, topics) + result.findings))
+        return replace(result, findings=findings).at_prior(condition.prior)
 
-    def _answer(self, subject: Subject, features: object, progress: Progress) -> Result:
+    def recall(self, subject: Subject, explain: bool) -> Result:
+        """As `predict`, but a training row gets its held-out answer even outside the limits."""
+        scores, _, _ = self._recognised(subject)
+        if scores is None:
+            return self.predict(subject, explain=explain)
+        return self._result(Status.OK, scores)
+
+    def _answer(self, subject: Subject, progress: Progress, explain: bool) -> Result:
         estimator = self.estimator
-        findings = estimator.screen(subject, features)
-        if self.training_range and (vitals := RunCovariates.of(subject)):
-            findings = self.training_range.check(vitals) + findings
-        scores = estimator.scores([features])[0]
+        refuse_errors(subject, estimator.entry.reads)
+        features = estimator.features(subject, progress.part(0, 0.6))
+        refuse_errors(subject, Topic.AGE)  # only now, as the model may not apply to this input
+        findings: tuple[Finding, ...] = ()
+        if self.training_range and (covariates := RunCovariates.of(subject)):
+            findings = self.training_range.check(covariates)
+        findings += estimator.screen(subject, features)
+
+        scores, held_out, remarks = self._recognised(subject)
+        if scores is None:
+            scores = estimator.scores([features])[0]
         if not np.isfinite(scores).all():
             raise CannotJudge("The model could not compute a score from this input.")
-        evidence = replace(
-            estimator.evidence(subject, features, progress.part(0.4, 1)),
-            raw_scores=self._by_class(scores),
-            weighted_label=self.classes[scores.argmax()],
-            score=float(affected_log_odds(scores)),
-            reference_scores=self.reference_scores,
+        result = replace(
+            self._result(Status.OK, scores),
+            findings=findings + remarks,
+            held_out=held_out is not None,
         )
-        probabilities = self._by_class(self.calibration.probabilities(scores))
-        result = Result(
-            estimator.name,
-            Status.OK,
-            probabilities,
-            card=self.card,
-            findings=findings,
-            evidence=evidence,
-        )
-        return estimator.complete(result, features)
+        result = estimator.complete(result, features, held_out)
+        if not explain:
+            return result
+        parts = estimator.evidence(subject, features, progress.part(0.6, 1))
+        caveat = [_EVIDENCE_IN_TRAINING] if result.held_out and parts else []
+        return replace(result, evidence=(self._scores_part(scores), *parts, *caveat))
+
+    def _recognised(
+        self, subject: Subject
+    ) -> tuple[Floats | None, Mapping[str, Floats] | None, tuple[Finding, ...]]:
+        """A training row's held-out scores and values, and what to tell the reader."""
+        if (rows := self.training_rows) is None:
+            return None, None, ()
+        row, distance = rows.nearest(self.estimator.sketch(subject))
+        same, similar = self.estimator.sketch_limits
+        if distance > same:
+            return None, None, (_NEAR_TRAINING,) if distance <= similar else ()
+        values = {name: each[row].astype(float) for name, each in rows.values.items()}
+        return rows.scores[row].astype(float), values, (_IN_TRAINING,)
+
+    def _result(self, status: Status, scores: Floats | None = None) -> Result:
+        shares = {} if scores is None else self._by_class(self.calibration.probabilities(scores))
+        estimator = self.estimator
+        return Result(estimator.name, status, shares, card=self.card, condition=estimator.condition)
+
+    def _scores_part(self, scores: Floats) -> Part:
+        label, score = self.classes[scores.argmax()], float(affected_log_odds(scores))
+        return Scores(self._by_class(scores), label, score, self.reference_scores)
 
     def _by_class(self, values: Floats) -> dict[str, float]:
         return dict(zip(self.classes, values.tolist(), strict=True))
 
     def save(self, folder: Path) -> None:
         learned = self.estimator.learned()
+        arrays = {**learned.arrays, **(self.training_rows.arrays() if self.training_rows else {})}
         # safetensors writes an array's memory as it lies, whatever its strides.
-        arrays = {name: np.array(array, order="C") for name, array in learned.arrays.items()}
-        arrays |= {
-            _HELD_OUT + key: np.array(s, "f4", order="C") for key, s in self.held_out.items()
-        }
+        arrays = {name: np.array(array, order="C") for name, array in arrays.items()}
         files = {_WEIGHTS: safetensors.save(arrays), _CARD: _json_bytes(self.card.to_json())}
+        member_folders = {name: f"{registry.MEMBERS_FOLDER}/{name}" for name in self.members}
         manifest = {
-            "format_version": registry.FORMAT_VERSION,
+            "format_version": FORMAT_VERSION,
             "model": self.estimator.name,
             "settings": asdict(self.estimator),
             "chosen": self.estimator.chosen_,
@@ -115,6 +150,7 @@ class Model:
                 name: np.round(scores, 4).tolist() for name, scores in self.reference_scores.items()
             },
             "facts": learned.facts,
+            "member_folders": member_folders,
             "sha256": {name: hashlib.sha256(data).hexdigest() for name, data in files.items()},
         }
         manifest["checksum"] = _checksum(manifest)
@@ -123,32 +159,45 @@ class Model:
             for name, data in (files | {registry.MANIFEST: _json_bytes(manifest)}).items():
                 (scratch / name).write_bytes(data)
             for name, member in self.members.items():
-                member.save(scratch / MEMBERS_FOLDER / name)
+                member.save(scratch / member_folders[name])
 
     @staticmethod
     def load(folder: Path) -> Model:
-        manifest = registry.read_manifest(folder)
-        files = _verified_files(folder, manifest)
-        estimator_class = registry.MODELS[manifest["model"]].estimator_class()
-        estimator = estimator_class(**_fields(manifest["settings"]))
+        """The model alone: `classifying.load_model` also gives an ensemble its members."""
+        files, manifest = _verified_files(folder), registry.read_manifest(folder)
+        estimator = estimator_class(manifest["model"])(**with_tuples(manifest["settings"]))
         estimator.chosen_ = manifest["chosen"]
         arrays = safetensors.load(files[_WEIGHTS])
-        keys = [name.removeprefix(_HELD_OUT) for name in arrays if name.startswith(_HELD_OUT)]
-        held_out = {key: arrays.pop(_HELD_OUT + key) for key in keys}
         estimator.restore(FittedState(arrays, manifest["facts"]))
         limits = manifest["training_range"]
-        return Model(
+        model = Model(
             estimator,
             tuple(manifest["classes"]),
-            Calibration(**_fields(manifest["calibration"])),
+            Calibration(**with_tuples(manifest["calibration"])),
             TrainingRange(**limits) if limits else None,
             {name: np.array(scores) for name, scores in manifest["reference_scores"].items()},
             Card.from_json(json.loads(files[_CARD])),
-            held_out,
+            TrainingRows.from_arrays(arrays),
         )
+        is_current = manifest["format_version"] == FORMAT_VERSION
+        return model if is_current else replace(model, card=model._migrated_card())
+
+    def _migrated_card(self) -> Card:
+        estimator = self.estimator
+        card = replace(
+            self.card, model=estimator.name, title=estimator.entry.title, method=estimator.method()
+        )
+        if len(self.classes) > 2:  # its percentiles do not say which class was the likeliest
+            return card
+        typical = {
+            name: self.calibration.probabilities(np.outer(scores, [-0.5, 0.5]))
+            for name, scores in self.reference_scores.items()
+        }
+        return with_estimated_zone(card, typical)
 
 
-def _verified_files(folder: Path, manifest: dict[str, Any]) -> dict[str, bytes]:
+def _verified_files(folder: Path) -> dict[str, bytes]:
+    manifest = registry.stored_manifest(folder)
     if manifest.pop("checksum", None) != _checksum(manifest):
         raise registry.damaged(folder)
     try:
@@ -167,12 +216,3 @@ def _checksum(manifest: Mapping[str, Any]) -> str:
 
 def _json_bytes(value: object) -> bytes:
     return (json.dumps(value, indent=1, allow_nan=False) + "\n").encode()
-
-
-def _fields(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: _with_tuples(value) for name, value in fields.items()}
-
-
-def _with_tuples(value: object) -> object:
-    """JSON gives lists where settings hold tuples."""
-    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value

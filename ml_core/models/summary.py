@@ -2,7 +2,7 @@
 
 import math
 
-from ml_core.models.result import CLASS_TITLES, DEFAULT_AUTISM_PRIOR, MmseEstimate, Result, Status
+from ml_core.models.result import INCONCLUSIVE, MmseEstimate, Result, Status
 
 _INDENT = 12
 
@@ -28,8 +28,13 @@ def small_percent(share: float) -> str:
     return f"{share:.1%}" if share < 0.1 else percent(share)
 
 
-def prior_line(chance: float, prior: float) -> str:
-    return f"Autism {small_percent(chance)} where {prior * 100:.3g}% of people are autistic"
+def prior_line(result: Result) -> str:
+    """Empty where the probabilities already hold for the prior."""
+    condition, prior, chance = result.condition, result.prior, result.probability_at()
+    if condition is None or condition.graded or prior is None or chance is None:
+        return ""
+    among = f"{prior * 100:.3g}% of people {condition.predicate}"
+    return f"{condition.title} {small_percent(chance)} where {among}"
 
 
 def mmse_line(mmse: MmseEstimate) -> str:
@@ -39,9 +44,9 @@ def mmse_line(mmse: MmseEstimate) -> str:
 
 def _answer(result: Result) -> list[str]:
     ranked = sorted(result.probabilities.items(), key=lambda item: -item[1])
-    lines = [", ".join(f"{CLASS_TITLES[name]} {percent(share)}" for name, share in ranked)]
-    if (rare := result.autism_probability_at(DEFAULT_AUTISM_PRIOR)) is not None:
-        lines.append(prior_line(rare, DEFAULT_AUTISM_PRIOR))
+    shares = ", ".join(f"{result.class_title(name)} {percent(share)}" for name, share in ranked)
+    lines = [f"Inconclusive: {shares}" if result.reading == INCONCLUSIVE else shares]
+    lines += filter(None, [prior_line(result)])
     if result.mmse:
         lines.append(f"{mmse_line(result.mmse)}; not a diagnosis")
     if result.card:

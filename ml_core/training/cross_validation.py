@@ -38,6 +38,17 @@ class HeldOut:
         return Predictions(people, self.scores, probabilities)
 
 
+def as_shown(
+    estimator: Estimator[Features], predictions: Predictions, held_out: HeldOut
+) -> dict[str, Predictions]:
+    """The probabilities that a user would see at the default prior, by the part that answers."""
+    condition = estimator.condition
+    return {
+        part: each.at_prior(condition.prior) if condition.follows_prior else each
+        for part, each in estimator.as_shown(predictions, held_out.values).items()
+    }
+
+
 def cross_validate(
     estimator: Estimator[Features],
     dataset: Dataset[Features],
@@ -55,10 +66,10 @@ def cross_validate(
         values.append(fitted.held_out_values(test.features))
         choices.append(fitted.choices())
         limits = training_range(train)
-        in_range += [_is_within(limits, vitals) for vitals in test.vitals]
+        in_range += [_is_within(limits, covariates) for covariates in test.covariates]
 
     rows = np.concatenate([fold.test for fold in folds])
-    order = np.argsort(rows)
+    order = np.argsort(rows, kind="stable")
     return HeldOut(
         rows[order],
         dataset.people.take(rows[order]),
@@ -71,7 +82,7 @@ def cross_validate(
 
 
 def training_range(dataset: Dataset[Features]) -> TrainingRange | None:
-    known = [vitals for vitals in dataset.vitals if vitals is not None]
+    known = [covariates for covariates in dataset.covariates if covariates is not None]
     return TrainingRange.of(known) if known else None
 
 
@@ -98,10 +109,10 @@ def _widened(scores: Floats, seen: Integers, class_count: int) -> Floats:
     return widened
 
 
-def _is_within(limits: TrainingRange | None, vitals: RunCovariates | None) -> bool:
+def _is_within(limits: TrainingRange | None, covariates: RunCovariates | None) -> bool:
     try:
-        if limits and vitals:
-            limits.check(vitals)
+        if limits and covariates:
+            limits.check(covariates)
     except CannotJudge:
         return False
-    return True
+    return not (covariates and covariates.fails)

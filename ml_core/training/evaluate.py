@@ -1,7 +1,8 @@
 """Judge a method under a protocol, and write its figures, predictions and plots."""
 
 import json
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,10 @@ from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.evaluation.metrics import Predictions, point_summary, summary
 from ml_core.evaluation.plots import save_plots
 from ml_core.evaluation.protocol import Protocol
-from ml_core.files import written_atomically
 from ml_core.io.tables.frames import write_table
-from ml_core.models.contract import Estimator, Features
+from ml_core.models.contract import WHOLE, Estimator, Features
 from ml_core.progress import SILENT, Progress
-from ml_core.training.cross_validation import HeldOut, answered_share, cross_validate
+from ml_core.training.cross_validation import answered_share, as_shown, cross_validate
 from ml_core.training.dataset import Dataset, class_counts
 
 FORMAT_VERSION = 1
@@ -31,27 +31,23 @@ _HOLDOUT_CALIBRATION_FOLDS = 3
 class Evaluation:
     metrics: dict[str, Any]
     predictions: Predictions
-    held_out: HeldOut
+    columns: Mapping[str, Array]  # further ones of predictions.csv
 
-    def save(self, folder: Path) -> None:
+    def write(self, folder: Path) -> None:
         people = self.predictions.people
         classes = np.array(people.classes)
         table = people.table.filter(["subject", "run", "site", "age", "sex"]).assign(
-            fold=self.held_out.folds + 1,
             truth=classes[people.labels],
             label=classes[self.predictions.probabilities.argmax(axis=1)],
             weighted_label=classes[self.predictions.scores.argmax(axis=1)],
         )
         table[[f"p_{name}" for name in classes]] = self.predictions.probabilities
         table[[f"score_{name}" for name in classes]] = self.predictions.scores
-        further = {name: each for name, each in self.held_out.values.items() if each.ndim == 1}
-        with written_atomically(folder) as scratch:
-            scratch.mkdir()
-            text = json.dumps(self.metrics, indent=1, allow_nan=False)
-            (scratch / "metrics.json").write_text(text, "utf-8")
-            write_table(table.assign(**further), scratch / "predictions.csv")
-            title = f"{self.metrics['model']}, {self.metrics['protocol']}"
-            save_plots(self.predictions, scratch, title)
+        text = json.dumps(self.metrics, indent=1, allow_nan=False)
+        (folder / "metrics.json").write_text(text, "utf-8")
+        write_table(table.assign(**self.columns), folder / "predictions.csv")
+        title = f"{self.metrics['model']}, {self.metrics['protocol']}"
+        save_plots(self.predictions, folder, title)
 
 
 def folds_for(
@@ -66,6 +62,8 @@ def folds_for(
             return splits.by_site(people)
         case Protocol.PER_SITE:
             return splits.within_sites(people, count, seed)
+        case Protocol.EXTERNAL:
+            raise ValueError("Scoring a finished model needs no folds.")
 
 
 def evaluate(
@@ -74,14 +72,13 @@ def evaluate(
     protocol: Protocol = Protocol.KFOLD,
     fold_count: int = 10,
     progress: Progress = SILENT,
+    folds: Sequence[splits.Fold] = (),
 ) -> Evaluation:
+    """Of people as they are labelled: `cohorts.evaluate_on_cohort` does a permutation's shuffle."""
     seed = estimator.seed
-    folds = folds_for(dataset.people, protocol, fold_count, seed)
-    if protocol is Protocol.PERMUTATION:
-        # Moving features, not labels, also cuts their tie to MMSE and every other column.
-        donors = splits.permute_people(dataset.people, seed)
-        dataset = replace(dataset, features=dataset.take(donors).features)
-
+    if protocol is Protocol.PERMUTATION and not folds:
+        raise ValueError("These labels were not shuffled.")
+    folds = folds or folds_for(dataset.people, protocol, fold_count, seed)
     if protocol is Protocol.HOLDOUT:
         held_out = cross_validate(estimator, dataset, folds, progress.part(0, 0.3))
         calibration = _calibration_within(
@@ -94,26 +91,37 @@ def evaluate(
         predictions = held_out.predictions()
 
     progress(0.95, "Computing intervals")
-    people = held_out.people
+    people, predictions = held_out.people, as_shown(estimator, predictions, held_out)[WHOLE]
     metrics = {
-        "format_version": FORMAT_VERSION,
-        "model": estimator.name,
-        "protocol": protocol.describe(fold_count),
-        "settings": asdict(estimator),
+        **common_metrics(estimator, predictions, protocol.describe(fold_count)),
         "chosen_by_fold": held_out.choices,
-        "class_counts": class_counts(people),
-        **summary(predictions, seed),
         "answered": answered_share(dataset, held_out),
         "further_figures": estimator.further_figures(people, held_out.values)
         | estimator.cohort_figures(dataset.features, dataset.people, progress.part(0.95, 1)),
-        "confusion": predictions.confusion(people.weights).tolist(),
         "baselines": baselines(dataset.people, folds, seed),
+        "left_out": dict(dataset.left_out),
+    }
+    further = {name: each for name, each in held_out.values.items() if each.ndim == 1}
+    return Evaluation(metrics, predictions, {"fold": held_out.folds + 1, **further})
+
+
+def common_metrics(
+    estimator: Estimator[Any], predictions: Predictions, protocol: str
+) -> dict[str, Any]:
+    people = predictions.people
+    return {
+        "format_version": FORMAT_VERSION,
+        "model": estimator.name,
+        "condition": estimator.condition.name,
+        "protocol": protocol,
+        "settings": asdict(estimator),
+        "class_counts": class_counts(people),
+        **summary(predictions, estimator.seed),
+        "confusion": predictions.confusion(people.weights).tolist(),
         "by_sex": _by_group(predictions, people.text("sex")),
         "by_age": _by_group(predictions, _age_groups(people)),
         "by_site": _by_group(predictions, people.sites),
-        "left_out": dict(dataset.left_out),
     }
-    return Evaluation(metrics, predictions, held_out)
 
 
 def _calibration_within(

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ml_core.findings import InputError, bearing_on
+from ml_core.findings import InputError, MachineError, bearing_on
 from ml_core.models import registry
-from ml_core.models.consensus.members import MEMBERS_FOLDER, MemberLogOdds
+from ml_core.models.registry import Models, model_names
 from ml_core.models.result import Result, Status
 from ml_core.progress import SILENT, Cancelled, Progress
 from ml_core.subject import Subject
@@ -26,73 +26,103 @@ _loading = threading.Lock()
 
 def classify(
     subject: Subject,
-    models: Sequence[str],
+    models: Models = None,
     progress: Progress = SILENT,
     on_result: Callable[[Result], None] | None = None,
+    *,
+    priors: Mapping[str, float] | None = None,
+    explain: bool = True,
 ) -> list[Result]:
-    """A result for each name or folder in `models`. One that fails spoils no other."""
-    # Members run once, and before the model that combines them.
-    order = list(dict.fromkeys(each for model in models for each in (*_members(model), model)))
-    results: dict[str, Result] = {}
-    for model, part in progress.parts(order):
-        results[model] = _result(subject, model, [results[each] for each in _members(model)], part)
-        if on_result and model in models:
-            on_result(results[model])
-    return [results[model] for model in models]
+    """Run models on one person.
+
+    Parameters
+    ----------
+    subject : Subject
+        From `open_subject`, and through `prepare` if it is a raw run or a T1.
+    models : str, path, or a list of them, optional
+        Shipped models' names, or trained models' folders. By default, every shipped model.
+    progress : Progress, optional
+        A listener, and a way to cancel.
+    on_result : callable, optional
+        Called with each result as soon as it is ready.
+    priors : dict, optional
+        By a condition's name (``"autism"``, ``"impairment"``), the share of the people you see
+        who have it. Each condition has a default.
+    explain : bool, default=True
+        Whether to compute each result's `evidence`, which takes longer than the answer.
+
+    Returns
+    -------
+    list of Result
+        One for each model, in order. A model that cannot answer gives a `status` and a `reason`,
+        and spoils no other.
+    """
+    priors = priors or {}
+    if not all(0 < share < 1 for share in priors.values()):
+        raise InputError("A prior is a share of people, above 0 and under 1.")
+    results = []
+    for model, part in progress.parts(model_names(models)):
+        result = _result(subject, model, part, explain)
+        if result.condition and result.condition.name in priors:
+            result = result.at_prior(priors[result.condition.name])
+        results.append(result)
+        if on_result:
+            on_result(result)
+    return results
 
 
-def warm(models: Sequence[str], progress: Progress = SILENT) -> None:
+def warm(models: Models, progress: Progress = SILENT) -> None:
     """Load models ahead of their use. A damaged one is reported when it is run."""
-    needed = [each for model in models for each in (*_members(model), model)]
-    for model in progress.each(needed, "Loading the models"):
+    for model in progress.each(model_names(models), "Loading the models"):
         with suppress(InputError):
             load_model(model)
+            warm(registry.members_of(model).values(), progress.quiet)
 
 
 def load_model(model: str) -> Model:
     """A shipped model by name, or a trained one by folder; read once for each version."""
+    return _versioned(model)[0]
+
+
+def _versioned(model: str) -> tuple[Model, str]:
+    folder, version = registry.folder_of(model).absolute(), registry.model_version(model)
     with _loading:
-        return _loaded(registry.folder_of(model).absolute(), registry.model_version(model))
+        return _loaded(folder, version), version
 
 
 @lru_cache(maxsize=16)
 def _loaded(folder: Path, version: str) -> Model:
     from ml_core.models.stored import Model
 
-    return Model.load(folder)
+    model = Model.load(folder)
+    for name, member in registry.members_of(str(folder)).items():
+        model.estimator.members_[name] = partial(_member_result, member)
+    return model
 
 
-def _members(model: str) -> tuple[str, ...]:
-    """The names or folders of the models whose results this one combines."""
+def _member_result(model: str, subject: Subject, explain: bool) -> Result:
+    """An ensemble can do without a damaged member. Any other fault fails the whole of it."""
     try:
-        names = registry.entry_for(model).members
-        folder = registry.folder_of(model)
-        if not names or registry.read_manifest(folder)["settings"]["shipped_members"]:
-            return names
-    except (InputError, KeyError):
-        return ()  # running it reports the damage
-    return tuple(str(folder / MEMBERS_FOLDER / name) for name in names)
+        member = load_model(model)
+    except InputError as error:
+        return Result(model, Status.FAILED, reason=str(error))
+    return member.predict(subject, explain=explain)
 
 
-def _result(subject: Subject, model: str, members: list[Result], progress: Progress) -> Result:
-    name = model
+def _result(subject: Subject, model: str, progress: Progress, explain: bool) -> Result:
+    failed = Result(model, Status.FAILED)
     try:
         entry = registry.entry_for(model)
-        name = entry.name
+        failed = replace(failed, model=entry.name, condition=entry.condition)
+        if failures := bearing_on(subject.failures, entry.rests_on):
+            raise MachineError(failures[0].message)
         progress(0, f"Running {entry.title}")
-        loaded = load_model(model)
-        if entry.members:
-            opinions = MemberLogOdds.of(dict(zip(entry.members, members, strict=True)))
-            result = loaded.judge(subject, lambda: opinions, progress)
-        else:
-            result = loaded.predict(subject, progress)
-        caveats = bearing_on(subject.findings, entry.rests_on)
-        findings = tuple(dict.fromkeys(caveats + result.findings))
-        return replace(result, findings=findings, model_version=registry.model_version(model))
+        loaded, version = _versioned(model)
+        return replace(loaded.predict(subject, progress, explain=explain), model_version=version)
     except Cancelled:
         raise
     except InputError as error:
-        return Result(name, Status.FAILED, reason=str(error))
+        return replace(failed, reason=str(error))
     except Exception as error:
         logging.getLogger(__name__).exception("A model failed")
-        return Result(name, Status.FAILED, reason=f"The model failed: {error!r}.")
+        return replace(failed, reason=f"The model failed: {error!r}.")

@@ -94,8 +94,7 @@ class AnswerRow(Column):
 
     def _prior_line(self) -> str:
         prior = self._session.preferences.prior.value
-        chance = self._result.autism_probability_at(prior) if self._result else None
-        return prior_line(chance, prior) if chance is not None else ""
+        return prior_line(self._result.at_prior(prior)) if self._result else ""
 
     def _act(self) -> None:
         if self._result and self._result.status is Status.OK:

@@ -1,6 +1,8 @@
 """The PFT paper's tables, each split by image and by person, with true and shuffled labels."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -9,16 +11,21 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ml_core.arrays import Floats
+from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.experiments.pft.classifiers import NEAREST, PLAIN_CNN, classifiers
 from ml_core.experiments.summaries import mean_and_sd
+from ml_core.findings import InputError
 from ml_core.io.tables.frames import write_table
-from ml_core.models.pft.estimator import PAPER_PEOPLE
+from ml_core.models.contract import CannotJudge
+from ml_core.models.pft.estimator import PAPER, PAPER_PEOPLE, Pft
 from ml_core.models.pft.leak import LABELLINGS, SPLITS, Classifier, Pictures
 from ml_core.models.pft.scalograms import TRANSFORMS
 from ml_core.models.pft.vote import balanced_sample
+from ml_core.models.screening import refuse_for_training
 from ml_core.progress import SILENT, Progress
-from ml_core.training.dataset import load_dataset, read_people
-from ml_core.training.train import make_estimator
+from ml_core.subject import Subject
+from ml_core.training.dataset import open_rows, read_people
 
 _KEYS = ["transform", "classifier", "protocol", "split", "labels"]
 _HOLDOUT = "70/30"
@@ -30,17 +37,16 @@ def reproduce(
     cohorts: Sequence[Path], folder: Path, *, quick: bool, seed: int, progress: Progress
 ) -> None:
     """On 41 people of each class, as in the paper, drawn at random."""
-    estimator = make_estimator("pft", "paper", seed=seed)
-    dataset = load_dataset(estimator, read_people(estimator, cohorts), progress.part(0, 0.1))
+    estimator = Pft(seed=seed, **PAPER)
     count, repeats, epochs = (_QUICK_PEOPLE, 1, 2) if quick else (PAPER_PEOPLE, 20, 20)
-    sample = dataset.take(balanced_sample(dataset.people, count, seed))
-    scalograms = [run.scalograms for run in sample.features]
-    pictures = Pictures.of([each.covered.sum() for each in scalograms], sample.people.labels)
+    people, runs = _sample(estimator, read_people(estimator, cohorts), count, progress.part(0, 0.1))
+    pictures = Pictures.of([signals.shape[1] for signals, _ in runs], people.labels)
 
     rows: list[dict[str, Any]] = []
     for transform, part in progress.part(0.1, 1).parts(list(TRANSFORMS)):
-        passing = part.part(0, 0.5).each(scalograms, "Passing scalograms through DenseNet")
-        maps = np.concatenate([each.maps(transform, SILENT) for each in passing])
+        scalograms = replace(estimator.scalograms, transform=transform)
+        passing = part.part(0, 0.5).each(runs, "Passing scalograms through DenseNet")
+        maps = np.concatenate([scalograms.maps(*run, SILENT) for run in passing])
         trials = _trials(
             classifiers(maps, epochs, seed), pictures, repeats, seed, part.part(0.5, 1)
         )
@@ -50,8 +56,26 @@ def reproduce(
     summary = mean_and_sd(pd.DataFrame(rows), _KEYS)
     write_table(summary.round(4), folder / "summary.csv")
     write_table(pd.DataFrame(rows).round(4), folder / "trials.csv")
-    write_table(sample.people.table.filter(["subject", "site", "diagnosis"]), folder / "people.csv")
+    write_table(people.table.filter(["subject", "site", "diagnosis"]), folder / "people.csv")
     _draw(summary[summary["protocol"] == _HOLDOUT], folder / "accuracy.png")
+
+
+def _sample(
+    estimator: Pft, people: LabelledCohort, count: int, progress: Progress
+) -> tuple[LabelledCohort, list[tuple[Floats, float]]]:
+    """The people drawn among those who can be read, each with their signals and TR."""
+    runs = {}
+    for row, (_, subject) in enumerate(open_rows(people.table, estimator.name, progress)):
+        if isinstance(subject, Subject):
+            with suppress(CannotJudge):
+                refuse_for_training(subject, estimator.entry.rests_on)
+                signals, tr = estimator.signals(subject)
+                runs[row] = signals[:, np.isfinite(signals[0])], tr
+    readable = np.array(list(runs), dtype=int)
+    rows = readable[balanced_sample(people.take(readable), count, estimator.seed)]
+    if len(rows) < _QUICK_PEOPLE:
+        raise InputError(f"Only {len(runs)} rows can be read, which are too few.")
+    return people.take(rows), [runs[row] for row in rows]
 
 
 def _trials(

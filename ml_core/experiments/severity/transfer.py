@@ -12,6 +12,7 @@ from scipy import special
 from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.evaluation.metrics import Predictions, point_summary
 from ml_core.io.morphometry.names import HEAD_SIZE
+from ml_core.models.evidence import Scores
 from ml_core.models.result import Status
 from ml_core.models.severity import metrics
 from ml_core.models.severity.estimator import Severity
@@ -31,7 +32,7 @@ def grades(model: Model, people: Sequence[Morphometry]) -> dict[str, Any]:
     results = [model.predict(morphometry_subject(Inputs(Path()), each)) for each in people]
     answered = [result for result in results if result.status is Status.OK]
     shown = Counter(result.label for result in answered)
-    weighted = Counter(result.evidence.weighted_label for result in answered)
+    weighted = Counter(part.weighted_label for each in answered if (part := each.part(Scores)))
     return {
         "n": len(results),
         "answered": len(answered),

@@ -27,8 +27,8 @@ class RunCorrelations(Connections):
 @dataclass(eq=False)
 class Connectome(ConnectionModel[RunCorrelations]):
     name = "connectome"
-    reading = ("evened", "shrinkage")
-    searched = (*reading, *ConnectionModel.searched)
+    feature_settings = ("evened", "shrinkage")
+    searched = (*feature_settings, *ConnectionModel.searched)
 
     shrinkage: tuple[float, ...] = (0.1, 0.4, 0.7, 0.95)  # near 1, plain correlations remain
 
@@ -54,7 +54,7 @@ class Connectome(ConnectionModel[RunCorrelations]):
         series = usable_series(subject, needs_tr=False)
         found = {
             evened: correlations(series, self.nodes, evened=evened).astype(np.float32)
-            for evened in (False, True)
+            for evened in self.evenings
         }
         return RunCorrelations(found[True], subject.age, found)
 

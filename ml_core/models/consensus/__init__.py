@@ -1,1 +1,1 @@
-"""One answer from the autism models together."""
+"""One answer from several models together."""

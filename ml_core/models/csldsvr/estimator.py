@@ -23,6 +23,8 @@ from ml_core.models.csldsvr.regression import (
     SvrParams,
     to_distributions,
 )
+from ml_core.models.evidence import Connectivity, Note, Part, connection_parts
+from ml_core.models.limits import DESIGNED_ON_ABIDE, two_group_limits
 from ml_core.models.linear.ages import (
     age_terms,
     ages_vary,
@@ -31,10 +33,8 @@ from ml_core.models.linear.ages import (
     span_of,
     unit_rows,
 )
-from ml_core.models.linear.connections import DESIGNED_ON_ABIDE
 from ml_core.models.linear.controls import Controls, weighted_nanmean
 from ml_core.models.linear.tangent import TangentSpace
-from ml_core.models.result import CLASS_TITLES, Evidence
 from ml_core.models.screening import usable_series
 from ml_core.models.search import Chosen, coordinate_search
 from ml_core.progress import Progress
@@ -89,8 +89,6 @@ class Csldsvr(Estimator[Edges]):
     """Each tuple holds candidates. The last four span the paper's grid, which is searched whole."""
 
     name = "csldsvr"
-    label_column = "subtype"
-    class_order = ("control", "autism", "asperger")
     recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "shipped": {},
         "paper": {
@@ -103,17 +101,12 @@ class Csldsvr(Estimator[Edges]):
             "epsilons": (0.0001, 0.001, 0.01, 0.1),
         },
     }
-    limits = (
-        "Asperger is a DSM-IV label that DSM-5 retired, and sites used it unevenly: do not rely on "
-        "the split between autism and Asperger. People with PDD-NOS were left out of training. "
-        f"{DESIGNED_ON_ABIDE}"
-    )
     searched = ("shrinkage", "evened", "site_offsets", "age_share")
 
     shrinkage: tuple[float, ...] = (1.0, 0.8, 0.5, 0.1)  # before the matrix logarithm; 1: Fisher z
     evened: tuple[bool, ...] = (False, True)  # every volume as strong as the next
     site_offsets: tuple[bool, ...] = (False, True)
-    age_share: tuple[float, ...] = (0.0, 0.4)  # as in `ridge.Prior`; above 0, the usual ages too
+    age_share: tuple[float, ...] = (0.0, 0.4)  # as in `RidgeParams`; above 0, the usual ages too
     cost_sensitive: bool = True
     kernels: tuple[str, ...] = ("linear",)
     widths: tuple[float, ...] = (0.01, 0.1, 1.0, 10.0, 100.0)
@@ -138,23 +131,43 @@ class Csldsvr(Estimator[Edges]):
         costs = ", costlier for errors on small classes," if self.cost_sensitive else ""
         offsets = " The paper fits each site apart; here each has an offset, used in training only."
         aged = ", with weights that vary with age" if self.chosen_["age_share"] else ""
-        choice = self.choice_
         return (
             "A reconstruction of Zhang et al. (2022) from their abstract and tables. Fuzzy C-means "
             "softens each diagnosis into a distribution over the classes, and a support vector "
             f"regression{costs} predicts "
             f"it from the {read} correlations between {len(UPPER_REGIONS)} AAL regions{aged}. "
-            "Folds of the training people chose a "
-            f"{choice.kernel.kind} kernel, C = {choice.penalty:g} and ε = {choice.epsilon:g}."
-            f"{offsets if self.chosen_['site_offsets'] else ''}"
+            f"{self._describe_grid()}{offsets if self.chosen_['site_offsets'] else ''}"
+        )
+
+    def _describe_grid(self) -> str:
+        choice = self.choice_
+        has_rivals = {
+            f"a {choice.kernel.kind} kernel": len({each.kernel for each in self.grid()}) > 1,
+            f"C = {choice.penalty:g}": len(self.penalties) > 1,
+            f"ε = {choice.epsilon:g}": len(self.epsilons) > 1,
+        }
+        chosen = " and ".join(text for text, searched in has_rivals.items() if searched)
+        fixed = " and ".join(text for text, searched in has_rivals.items() if not searched)
+        sentences = [f"Folds of the training people chose {chosen}."] if chosen else []
+        return " ".join(sentences + ([f"Fixed beforehand: {fixed}."] if fixed else []))
+
+    @property
+    def limits(self) -> str:
+        if self.classes:
+            return two_group_limits(self.condition)
+        return (
+            "Asperger is a DSM-IV label that DSM-5 retired, and sites used it unevenly: do not "
+            "rely on the split between autism and Asperger. People with PDD-NOS were left out of "
+            f"training. {DESIGNED_ON_ABIDE}"
         )
 
     def labels(self, table: pd.DataFrame) -> list[str | None]:
         """Tables often leave a control's subtype empty."""
         subtypes = super().labels(table)
         diagnoses = table["diagnosis"].fillna("") if "diagnosis" in table else [""] * len(table)
+        unaffected = self.condition.unaffected
         return [
-            subtype or ("control" if diagnosis == "control" else None)
+            subtype or (unaffected if diagnosis == unaffected else None)
             for subtype, diagnosis in zip(subtypes, diagnoses, strict=True)
         ]
 
@@ -229,11 +242,11 @@ class Csldsvr(Estimator[Edges]):
     def held_out_values(self, features: Sequence[Edges]) -> dict[str, Floats]:
         """Each row's degrees, and the distances that it would have under each diagnosis."""
         predicted, vectors = to_distributions(self.scores(features)), self.vectors(features)
-        degrees: dict[str, Floats] = dict.fromkeys(self.class_order, np.zeros(len(features)))
-        found = np.full((len(features), len(self.class_order), len(DISTANCES)), np.nan)
+        degrees: dict[str, Floats] = dict.fromkeys(self.condition.classes, np.zeros(len(features)))
+        found = np.full((len(features), len(self.condition.classes), len(DISTANCES)), np.nan)
         for label, name in enumerate(self.classes_):
             true = self.enhancer_.distributions(vectors, np.full(len(features), label))
-            found[:, self.class_order.index(name)] = distances(true, predicted)
+            found[:, self.condition.classes.index(name)] = distances(true, predicted)
             degrees[name] = predicted[:, label]
         return {f"degree_{name}": each for name, each in degrees.items()} | {"distances": found}
 
@@ -253,7 +266,7 @@ class Csldsvr(Estimator[Edges]):
                     people.labels[rows], lean[rows], sample_weight=people.weights[rows]
                 )
                 figures[f"AUC, {name} against {against}"] = float(auc)
-        order = np.array([self.class_order.index(name) for name in people.classes])
+        order = np.array([self.condition.classes.index(name) for name in people.classes])
         found = values["distances"][np.arange(len(people)), order[people.labels]]
         means = zip(DISTANCES, weighted_nanmean(found, people.weights).tolist(), strict=True)
         return figures | {f"Label distribution, {name}": mean for name, mean in means}
@@ -262,7 +275,7 @@ class Csldsvr(Estimator[Edges]):
         self.controls_.screen(features.correlations)
         return ()
 
-    def evidence(self, subject: Subject, features: Edges, progress: Progress) -> Evidence:
+    def evidence(self, subject: Subject, features: Edges, progress: Progress) -> list[Part]:
         """Each connection's deviation, times the slope of the score with it."""
         [vector], [scores] = self.vectors([features]), self.scores([features])
         away_from_first = np.r_[-1, special.softmax(scores[1:])]
@@ -271,17 +284,16 @@ class Csldsvr(Estimator[Edges]):
         by_edge = (vector * pull).reshape(-1, self.norms_.shape[1]).sum(axis=0)
         weights = over_atlas(from_edges(by_edge), UPPER_REGIONS, unused=0.0)
         degrees = zip(self.classes_, to_distributions(scores), strict=True)
-        described = ", ".join(f"{CLASS_TITLES[name]} {degree:.2f}" for name, degree in degrees)
+        title = self.condition.class_title
+        described = ", ".join(f"{title(name)} {degree:.2f}" for name, degree in degrees)
         notes = [f"Label distribution, before calibration: {described}."]
         if features.age is None and self.chosen_["age_share"]:
             notes.append("The age is unknown, so the model took the training people's mean age.")
-        return Evidence(
-            region_weights=weights.sum(axis=1) / 2,
-            connection_weights=weights,
-            connectivity=over_atlas(from_edges(features.correlations, 1.0), UPPER_REGIONS),
-            reference_connectivity=over_atlas(from_edges(self.controls_.mean, 1.0), UPPER_REGIONS),
-            notes=tuple(notes),
+        connectivity = Connectivity(
+            over_atlas(from_edges(features.correlations, 1.0), UPPER_REGIONS),
+            over_atlas(from_edges(self.controls_.mean, 1.0), UPPER_REGIONS),
         )
+        return [*connection_parts(weights, connectivity), *map(Note, notes)]
 
     def learned(self) -> FittedState:
         fitted = self.ages_, self.norms_, self.support_, self.coefficients_, self.bias_

@@ -12,26 +12,19 @@ import numpy as np
 
 from ml_core.arrays import Floats
 from ml_core.evaluation.labelled import LabelledCohort
+from ml_core.evaluation.metrics import auc_of
 from ml_core.findings import Finding, InputError, info
 from ml_core.models.contract import Estimator, FittedState
+from ml_core.models.evidence import Connectivity, Note, Part, connection_parts
+from ml_core.models.limits import two_group_limits
 from ml_core.models.linear.ages import ages_vary
 from ml_core.models.linear.controls import Controls
 from ml_core.models.linear.ridge import KernelRidgeSolver, Ridge, RidgeParams
-from ml_core.models.result import Evidence
 from ml_core.models.search import Chosen, coordinate_search
 from ml_core.progress import SILENT, Progress
 from ml_core.signals.connectivity import from_edges, over_atlas, to_edges
 from ml_core.subject import Subject
 
-DESIGNED_ON_ABIDE = (
-    "The method and its candidate settings were designed on ABIDE I, so a record measured there "
-    "may be a little high."
-)
-AUTISM_LIMITS = (
-    "It tells research volunteers with an autism diagnosis from volunteers with none, and has not "
-    "been tested against other conditions. The two groups overlap widely. "
-    f"{DESIGNED_ON_ABIDE}"
-)
 # In the merit of a choice, 0.1 of correlation between a person's runs is worth 0.01 of AUC.
 _WORTH_OF_AGREEMENT = 0.1
 
@@ -49,11 +42,7 @@ Run = TypeVar("Run", bound=Connections)
 class ConnectionModel(Estimator[Run]):
     """A subclass turns a run into a vector; `Ridge` classifies it."""
 
-    label_column = "diagnosis"
-    class_order = ("control", "asd")
-    limits = AUTISM_LIMITS
-
-    reading: ClassVar[tuple[str, ...]]  # the searched settings on which a run's vector depends
+    feature_settings: ClassVar[tuple[str, ...]]  # the searched ones on which a vector depends
     searched: ClassVar[tuple[str, ...]] = ("age_trend", "age_share", "run_share", "penalty")
 
     use_age: bool = True
@@ -71,6 +60,15 @@ class ConnectionModel(Estimator[Run]):
         ):
             if not is_valid:
                 raise InputError(f"The setting {setting} takes numbers {wanted}.")
+
+    @property
+    def limits(self) -> str:
+        return two_group_limits(self.condition)
+
+    @property
+    def evenings(self) -> set[bool]:
+        """The forms of a run that are needed. The evened one is also what a person is shown."""
+        return {True, *([self.chosen_["evened"]] if hasattr(self, "ridge_") else self.evened)}
 
     @property
     @abstractmethod
@@ -103,14 +101,14 @@ class ConnectionModel(Estimator[Run]):
             candidates |= {"age_trend": (False,), "age_share": (0.0,)}
 
         @cache
-        def problem(*reading: Any) -> KernelRidgeSolver:
-            self.adopt(dict(zip(self.reading, reading, strict=True)), features, people)
+        def problem(*values: Any) -> KernelRidgeSolver:
+            self.adopt(dict(zip(self.feature_settings, values, strict=True)), features, people)
             return KernelRidgeSolver(
                 self._vectors(features, progress.quiet), ages, people, self.seed
             )
 
         def under(chosen: Chosen) -> KernelRidgeSolver:
-            return problem(*(chosen[name] for name in self.reading))
+            return problem(*(chosen[name] for name in self.feature_settings))
 
         def objective(trial: Chosen) -> float:
             return search_objective(people, under(trial).held_out(RidgeParams.among(trial)))
@@ -136,18 +134,15 @@ class ConnectionModel(Estimator[Run]):
             return (info("regions_left_out", message),)
         return ()
 
-    def evidence(self, subject: Subject, features: Run, progress: Progress) -> Evidence:
+    def evidence(self, subject: Subject, features: Run, progress: Progress) -> list[Part]:
         [parts] = self.ridge_.contributions(self._vectors([features]), self._ages([features]))
         connections = over_atlas(self.by_connection(parts), self.nodes, unused=0.0)
         reads_age = self.chosen_["age_trend"] or self.chosen_["age_share"]
         note = "The age is unknown, so the model estimated it from the connections."
-        return Evidence(
-            region_weights=connections.sum(axis=1) / 2,
-            connection_weights=connections,
-            connectivity=over_atlas(features.matrix, self.nodes),
-            reference_connectivity=over_atlas(from_edges(self.controls_.mean, 1.0), self.nodes),
-            notes=(note,) if features.age is None and reads_age else (),
-        )
+        reference = over_atlas(from_edges(self.controls_.mean, 1.0), self.nodes)
+        connectivity = Connectivity(over_atlas(features.matrix, self.nodes), reference)
+        notes = [Note(note)] if features.age is None and reads_age else []
+        return [*connection_parts(connections, connectivity), *notes]
 
     def held_out_values(self, features: Sequence[Run]) -> dict[str, Floats]:
         vectors = self._vectors(features)
@@ -160,12 +155,7 @@ class ConnectionModel(Estimator[Run]):
     def further_figures(
         self, people: LabelledCohort, values: Mapping[str, Floats]
     ) -> dict[str, float]:
-        from sklearn.metrics import roc_auc_score
-
-        ageless = roc_auc_score(
-            people.labels, values["score_without_age"], sample_weight=people.weights
-        )
-        figures = {"AUC with the age withheld": float(ageless)}
+        figures = {"AUC with the age withheld": auc_of(people, values["score_without_age"])}
         return figures | agreement_between_runs(people, values["score_with_age"])
 
     def _vectors(self, runs: Sequence[Run], progress: Progress = SILENT) -> Floats:
@@ -177,10 +167,8 @@ class ConnectionModel(Estimator[Run]):
 
 def search_objective(people: LabelledCohort, scores: Floats) -> float:
     """Of held-out scores: their AUC, and a little for a person's runs agreeing."""
-    from sklearn.metrics import roc_auc_score
-
-    auc = roc_auc_score(people.labels, scores, sample_weight=people.weights)
-    return float(auc + _WORTH_OF_AGREEMENT * sum(agreement_between_runs(people, scores).values()))
+    agreement = sum(agreement_between_runs(people, scores).values())
+    return auc_of(people, scores) + _WORTH_OF_AGREEMENT * agreement
 
 
 def agreement_between_runs(people: LabelledCohort, scores: Floats) -> dict[str, float]:

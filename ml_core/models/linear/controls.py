@@ -10,6 +10,7 @@ import numpy as np
 from ml_core.arrays import Array, Floats
 from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.models.contract import CannotJudge
+from ml_core.models.result import Cause
 
 _MIN_MEANINGFUL_LIKENESS = 0.1
 
@@ -31,7 +32,8 @@ class Controls:
         if self.min_likeness > max(_cosine(edges, self.mean), _MIN_MEANINGFUL_LIKENESS):
             raise CannotJudge(
                 "The pattern of connections is unlike that of anyone in the training data: "
-                "check the alignment, and that the regions are those of the AAL atlas."
+                "check the alignment, and that the regions are those of the AAL atlas.",
+                cause=Cause.IMPLAUSIBLE,
             )
 
     def arrays(self) -> dict[str, Array]:

@@ -61,7 +61,7 @@ class Axes:
         return fused_scores(ballots, self.label_matrices)
 
     def slopes(self, images: Images) -> Floats:
-        """How the softly fused log odds of autism change with each pixel, [row, pixel]."""
+        """How the softly fused log odds change with each pixel, [row, pixel]."""
         inputs = [training.on_device(images[axis]).requires_grad_() for axis in self.mixtures]
         tables = training.on_device(self.label_matrices)
         odds = []

@@ -13,23 +13,23 @@ from ml_core.arrays import Floats
 from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.findings import Finding, warning
 from ml_core.models.contract import CannotJudge, Estimator, FittedState
-from ml_core.models.linear.connections import DESIGNED_ON_ABIDE, search_objective
+from ml_core.models.evidence import ExpertImages, Note, Part, RegionWeights
+from ml_core.models.limits import DESIGNED_ON_ABIDE
+from ml_core.models.linear.connections import search_objective
 from ml_core.models.linear.ridge import KernelRidgeSolver, RidgeParams
 from ml_core.models.mcnne import axes, training
 from ml_core.models.mcnne.grid import IMAGE_SHAPES, region_painter, split_images
 from ml_core.models.mcnne.settings import PAPER, READING, TRAINING, Settings
 from ml_core.models.mcnne.spectra import Norms, Reduction, Spectra, brain_signals
-from ml_core.models.result import Evidence, Status
-from ml_core.models.screening import usable_series
+from ml_core.models.result import Cause, Status
+from ml_core.models.screening import refuse_rescaled, usable_series
 from ml_core.models.search import Chosen, coordinate_search
-from ml_core.models.summary import percent
 from ml_core.progress import Progress
 from ml_core.regions import AAL
 from ml_core.signals.connectivity import UPPER_REGIONS
 from ml_core.subject import Subject
 
 _PATH = (np.arange(6)[:, None] + 0.5) / 6  # from the usual brain to this one
-_RESCALED_SPREAD = 0.01
 _STAND_IN = RidgeParams(penalty=4.0)
 
 
@@ -42,15 +42,7 @@ class RunSpectra:
 @dataclass(eq=False)
 class Mcnne(Settings, Estimator[RunSpectra]):
     name = "mcnne"
-    label_column = "diagnosis"
-    class_order = ("control", "asd")
     recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {"shipped": {}, "paper": PAPER}
-    limits = (
-        "Reads how strongly each part of the brain fluctuates beside the others. Head motion, the "
-        "head coil and smoothing change that too, and signals that were rescaled region by region "
-        "have lost it. The lower cerebellum is not read. "
-        f"{DESIGNED_ON_ABIDE}"
-    )
 
     def __post_init__(self) -> None:
         self.check()
@@ -59,14 +51,18 @@ class Mcnne(Settings, Estimator[RunSpectra]):
     def method(self) -> str:
         return self.describe(bool(self.voxel_level_))
 
+    @property
+    def limits(self) -> str:
+        return (
+            "Reads how strongly each part of the brain fluctuates beside the others. Head motion, "
+            "the head coil and smoothing change that too, and signals that were rescaled region by "
+            f"region have lost it. The lower cerebellum is not read. {DESIGNED_ON_ABIDE}"
+        )
+
     def features(self, subject: Subject, progress: Progress) -> RunSpectra:
         series = usable_series(subject)
         assert series.tr is not None
-        if _is_rescaled(subject):
-            raise CannotJudge(
-                "Every region has the same variance, as after z-scoring, and this model reads "
-                "their differences."
-            )
+        refuse_rescaled(subject)
         reductions, signals = self._reductions(), series.values[:, UPPER_REGIONS]
         regions = {each: each.of_signals(signals, series.tr) for each in reductions}
         if subject.scan is None and self.voxel_level_:
@@ -160,11 +156,12 @@ class Mcnne(Settings, Estimator[RunSpectra]):
         return self.axes_.fused(probabilities, soft=self.soft_votes)
 
     def held_out_values(self, features: Sequence[RunSpectra]) -> dict[str, Floats]:
-        """Each axis's own probability of autism, and how unusual the person is."""
+        """Each axis's own probability of the second class, and how unusual the person is."""
         probabilities, _ = self.axes_.opinions(self._images(self._inputs(features)))
         unusual = [self.norms_.outlier_score(self._spectra(run).peaks) for run in features]
         by_axis = zip(IMAGE_SHAPES, probabilities[..., 1], strict=True)
-        return {f"{axis}_asd": each for axis, each in by_axis} | {"strangeness": np.array(unusual)}
+        values = {f"{axis}_{self.condition.classes[1]}": each for axis, each in by_axis}
+        return values | {"strangeness": np.array(unusual)}
 
     def further_figures(
         self, people: LabelledCohort, values: Mapping[str, Floats]
@@ -176,28 +173,32 @@ class Mcnne(Settings, Estimator[RunSpectra]):
         outlier_score = self.norms_.outlier_score(self._spectra(features).peaks)
         if not outlier_score <= Norms.OUTLIER_LIMIT:
             raise CannotJudge(
-                "The strength of the signal across the brain is far from that of any training scan."
+                "The strength of the signal across the brain is far from that of any training "
+                "scan.",
+                cause=Cause.IMPLAUSIBLE,
             )
         if outlier_score > 1:
             message = "The strength of the signal across the brain is unlike most training scans."
             return (warning("unusual_amplitudes", message),)
         return ()
 
-    def evidence(self, subject: Subject, features: RunSpectra, progress: Progress) -> Evidence:
+    def evidence(self, subject: Subject, features: RunSpectra, progress: Progress) -> list[Part]:
         inputs = self._inputs([features])
         images = self._images(inputs)
         probabilities, gates = self.axes_.opinions(images)
         progress(0.3, "Finding what drove the result")
         opinions = ", ".join(
-            f"{axis} {percent(share)}"
+            f"{axis} {share:.2f}"
             for axis, share in zip(IMAGE_SHAPES, probabilities[:, 0, 1], strict=True)
         )
-        return Evidence(
-            region_weights=self._region_weights(inputs[0]),
-            images={axis: stack[0] for axis, stack in images.items()},
-            gate_weights=dict(zip(IMAGE_SHAPES, gates[:, 0], strict=True)),
-            notes=(f"Uncalibrated support for autism from each image: {opinions}.",),
-        )
+        return [
+            ExpertImages(
+                {axis: stack[0] for axis, stack in images.items()},
+                dict(zip(IMAGE_SHAPES, gates[:, 0], strict=True)),
+            ),
+            RegionWeights(self._region_weights(inputs[0])),
+            Note(f"Uncalibrated support for {self.condition.noun} from each image: {opinions}."),
+        ]
 
     def _region_weights(self, inputs: Floats) -> Floats:
         """Integrated gradients: shares of the score's distance from the usual brain's."""
@@ -242,12 +243,3 @@ class Mcnne(Settings, Estimator[RunSpectra]):
         if self.voxel_level_:
             return split_images(inputs)
         return split_images((region_painter(self.chosen_["view"]) @ inputs.T).T)
-
-
-def _is_rescaled(subject: Subject) -> bool:
-    """Judged before cleaning, which takes a different share of each region's variance."""
-    series = subject.raw_series or subject.series
-    assert series is not None
-    spreads = series.values.std(axis=0)
-    spreads = spreads[spreads > 0]
-    return bool(len(spreads) and spreads.std() < _RESCALED_SPREAD * spreads.mean())

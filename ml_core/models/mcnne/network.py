@@ -46,7 +46,7 @@ class Whitening(nn.Module):
     """Leading principal components at a like scale.
 
     Brains differ little beside their common outline, and most in a few broad patterns that say
-    nothing of autism. Gradient descent on the plain maps overfits those before it finds the rest.
+    nothing of the class. Gradient descent on the plain maps overfits those before the rest.
     """
 
     centre: Tensor

@@ -17,7 +17,7 @@ _EPSILON = 1e-5
 _GROWTH = 32
 _FIRST_BLOCK = [f"denseblock1.denselayer{number}" for number in range(1, 7)]
 _SECOND_BLOCK = ["denseblock2.denselayer1"]
-_PICTURES_IN_CACHE = 2  # a processor takes 1.5 times as long over 22 at once
+_PIXELS_IN_CACHE = 2 * 224**2  # a processor takes 1.5 times as long over ten times as many
 
 LAYERS = ("conv0", "norm0", *_FIRST_BLOCK, "transition1", *_SECOND_BLOCK)
 
@@ -43,8 +43,9 @@ class Trunk:
         }
 
     def maps(self, pictures: Floats, progress: Progress = SILENT) -> Floats:
-        """Pictures [n, 224, 224, RGB] from 0 to 1 give maps [n, 28, 28, 160]."""
-        size = _PICTURES_IN_CACHE if self._device.type == "cpu" else len(pictures)
+        """Pictures [n, side, side, RGB] from 0 to 1 give maps [n, side / 8, side / 8, 160]."""
+        in_cache = max(1, _PIXELS_IN_CACHE // pictures.shape[1] ** 2)
+        size = in_cache if self._device.type == "cpu" else len(pictures)
         starts = progress.each(range(0, len(pictures), size), "Reading the scalograms")
         return np.concatenate([self._batch(pictures[start : start + size]) for start in starts])
 

@@ -1,225 +1,200 @@
-"""Default mode signals through the PFT: cross-spectra, and the paper's DenseNet vote."""
+"""The PFT paper's chain: default mode scalograms, DenseNet-201, then an SVM or neighbours."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ml_core.arrays import Floats, Integers
+from ml_core.arrays import Floats, Integers, Mask
 from ml_core.evaluation.labelled import LabelledCohort
-from ml_core.findings import InputError
-from ml_core.models.contract import CannotJudge, FittedState
-from ml_core.models.linear.connections import ConnectionModel, Connections
+from ml_core.evaluation.metrics import auc_of
+from ml_core.findings import Finding, InputError
+from ml_core.models.contract import CannotJudge, Estimator, FittedState
+from ml_core.models.default_mode import DEFAULT_MODE, SECONDS, Seeds
+from ml_core.models.evidence import Note, Part, RegionVotes, RegionWeights
+from ml_core.models.limits import two_group_limits
+from ml_core.models.linear.controls import Controls
 from ml_core.models.linear.ridge import as_two_classes
-from ml_core.models.pft import weights
-from ml_core.models.pft.cross_spectra import BAND_COUNT, FREQUENCIES, coherencies, seed_profiles
 from ml_core.models.pft.leak import Pictures, leak_figures
-from ml_core.models.pft.scalograms import SECONDS, TRANSFORMS, Scalograms
+from ml_core.models.pft.scalograms import TRANSFORMS, Scalograms, projected
+from ml_core.models.pft.svm import Svm, SvmSolver
 from ml_core.models.pft.vote import Voters, balanced_sample
-from ml_core.models.result import Evidence
-from ml_core.models.screening import usable_series
-from ml_core.progress import SILENT, Progress
+from ml_core.models.screening import refuse_rescaled
+from ml_core.models.search import coordinate_search
+from ml_core.progress import Progress
 from ml_core.regions import AAL
-from ml_core.signals.connectivity import (
-    UPPER_REGIONS,
-    regress_global_signal,
-    standardised,
-    weighted_signals,
-)
+from ml_core.signals.connectivity import correlations, regress_global_signal, to_edges
 from ml_core.subject import Subject
 
 PAPER_PEOPLE = 82
-_DECIDERS = ("cross_spectra", "vote")
+PAPER: dict[str, Any] = {
+    "pixels": 224,
+    "highest_hz": 0.125,
+    "one_scale": False,
+    "keep_mean_signal": True,
+    "classifier": "knn",
+}
+_CLASSIFIERS = ("svm", "knn")
+_BAND_HZ = 0.09  # what the TR must be able to show
 
 
 @dataclass(frozen=True, eq=False)
-class RunCoherencies(Connections):
-    coherencies: Mapping[bool, Floats]  # by whether the volumes were evened: band, seed, node
-    scalograms: Scalograms
+class RunPictures:
+    signals: Floats  # time by picture
+    tr: float
+    covered: Mask  # which of the regions have a signal, and so a picture
+    features: Floats  # DenseNet's, a row a picture: pooled for the SVM, projected for neighbours
+    edges: Floats  # the run's correlations, by which it is screened
 
 
 @dataclass(eq=False)
-class Pft(ConnectionModel[RunCoherencies]):
+class Pft(Estimator[RunPictures]):
     name = "pft"
-    reading = ("whole_brain", "evened", "band_weight", "like_profiles")
-    searched = (*reading, *ConnectionModel.searched)
-    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "shipped": {},
-        "paper": {"decided_by": "vote", "keep_mean_signal": True},
-    }
+    searched = ("cost",)
+    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {"shipped": {}, "paper": PAPER}
 
-    regions: tuple[int, ...] = tuple(index + 1 for index in AAL.default_mode)  # AAL numbers
-    decided_by: str = "cross_spectra"
-    whole_brain: tuple[bool, ...] = (False, True)  # as the regions' partners; else each other
-    band_weight: tuple[float, ...] = (0.0, 0.35, 1.0)  # of each third, against the whole band
-    like_profiles: tuple[bool, ...] = (False, True)  # each region's, scaled to the same size
-    transform: str = "pft"  # of the vote's scalograms
-    keep_mean_signal: bool = False  # in the vote's scalograms
+    regions: tuple[int, ...] = DEFAULT_MODE  # AAL numbers
+    transform: str = "pft"
+    pixels: int = 64  # 180 s of this band hold under 20 independent frequencies
+    highest_hz: float = 0.1
+    one_scale: bool = True
+    keep_mean_signal: bool = False
+    classifier: str = "svm"
+    cost: tuple[float, ...] = (0.3, 0.1, 1.0)  # the SVM's C
     neighbours: int = 1
-    voters: int = PAPER_PEOPLE  # the most people whose scalograms are kept for the vote
+    voters: int = PAPER_PEOPLE  # the most people whose pictures are kept as neighbours
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        known = [number for number in range(1, AAL.count + 1) if number in self.regions]
         for setting, is_valid, wanted in (
-            ("regions", 0 < len(known) == len(self.regions), "different AAL numbers, 1 to 116"),
-            ("decided_by", self.decided_by in _DECIDERS, " or ".join(_DECIDERS)),
             ("transform", self.transform in TRANSFORMS, " or ".join(TRANSFORMS)),
+            ("pixels", 48 <= self.pixels <= 448, "48 to 448"),
+            ("highest_hz", 0.02 <= self.highest_hz <= 0.125, "0.02 to 0.125"),
+            ("classifier", self.classifier in _CLASSIFIERS, " or ".join(_CLASSIFIERS)),
+            ("cost", min(self.cost) > 0, "numbers above 0"),
             ("neighbours", self.neighbours in (1, 3, 5), "1, 3 or 5"),
             ("voters", self.voters >= 6, "6 or more"),
         ):
             if not is_valid:
                 raise InputError(f"The setting {setting} takes {wanted}.")
-        self._seeds = [number - 1 for number in known]
+        self._seeds = Seeds(self.regions)
+        self.scalograms = Scalograms(self.transform, self.pixels, self.highest_hz, self.one_scale)
 
     def method(self) -> str:
-        vote = (
-            f"{self.transform.upper()} scalograms of {len(self.regions)} default mode regions pass "
-            f"through DenseNet-201, and each takes the class of its {self.neighbours} nearest "
-            f"among those of up to {self.voters} training people"
+        scale = "on one scale" if self.one_scale else "each on its own scale"
+        decision = (
+            "Each picture's maps are averaged, and a linear SVM weighs all of a person's together."
+            if self.classifier == "svm"
+            else f"Each picture takes the class of its {self.neighbours} nearest among those of up "
+            f"to {self.voters} training people, and the regions vote."
         )
-        if self.decided_by == "vote":
-            return f"As published, but judged on unseen people: {vote}. The regions then vote."
-        partners = "the rest of the brain" if self.chosen_["whole_brain"] else "the others"
-        bands = ", in three bands" if self.chosen_["band_weight"] else ""
         return (
-            "Cross-spectra of the complex PFT are taken between each default mode region and "
-            f"{partners}{bands}. {self.describe_classifier()} In the paper, {vote}; that vote is "
-            "run and shown, but does not count."
+            f"{self.transform.upper()} scalograms of {len(self.regions)} default mode regions, "
+            f"{self.pixels} pixels square and {scale}, pass through DenseNet-201. {decision} "
+            "The paper classifies single pictures, and tests on people whom it also trained on."
         )
 
     @property
+    def limits(self) -> str:
+        return f"It reads the first {SECONDS:.0f} s of a run. {two_group_limits(self.condition)}"
+
+    @property
     def candidates(self) -> dict[str, tuple[Any, ...]]:
-        """Where the vote decides, there is nothing to choose."""
-        count = 1 if self.decided_by == "vote" else None
-        return {name: values[:count] for name, values in super().candidates.items()}
+        return super().candidates if self.classifier == "svm" else {}
 
-    @cached_property
-    def nodes(self) -> Sequence[int]:
-        return sorted({*UPPER_REGIONS, *self._seeds})
-
-    @cached_property
-    def _seed_nodes(self) -> list[int]:
-        return [self.nodes.index(region) for region in self._seeds]
-
-    def features(self, subject: Subject, progress: Progress) -> RunCoherencies:
-        usable_series(subject)
-        series = usable_series(subject, self._seeds)
-        tr = series.tr or 0.0
-        if (seconds := len(series.values) * tr) < SECONDS:
-            raise CannotJudge(f"The run lasts {seconds:.0f} s; this model needs {SECONDS:.0f} s.")
-        if 2 * tr * FREQUENCIES[-1] >= 1:
-            raise CannotJudge(f"A TR of {tr:g} s is too slow to show {FREQUENCIES[-1]:g} Hz.")
-        weights.trunk(progress)  # so that missing weights stop a training before it starts
-
-        seeds = self._seed_nodes
-        found = {
-            evened: coherencies(weighted_signals(series, self.nodes, evened=evened), tr, seeds)
-            for evened in (False, True)
-        }
-        matrix = np.full((len(self.nodes), len(self.nodes)), np.nan, np.float32)
-        matrix[seeds], matrix[:, seeds] = found[True][0], found[True][0].T
+    def signals(self, subject: Subject) -> tuple[Floats, float]:
+        """Time by region, NaN for one with no signal; and the TR."""
+        series, tr = self._seeds.usable_series(subject, _BAND_HZ)
+        signals = series.values[:, self._seeds.regions]
         if self.keep_mean_signal:
-            scalograms = Scalograms(standardised(series.values[:, self._seeds]), tr)
-        else:
-            scalograms = Scalograms(regress_global_signal(series, self.nodes)[:, seeds], tr)
-        return RunCoherencies(matrix, subject.age, found, scalograms)
+            return signals, tr
+        # That regression gives every column the same size; this gives each its own back.
+        shapes = regress_global_signal(series, self._seeds.nodes)[:, self._seeds.among_nodes]
+        return shapes * (shapes * signals).mean(axis=0), tr
 
-    def vector(self, run: RunCoherencies) -> Floats:
-        chosen = self.chosen_
-        bands = [1.0, *[chosen["band_weight"]] * BAND_COUNT] if chosen["band_weight"] else [1.0]
-        profiles = seed_profiles(
-            run.coherencies[chosen["evened"]][: len(bands)],
-            self._seed_nodes,
-            whole_brain=chosen["whole_brain"],
-            alike=chosen["like_profiles"],
-        )
-        return np.ravel(profiles * np.array(bands, np.float32)[:, None, None])
-
-    def by_connection(self, contributions: Floats) -> Floats:
-        matrix = np.zeros((len(self.nodes), len(self.nodes)))
-        by_band = contributions.reshape(-1, len(self._seeds), len(self.nodes))
-        matrix[self._seed_nodes] = by_band.sum(axis=0)
-        return matrix + matrix.T
+    def features(self, subject: Subject, progress: Progress) -> RunPictures:
+        signals, tr = self.signals(subject)
+        if self.one_scale:
+            refuse_rescaled(subject)
+        if not (covered := np.isfinite(signals[0])).any():
+            raise CannotJudge("The default mode regions hold nothing but the global signal.")
+        maps = self.scalograms.maps(signals[:, covered], tr, progress)
+        features = maps.mean(axis=(1, 2)) if self.classifier == "svm" else projected(maps)
+        assert subject.series is not None
+        edges = to_edges(correlations(subject.series, self._seeds.nodes, evened=True))
+        return RunPictures(signals[:, covered], tr, covered, features, edges.astype(np.float32))
 
     def fit(
-        self, features: Sequence[RunCoherencies], people: LabelledCohort, progress: Progress
+        self, features: Sequence[RunPictures], people: LabelledCohort, progress: Progress
     ) -> None:
-        super().fit(features, people, progress.part(0, 0.5))
-        # DenseNet is slow, and a fold whose cross-spectra decide never needs it.
-        self._training = features, people
-        self.voters_: Voters | None = None
-        if self.decided_by == "vote":
-            self._voters(progress.part(0.5, 1))
+        self.controls_ = Controls.of(np.array([run.edges for run in features]), people)
+        if self.classifier == "knn":
+            rows = balanced_sample(people, self.voters, self.seed)
+            self.voters_ = Voters.of([features[row].features for row in rows], people.labels[rows])
+            return
+        solver = SvmSolver(_by_region(features), people, self.seed)
+        self.chosen_ = coordinate_search(
+            self.candidates, lambda trial: auc_of(people, solver.held_out(**trial)), progress
+        )
+        self.svm_ = solver.solve(**self.chosen_)
 
-    def scores(self, features: Sequence[RunCoherencies]) -> Floats:
-        if self.decided_by != "vote":
-            return super().scores(features)
-        counts = np.array([np.bincount(self._votes(run, SILENT), minlength=2) for run in features])
+    def scores(self, features: Sequence[RunPictures]) -> Floats:
+        if self.classifier == "svm":
+            return as_two_classes(self.svm_.scores(_by_region(features)))
+        counts = np.array([np.bincount(self._votes(run), minlength=2) for run in features])
         return as_two_classes(np.log((counts[:, 1] + 1) / (counts[:, 0] + 1)))
 
     def learned(self) -> FittedState:
-        common, voters = super().learned(), self._voters(SILENT)
-        arrays = {"voters.features": voters.features, "voters.labels": voters.labels}
-        return FittedState({**common.arrays, **arrays}, common.facts)
+        own = self.svm_.arrays() if self.classifier == "svm" else self.voters_.arrays()
+        return FittedState(own | self.controls_.arrays(), {})
 
     def restore(self, learned: FittedState) -> None:
-        super().restore(learned)
-        self.voters_ = Voters(learned.arrays["voters.features"], learned.arrays["voters.labels"])
+        self.controls_ = Controls.from_arrays(learned.arrays)
+        if self.classifier == "svm":
+            self.svm_ = Svm.from_arrays(learned.arrays)
+        else:
+            self.voters_ = Voters.from_arrays(learned.arrays)
 
-    def evidence(self, subject: Subject, features: RunCoherencies, progress: Progress) -> Evidence:
-        votes = self._votes(features, progress)
-        regions = np.array(self._seeds)[features.scalograms.covered].tolist()
-        note = f"In the paper's DenseNet vote, {votes.sum()} of {len(votes)} regions say autism."
-        evidence = Evidence()
-        if self.decided_by != "vote":
-            evidence = super().evidence(subject, features, progress)
-            note += " It does not count towards this answer: see its record on the model card."
-        return replace(
-            evidence,
-            region_votes={r: self.class_order[v] for r, v in zip(regions, votes, strict=True)},
-            notes=(note, *evidence.notes),
-        )
+    def screen(self, subject: Subject, features: RunPictures) -> tuple[Finding, ...]:
+        self.controls_.screen(features.edges)
+        return ()
 
-    def held_out_values(self, features: Sequence[RunCoherencies]) -> dict[str, Floats]:
-        return {} if self.decided_by == "vote" else super().held_out_values(features)
-
-    def further_figures(
-        self, people: LabelledCohort, values: Mapping[str, Floats]
-    ) -> dict[str, float]:
-        return {} if self.decided_by == "vote" else super().further_figures(people, values)
+    def evidence(self, subject: Subject, features: RunPictures, progress: Progress) -> list[Part]:
+        if self.classifier == "svm":
+            weights = np.zeros(AAL.count)
+            weights[self._seeds.regions] = self.svm_.by_region(_by_region([features]))[0]
+            return [RegionWeights(weights)]
+        votes, classes = self._votes(features), self.condition.classes
+        regions = np.array(self._seeds.regions)[features.covered].tolist()
+        return [
+            RegionVotes({r: classes[vote] for r, vote in zip(regions, votes, strict=True)}),
+            Note(f"{votes.sum()} of {len(votes)} regions vote for {self.condition.noun}."),
+        ]
 
     def cohort_figures(
-        self, features: Sequence[RunCoherencies], people: LabelledCohort, progress: Progress
+        self, features: Sequence[RunPictures], people: LabelledCohort, progress: Progress
     ) -> dict[str, float]:
-        rows = balanced_sample(people, min(self.voters, PAPER_PEOPLE), self.seed)
-        voters = self._voters_among(features, people, rows, progress)
-        counts = [features[row].scalograms.covered.sum() for row in rows]
-        pictures = Pictures.of(counts, people.labels[rows])
-        return leak_figures(voters, pictures, self.neighbours, self.seed)
-
-    def _voters(self, progress: Progress) -> Voters:
-        if self.voters_ is None:
-            runs, people = self._training
-            rows = balanced_sample(people, self.voters, self.seed)
-            self.voters_ = self._voters_among(runs, people, rows, progress)
-        return self.voters_
-
-    def _voters_among(
-        self,
-        runs: Sequence[RunCoherencies],
-        people: LabelledCohort,
-        rows: Integers,
-        progress: Progress,
-    ) -> Voters:
-        features = [
-            runs[row].scalograms.features(self.transform, SILENT)
-            for row in progress.each(rows.tolist(), "Passing scalograms through DenseNet")
+        """The paper's vote, split as it did and by person: on pictures of this model's size."""
+        rows = balanced_sample(people, PAPER_PEOPLE, self.seed)
+        runs, labels = [features[row] for row in rows], people.labels[rows]
+        as_published = replace(self.scalograms, one_scale=False)
+        sample = [
+            run.features
+            if self.classifier == "knn"
+            else projected(as_published.maps(run.signals, run.tr, progress.quiet))
+            for run in progress.each(runs, "Repeating the paper's split")
         ]
-        return Voters.of(features, people.labels[rows])
+        pictures = Pictures.of([len(each) for each in sample], labels)
+        return leak_figures(Voters.of(sample, labels), pictures, self.neighbours, self.seed)
 
-    def _votes(self, run: RunCoherencies, progress: Progress) -> Integers:
-        features = run.scalograms.features(self.transform, progress)
-        return self._voters(SILENT).votes(features, self.neighbours)
+    def _votes(self, run: RunPictures) -> Integers:
+        return self.voters_.votes(run.features, self.neighbours)
+
+
+def _by_region(runs: Sequence[RunPictures]) -> Floats:
+    """[person, region, channel], with NaN for a region that has no picture."""
+    shape = len(runs), len(runs[0].covered), runs[0].features.shape[1]
+    features = np.full(shape, np.nan, np.float32)
+    for row, run in zip(features, runs, strict=True):
+        row[run.covered] = run.features
+    return features

@@ -1,6 +1,6 @@
 """The paper's split of pictures beside a split of people, with true and with shuffled labels.
 
-A classifier that scores as well on shuffled labels has recognised people, and not autism.
+A classifier that scores as well on shuffled labels has recognised people, and not their condition.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -83,5 +83,6 @@ def leak_figures(
     for split, labelling in product(SPLITS, LABELLINGS):
         trials = pictures.trials(split, labelling, _REPEATS, seed)
         accuracy = np.mean([pictures.figures(classify, *trial)["accuracy"] for trial in trials])
-        figures[f"DenseNet vote's accuracy, split by {split}, {labelling} labels"] = float(accuracy)
+        name = f"DenseNet vote's accuracy, split by {split}, {labelling} labels"
+        figures[name] = float(accuracy)
     return figures

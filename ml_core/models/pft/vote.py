@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ml_core.arrays import Floats, Integers
+from ml_core.arrays import Array, Floats, Integers
 from ml_core.evaluation.labelled import LabelledCohort
 
 
@@ -25,6 +25,13 @@ class Voters:
 
     def votes(self, features: Floats, neighbours: int) -> Integers:
         return nearest_vote(squared_distances(features, self.features), self.labels, neighbours)
+
+    def arrays(self) -> dict[str, Array]:
+        return {"voters.features": self.features, "voters.labels": self.labels}
+
+    @staticmethod
+    def from_arrays(arrays: Mapping[str, Array]) -> Voters:
+        return Voters(arrays["voters.features"], arrays["voters.labels"])
 
 
 def squared_distances(rows: Floats, columns: Floats) -> Floats:

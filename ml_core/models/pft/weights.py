@@ -6,6 +6,7 @@ import os
 import time
 from functools import lru_cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
@@ -16,7 +17,7 @@ from ml_core.files import RESOURCES, data_folder, written_atomically
 from ml_core.findings import InputError
 from ml_core.models.contract import CannotJudge
 from ml_core.models.pft.densenet import LAYERS, Trunk
-from ml_core.models.result import Status
+from ml_core.models.result import Cause, Status
 from ml_core.progress import SILENT, Cancelled, Progress
 
 REPOSITORY = "timm/densenet201.tv_in1k"
@@ -60,9 +61,7 @@ def _weights_file(progress: Progress) -> Path:
     for folder in (data_folder(), RESOURCES):
         if (path := folder / "densenet" / FILE_NAME).is_file():
             return path
-    from huggingface_hub import try_to_load_from_cache
-
-    cached = try_to_load_from_cache(REPOSITORY, FILE_NAME)
+    cached = _hub().try_to_load_from_cache(REPOSITORY, FILE_NAME)
     return Path(cached) if isinstance(cached, str) else _downloaded(progress)
 
 
@@ -72,11 +71,21 @@ def _file_in(folder: Path) -> Path:
     return folder / FILE_NAME
 
 
+def _hub() -> ModuleType:
+    """The hub's client, with its telemetry off: the download is all that it may send."""
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read by its Rust downloader too
+    import huggingface_hub
+    from huggingface_hub import constants
+
+    constants.HF_HUB_DISABLE_TELEMETRY = True  # a notebook may have imported it already
+    return huggingface_hub
+
+
 def _downloaded(progress: Progress) -> Path:
-    import huggingface_hub as hub
     from tqdm import tqdm
 
     global _next_try
+    hub = _hub()
 
     class Reporter(tqdm):  # type: ignore[misc]
         def __init__(self, **settings: Any) -> None:
@@ -87,7 +96,7 @@ def _downloaded(progress: Progress) -> Path:
             progress(min(self.n / (self.total or 1), 1), "Downloading DenseNet-201 (81 MB, once)")
 
     if time.monotonic() < _next_try:
-        raise CannotJudge(_HOW_TO_SUPPLY, Status.NEEDS_INPUT)
+        raise CannotJudge(_HOW_TO_SUPPLY, Status.NEEDS_INPUT, Cause.MISSING_WEIGHTS)
     try:
         # Asked once first, because a download retries an absent network for half a minute.
         hub.get_hf_file_metadata(hub.hf_hub_url(REPOSITORY, FILE_NAME), token=False)
@@ -97,7 +106,7 @@ def _downloaded(progress: Progress) -> Path:
     except Exception as error:  # its type depends on the hub's HTTP library and version
         progress.check()
         _next_try = time.monotonic() + _SECONDS_BETWEEN_TRIES
-        raise CannotJudge(_HOW_TO_SUPPLY, Status.NEEDS_INPUT) from error
+        raise CannotJudge(_HOW_TO_SUPPLY, Status.NEEDS_INPUT, Cause.MISSING_WEIGHTS) from error
 
 
 def _checked(path: Path) -> dict[str, Array]:

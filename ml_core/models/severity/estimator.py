@@ -14,7 +14,8 @@ from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.findings import Finding, InputError, info, warning
 from ml_core.io.morphometry.names import NWBV
 from ml_core.models.contract import CannotJudge, Estimator, FittedState
-from ml_core.models.result import Driver, Evidence, MmseEstimate, Result
+from ml_core.models.evidence import Driver, Drivers, Note, Part
+from ml_core.models.result import MmseEstimate, Result
 from ml_core.models.search import Chosen, coordinate_search
 from ml_core.models.severity import metrics, scale
 from ml_core.models.severity.classifier import KINDS, Classifier, Training
@@ -78,8 +79,6 @@ class Severity(Estimator[BrainMeasures]):
     """One grader reads regional measures; a second stands in where only nWBV is known."""
 
     name = "severity"
-    label_column = "mmse"
-    class_order = tuple(scale.LOWEST_SCORE)
     recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "shipped": {},
         "paper": {
@@ -148,6 +147,9 @@ class Severity(Estimator[BrainMeasures]):
         if subject.brain_volumes and self.graders_ and not self._able(brain):
             return brain_measures(replace(subject, morphometry=None), portable=self.portable)
         return brain
+
+    def sketch(self, subject: Subject) -> Floats | None:
+        return None
 
     def choices(self) -> Chosen:
         """They concern the regional grader alone."""
@@ -221,7 +223,7 @@ class Severity(Estimator[BrainMeasures]):
         columns.check(features)
         return doubts_about(features, columns.missing(features), from_nwbv=basis == NWBV)
 
-    def evidence(self, subject: Subject, features: BrainMeasures, progress: Progress) -> Evidence:
+    def evidence(self, subject: Subject, features: BrainMeasures, progress: Progress) -> list[Part]:
         grader = self.graders_[self._basis(features)]
         explained = zip(
             grader.columns.names,
@@ -238,9 +240,11 @@ class Severity(Estimator[BrainMeasures]):
         whom = "of every age, since the age is unknown" if features.age is None else "of this age"
         head = ", relative to head size" if self.portable else ""
         note = f"Percentiles are among the training cohort's unimpaired people {whom}{head}."
-        return Evidence(drivers=tuple(drivers[:DRIVERS]), notes=(note,))
+        return [Drivers(tuple(drivers[:DRIVERS])), Note(note)]
 
-    def complete(self, result: Result, features: BrainMeasures) -> Result:
+    def complete(
+        self, result: Result, features: BrainMeasures, held_out: Mapping[str, Floats] | None
+    ) -> Result:
         forecast, card = self._forecast([features]), result.card
         if self._basis(features) == NWBV:
             card = card and self.nwbv_record_().on(card, estimated=features.nwbv_is_estimated)

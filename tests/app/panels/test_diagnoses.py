@@ -18,7 +18,7 @@ from ml_core.models.result import RESEARCH_NOTICE, Result, Status
 from ml_core.models.summary import describe, percent
 from tests.app.panels.samples import all_results, click, diagnosis, on_show, words
 
-AUTISM_MODELS = ["consensus", "connectome", "mcnne", "pft", "csldsvr"]
+AUTISM_MODELS = ["consensus", "connectome", "coherence", "mcnne", "pft", "csldsvr"]
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_each_answer_has_its_label_probabilities_and_record(panel, answered):
 
 def test_the_consensus_names_who_dissents_and_follows_the_prior(panel, session, answered):
     consensus = panel.rows["consensus"]
-    assert "PFT dissents" in words(consensus)
+    assert "Coherence dissents" in words(consensus)
     # Odds of 64 to 36 from an even start, times 2 to 98.
     assert "Autism 3.5% where 2% of people are autistic" in words(consensus)
     session.preferences.prior.set(0.2)
@@ -179,7 +179,7 @@ def test_a_users_model_has_a_row_like_any_other_and_its_text_stays_text(
 ):
     folder = tmp_path / "<b>mine & co"
     folder.mkdir()
-    (folder / "model.json").write_text('{"format_version": 1, "model": "pft"}')
+    (folder / "model.json").write_text('{"format_version": 1, "model": "mcnne", "settings": {}}')
     session.preferences.model_folders.set((str(folder),))
     counts = {"control": 90, "asd": 10}
     result = diagnosis("pft", 0.8, population="<img src=x>", counts=counts)

@@ -43,7 +43,7 @@ def test_with_no_answer_it_says_what_to_do(show):
 
 def test_the_consensus_comes_first_with_who_dissents(panel):
     assert panel.models.currentText() == "Consensus"
-    assert "PFT\nControl: dissents" in words(panel)
+    assert "Coherence\nControl: dissents" in words(panel)
     assert "MCNNE\nAutism: agrees" in words(panel)
 
 

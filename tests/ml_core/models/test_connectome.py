@@ -9,6 +9,7 @@ from sklearn.covariance import ShrunkCovariance
 
 from ml_core.files import RESOURCES
 from ml_core.models.contract import CannotJudge
+from ml_core.models.evidence import Connectivity
 from ml_core.models.linear.tangent import TangentSpace
 from ml_core.regions import AAL
 from ml_core.signals.connectivity import LOWER_CEREBELLUM, standardised, to_edges
@@ -47,12 +48,12 @@ def test_the_evidence_points_at_a_planted_effect_and_adds_up(planted_cohort, sub
     values = subject_of().raw_series.values.copy()
     values[:, 42:56] += values[:, AAL.default_mode].mean(axis=1, keepdims=True)
     result = model.predict(subject_of(values, age=15))
-    evidence = result.evidence
+    scores, regions, _, connectivity = result.evidence
     assert result.label == "asd"
-    assert set(np.argsort(evidence.region_weights)[-8:]) <= {*range(42, 56), *AAL.default_mode}
-    assert evidence.region_weights.sum() == pytest.approx(evidence.score, abs=1e-4)
+    assert set(np.argsort(regions.values)[-8:]) <= {*range(42, 56), *AAL.default_mode}
+    assert regions.values.sum() == pytest.approx(scores.score, abs=1e-4)
     planted = np.ix_(range(42, 56), AAL.default_mode)
-    assert (evidence.connectivity - evidence.reference_connectivity)[planted].mean() > 0.2
+    assert (connectivity.person - connectivity.reference)[planted].mean() > 0.2
 
 
 def test_a_filtered_series_gets_nearly_the_same_answer_without_its_tr(real, subject_of):
@@ -93,7 +94,7 @@ def test_censored_volumes_do_not_count(real, subject_of):
 
     def first_edge(mask):
         changed = replace(subject, series=replace(subject.series, values=values, censored=mask))
-        return model.predict(changed).evidence.connectivity[0, 5]
+        return model.predict(changed).part(Connectivity).person[0, 5]
 
     assert first_edge(None) > first_edge(censored) + 0.2
 

@@ -5,29 +5,34 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from ml_core.models.consensus.estimator import MEMBERS, Consensus
-from ml_core.models.consensus.members import MemberLogOdds, log_odds_of
+from ml_core.models.conditions import AUTISM
+from ml_core.models.consensus.estimator import MEMBERS, Consensus, MemberLogOdds
 from ml_core.models.contract import CannotJudge
-from ml_core.models.result import Result, Status
-from ml_core.models.stored import Model
+from ml_core.models.evidence import Members, RegionWeights
+from ml_core.models.pft import weights
+from ml_core.models.result import Cause, Result, Status
 from ml_core.progress import SILENT
-from ml_core.training import stacking
+from ml_core.training import cohorts
 from ml_core.training.train import make_estimator
 from ml_core.workflow.classifying import classify, load_model
 
-CARD = SimpleNamespace(class_counts={"control": 50, "asd": 50})
+
+def answer(share, counts=(50, 50)):
+    """A member's probability of autism, or the reason for which it gave none."""
+    if isinstance(share, str):
+        return Result("", Status.ABSTAINED, reason=share)
+    card = SimpleNamespace(class_counts=dict(zip(AUTISM.classes, counts, strict=True)))
+    return Result("", Status.OK, {"control": 1 - share, "asd": share}, card=card, condition=AUTISM)
 
 
 def opinions(*shares):
-    """Each member's probability of autism, or the reason for which it gave none."""
-    return MemberLogOdds.of(
-        {
-            name: Result(name, Status.ABSTAINED, reason=share)
-            if isinstance(share, str)
-            else Result(name, Status.OK, {"control": 1 - share, "asd": share}, card=CARD)
-            for name, share in zip(MEMBERS, shares, strict=True)
-        }
-    )
+    return MemberLogOdds.of([answer(share) for share in shares])
+
+
+def with_members(consensus, *results):
+    for name, result in zip(MEMBERS, results, strict=True):
+        consensus.members_[name] = lambda subject, explain, result=result: result
+    return consensus
 
 
 @pytest.fixture
@@ -56,35 +61,53 @@ def test_a_member_that_is_worse_than_chance_is_not_read_backwards(fitted):
 
 
 def test_a_member_that_only_repeats_its_cohorts_share_is_neutral():
-    card = SimpleNamespace(class_counts={"control": 90, "asd": 10})
-    assert log_odds_of(np.array([0.9, 0.1]), card) == pytest.approx(0)
+    assert MemberLogOdds.of([answer(0.1, (90, 10))]).log_odds == pytest.approx([0])
 
 
-def test_a_missing_member_and_a_dissenter_are_named(fitted):
-    given = opinions(0.7, "No TR.", 0.4)
-    [finding] = fitted.screen(None, given)
-    assert finding.message == "This answer is without PFT. No TR."
-    labels = fitted.evidence(None, given, SILENT).member_labels
-    assert labels == {"connectome": "asd", "mcnne": "control"}
+def test_a_missing_member_is_named(fitted):
+    [finding] = fitted.screen(None, opinions(0.7, "No TR.", 0.4))
+    assert finding.message == "This answer is without Coherence. No TR."
 
 
-@pytest.mark.parametrize(("last", "reason"), [(0.9, "too little is left"), ("C.", "^A.$")])
-def test_it_abstains_without_the_members_that_earn_its_record(fitted, last, reason):
-    with pytest.raises(CannotJudge, match=reason):
-        fitted.screen(None, opinions("A.", "B.", last))
+def test_it_abstains_without_the_members_that_earn_its_record(fitted):
+    with pytest.raises(CannotJudge, match="too little is left"):
+        fitted.screen(None, opinions("A.", "B.", 0.9))
+    with pytest.raises(CannotJudge, match=r"^A\.$"):
+        with_members(fitted, *map(answer, ["A.", "B.", "C."])).features(None, SILENT)
 
 
-def test_each_member_runs_once_and_only_what_was_asked_is_reported(real, subject_of, monkeypatch):
-    ran, reported, predict = [], [], Model.predict
-    monkeypatch.setattr(Model, "predict", lambda m, *a: ran.append(m.card.model) or predict(m, *a))
-    asked = ["consensus", "connectome"]
-    consensus, connectome = classify(subject_of(real), asked, on_result=reported.append)
-    assert ran == list(MEMBERS)
-    assert reported == [connectome, consensus]
-    assert consensus.evidence.member_labels["connectome"] == connectome.label
-    assert consensus.evidence.connectivity is connectome.evidence.connectivity
-    regions = [each.evidence.region_weights for each in (consensus, connectome)]
+def test_it_gives_no_answer_when_one_member_finds_the_data_unlike_any_brains(fitted):
+    refusal = Result("", Status.ABSTAINED, reason="No brain.", cause=Cause.IMPLAUSIBLE)
+    with pytest.raises(CannotJudge, match="No brain"):
+        with_members(fitted, answer(0.8), answer(0.8), refusal).features(None, SILENT)
+
+
+def test_it_answers_alone_like_any_model_and_needs_no_densenet(subject_of, monkeypatch):
+    monkeypatch.delattr(weights, "trunk")
+    subject, reported = subject_of(), []
+    consensus, *members = classify(subject, ["consensus", *MEMBERS], on_result=reported.append)
+    assert reported == [consensus, *members]
+    assert load_model("consensus").predict(subject).probabilities == consensus.probabilities
+    said = [(each.model, each.confidence) for each in consensus.part(Members).members]
+    assert said == [(each.model, each.confidence) for each in members]
+    regions = [each.part(RegionWeights).values for each in (consensus, members[0])]
     assert 0.5 < np.corrcoef(regions)[0, 1] < 0.999
+
+
+def test_the_record_is_that_of_the_members_that_answered(real, subject_of):
+    [whole], [alone] = (classify(subject_of(real, tr=tr), "consensus") for tr in (2, None))
+    assert [each.model for each in alone.part(Members).members] == ["connectome"]
+    assert whole.card.record == load_model("consensus").card.record
+    own = load_model("connectome").card.record.auc
+    assert alone.card.record.auc == pytest.approx(own, abs=0.004) != whole.card.record.auc
+
+
+def test_a_members_crash_fails_the_consensus(subject_of, monkeypatch):
+    def no_memory(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(load_model("mcnne").estimator, "scores", no_memory)
+    assert classify(subject_of(), "consensus")[0].status == "failed"
 
 
 def test_the_shipped_consensus_was_fitted_on_the_members_that_ship():
@@ -97,9 +120,9 @@ def test_the_shipped_consensus_was_fitted_on_the_members_that_ship():
 
 @pytest.fixture
 def light_members(monkeypatch):
-    light = {"pft": {"regions": [35, 67], "voters": 6}, "mcnne": {"filters": [8], "epochs": 1}}
+    light = {"coherence": {"regions": [35, 67]}, "mcnne": {"filters": [8], "epochs": 1}}
     monkeypatch.setattr(
-        stacking, "make_estimator", lambda n, recipe, seed: make_estimator(n, recipe, light.get(n))
+        cohorts, "make_estimator", lambda n, recipe, seed: make_estimator(n, recipe, light.get(n))
     )
 
 
@@ -109,9 +132,9 @@ def test_a_users_consensus_carries_its_own_members(
     folder = tmp_path / "mine"
     done = boldscope("train", "consensus", planted_cohort, "-o", folder, "--recipe", "settled")
     assert done.status == 0
-    assert load_model(str(folder / "members" / "pft")).card.recipe == "settled"
+    assert load_model(str(folder / "members" / "coherence")).card.recipe == "settled"
     [result] = classify(subject_of(), [str(folder)])
-    assert (result.label, tuple(result.evidence.member_labels)) == ("control", MEMBERS)
+    assert (result.label, len(result.part(Members).members)) == ("control", 3)
     assert result.confidence > 0.8
 
     shutil.rmtree(folder / "members" / "mcnne")
@@ -120,11 +143,10 @@ def test_a_users_consensus_carries_its_own_members(
     assert "without MCNNE" in result.findings[0].message
 
 
-def test_shipped_members_are_refused_for_another_cohort(boldscope, planted_cohort, tmp_path):
-    arguments = ["-o", tmp_path / "m", "--set", "shipped_members=true"]
-    run = boldscope("train", "consensus", planted_cohort, *arguments)
-    assert run.status == 2
-    assert "other rows" in run.err
+def test_shipped_members_are_refused_for_other_classes(boldscope, planted_cohort, tmp_path):
+    arguments = ["--set", "shipped_members=true", "--classes", "control", "adhd"]
+    run = boldscope("train", "consensus", planted_cohort, "-o", tmp_path / "m", *arguments)
+    assert (run.status, "other classes" in run.err) == (2, True)
 
 
 @pytest.mark.parametrize(

@@ -5,15 +5,16 @@ import pandas as pd
 import pytest
 import torch
 from safetensors.torch import load_file
-from scipy import signal
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
 from torch.nn import functional
 
 from ml_core.findings import InputError
+from ml_core.models.evidence import RegionVotes, RegionWeights, Scores
 from ml_core.models.pft import weights
-from ml_core.models.pft.cross_spectra import coherencies
 from ml_core.models.pft.leak import Pictures, leak_figures
 from ml_core.models.pft.scalograms import Scalograms
+from ml_core.models.pft.svm import SvmSolver
 from ml_core.models.pft.vote import Voters
 from ml_core.regions import AAL
 from ml_core.training.train import make_estimator
@@ -54,26 +55,35 @@ def tones(tr, seconds):
 
 @pytest.mark.parametrize("transform", ["pft", "cwt"])
 def test_a_picture_shows_neither_tr_nor_length(transform):
-    fast = Scalograms(tones(0.8, 600), 0.8).pictures(transform)
-    slow = Scalograms(tones(2.5, 200), 2.5).pictures(transform)
+    scalograms = Scalograms(transform, 224, 0.125, one_scale=False)
+    fast = scalograms.pictures(tones(0.8, 600), 0.8)
+    slow = scalograms.pictures(tones(2.5, 200), 2.5)
     assert fast.shape == (2, 224, 224, 3)
     assert abs(fast - slow).mean() < 0.01 < abs(fast[0] - fast[1]).mean()
     brightest = fast[:, :, 150, 1].argmax(axis=1)
     assert (224 - brightest) * 0.125 / 224 == pytest.approx([0.03, 0.08], abs=0.003)
 
 
-def test_coherencies_match_welchs_estimate():
-    rng = np.random.default_rng(0)
-    signals = rng.normal(size=(3000, 3))
-    signals[2:, 1] += signals[:-2, 0]  # 4 s late: in phase when slow, opposed when fast
-    _, cross = signal.csd(
-        signals.T[:, None], signals.T, 0.5, "boxcar", 25, 20, nfft=50, detrend=False
-    )
-    bands = [cross[..., part].real.sum(axis=-1) for part in np.s_[1:10, 1:4, 4:7, 7:10]]
-    expected = np.array([band / np.sqrt(np.outer(*[np.diag(band)] * 2)) for band in bands])
-    found = coherencies(signals, 2.0, [0, 2])
-    assert np.allclose(found, expected[:, [0, 2]], atol=0.01)
-    assert found[1, 0, 1] > 0.5 > 0 > found[3, 0, 1]
+@pytest.mark.parametrize("one_scale", [True, False])
+def test_on_one_scale_a_stronger_region_is_brighter_whatever_the_runs_units(one_scale):
+    scalograms = Scalograms("pft", 64, 0.1, one_scale)
+    signals = tones(2, 200)[:, :1] * [0.5, 1, 2]
+    pictures = scalograms.pictures(signals, 2)
+    weak, middle, strong = pictures[..., 1].mean(axis=(1, 2))
+    assert (weak + 0.03 < middle < strong - 0.03) == one_scale
+    assert abs(scalograms.pictures(signals * 1e4, 2) - pictures).mean() < 1e-4
+
+
+def test_the_svm_is_scikit_learns_on_the_standardised_features(people_of):
+    rng, labels = np.random.default_rng(0), np.arange(40) % 2
+    features = rng.uniform(size=(40, 5, 8)).astype(np.float32)
+    features[:, 0] += 0.3 * labels[:, None]
+    rows = (features - features.mean(axis=1, keepdims=True)).reshape(40, -1)
+    rows = np.clip((rows - rows.mean(axis=0)) / rows.std(axis=0), -3, 3)
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    expected = SVC(kernel="linear").fit(rows, labels).decision_function(rows)
+    found = SvmSolver(features, people_of(labels), 0).solve(1.0).scores(features)
+    assert found == pytest.approx(expected / expected.std(), abs=0.01)
 
 
 @pytest.mark.parametrize("neighbours", [1, 3, 5])
@@ -93,15 +103,23 @@ def test_recognising_people_scores_by_image_whatever_the_labels_and_not_by_perso
         assert accuracy == pytest.approx(1 if "by image" in name else 0.5, abs=0.12), name
 
 
-def test_the_shipped_model_shows_a_vote_for_each_region_that_has_a_signal(real, subject_of):
-    values = real.copy()
-    values[:, AAL.default_mode[0]] = 0
-    [result] = classify(subject_of(values, age=12), ["pft"])
-    evidence = result.evidence
-    assert list(evidence.region_votes) == list(AAL.default_mode[1:])
-    assert f"{list(evidence.region_votes.values()).count('asd')} of 21" in evidence.notes[0]
-    assert evidence.region_weights.sum() == pytest.approx(evidence.score, abs=1e-4)
-    assert evidence.connection_weights[0, 1] == 0 != evidence.connection_weights[0, 34]
+def test_densenet_decides_the_shipped_answer(subject_of, monkeypatch):
+    subject = subject_of()
+    [seen] = classify(subject, "pft")
+    maps = weights.trunk().maps
+    monkeypatch.setattr(weights.trunk(), "maps", lambda *given: maps(*given)[::-1])
+    [muddled] = classify(subject, "pft")
+    assert abs(seen.part(Scores).score - muddled.part(Scores).score) > 0.05
+
+
+def test_only_default_mode_regions_with_a_signal_weigh(real, subject_of):
+    [result] = classify(subject_of(real * (np.arange(116) != AAL.default_mode[0])), "pft")
+    assert tuple(np.flatnonzero(result.part(RegionWeights).values)) == AAL.default_mode[1:]
+
+
+def test_z_scored_regions_have_lost_what_it_reads(real, subject_of):
+    [result] = classify(subject_of(real / real.std(axis=0)), "pft")
+    assert (result.status, "z-scoring" in result.reason) == ("abstained", True)
 
 
 @pytest.mark.parametrize(
@@ -121,15 +139,26 @@ def test_a_wrong_setting_is_named(setting):
         make_estimator("pft", settings=setting)
 
 
-@pytest.mark.parametrize("recipe", ["shipped", "paper"])
-def test_it_trains_on_the_users_regions(boldscope, planted_cohort, subject_of, tmp_path, recipe):
-    settings = ["--recipe", recipe, "--set", "regions=[67,35]", "--set", "voters=8"]
-    assert boldscope("train", "pft", planted_cohort, "-o", tmp_path / "m", *settings).status == 0
+def test_it_learns_that_a_region_fluctuates_more(boldscope, planted_cohort, tmp_path):
+    table = pd.read_csv(planted_cohort)[:24]
+    for row in table.itertuples():
+        signals = np.load(planted_cohort.with_name(row.path))
+        signals[:, 34] *= 2 if row.diagnosis == "asd" else 1
+        np.save(tmp_path / row.path, signals)
+    table.to_csv(tmp_path / "cohort.csv", index=False)
+    settings = ["-o", tmp_path / "m", "--set", "regions=[67,35,23,61]"]
+    assert boldscope("train", "pft", tmp_path / "cohort.csv", *settings).status == 0
     card = json.loads((tmp_path / "m" / "card.json").read_text())
+    assert card["record"]["auc"] > 0.85
     assert sum("split by" in name for name in card["further_figures"]) == 4
-    assert (card["record"]["auc"] > 0.85) == (recipe == "shipped")  # the effect is in relations
-    [result] = classify(subject_of(), [str(tmp_path / "m")])
-    assert list(result.evidence.region_votes) == [34, 66]
+
+
+def test_the_papers_recipe_votes_by_region(boldscope, planted_cohort, subject_of, tmp_path):
+    settings = ["--recipe", "paper", "--set", "regions=[67,35]", "--set", "pixels=56"]
+    assert boldscope("train", "pft", planted_cohort, "-o", tmp_path / "m", *settings).status == 0
+    [result] = classify(subject_of(), tmp_path / "m")
+    assert list(result.part(RegionVotes).votes) == [34, 66]
+    assert result.reading == "inconclusive"  # the planted effect lies between regions
 
 
 def test_the_papers_experiments_run(boldscope, planted_cohort, tmp_path):

@@ -22,16 +22,18 @@ VOLUMES = [Inputs(GENERATED / "volumes.csv", row=row) for row in ("00", "01")]
 PINNED = {  # the probability of the unaffected class, for each generated input
     "consensus": [0.3357, 0.1899, 0.2659],
     "connectome": [0.5640, 0.3785, 0.4304],
+    "coherence": [0.4154, 0.2432, 0.3444],
     "mcnne": [0.1499, 0.1436, 0.1818],
-    "pft": [0.4154, 0.2432, 0.3444],
+    "pft": [0.2280, 0.3088, 0.2677],
     "csldsvr": [0.5765, 0.3826, 0.5016],
     "severity": [0.8651, 0.7253],
 }
 ON_CNI = {  # the least AUC, autism against controls; and the most people of each group, for speed
     "connectome": (0.63, 200),
+    "coherence": (0.59, 200),
     "csldsvr": (0.59, 200),
     "mcnne": (0.54, 200),
-    "consensus": (0.60, 30),
+    "consensus": (0.62, 200),
     "pft": (0.55, 30),
 }
 
@@ -43,7 +45,7 @@ def subject_of(inputs):
 
 def unaffected(model, inputs):
     """None where the model gives no answer."""
-    (result,) = classify(subject_of(inputs), [model])
+    (result,) = classify(subject_of(inputs), [model], explain=False)
     return result.probabilities.get("low" if model == "severity" else "control")
 
 

@@ -1,8 +1,10 @@
 import huggingface_hub
 import pytest
+from huggingface_hub.utils import build_hf_headers
 from safetensors.numpy import load_file, save_file
 
 from ml_core.findings import InputError
+from ml_core.models.contract import CannotJudge
 from ml_core.models.pft import weights
 from ml_core.progress import Cancelled, Progress
 from ml_core.workflow.classifying import classify
@@ -36,7 +38,8 @@ def test_without_weights_the_others_answer_and_pft_says_how(offline, supplied, r
     assert pft.status == "needs_input"
     assert weights.REPOSITORY in pft.reason
     assert consensus.status == "ok"
-    assert any("without PFT" in finding.message for finding in consensus.findings)
+    assert "member_missing" not in [finding.code for finding in consensus.findings]
+    assert (pft.applies, pft.is_final) == (True, False)
     classify(subject, ["pft"])
     assert len(offline) == 1
 
@@ -78,3 +81,12 @@ def test_a_download_reports_progress_and_can_be_cancelled(offline, monkeypatch):
     with pytest.raises(Cancelled):
         weights.trunk(Progress(lambda fraction, _: seen.append(fraction), lambda: len(seen) == 2))
     assert seen == [0.25, 0.5]
+
+
+def test_the_hub_is_told_nothing_about_this_computer(offline, monkeypatch):
+    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "0")
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_TELEMETRY", False)
+    assert "torch/" in build_hf_headers(token=False)["user-agent"]
+    with pytest.raises(CannotJudge):
+        weights.trunk()
+    assert "torch/" not in build_hf_headers(token=False)["user-agent"]

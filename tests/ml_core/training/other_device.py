@@ -106,7 +106,7 @@ def mcnne(rng):
         runs = [estimator.features(each, SILENT) for each in subjects]
         estimator.fit(runs, people, SILENT)
         estimator.restore(estimator.learned())
-        weights = estimator.evidence(subjects[0], runs[0], SILENT).region_weights
+        weights = estimator.evidence(subjects[0], runs[0], SILENT)[1].values
         scores += [*estimator.scores(runs).ravel(), *weights]
     return scores
 

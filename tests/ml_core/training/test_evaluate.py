@@ -5,6 +5,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from ml_core.evaluation.protocol import Protocol
+from ml_core.training.cohorts import evaluate_on_cohort
 from ml_core.training.dataset import load_dataset, read_people
 from ml_core.training.evaluate import evaluate
 from ml_core.training.train import make_estimator
@@ -48,6 +49,6 @@ def test_each_protocol_finds_the_planted_effect(twice, protocol, people):
 
 
 def test_shuffled_labels_give_chance_though_everyone_is_there_twice(twice):
-    evaluation = evaluate(*twice, Protocol.PERMUTATION, 4)
+    evaluation = evaluate_on_cohort(twice[0], twice[1].people, Protocol.PERMUTATION, 4)
     assert evaluation.metrics["auc"] < 0.7
     assert abs(evaluation.predictions.probabilities - 0.5).mean() < 0.15

@@ -77,7 +77,7 @@ def test_each_folds_choice_is_reported_and_the_last_is_stored(meaningless, tmp_p
     assert figure in model.card.further_figures
 
 
-@pytest.mark.parametrize("name", ["connectome", "pft", "mcnne", "csldsvr", "severity"])
+@pytest.mark.parametrize("name", ["connectome", "coherence", "pft", "mcnne", "csldsvr", "severity"])
 def test_the_settled_recipe_leaves_no_choice_and_takes_the_shipped_models(name):
     shipped, settled = load_model(name).estimator, make_estimator(name, "settled")
     assert shipped.choices() and not settled.choices()

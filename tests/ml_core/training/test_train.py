@@ -97,4 +97,4 @@ def test_an_unfit_cohort_gets_a_sentence(boldscope, planted_cohort, tmp_path, ch
 def test_the_users_prior_follows_bayes_rule(trained, planted_cohort):
     result = result_of(trained, planted_cohort.with_name("1.npy"))
     odds = result.probabilities["asd"] / result.probabilities["control"] * 0.02 / 0.98
-    assert np.isclose(result.autism_probability_at(0.02), odds / (1 + odds))
+    assert np.isclose(result.probability_at(0.02), odds / (1 + odds))

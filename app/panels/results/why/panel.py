@@ -26,6 +26,7 @@ from app.panels.results.why import scores
 from app.panels.results.why.regions import brain_sections
 from app.state.session import Session
 from app.views.results.expert_inputs import ExpertInputs
+from ml_core.models.evidence import Drivers, ExpertImages, Members, RegionWeights, Scores
 from ml_core.models.registry import model_title
 from ml_core.models.result import Result, Status
 
@@ -96,29 +97,29 @@ class WhyPanel(Panel):
         return asked if asked is not None and asked in answers else next(iter(answers), "")
 
     def _sections_of(self, result: Result) -> Iterator[QWidget]:
-        session, evidence = self.session, result.evidence
+        session = self.session
         unproven = wording.is_unproven(result)
         yield enlarged(text(wording.answer(result), "muted" if unproven else ""), 1.3)
         if unproven:
             yield note(f"? {wording.CHANCE_NOTE}", "caution")
         if result.findings:
             yield Notes(result.findings)
-        if evidence.member_labels:
-            yield scores.members_section(result)
-        if evidence.score is not None and evidence.reference_scores:
-            yield scores.score_section(result, evidence.score)
+        if members := result.part(Members):
+            yield scores.members_section(result, members)
+        if raw := result.part(Scores):
+            yield scores.score_section(raw)
         if result.card and "control" in result.probabilities:
             yield scores.PriorSection(session.preferences, result, result.card)
-        if evidence.drivers:
-            yield scores.drivers_section(evidence)
-        if evidence.images:
+        if drivers := result.part(Drivers):
+            yield scores.drivers_section(drivers)
+        if experts := result.part(ExpertImages):
             radiological = session.radiological.value
             yield section(
                 "What the networks saw",
                 note(EXPERTS_NOTE),
-                ExpertInputs(evidence.images, evidence.gate_weights, radiological=radiological),
+                ExpertInputs(experts.images, experts.gate_weights, radiological=radiological),
             )
-        yield from brain_sections(session, self._overlay, evidence)
+        yield from brain_sections(session, self._overlay, result)
         yield scores.details_section(result)
 
     def _follow_results(self) -> None:
@@ -130,14 +131,14 @@ class WhyPanel(Panel):
         self.invalidate()
 
     def _turn_images(self) -> None:
-        if self._result is not None and self._result.evidence.images:
+        if self._result is not None and self._result.part(ExpertImages):
             self._sections.fill(self._sections_of(self._result))
             self.order_tab_stops()
 
     def _show_regions(self) -> None:
-        weights = self._mapped.evidence.region_weights if self._mapped else None
+        weights = self._mapped.part(RegionWeights) if self._mapped else None
         if weights is not None:
-            self._overlay.show(partial(region_maps.weight_map, weights))
+            self._overlay.show(partial(region_maps.weight_map, weights.values))
 
     def _open_card(self) -> None:
         if self._result and self._result.card:

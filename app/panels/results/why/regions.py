@@ -16,7 +16,8 @@ from app.state.session import Session
 from app.views.results.bars import Bar, Bars
 from app.views.results.connectivity import MODES, ConnectivityView
 from ml_core.arrays import Floats, Integers
-from ml_core.models.result import Evidence
+from ml_core.models.evidence import ConnectionWeights, Connectivity, RegionVotes, RegionWeights
+from ml_core.models.result import Result
 
 LISTED = 6
 SIDES = ("Control", "Autism")
@@ -82,17 +83,17 @@ def votes_section(session: Session, overlay: EvidenceOverlay, votes: Mapping[int
     return section("Vote by region", caveat, _vote_table(votes), switch)
 
 
-def brain_sections(session: Session, overlay: EvidenceOverlay, why: Evidence) -> list[QWidget]:
+def brain_sections(session: Session, overlay: EvidenceOverlay, why: Result) -> list[QWidget]:
     sections = []
-    if why.region_weights is not None and strongest(why.region_weights):
-        sections.append(regions_section(session, overlay, why.region_weights))
-    if why.connection_weights is not None:
-        sections.append(connections_section(session, overlay, why.connection_weights))
-    if why.connectivity is not None and why.reference_connectivity is not None:
-        matrices = why.connectivity, why.reference_connectivity
+    if (regions := why.part(RegionWeights)) and strongest(regions.values):
+        sections.append(regions_section(session, overlay, regions.values))
+    if connections := why.part(ConnectionWeights):
+        sections.append(connections_section(session, overlay, connections.values))
+    if connectivity := why.part(Connectivity):
+        matrices = connectivity.person, connectivity.reference
         sections.append(matrix_section(session, overlay, *matrices))
-    if why.region_votes:
-        sections.append(votes_section(session, overlay, why.region_votes))
+    if votes := why.part(RegionVotes):
+        sections.append(votes_section(session, overlay, votes.votes))
     return sections
 
 

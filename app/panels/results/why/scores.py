@@ -9,14 +9,15 @@ from app.state.preferences import Preferences
 from app.views.results.bars import Bar, Bars
 from app.views.results.scales import AmongOthers, class_groups
 from ml_core.evaluation.card import Card
+from ml_core.models.evidence import Drivers, Members, Note, Scores
 from ml_core.models.registry import model_title
-from ml_core.models.result import Evidence, Result
+from ml_core.models.result import Result
 from ml_core.models.summary import percent, small_percent
 
 
-def members_section(result: Result) -> QWidget:
+def members_section(result: Result, part: Members) -> QWidget:
     rows = []
-    for name, label in result.evidence.member_labels.items():
+    for name, label in ((each.model, each.label) for each in part.members):
         agrees = label == result.label
         stance = f"{wording.class_title(label)}: {'agrees' if agrees else 'dissents'}"
         verdict = theme.plain_label(stance, "" if agrees else "caution")
@@ -24,8 +25,8 @@ def members_section(result: Result) -> QWidget:
     return section("Who said what", *rows)
 
 
-def score_section(result: Result, score: float) -> QWidget:
-    reference = result.evidence.reference_scores
+def score_section(part: Scores) -> QWidget:
+    score, reference = part.score, part.reference
     ends = ("like controls", "like autism") if "control" in reference else ("intact", "impaired")
     return section(
         "Among people it had not seen",
@@ -65,29 +66,28 @@ class PriorSection(Column):
     def _follow_prior(self) -> None:
         prior = self._preferences.prior.value
         self.prior.setValue(100 * prior)
-        if (chance := self._result.autism_probability_at(prior)) is not None:
+        if (chance := self._result.probability_at(prior)) is not None:
             self.chance.setText(small_percent(chance))
 
 
-def drivers_section(evidence: Evidence) -> QWidget:
+def drivers_section(part: Drivers) -> QWidget:
     bars = [
         Bar(
             f"{driver.name}\n{wording.driver_line(driver)}",
             driver.percentile / 100,
             wording.ordinal_percentile(driver.percentile),
         )
-        for driver in evidence.drivers
+        for driver in part.drivers
     ]
     return section(
         "Volumes behind the grade",
         note("Bars are percentiles. Points are what each adds to the estimated MMSE."),
         Bars(bars),
-        *map(note, evidence.notes),
     )
 
 
 def details_section(result: Result) -> QWidget:
     record = [wording.record_in_full(result.card.record)] if result.card else []
-    notes = () if result.evidence.drivers else result.evidence.notes
+    notes = [each.text for each in result.evidence if isinstance(each, Note)]
     lines = (*record, *wording.raw_lines(result), *notes)
     return section("Details", *(note(each) for each in (*lines, *wording.class_notes(result))))

@@ -30,7 +30,7 @@ def fitted_on(estimator, series, labels=LABELS, sites=""):
     features = [estimator.features(subject_of(values), SILENT) for values in series]
     table = pd.DataFrame({"subject": range(SEEN), "site": sites})
     estimator.fit(
-        features[:SEEN], LabelledCohort(table, labels[:SEEN], Csldsvr.class_order), SILENT
+        features[:SEEN], LabelledCohort(table, labels[:SEEN], Csldsvr().condition.classes), SILENT
     )
     return estimator, features
 
@@ -53,15 +53,22 @@ def test_it_finds_the_subtypes_says_why_and_survives_storage(series, kernel):
     assert np.array_equal(copy.scores(features), estimator.scores(features))
     assert np.mean(copy.scores(features[SEEN:]).argmax(axis=1) == LABELS[SEEN:]) > 0.9
 
-    evidence = copy.evidence(subject_of(series[-1]), features[-1], SILENT)
-    assert set(np.argsort(evidence.region_weights)[-10:]) <= set(COUPLED[2])
+    regions, _, connectivity, *_ = copy.evidence(subject_of(series[-1]), features[-1], SILENT)
+    assert set(np.argsort(regions.values)[-10:]) <= set(COUPLED[2])
     pair = tuple(COUPLED[2][:2])
-    assert evidence.connectivity[pair] > evidence.reference_connectivity[pair]
+    assert connectivity.person[pair] > connectivity.reference[pair]
 
 
 def test_the_grid_search_passes_over_a_kernel_that_sees_only_itself(series):
     estimator, _ = fitted_on(Csldsvr(kernels=("gaussian",), widths=(0.01, 1.0)), series)
     assert estimator.choice_.kernel.width == 1
+
+
+def test_the_card_credits_the_folds_only_with_what_they_could_choose(series):
+    estimator, _ = fitted_on(Csldsvr(penalties=(1.0, 0.1)), series)
+    chosen, fixed = estimator.method().split("people chose ")[1].split("Fixed beforehand: ")
+    assert chosen == f"C = {estimator.choice_.penalty:g}. "
+    assert fixed.startswith("a linear kernel and ε = 0.01.")
 
 
 def test_costs_keep_the_small_class_from_being_ignored(series):
@@ -101,11 +108,11 @@ def test_it_learns_a_coupling_that_changes_sides_with_age(series):
     ]
     features = [estimator.features(each, SILENT) for each in subjects]
     people = LabelledCohort(
-        pd.DataFrame({"subject": range(SEEN)}), labels[:SEEN], Csldsvr.class_order
+        pd.DataFrame({"subject": range(SEEN)}), labels[:SEEN], Csldsvr().condition.classes
     )
     estimator.fit(features[:SEEN], people, SILENT)
     assert np.mean(estimator.scores(features[SEEN:]).argmax(axis=1) == labels[SEEN:]) > 0.9
-    weights = estimator.evidence(subjects[-1], features[-1], SILENT).region_weights
+    weights = estimator.evidence(subjects[-1], features[-1], SILENT)[0].values
     assert set(np.argsort(weights)[-10:]) <= set(COUPLED[2])
 
 
@@ -119,11 +126,11 @@ def test_scale_and_missing_regions_hardly_matter(series):
     assert after == pytest.approx(before, abs=0.02)
 
 
-def test_a_control_needs_no_subtype_and_pdd_nos_is_left_out():
+def test_a_control_needs_no_subtype_and_a_patient_does():
     table = pd.DataFrame(
         {"diagnosis": ["control", "asd", "asd", "asd"], "subtype": ["", "", "pdd-nos", "asperger"]}
     )
-    assert Csldsvr().labels(table) == ["control", None, None, "asperger"]
+    assert Csldsvr().labels(table) == ["control", None, "pdd-nos", "asperger"]
 
 
 @pytest.mark.parametrize(
@@ -140,7 +147,7 @@ def test_reproduce_compares_it_with_eight_rivals_on_a_site_of_two_classes(
     rows = np.flatnonzero(LABELS != 1)[:42]
     for row in rows:
         np.save(tmp_path / f"{row}.npy", series[row])
-    subtypes = np.array(Csldsvr.class_order)[LABELS[rows]]
+    subtypes = np.array(Csldsvr().condition.classes)[LABELS[rows]]
     table = {"subject": rows, "path": [f"{row}.npy" for row in rows], "subtype": subtypes}
     pd.DataFrame(table | {"tr": 2, "site": "KKI"}).to_csv(tmp_path / "cohort.csv", index=False)
 

@@ -32,7 +32,7 @@ def subject_of(values, scan=None):
 
 
 def people_of(labels):
-    return LabelledCohort(pd.DataFrame({"subject": range(len(labels))}), labels, Mcnne.class_order)
+    return LabelledCohort(pd.DataFrame({"subject": range(len(labels))}), labels, ("control", "asd"))
 
 
 def fitted_on(runs, estimator, count=24):
@@ -75,16 +75,16 @@ def test_it_finds_the_effect_in_unseen_people_and_survives_storage(fitted, runs)
 
 
 def test_evidence_names_the_planted_regions_and_adds_up_to_the_score(fitted, runs, series):
-    evidence = fitted.evidence(subject_of(series[25]), runs[25], SILENT)
-    assert evidence.region_weights.argmax() in PLANTED
+    experts, regions, _ = fitted.evidence(subject_of(series[25]), runs[25], SILENT)
+    assert regions.values.argmax() in PLANTED
     reduction = fitted.reduction(fitted.chosen_)
     usual = RunSpectra(
         {reduction: replace(runs[25].regions[reduction], peaks=fitted.norms_.mean)}, {}
     )
     own, usuals = np.diff(fitted.scores([runs[25], usual]))[:, 0]
-    assert evidence.region_weights.sum() == pytest.approx(own - usuals, rel=0.15)
-    assert {axis: image.shape for axis, image in evidence.images.items()} == IMAGE_SHAPES
-    assert [gate.sum() for gate in evidence.gate_weights.values()] == pytest.approx([1, 1, 1])
+    assert regions.values.sum() == pytest.approx(own - usuals, rel=0.15)
+    assert {axis: image.shape for axis, image in experts.images.items()} == IMAGE_SHAPES
+    assert [gate.sum() for gate in experts.gate_weights.values()] == pytest.approx([1, 1, 1])
 
 
 def test_scale_the_global_signal_and_the_lower_cerebellum_do_not_matter(fitted, runs, series):
@@ -96,9 +96,9 @@ def test_scale_the_global_signal_and_the_lower_cerebellum_do_not_matter(fitted, 
 
 def test_a_missing_region_counts_for_nothing(fitted, series):
     subject = subject_of(np.where(np.arange(116) == PLANTED[0], np.nan, series[25]))
-    evidence = fitted.evidence(subject, fitted.features(subject, SILENT), SILENT)
-    assert evidence.region_weights[PLANTED[0]] == 0
-    assert all(np.isfinite(image).all() for image in evidence.images.values())
+    experts, regions, _ = fitted.evidence(subject, fitted.features(subject, SILENT), SILENT)
+    assert regions.values[PLANTED[0]] == 0
+    assert all(np.isfinite(image).all() for image in experts.images.values())
 
 
 def test_it_abstains_when_the_regions_strengths_are_lost(fitted, series):
@@ -167,7 +167,7 @@ def test_on_4d_scans_it_learns_an_effect_that_regional_means_do_not_hold(series)
     estimator = restored(fitted_on(runs, estimator, 12))
 
     assert auc_after(12, estimator, runs) > 0.9
-    weights = estimator.evidence(subjects[13], runs[13], SILENT).region_weights
+    weights = estimator.evidence(subjects[13], runs[13], SILENT)[1].values
     assert weights[66] > np.percentile(weights, 95)
     with pytest.raises(CannotJudge, match="open the 4D scan"):
         estimator.features(subject_of(series[0]), SILENT)

@@ -9,6 +9,7 @@ from ml_core.findings import warning
 from ml_core.io.cohort.table import read_cohort
 from ml_core.io.morphometry.names import FAILED_QC
 from ml_core.io.morphometry.reader import read_morphometry, table_measures
+from ml_core.models.evidence import Drivers
 from ml_core.models.registry import folder_of
 from ml_core.models.severity import metrics
 from ml_core.models.severity.scale import SCORES
@@ -60,7 +61,7 @@ def test_atrophy_lowers_the_grade_and_is_named_as_the_reason(model):
     assert healthy.mmse.estimate > 27
     assert ill.label != "low" and ill.mmse.estimate <= 24
     assert sum(ill.probabilities.values()) == pytest.approx(1)
-    drivers = {driver.name: driver for driver in ill.evidence.drivers}
+    drivers = {driver.name: driver for driver in ill.part(Drivers).drivers}
     assert drivers["Hippocampus"].percentile < 1 and drivers["Temporal horns"].percentile > 99
     assert drivers["Hippocampus"].mmse_points < 0
     both = ATROPHIED["left-hippocampus"] + ATROPHIED["right-hippocampus"]

@@ -1,0 +1,1 @@
+"""How the default mode regions move with the rest of the brain, from the complex PFT."""
