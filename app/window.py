@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from PySide6 import QtCore, QtGui, QtWidgets
 from PySide6.QtCore import QMargins, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QApplication, QMainWindow, QVBoxLayout, QWidget
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from app.panels.subjects.panel import SubjectsPanel
 
 STEP_PAUSE_MS = 2
+CLASSES_A_STEP = 60
 TITLE_BAR = 18  # the least that a window manager adds, in pixels
 
 
@@ -69,7 +71,7 @@ class Window(QMainWindow):
         self._lay_out(size)
         self.notices.answered.connect(self.focus_slices)
         self.centre.extended.connect(self._bind_commands)
-        self.arrangement.changed.connect(self._show_banner)
+        self.arrangement.changed.connect(self._follow_arrangement)
         self.banner.retitled.connect(self._name_window)
         session.choice_needed.connect(self._ask_choice)
         session.details_requested.connect(self.ask_details)
@@ -103,9 +105,7 @@ class Window(QMainWindow):
         """Import the plots and panels on a thread, then build them between other events."""
         if self._steps is None:
             self._steps = self._build()
-            self.session.jobs.start(
-                "Starting", _import_parts, lambda _: self._stepper.start(), quiet=True
-            )
+            self._stepper.start()
 
     def focus_slices(self) -> None:
         self.activateWindow()
@@ -201,6 +201,12 @@ class Window(QMainWindow):
         self.slices.setFocus()
 
     def _build(self) -> Iterator[None]:
+        yield from _make_qt_classes()
+        self._stepper.stop()
+        self.session.jobs.start(
+            "Starting", _import_parts, lambda _: self._stepper.start(), quiet=True
+        )
+        yield
         from app import deferred
 
         self.plots = deferred.Plots(self.session)
@@ -264,8 +270,10 @@ class Window(QMainWindow):
     def _ask_choice(self, inputs: Inputs, need: ChoiceNeeded) -> None:
         ChoiceDialog(self, self.session, inputs, need).open()
 
-    def _show_banner(self) -> None:
+    def _follow_arrangement(self) -> None:
         self.banner.setVisible(self.arrangement.shown is not None)
+        if self.focusWidget() in (None, self.centralWidget()) and self.slices.isVisibleTo(self):
+            self.slices.setFocus()
 
     def _name_window(self) -> None:
         name = self.banner.title.replace("[*]", "[*][*]")  # Qt's placeholder
@@ -273,6 +281,18 @@ class Window(QMainWindow):
 
     def _apply_theme(self) -> None:
         theme.apply(self.session.preferences.theme.value)
+
+
+def _make_qt_classes() -> Iterator[None]:
+    """PySide makes each class on first use, and can crash if two threads do so at once.
+
+    Importing pyqtgraph uses them all, so they are made on the UI thread first, a few at a time.
+    """
+    for module in (QtCore, QtGui, QtWidgets):
+        for number, name in enumerate(dir(module)):
+            getattr(module, name)
+            if number % CLASSES_A_STEP == 0:
+                yield
 
 
 def _import_parts(progress: Progress) -> None:

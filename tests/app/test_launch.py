@@ -40,6 +40,21 @@ print(*sys.modules)
 """
 
 
+CLASSES_LEFT_TO_A_THREAD = """
+import os
+from PySide6 import QtCore, QtGui, QtWidgets
+from app import window
+from app.cli.dispatch import main
+
+def count(progress):
+    print(sum(len({*dir(each)} - {*vars(each)}) for each in (QtCore, QtGui, QtWidgets)), flush=True)
+
+count(None)
+window._import_parts = lambda progress: (count(progress), os._exit(0))
+main([])
+"""
+
+
 def python(*arguments):
     """With no display at all."""
     hidden = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM") if sys.platform == "linux" else ()
@@ -57,6 +72,11 @@ def test_the_first_slices_need_no_plotting_or_science(files):
     modules = set(python("-c", MODULES_AT_FIRST_SLICES, files.mni).stdout.split())
     assert "app.views.slices.orthogonal" in modules
     assert not modules & (HEAVY | {"pyqtgraph", "scipy.ndimage", "PySide6.QtOpenGL"})
+
+
+def test_no_class_of_qt_is_left_for_the_importing_thread_to_make():
+    at_start, at_import = map(int, python("-c", CLASSES_LEFT_TO_A_THREAD).stdout.split())
+    assert at_start > 0 == at_import
 
 
 def test_the_whole_window_needs_no_heavy_library(files, tmp_path, home):

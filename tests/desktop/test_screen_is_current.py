@@ -3,13 +3,11 @@
 `grab()` paints afresh, so tests within the process cannot see a window that was left stale.
 """
 
-import shutil
-
 import numpy as np
 import pytest
 
 from ml_core.workflow.demo import network_signals
-from tests.desktop.screen import PROGRAMS, REPAINT_PATIENCE_S, Desktop, wait_for
+from tests.desktop.screen import REPAINT_PATIENCE_S, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -23,65 +21,62 @@ def people(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def desktop(tmp_path_factory):
-    if missing := [program for program in PROGRAMS if not shutil.which(program)]:
-        pytest.fail(f"These tests need {', '.join(missing)}, which `make test` installs.")
-    with Desktop(tmp_path_factory.mktemp("desktop")) as made:
-        yield made
-
-
-def current_screen(desktop, name=None):
-    """Waits for this person, checks the screen against a fresh painting, and returns the slices."""
-    if name is not None:
-        desktop.wait(f"bool(session.subject) and {name} and window.isActiveWindow()")
+def current_screen(desktop, who="True"):
+    """Waits for this person, checks the screen against a fresh painting, and returns its parts."""
+    desktop.wait(f"bool(session.subject) and {who} and window.isActiveWindow()")
     desktop.settle()
     wait_for(lambda: not desktop.stale_pixels(), "a repaint", REPAINT_PATIENCE_S)
-    return desktop.picture(desktop.ask("box(window.slices)")).tobytes()
+    parts = ("window.banner.name", "window.slices", "window.docks.by_title['Diagnoses']")
+    return [desktop.picture(desktop.ask(f"box({part})")).tobytes() for part in parts]
 
 
 def named(name):
     return f"session.subject.name == {name!r}"
 
 
+def differences(first, second):
+    return [each != other for each, other in zip(first, second, strict=True)]
+
+
 def test_results_arrive_and_leave_with_the_person_opened_by_dialog(desktop, people):
     desktop.start(people / "ann.npy", "--tr", 2)
-    ann = current_screen(desktop, named("ann"))
-    panel = "box(window.panels['Diagnoses'])"
-    unanswered = desktop.picture(desktop.ask(panel))
+    unanswered = current_screen(desktop, named("ann"))
     desktop.ask("session.run_models(['connectome'])")
-    desktop.wait("bool(session.results.by_model['connectome'].probabilities) if "
-                 "session.results.by_model else False")  # fmt: skip
-    current_screen(desktop)
-    answered = desktop.picture(desktop.ask(panel))
-    assert answered != unanswered
+    screen = current_screen(desktop, "'connectome' in session.results.by_model")
+    assert desktop.ask("bool(session.results.by_model['connectome'].probabilities)")
+    assert differences(unanswered, screen) == [False, False, True]
 
-    seen = {ann}
-    for name in ("bob", "cat"):
+    answers = screen[2]
+    for name in ("bob", "cat", "ann"):
         desktop.press("ctrl+o")
         desktop.choose_file(people / f"{name}.npy")
-        seen.add(current_screen(desktop, named(name)))
-        assert desktop.picture(desktop.ask(panel)) != answered
-    assert len(seen) == 3
+        before, screen = screen, current_screen(desktop, named(name))
+        assert differences(before, screen)[:2] == [True, True]
+        assert screen[2] != answers
 
 
 def test_next_and_previous_show_each_run_of_a_study(desktop, people):
-    desktop.start(people / "cohort.csv")
+    desktop.start(people / "cohort.csv", "--workspace", "review")
     if not desktop.ask("bool(session.subject)"):
         desktop.press("n")
-    seen = {"ann": current_screen(desktop, named("ann"))}
+    seen = {"ann": current_screen(desktop, named("ann"))[:2]}
     for key, name in 2 * [("n", "bob"), ("n", "cat"), ("p", "bob"), ("p", "ann")]:
         desktop.press(key)
-        slices = current_screen(desktop, named(name))
-        assert seen.setdefault(name, slices) == slices
-    assert len(set(seen.values())) == 3
+        screen = current_screen(desktop, named(name))[:2]
+        assert seen.setdefault(name, screen) == screen
+    assert all(len(set(part)) == 3 for part in zip(*seen.values(), strict=True))
 
 
-def test_the_demo_takes_the_place_of_a_person(desktop, people):
-    desktop.start(people / "ann.npy", "--tr", 2)
+def test_the_demo_opens_from_the_start_page_and_gives_way_to_a_person(desktop, people):
+    desktop.start()
+    desktop.click("Try the demo")
+    demo = current_screen(desktop, "session.subject.synthetic")
+    desktop.click("Open", "Open a scan")
+    desktop.choose_file(people / "ann.npy")
     ann = current_screen(desktop, named("ann"))
+    assert differences(demo, ann)[:2] == [True, True]
     desktop.click("File", "Open the demo")
-    assert current_screen(desktop, "session.subject.synthetic") != ann
+    assert current_screen(desktop, "session.subject.synthetic")[0] == demo[0]
 
 
 def test_dicom_takes_the_place_of_a_person(desktop, people, shared_data):
@@ -89,4 +84,7 @@ def test_dicom_takes_the_place_of_a_person(desktop, people, shared_data):
     ann = current_screen(desktop, named("ann"))
     desktop.press("ctrl+d")
     desktop.choose_file(shared_data / "formats" / "dicom" / "siemens_mosaic_axasc35")
-    assert current_screen(desktop, "session.subject.scan is not None") != ann
+    dicom = current_screen(desktop, "bool(session.subject.dicom_study)")
+    assert differences(ann, dicom)[:2] == [True, True]
+    desktop.press("h")
+    assert current_screen(desktop, "window.windowTitle() == 'boldscope'")[0] != dicom[0]
