@@ -108,18 +108,44 @@ def _view(window: Window) -> Iterator[Command]:
     )
     yield _tick(look, "Cross&hair", display.crosshair, "X")
     yield _tick(look, "S&mooth the voxels", display.smooth)
-    atlas = partial(Command, "View", group="atlas")
+    yield _tick(look, "Slices as ac&quired", display.as_acquired)
+    atlas = partial(Command, "View", group="look", submenu="Region &outlines")
     shown: dict[AtlasShown, str] = {
         "none": "&No outlines",
-        "dmn": "&DMN outlines",
-        "all": "All &AAL outlines",
+        "region": "The &plotted region",
+        "dmn": "The &DMN’s regions",
+        "all": "&Every region",
     }
     for value, title in shown.items():
         yield atlas(
-            title, partial(display.atlas.set, value), checked=partial(_is, display.atlas, value)
+            title,
+            partial(display.outlines.set, value),
+            checked=partial(_is, display.outlines, value),
         )
-    yield atlas("Next &outlines", partial(_cycle, display.atlas, list(shown)), ("A",))
-    image = partial(Command, "View", enabled=lambda: slices.image is not None, group="image")
+    yield atlas("Next &outlines", partial(_cycle, display.outlines, list(shown)), ("A",))
+    image = partial(Command, "View", enabled=lambda: slices.scene is not None, group="image")
+    mosaic = window.session.layers.mosaic
+
+    def show_planes() -> None:
+        mosaic.set(False)
+        display.enlarged.set(None)
+
+    yield image(
+        "Three pla&nes",
+        show_planes,
+        checked=lambda: not mosaic.value,
+        tool=Tool("Planes", "planes", mosaic.changed),
+    )
+    for title, state, key in (("Mosaic", mosaic, "O"), ("Ruler", display.ruler, "L")):
+        tool = Tool(title, title.lower(), state.changed)
+        yield _tick(partial(image, tool=tool), title, state, key)
+    yield image(
+        "Enlar&ge the plane",
+        navigation.toggle_enlarged,
+        ("E",),
+        checked=lambda: display.enlarged.value is not None,
+    )
+    contrast = partial(image, submenu="&Contrast")
     yield image("Zoom &in", partial(navigation.zoom, 1), ("+", "="))
     yield image("Zoom o&ut", partial(navigation.zoom, -1), ("-",))
     for title, key, brighter, harder in (
@@ -128,8 +154,7 @@ def _view(window: Window) -> Iterator[Command]:
         ("Mor&e contrast", "Ctrl+Right", 0, 0.1),
         ("Le&ss contrast", "Ctrl+Left", 0, -0.1),
     ):
-        yield image(title, partial(navigation.adjust_contrast, brighter, harder), (key,))
-    yield image("Set the &contrast…", partial(numbers.ask_contrast, slices))
+        yield contrast(title, partial(navigation.adjust_contrast, brighter, harder), (key,))
     yield image("Reset &zoom and contrast", navigation.reset, ("Z",))
 
 
@@ -160,7 +185,7 @@ def _go(window: Window) -> Iterator[Command]:
     yield time("Pre&vious volume", partial(cursor.step, -1), (",",))
     yield time("&First volume", partial(cursor.go_to_volume, 0), ("Home",))
     yield time("&Last volume", lambda: cursor.step(cursor.volume_count.value), ("End",))
-    place = partial(Command, "Go", enabled=lambda: window.slices.image is not None, group="place")
+    place = partial(Command, "Go", enabled=lambda: window.slices.scene is not None, group="place")
     for key, voxels in {"Left": (-1, 0), "Right": (1, 0), "Up": (0, 1), "Down": (0, -1)}.items():
         yield place(f"A voxel {key.lower()}", partial(navigation.step_in_plane, *voxels), (key,))
     yield place("Next &slice", partial(navigation.step_slice, 1), ("PgUp",))

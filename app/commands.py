@@ -7,7 +7,7 @@ from typing import Literal, Protocol, runtime_checkable
 
 from PySide6.QtCore import SignalInstance
 
-Menu = Literal["File", "View", "Signals", "Go", "Quality", "Models", "Study", "Help"]
+Menu = Literal["File", "View", "Layers", "Signals", "Go", "Quality", "Models", "Study", "Help"]
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from PySide6.QtWidgets import QWidget
 
 from app.chrome.plots import Plots
+from app.panels.layers.panel import LayersPanel
 from app.panels.quality.panel import QualityPanel
 from app.panels.results.diagnoses import DiagnosesPanel
 from app.panels.results.severity import SeverityPanel
@@ -20,6 +21,7 @@ PANELS: dict[str, Callable[[Session], QWidget]] = {
     "Diagnoses": DiagnosesPanel,
     "Severity": SeverityPanel,
     "Quality": QualityPanel,
+    "Layers": LayersPanel,
     "Why": WhyPanel,
 }
 

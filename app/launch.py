@@ -55,6 +55,7 @@ def run_window(
     size: tuple[int, int] | None,
     models: Sequence[str],
     workspace: WorkspaceName | None = None,
+    overlays: Sequence[Path] = (),
 ) -> int:
     application = start_application()
     has_display = application.platformName() not in ("offscreen", "minimal")
@@ -69,6 +70,9 @@ def run_window(
     session = window.session
     if workspace:
         window.opener.start_in(workspace)
+    if overlays:
+        lay_over = partial(session.layers.add_files, overlays)
+        session.opened.connect(lay_over, Qt.ConnectionType.SingleShotConnection)
     if demo:
         window.opener.open_demo()
     window.opener.open(inputs)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6 import QtCore, QtGui, QtWidgets
 from PySide6.QtCore import QMargins, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
-from PySide6.QtWidgets import QApplication, QMainWindow, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QApplication, QMainWindow, QMenu, QVBoxLayout, QWidget
 
 from app import theme
 from app.chrome.banner import Banner
@@ -29,12 +30,11 @@ from app.workspaces.arrangement import Arrangement
 from app.workspaces.centre import Centre
 from app.workspaces.docks import as_bytes, as_text
 from ml_core.findings import ChoiceNeeded
+from ml_core.io.filenames import is_image_name
 from ml_core.progress import Progress
 from ml_core.values import Inputs
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from app.chrome.plots import Plots
     from app.dialogs.help import Manual
     from app.panels.subjects.panel import SubjectsPanel
@@ -171,7 +171,16 @@ class Window(QMainWindow):
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
         urls = event.mimeData().urls()
-        self.opener.open_paths(url.toLocalFile() for url in urls if url.isLocalFile())
+        paths = [Path(url.toLocalFile()) for url in urls if url.isLocalFile()]
+        on_slices = self.childAt(event.position().toPoint()) is self.slices and self.slices.scene
+        if not (on_slices and all(is_image_name(path.name) for path in paths)):
+            self.opener.open_paths(paths)
+            return
+        menu = QMenu(self)  # it may be this person's map, or the next person's scan
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu.addAction("&Lay over these slices", lambda: self.session.layers.add_files(paths))
+        menu.addAction("&Open instead", lambda: self.opener.open_paths(paths))
+        menu.popup(self.mapToGlobal(event.position().toPoint()))
 
     def closeEvent(self, event: QCloseEvent) -> None:
         preferences = self.session.preferences

@@ -5,7 +5,7 @@ from typing import Any
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QComboBox, QLabel, QPushButton, QSizePolicy, QToolButton
+from PySide6.QtWidgets import QComboBox, QLabel, QPushButton, QSizePolicy, QSlider, QToolButton
 
 from app.state.observable import Observable
 from app.state.session import Session
@@ -53,6 +53,29 @@ class Choice(QComboBox):
 
     def _follow(self) -> None:
         self.setCurrentIndex(self._values.index(self._state.value))
+
+
+def compact_combo_box(name: str, letters: int) -> QComboBox:
+    """About this many letters wide, however long its entries are."""
+    box = QComboBox()
+    box.setAccessibleName(name)
+    box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    box.setMinimumContentsLength(letters)
+    box.setMaxVisibleItems(24)
+    return box
+
+
+def percent_slider(name: str, moved: Callable[[float], object]) -> QSlider:
+    """`moved` gets a share from 0 to 1."""
+    slider = QSlider(Qt.Orientation.Horizontal)
+    slider.setAccessibleName(name)
+    slider.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    slider.setRange(0, 100)
+    slider.setMinimumWidth(40)
+    slider.setMaximumWidth(160)
+    slider.valueChanged.connect(lambda percent: moved(percent / 100))
+    return slider
 
 
 def push_button(text: str, run: Callable[[], object]) -> QPushButton:

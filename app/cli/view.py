@@ -29,6 +29,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=("review", "anatomy", "quality"),
         help="open in this workspace, not in the one that suits the input",
     )
+    parser.add_argument(
+        "--overlay",
+        type=Path,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FILE",
+        help="lay these images over the scan, each placed by its affine",
+    )
     parser.add_argument("--classify", action="store_true", help="run the models at once")
     add_model_argument(parser)
     parser.add_argument(
@@ -49,6 +58,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("Open either the demo or an input, not both.")
     alone = None if arguments.demo else arguments.morphometry or arguments.t1
     paths = arguments.path or ([alone] if alone else [])
+    if arguments.overlay and not (paths or arguments.demo):
+        raise InputError("Name a scan to lay the images over, before --overlay.")
     return run_window(
         [inputs_from(arguments, path) for path in paths],
         demo=arguments.demo,
@@ -57,6 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
         size=arguments.size,
         models=arguments.models or (),
         workspace=arguments.workspace,
+        overlays=arguments.overlay,
     )
 
 

@@ -1,14 +1,18 @@
-"""Saves a view's picture as PNG, or its numbers as TSV."""
+"""Saves a view as a figure or as its numbers, and a layer as NIfTI."""
 
 import re
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+from PySide6.QtCore import QRectF, QSize
 from PySide6.QtGui import QColor, QImage, QPainter
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QFileDialog, QFormLayout, QWidget
 
 from app import theme
+from app.dialogs.base import Dialog, number_field, number_in
+from app.state.layers import Image, Layer
 from app.state.session import Session
 from app.views.base import Columns, View
 from app.views.drawing import Align
@@ -17,6 +21,45 @@ from ml_core.findings import InputError
 from ml_core.progress import Progress
 
 CAPTION_HEIGHT = 20
+SCREEN_DPI, PRINT_DPI, MM_AN_INCH = 96, 300, 25.4
+MOST_PIXELS = 100_000_000
+Target = tuple[Path, bool]  # and whether the person has agreed to replace it
+
+
+class FigureDialog(Dialog):
+    """Type keeps its size in points, whatever the figure's size and resolution."""
+
+    def __init__(self, view: View) -> None:
+        super().__init__(view.window(), f"Export “{view.title}”")
+        self._view = view
+        width, height = (
+            round(pixels / SCREEN_DPI * MM_AN_INCH)
+            for pixels in (view.width(), view.height() + CAPTION_HEIGHT)
+        )
+        self.sizes = [
+            number_field("Width (mm)", max(60, width)),
+            number_field("Height (mm)", max(25, height)),
+            number_field("Resolution (dpi)", PRINT_DPI),
+        ]
+        form = QFormLayout()
+        for field in self.sizes:
+            form.addRow(field.accessibleName(), field)
+        self.body.addLayout(form)
+        view.session.subject_changed.connect(self.reject)
+
+    def apply(self) -> None:
+        limits = (60, 2000), (25, 2000), (50, 1200)
+        width, height, dpi = (
+            number_in(field, *ends) for field, ends in zip(self.sizes, limits, strict=True)
+        )
+        if not (width and height and dpi):
+            raise InputError("Fill in every field.")
+        if width * height * (dpi / MM_AN_INCH) ** 2 > MOST_PIXELS:
+            raise InputError("That is over 100 megapixels: choose a smaller size or resolution.")
+        image, session = figure_of(self._view, width, height, dpi), self._view.session
+        self.hide()
+        if target := _ask_where(self._view, session, self._view.title, (".png",)):
+            session.save("Exporting", target[0], partial(_save, image, target))
 
 
 def exportable_views(window: QWidget) -> list[View]:
@@ -30,17 +73,44 @@ def exportable_views(window: QWidget) -> list[View]:
 
 
 def export_picture(view: View) -> None:
-    image = _captioned(view)
-    if target := _ask_where(view, ".png"):
-        view.session.save("Exporting", target[0], partial(_save, image, *target))
+    FigureDialog(view).open()
 
 
 def export_numbers(view: View) -> None:
     view.refresh()
     if not (columns := view.numbers()):
         view.session.problem.emit(f"{view.title} shows no numbers yet.")
-    elif target := _ask_where(view, ".tsv"):
-        view.session.save("Exporting", target[0], partial(_write, columns, *target))
+    elif target := _ask_where(view, view.session, view.title, (".tsv",)):
+        view.session.save("Exporting", target[0], partial(_write, columns, target))
+
+
+def export_layer(parent: QWidget, session: Session, layer: Layer) -> None:
+    """Its values before any threshold; of a series, the volume on show."""
+    volume = session.cursor.volume.value
+    if not layer.image.scan.sides_known:
+        session.problem.emit("NIfTI would state which side is left: say that first, in Details.")
+    elif target := _ask_where(parent, session, layer.id, (".nii.gz", ".nii")):
+        session.save("Exporting", target[0], partial(_write_nifti, layer.image, volume, target))
+
+
+def figure_of(view: View, width_mm: float, height_mm: float, dpi: float) -> QImage:
+    """Under a caption that names no one, so that it can be shared."""
+    scale, subject = dpi / SCREEN_DPI, view.session.subject
+    pixels = QSize(*(round(mm / MM_AN_INCH * dpi) for mm in (width_mm, height_mm)))
+    size = pixels / scale - QSize(0, CAPTION_HEIGHT)
+    image = QImage(pixels, QImage.Format.Format_RGB32)
+    image.setDevicePixelRatio(scale)
+    image.fill(QColor(theme.colours().surface))
+    caption = view.title + (" · SYNTHETIC subject" if subject and subject.synthetic else "")
+    drawn = view.figure(size, scale)
+    with QPainter(image) as painter:
+        painter.drawImage(QRectF(0, CAPTION_HEIGHT, size.width(), size.height()), drawn)
+        painter.setPen(QColor(theme.colours().text))
+        painter.drawText(6, 0, size.width(), CAPTION_HEIGHT, Align.AlignVCenter, caption)
+    image.setDevicePixelRatio(1)
+    image.setDotsPerMeterX(round(dpi / MM_AN_INCH * 1000))
+    image.setDotsPerMeterY(image.dotsPerMeterX())
+    return image
 
 
 def write_picture(image: QImage, path: Path, *, overwrite: bool) -> None:
@@ -64,45 +134,40 @@ def may_write(session: Session, path: Path, inputs: Iterable[Path]) -> bool:
     return True
 
 
-def _ask_where(view: View, suffix: str) -> tuple[Path, bool] | None:
-    """The path, and whether the dialog has had the person agree to replace it."""
-    subject = view.session.subject
-    name = proposed_name(subject.name if subject else "", view.title.lower(), suffix)
-    kinds = f"{suffix[1:].upper()} (*{suffix})"
-    chosen, _ = QFileDialog.getSaveFileName(view, "Export", name, kinds)
+def _ask_where(
+    parent: QWidget, session: Session, what: str, suffixes: tuple[str, ...]
+) -> Target | None:
+    subject = session.subject
+    name = proposed_name(subject.name if subject else "", what.lower(), suffixes[0])
+    kinds = f"{suffixes[0][1:].upper()} ({' '.join('*' + each for each in suffixes)})"
+    chosen, _ = QFileDialog.getSaveFileName(parent, "Export", name, kinds)
     if not chosen:
         return None
-    is_whole = chosen.lower().endswith(suffix)
-    path = Path(chosen if is_whole else chosen + suffix)
-    if subject and not may_write(view.session, path, subject.inputs.files):
+    is_whole = chosen.lower().endswith(suffixes)
+    path = Path(chosen if is_whole else chosen + suffixes[0])
+    added = [layer.path for layer in session.layers.entries if layer.path]
+    if subject and not may_write(session, path, [*subject.inputs.files, *added]):
         return None
     return path, is_whole
 
 
-def _captioned(view: View) -> QImage:
-    """The caption names no one, so that the picture can be shared."""
-    shot, subject = view.picture(), view.session.subject
-    ratio = shot.devicePixelRatio()
-    image = QImage(
-        shot.width(), shot.height() + round(CAPTION_HEIGHT * ratio), QImage.Format.Format_RGB32
-    )
-    image.setDevicePixelRatio(ratio)
-    image.fill(QColor(theme.colours().surface))
-    caption = view.title + (" · SYNTHETIC subject" if subject and subject.synthetic else "")
-    with QPainter(image) as painter:
-        painter.drawPixmap(0, CAPTION_HEIGHT, shot)
-        painter.setPen(QColor(theme.colours().text))
-        painter.drawText(6, 0, view.width(), CAPTION_HEIGHT, Align.AlignVCenter, caption)
-    return image
+def _save(image: QImage, target: Target, progress: Progress) -> None:
+    write_picture(image, target[0], overwrite=target[1])
 
 
-def _save(image: QImage, path: Path, overwrite: bool, progress: Progress) -> None:
-    write_picture(image, path, overwrite=overwrite)
-
-
-def _write(columns: Columns, path: Path, overwrite: bool, progress: Progress) -> None:
+def _write(columns: Columns, target: Target, progress: Progress) -> None:
     import pandas as pd
 
     from ml_core.io.tables.frames import write_table
 
-    write_table(pd.DataFrame(columns), path, overwrite=overwrite)
+    write_table(pd.DataFrame(columns), target[0], overwrite=target[1])
+
+
+def _write_nifti(image: Image, volume: int, target: Target, progress: Progress) -> None:
+    import nibabel as nib
+
+    nifti = nib.Nifti1Image(np.asarray(image.volume(volume)), image.scan.affine)
+    nifti.set_sform(image.scan.affine, "mni" if image.in_mni else "scanner")
+    nifti.header.set_xyzt_units("mm")
+    with written_atomically(target[0], overwrite=target[1]) as scratch:
+        nifti.to_filename(scratch)

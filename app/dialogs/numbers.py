@@ -1,4 +1,4 @@
-"""Exact values for what is otherwise dragged: the crosshair and the contrast."""
+"""Exact values for what is otherwise dragged."""
 
 from collections.abc import Callable, Mapping
 
@@ -39,14 +39,3 @@ def ask_position(view: SlicesView, navigation: Navigation) -> None:
     mm = np.round(view.session.cursor.position.value, 1)
     values = dict(zip(("x (mm)", "y (mm)", "z (mm)"), mm, strict=True))
     NumbersDialog(view, "Go to", values, lambda mm: navigation.move_to(np.array(mm))).open()
-
-
-def ask_contrast(view: SlicesView) -> None:
-    def use(levels: list[float]) -> None:
-        black, white = levels
-        if not 1e-30 < white - black < 1e30:
-            raise InputError("White must be above black.")
-        view.session.display.levels.set((black, white))
-
-    values = dict(zip(("Black at", "White at"), view.levels, strict=True))
-    NumbersDialog(view, "Contrast", values, use).open()

@@ -9,7 +9,7 @@ from app.state.cursor import Point
 from ml_core.arrays import Array, Floats, Integers, Mask
 
 FINE_PIXELS = 200  # along a side; up to here, an oblique plane has two pixels a voxel
-MOST_PIXELS = 1024
+MOST_PIXELS = 512
 
 
 def plane_axes(axis: int) -> tuple[int, int]:
@@ -17,24 +17,24 @@ def plane_axes(axis: int) -> tuple[int, int]:
     return ((1, 2), (0, 2), (0, 1))[axis]
 
 
+def transformed(matrix: Floats, points: Floats | Point) -> Floats:
+    """One point, or a row for each, through a 4 by 4 affine."""
+    return np.asarray(np.asarray(points) @ matrix[:3, :3].T + matrix[:3, 3])
+
+
 @dataclass(frozen=True, eq=False)
 class Cut:
     """The voxel under each pixel of a plane. Pixels are indexed [across, up]."""
 
-    voxels: tuple[Integers, ...]
-    inside: Mask
+    order: tuple[int, ...]  # of the volume's axes, for `voxels`
+    voxels: tuple[Integers | slice | int, ...]
+    outside: Mask | None  # the pixels that miss an oblique grid
     corner: Floats  # of the first pixel, in millimetres across and up
     pixel_mm: Floats
-    affine: Floats  # from (across, up, 0) to millimetres
 
     def of(self, volume: Array) -> Array:
-        """Arbitrary wherever `inside` is false."""
-        return np.asarray(volume[self.voxels])
-
-    @property
-    def centres(self) -> Floats:
-        """In millimetres, a row for each pixel that is `inside`."""
-        return np.asarray(np.argwhere(self.inside) @ self.affine[:3, :2].T + self.affine[:3, 3])
+        """Arbitrary wherever `outside` is true."""
+        return np.asarray(volume.transpose(self.order)[self.voxels])
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,9 @@ class Grid:
     @staticmethod
     def of(values: Array, affine: Floats) -> "Grid":
         return _shared(Grid(values.shape[:3], tuple(affine.ravel().tolist())))
+
+    def moved_by(self, matrix: Floats) -> "Grid":
+        return _shared(Grid(self.shape, tuple((matrix @ self.affine).ravel().tolist())))
 
     @cached_property
     def affine(self) -> Floats:
@@ -57,8 +60,7 @@ class Grid:
     @cached_property
     def bounds(self) -> Floats:
         """The lowest and the highest corner of the box around every voxel."""
-        corners = np.array(list(np.ndindex(2, 2, 2))) * self.shape - 0.5
-        mm = corners @ self.affine[:3, :3].T + self.affine[:3, 3]
+        mm = transformed(self.affine, np.array(list(np.ndindex(2, 2, 2))) * self.shape - 0.5)
         return np.array([mm.min(axis=0), mm.max(axis=0)])
 
     @cached_property
@@ -71,58 +73,88 @@ class Grid:
         steps = np.abs(self.affine[:3, :3])
         return bool(((steps > 1e-4 * steps.max(axis=0)).sum(axis=0) > 1).any())
 
-    def voxel_at(self, mm: Point) -> tuple[int, int, int] | None:
-        i, j, k = index = _nearest((self.inverse @ [*mm, 1])[:3])
+    @cached_property
+    def straightening(self) -> Floats:
+        """Turns the world so that planes follow the grid's own slices. It never mirrors."""
+        if not self.is_oblique:
+            return np.eye(4)
+        from nibabel.orientations import io_orientation
+
+        straight, sizes = np.diag([0.0, 0, 0, 1]), np.linalg.norm(self.affine[:3, :3], axis=0)
+        for own, (axis, sign) in enumerate(io_orientation(self.affine)):
+            straight[int(axis), own] = sign * sizes[own]
+        middle = (np.array(self.shape) - 1) / 2
+        straight[:3, 3] = transformed(self.affine, middle) - straight[:3, :3] @ middle
+        return np.asarray(straight @ self.inverse)
+
+    def levels(self, axis: int) -> Floats:
+        """Where each slice across `axis` lies, from the lowest."""
+        low, high = self.bounds[:, axis]
+        return np.arange(low + self.step_mm[axis] / 2, high, self.step_mm[axis])
+
+    def voxel_at(self, mm: Point | Floats) -> tuple[int, int, int] | None:
+        i, j, k = index = _nearest(transformed(self.inverse, mm))
         return (int(i), int(j), int(k)) if ((index >= 0) & (index < self.shape)).all() else None
 
     def sample(self, volume: Array, mm: Floats) -> Floats:
         """The value at each row of `mm`; NaN outside."""
-        voxels = _nearest(mm @ self.inverse[:3, :3].T + self.inverse[:3, 3])
+        voxels = _nearest(transformed(self.inverse, mm))
         nearest = voxels.clip(0, np.subtract(self.shape, 1))
         return np.where((nearest == voxels).all(axis=1), volume[tuple(nearest.T)], np.nan)
-
-    def centre_of(self, voxel: tuple[int, int, int]) -> Floats:
-        return np.asarray((self.affine @ [*voxel, 1])[:3])
 
     def clamp(self, mm: Floats | Point) -> Floats:
         low, high = self.bounds
         return np.asarray(np.clip(mm, low + self.step_mm / 2, high - self.step_mm / 2))
 
-    def cut(self, axis: int, mm: float) -> Cut:
-        if not self.is_oblique:
-            first, step = self.bounds[0, axis] + self.step_mm[axis] / 2, self.step_mm[axis]
-            mm = first + step * float(_nearest((mm - first) / step))
-        return _cut(self, axis, mm)
+    def cut(self, axis: int, mm: float) -> Cut | None:
+        """None where the plane misses the grid. Planes through the same voxels are one object."""
+        if self.is_oblique:
+            low, high = self.bounds[:, axis]
+            return _oblique_cut(self, axis, mm) if low < mm < high else None
+        own = self._own_axes[axis]
+        index = int(_nearest(self.inverse[own, axis] * mm + self.inverse[own, 3]))
+        return _straight_cut(self, axis, index) if 0 <= index < self.shape[own] else None
+
+    @cached_property
+    def _own_axes(self) -> list[int]:
+        """For each world axis, the axis of a straight grid that runs along it."""
+        return [int(own) for own in np.abs(self.affine[:3, :3]).argmax(axis=1)]
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=32)
 def _shared(grid: Grid) -> Grid:
     """Equal grids become one object, which works out its properties once."""
     return grid
 
 
+@lru_cache(maxsize=1024)
+def _straight_cut(grid: Grid, axis: int, index: int) -> Cut:
+    plane, own = list(plane_axes(axis)), grid._own_axes
+    directions = (slice(None, None, int(np.sign(grid.affine[each, own[each]]))) for each in plane)
+    order = tuple(own[each] for each in (*plane, axis))
+    return Cut(order, (*directions, index), None, grid.bounds[0, plane], grid.step_mm[plane])
+
+
 @lru_cache(maxsize=18)
-def _cut(grid: Grid, axis: int, mm: float) -> Cut:
+def _oblique_cut(grid: Grid, axis: int, mm: float) -> Cut:
     plane = list(plane_axes(axis))
     corner, size = grid.bounds[0, plane], np.ptp(grid.bounds, axis=0)[plane]
-    pixel_mm = grid.step_mm[plane]
-    if grid.is_oblique:
-        pixel_mm = np.clip(size / FINE_PIXELS, pixel_mm.min() / 2, pixel_mm.min())
-        pixel_mm = np.maximum(pixel_mm, size / MOST_PIXELS)
+    finest = grid.step_mm[plane].min()
+    pixel_mm = np.maximum(np.clip(size / FINE_PIXELS, finest / 2, finest), size / MOST_PIXELS)
     counts = np.maximum(1, np.rint(size / pixel_mm).astype(int))
     pixel_mm = size / counts
 
-    affine = np.zeros((4, 4))
+    affine = np.zeros((4, 4))  # from (across, up, 0) to millimetres
     affine[plane, [0, 1]], affine[plane, 3] = pixel_mm, corner + pixel_mm / 2
     affine[axis, 2:], affine[3, 3] = (1, mm), 1
     across, up = np.ogrid[: counts[0], : counts[1]]
-    inside = np.ones(counts, dtype=bool)
+    outside = np.zeros(counts, dtype=bool)
     voxels = []
     for row, length in zip((grid.inverse @ affine)[:3], grid.shape, strict=True):
-        index = _nearest(row[0] * across + row[3] + row[1] * up)
-        voxels.append(index.clip(0, length - 1).astype(np.int32))
-        inside &= voxels[-1] == index
-    return Cut(tuple(voxels), inside, corner, pixel_mm, affine)
+        index = _nearest((row[0] * across + row[3]) + row[1] * up)
+        voxels.append(index.clip(0, length - 1))
+        outside |= voxels[-1] != index
+    return Cut((0, 1, 2), tuple(voxels), outside, corner, pixel_mm)
 
 
 def _nearest(position: Floats) -> Integers:

@@ -16,6 +16,7 @@ from app.state.cursor import Cursor, Point, same_place, starting_point
 from app.state.display import Display
 from app.state.observable import Observable, Switch
 from app.state.preferences import Preferences, WorkspaceName
+from app.state.stack import LayerStack
 from ml_core.findings import ChoiceNeeded, InputError
 from ml_core.models.registry import MODELS
 from ml_core.models.result import Result
@@ -168,6 +169,7 @@ class Session(QObject):
         self.workspace = Observable[WorkspaceName]("review")
         self.radiological = Switch(False)  # the convention in force: the user's, or the file's
         self.open_plots = Observable[tuple[str, ...]](())  # those of the workspace on show
+        self.layers = LayerStack(self.jobs, self.cursor, self.workspace, self.preferences)
         self.subject: Subject | None = None
         self._corrections: list[Inputs] = []  # the newest first; in memory only
         self._covered: _Covered | None = None
@@ -313,8 +315,7 @@ class Session(QObject):
 
     def go_to_region(self, index: int) -> None:
         self.cursor.region.set(index)
-        stand_in = self.display.stand_in.value
-        if self.subject is not None and (stand_in or self.subject).space == "mni":
+        if self.layers.in_mni:
             self.cursor.move_to(AAL.centres[index])
 
     def step_region(self, steps: int) -> None:
@@ -436,12 +437,12 @@ class Session(QObject):
         # Both change before any signal, so that no view can pair a result with another person.
         previous, self.subject = self.subject, subject
         self.results.by_model = results
-        self.display.forget_images()
         self._follow_convention()
         self.cursor.volume_count.set(subject.volume_count if subject else 0)
         self.cursor.go_to_volume(0)
         if subject is not None and not same_place(previous, subject):
             self.cursor.move_to(starting_point(subject))
+        self.layers.follow(subject)
         self.subject_changed.emit()
         self.results.changed.emit()
 

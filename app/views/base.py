@@ -4,8 +4,8 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from PySide6.QtCore import QTimer
-from PySide6.QtGui import QPixmap, QShowEvent
+from PySide6.QtCore import QSize, QTimer
+from PySide6.QtGui import QColor, QImage, QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from app import theme
@@ -30,10 +30,12 @@ class View(QWidget):
         self.session = session
         self.title = title
         self.setAccessibleName(title)
+        self.outdated = False  # what is drawn is the last subject's, and must not be painted
+        self._figure_scale: float | None = None
         self._stale = True
         self._soon = QTimer(self, singleShot=True)
         self._soon.timeout.connect(self._take_turn)
-        session.subject_changed.connect(self.invalidate)
+        session.subject_changed.connect(self._blank)
         theme.current.changed.connect(self.invalidate)
 
     def redraw(self) -> None:
@@ -43,11 +45,30 @@ class View(QWidget):
         """What is drawn, as columns of equal length; empty while nothing is."""
         raise NotImplementedError
 
-    def picture(self) -> QPixmap:
-        """Complete in itself, for export."""
-        for view in (self, *self.findChildren(View)):
+    def figure(self, size: QSize, scale: float) -> QImage:
+        """Laid out at `size` with `scale` pixels for each of its own, and complete in itself."""
+        geometry, views = self.geometry(), (self, *self.findChildren(View))
+        image = QImage(size * scale, QImage.Format.Format_RGB32)
+        image.setDevicePixelRatio(scale)
+        image.fill(QColor(theme.colours().plot))
+        least = self.minimumSize()
+        for view in views:
             view.refresh()
-        return self.grab()
+            view._figure_scale = scale
+        self.setMinimumSize(1, 1)
+        self.resize(size)
+        self.render(image)
+        for view in views:
+            view._figure_scale = None
+        self.setMinimumSize(least)
+        self.setGeometry(geometry)
+        image.setDevicePixelRatio(1)
+        return image
+
+    @property
+    def pixel_ratio(self) -> float:
+        """For pictures that are kept between paints."""
+        return self._figure_scale or self.devicePixelRatioF()
 
     def show_time_axis(self, shown: bool) -> None:
         """In a stack of plots, only the lowest needs one."""
@@ -58,12 +79,17 @@ class View(QWidget):
 
     def refresh(self) -> None:
         if self._stale and self.isVisible():
-            self._stale = False
+            self._stale = self.outdated = False
             self.redraw()
             View._last_redrawn = time.monotonic()
 
     def showEvent(self, event: QShowEvent) -> None:
         self.refresh()
+
+    def _blank(self) -> None:
+        self.outdated = True
+        self.update()
+        self.invalidate()
 
     def _take_turn(self) -> None:
         """Let input through between views, where a new subject has them all redraw at once."""

@@ -3,6 +3,7 @@
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSplitter, QVBoxLayout, QWidget
 
+from app.chrome.slice_controls import SliceControls
 from app.state.session import Session
 from app.widgets import with_spacing
 from app.workspaces.base import Workspace
@@ -17,7 +18,7 @@ class Centre(QSplitter):
 
     def __init__(self, session: Session, slices: QWidget, transport: QWidget) -> None:
         super().__init__(Qt.Orientation.Vertical, childrenCollapsible=False)
-        self._session, self._slices = session, slices
+        self._session = session
         self._workspace: Workspace | None = None
         self._may_build = False
         self.lowers: dict[str, QWidget] = {}  # by workspace
@@ -28,7 +29,12 @@ class Centre(QSplitter):
         self._lower = QWidget()
         self._stack = with_spacing(QVBoxLayout(self._lower))
         self._stack.addWidget(self._timed)
-        self.addWidget(slices)
+        self._slices = QWidget()
+        upper = with_spacing(QVBoxLayout(self._slices))
+        self.controls = SliceControls(session)
+        upper.addWidget(slices, 1)
+        upper.addWidget(self.controls)
+        self.addWidget(self._slices)
         self.addWidget(self._lower)
         session.subject_changed.connect(self._show_halves)
 

@@ -16,6 +16,7 @@ class Driver:
     def __init__(self, window, qtbot):
         self.window, self.qtbot = window, qtbot
         self.session, self.slices = window.session, window.slices
+        self.stack = self.session.layers
         self.cursor, self.display = self.session.cursor, self.session.display
 
     def open(self, path, **given):
@@ -87,14 +88,14 @@ class Driver:
             self.window.focus_slices()
             self.qtbot.waitUntil(self.window.isActiveWindow)
 
-    def colour_at(self, mm, axis=2, image=0):
-        pane = next(p for p in self.slices.panes if (p.axis, p.image) == (axis, image))
+    def colour_at(self, mm, axis=2, half=0):
+        pane = next(p for p in self.slices.panes if (p.axis, p.half) == (axis, half))
         point = pane.point_of(mm)
         return pixels(self.slices)[int(point.y()), int(point.x())]
 
     def bare_slices(self):
         self.display.crosshair.set(False)
-        self.display.atlas.set("none")
+        self.display.outlines.set("none")
         self.display.smooth.set(False)
 
 

@@ -11,7 +11,6 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QDockWidget, QScrol
 from app import theme
 from app.actions import command_table
 from app.dialogs.help import AboutDialog, ShortcutSheet
-from app.dialogs.numbers import NumbersDialog
 from ml_core.regions import AAL
 from tests.app.driver import pixels
 
@@ -21,6 +20,7 @@ Button = Qt.MouseButton
 @pytest.fixture
 def user(user, run):
     user.adopt(run)
+    user.stack.choose(["scan"])
     user.cursor.move_to((2, -42, 34))
     return user
 
@@ -66,23 +66,14 @@ def test_zoomed_slices_follow_a_crosshair_that_leaves_them(user):
     assert all(p.frame.contains(p.point_of(user.cursor.position.value)) for p in user.slices.panes)
 
 
-def test_contrast_by_drag_key_and_number(user):
+def test_contrast_by_drag_and_key(user):
     user.bare_slices()
-    spot, width = (26, -10, 34), np.ptp(user.slices.levels)
+    spot, width = (26, -10, 34), np.ptp(user.stack.shown[0].shown_levels)
     shade = user.colour_at(spot)[0]
     user.drag(user.slices, Button.RightButton, user.slices.panes[2].frame.center(), (0, -30))
     assert user.colour_at(spot)[0] > shade + 20
     user.press("Ctrl+Right")
-    assert np.ptp(user.slices.levels) < width
-    user.choose("View", "Set the contrast")
-    dialog = user.dialog(NumbersDialog)
-    user.type(dialog.fields[0], "900")
-    user.type(dialog.fields[1], "100")
-    user.confirm(dialog)
-    assert dialog.problem.text() == "White must be above black."
-    user.type(dialog.fields[1], "1000,5")
-    user.confirm(dialog)
-    assert user.slices.levels == (900, 1000.5)
+    assert np.ptp(user.stack.shown[0].shown_levels) < width
     assert user.cursor.position.value == (2, -42, 34)
 
 

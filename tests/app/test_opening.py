@@ -92,7 +92,7 @@ def test_the_first_volume_shows_early_and_a_late_failure_restores_the_subject(
     monkeypatch.setattr(tasks, "read", fail_late)
     user.session.open(Inputs(files.native))
     qtbot.waitUntil(lambda: user.session.previewing.value, timeout=60_000)
-    assert user.slices.image.scan.stored.shape == (12, 12, 8, 1)
+    assert user.stack.shown[0].image.scan.stored.shape == (12, 12, 8, 1)
     assert not user.session.results.by_model
     gate.set()
     user.settle()

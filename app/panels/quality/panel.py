@@ -25,8 +25,6 @@ from app.panels.base import (
     set_text_or_hide,
     text,
 )
-from app.panels.quality.inspector import Inspector
-from app.panels.tissues import TissueVolumes
 from app.state.session import Session
 from app.views.results.bars import Bar, Bars
 from app.views.results.scales import AmongOthers, Group
@@ -58,10 +56,8 @@ class QualityPanel(Panel):
         self._headline = line(self.verdict, self.next_flagged)
         self._reasons, self._motion, self._rest = Notes(), Column(), Column()
         self.preprocess = button("Preprocess with settings…", self._ask_to_preprocess, small=True)
-        self.inspector = Inspector(session)
-        self._inspecting = section("Check on the slices", self.inspector)
         self.body.add(self._hint, self._headline, self._reasons, self.preprocess)
-        self.body.add(self._motion, self._inspecting, self._rest)
+        self.body.add(self._motion, self._rest)
         session.jobs.changed.connect(self._follow_jobs)
 
     def commands(self) -> Sequence[Command]:
@@ -86,7 +82,7 @@ class QualityPanel(Panel):
             ("Ctrl+Shift+P",),
             enabled=lambda: self._has_run and not self.session.busy,
         )
-        return [*flagged, *self.inspector.commands(), preprocess]
+        return [*flagged, preprocess]
 
     def refresh(self) -> None:
         loading = self.session.previewing.value
@@ -102,7 +98,6 @@ class QualityPanel(Panel):
         is_ours = subject is not None and (subject.needs_preprocessing or subject.derivatives)
         self.preprocess.setVisible(bool(is_ours))
         self._motion.fill(_motion_sections(quality) if quality else ())
-        self._inspecting.setVisible(quality is not None)
         self._rest.fill(self._further_sections(subject) if subject else ())
         self._follow_jobs()
 
@@ -125,8 +120,6 @@ class QualityPanel(Panel):
             yield section("Findings", Notes(findings))
         elif quality is None:
             yield text("No time series to check, and nothing was repaired or guessed.", "muted")
-        if subject.brain_volumes is not None:
-            yield section("T1", TissueVolumes(self.session, subject.brain_volumes))
         if quality is not None and quality.coverage is not None:
             yield from self._coverage_sections(quality.coverage)
         if subject.derivatives is not None:

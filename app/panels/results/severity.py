@@ -5,12 +5,10 @@ from pathlib import Path
 from PySide6.QtWidgets import QFileDialog, QLabel
 
 from app import wording
-from app.panels.base import Column, button, line, note
+from app.panels.base import button, line, note
 from app.panels.results.answers import AnswersPanel
-from app.panels.tissues import TissueVolumes
 from app.state.session import Session
 from ml_core.models.result import Status
-from ml_core.preprocess.brain_volume import BrainVolumes
 
 NEEDS = "The grade needs brain anatomy, which a BOLD run cannot give. Open one of these:"
 HINT = "Estimates cognitive impairment from brain anatomy. Open one of these:"
@@ -25,15 +23,11 @@ class SeverityPanel(AnswersPanel):
         self.open_table = button("Table…", self._choose_table, small=True)
         self._needs = note(NEEDS)
         self._openers = line(self.open_t1, self.open_folder, self.open_table, QLabel(), stretch=3)
-        self._tissues = Column()
-        self.content.add(self._tissues, self._needs)
+        self.content.add(self._needs)
         self.body.add(self._openers)
-        self._volumes: BrainVolumes | None = None
-        self._tissues.hide()
 
     def refresh(self) -> None:
         super().refresh()
-        self._list_tissues()
         subject = self.session.subject
         statuses = {result.status for result in self.shown_results.values()}
         has_anatomy = subject is not None and any(
@@ -42,12 +36,6 @@ class SeverityPanel(AnswersPanel):
         wanting = Status.NEEDS_INPUT in statuses if statuses else not has_anatomy
         self._needs.setVisible(wanting and not statuses)
         self._openers.setVisible(wanting and not self.session.preferences.blind.value)
-
-    def _list_tissues(self) -> None:
-        volumes = self.session.subject.brain_volumes if self.session.subject else None
-        if volumes is not self._volumes:
-            self._volumes = volumes
-            self._tissues.fill([TissueVolumes(self.session, volumes)] if volumes else [])
 
     def _choose_t1(self) -> None:
         if chosen := QFileDialog.getOpenFileName(self, "T1-weighted scan", self._folder)[0]:

@@ -32,7 +32,7 @@ class PlotCanvas:
         self.plot.getAxis("left").setTicks(None)
         self.plot.enableAutoRange(y=True)
 
-    def picture(self, size: QSize, *, time_axis: bool) -> QPixmap:
+    def picture(self, size: QSize, ratio: float, *, time_axis: bool) -> QPixmap:
         colours = theme.colours()
         self.plot.showAxis("bottom", time_axis)
         self.plot.layout.setContentsMargins(0, PADDING, RIGHT_MARGIN, 0 if time_axis else PADDING)
@@ -42,5 +42,7 @@ class PlotCanvas:
             self.plot.getAxis(side).setTextPen(colours.muted)
         self._widget.resize(size)
         self.plot.layout.activate()
-        picture: QPixmap = self._widget.grab()
+        picture = QPixmap(size * ratio)
+        picture.setDevicePixelRatio(ratio)
+        QWidget.render(self._widget, picture)
         return picture

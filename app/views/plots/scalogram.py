@@ -5,10 +5,11 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter
 
 from app import theme
+from app.state.layers import MapName
 from app.state.session import Session
 from app.state.spectra import Scalograms, Spectra
 from app.views.base import Columns
-from app.views.drawing import Align, MapName, apply_colour_map, draw_colour_bar, picture
+from app.views.drawing import Align, apply_colour_map, draw_colour_bar, picture
 from app.views.plots.time_plot import TimePlot
 from ml_core.arrays import Floats
 from ml_core.regions import AAL

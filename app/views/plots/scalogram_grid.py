@@ -75,13 +75,10 @@ class ScalogramGrid(View):
     def paintEvent(self, event: QPaintEvent) -> None:
         scalograms, cursor = self._spectra.scalograms, self.session.cursor
         with QPainter(self) as painter:
-            if scalograms is None or not self._pictures:
+            if scalograms is None or not self._pictures or self.outdated:
                 draw_message(painter, self.rect(), self._spectra.problem)
                 return
-            if (
-                self._backdrop is None
-                or self._backdrop.size() != self.size() * self.devicePixelRatioF()
-            ):
+            if self._backdrop is None or self._backdrop.size() != self.size() * self.pixel_ratio:
                 self._backdrop = self._paint_backdrop(scalograms)
             painter.drawPixmap(0, 0, self._backdrop)
             for region, cell in self.cells.items():
@@ -98,8 +95,8 @@ class ScalogramGrid(View):
                 self.session.go_to_region(region)
 
     def _paint_backdrop(self, scalograms: Scalograms) -> QPixmap:
-        backdrop = QPixmap(self.size() * self.devicePixelRatioF())
-        backdrop.setDevicePixelRatio(self.devicePixelRatioF())
+        backdrop = QPixmap(self.size() * self.pixel_ratio)
+        backdrop.setDevicePixelRatio(self.pixel_ratio)
         backdrop.fill(QColor(theme.colours().plot))
         with QPainter(backdrop) as painter:
             painter.setFont(theme.small_font())

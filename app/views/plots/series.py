@@ -1,8 +1,8 @@
 """The default mode network's time series, their mean, and the voxel under the crosshair."""
 
 import numpy as np
-from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPixmap
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QImage, QPainter
 from PySide6.QtWidgets import QVBoxLayout
 
 from app import theme
@@ -43,10 +43,10 @@ class SeriesView(View):
     def show_time_axis(self, shown: bool) -> None:
         self.voxel.show_time_axis(shown)
 
-    def picture(self) -> QPixmap:
+    def figure(self, size: QSize, scale: float) -> QImage:
         had_axis = self.voxel.has_time_axis
         self.show_time_axis(True)
-        picture = super().picture()
+        picture = super().figure(size, scale)
         self.show_time_axis(had_axis)
         return picture
 

@@ -6,12 +6,22 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap, QShowEvent
+from PySide6.QtGui import (
+    QColor,
+    QImage,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QPixmap,
+    QShowEvent,
+)
 
 from app import theme
+from app.state.layers import MapName
 from app.state.session import Session
 from app.views.base import View
-from app.views.drawing import Align, MapName, apply_colour_map, draw_colour_bar, draw_message
+from app.views.drawing import Align, apply_colour_map, draw_colour_bar, draw_message
 from app.views.plots.canvas import AXIS_HEIGHT, PADDING, PlotCanvas
 from app.views.plots.time_marks import (
     LEFT_MARGIN,
@@ -90,10 +100,10 @@ class TimePlot(View):
             self._take_picture()
             self.update()
 
-    def picture(self) -> QPixmap:
+    def figure(self, size: QSize, scale: float) -> QImage:
         had_axis = self.has_time_axis
         self.show_time_axis(True)
-        picture = super().picture()
+        picture = super().figure(size, scale)
         self.show_time_axis(had_axis)
         return picture
 
@@ -151,7 +161,7 @@ class TimePlot(View):
         painter.setPen(QPen(QColor(colour), 0))
         path = pg.arrayToQPath(x, y, connect="finite")
         # Two hairlines side by side look like one wide line, at a twentieth of its cost.
-        for shift in np.array([-0.3, 0.3]) / self.devicePixelRatioF():
+        for shift in np.array([-0.3, 0.3]) / self.pixel_ratio:
             painter.drawPath(path.translated(shift, shift))
         painter.restore()
 
@@ -181,11 +191,11 @@ class TimePlot(View):
             self.invalidate()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        if self._picture_for != (self.size(), self.devicePixelRatioF()):
+        if self._picture_for != (self.size(), self.pixel_ratio):
             self._take_picture()
         with QPainter(self) as painter:
-            if self.message:
-                draw_message(painter, self.rect(), self.message)
+            if self.message or self.outdated:
+                draw_message(painter, self.rect(), "" if self.outdated else self.message)
                 return
             only_the_cursor = event.rect().width() < self.width()
             if self._with_live is None or not (only_the_cursor or self._stale):
@@ -231,10 +241,11 @@ class TimePlot(View):
         return ""
 
     def _take_picture(self) -> None:
-        self._picture_for, self._with_live = (self.size(), self.devicePixelRatioF()), None
-        if self.message:
+        self._picture_for, self._with_live = (self.size(), self.pixel_ratio), None
+        if self.message or self.outdated:
             return
-        self._picture = self.make_canvas().picture(self.size(), time_axis=self.has_time_axis)
+        canvas = self.make_canvas()
+        self._picture = canvas.picture(self.size(), self.pixel_ratio, time_axis=self.has_time_axis)
         with QPainter(self._picture) as painter:
             _prepare_for_labels(painter)
             self.paint_margins(painter)

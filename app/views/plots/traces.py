@@ -7,7 +7,7 @@ from PySide6.QtGui import QPainter
 from app import theme
 from app.state.grid import Grid
 from app.state.session import Session
-from app.state.shown import shown_series
+from app.state.shown import run_at_crosshair, shown_series
 from app.state.spectra import MOST_DENOISED_VOLUMES, Spectra
 from app.views.base import Columns
 from app.views.drawing import Align, short_number
@@ -83,7 +83,7 @@ class VoxelPlot(TracePlot):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Voxel")
         cursor, display = session.cursor, session.display
-        for source in (cursor.position, cursor.region, display.cleaned, display.stand_in):
+        for source in (cursor.position, cursor.region, display.cleaned, session.layers):
             source.changed.connect(self.update)
 
     def caption(self) -> str:
@@ -106,13 +106,7 @@ class VoxelPlot(TracePlot):
 
     @property
     def _scan(self) -> Scan | None:
-        """The crosshair's millimetres mean nothing in the run while another space stands in."""
-        subject, stand_in = self.session.subject, self.session.display.stand_in.value
-        if subject is None:
-            return None
-        if stand_in and (stand_in.space != subject.space or stand_in.scan.volume_count > 1):
-            return stand_in.scan
-        return subject.scan
+        return run_at_crosshair(self.session)
 
 
 class DenoisedPlot(TracePlot):

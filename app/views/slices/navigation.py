@@ -1,117 +1,189 @@
-"""Moving through the slices, by mouse or by key."""
+"""Moving through the slices, the seed and the ruler, by mouse or by key."""
+
+from typing import Literal
 
 import numpy as np
-from PySide6.QtCore import QEvent, QObject, QPointF, Qt
+from PySide6.QtCore import QEvent, QLineF, QObject, QPointF, Qt
 from PySide6.QtGui import QMouseEvent, QWheelEvent
 
-from app.state.grid import plane_axes
+from app.state.cursor import Point
+from app.state.grid import plane_axes, transformed
+from app.views.slices.labels import seed_radius
 from app.views.slices.layout import Pane
 from app.views.slices.orthogonal import SlicesView
 from ml_core.arrays import Floats
+from ml_core.regions import AAL
 
 MOST_ZOOM = 16.0
 ZOOM_STEP = 1.25
 WHEEL_NOTCH = 120
 CONTRAST_DRAG_PIXELS = 250
-Button = Qt.MouseButton
+SEED_REACH = 3  # pixels beyond its ring
+LEAST_DRAG = 3  # pixels, before a press on the seed moves it
+Button, Shape = Qt.MouseButton, Qt.CursorShape
+Held = Literal["crosshair", "seed", "ruler"]
 
 
 class Navigation(QObject):
     def __init__(self, view: SlicesView) -> None:
         super().__init__(view)
-        self._view = view
-        self._cursor, self._display = view.session.cursor, view.session.display
+        self._view, session = view, view.session
+        self._cursor, self._display, self._stack = session.cursor, session.display, session.layers
         self._dragged: Pane | None = None
-        self._last = QPointF()
+        self._held: Held = "crosshair"
+        self._pressed = self._last = QPointF()
         self._wheel_turned = 0
+        view.setMouseTracking(True)
         view.installEventFilter(self)
         self._cursor.position.changed.connect(self._keep_crosshair_in_view)
+        self._stack.mosaic.changed.connect(self._show_whole)
 
     def step_in_plane(self, right: int, up: int) -> None:
         """By voxels, in the directions of the screen."""
         for pane in self._view.panes:
-            if pane.axis == self._view.active_axis and pane.image == 0:
+            if pane.axis == self._axis:
                 voxels = np.zeros(3)
                 voxels[list(plane_axes(pane.axis))] = -right if pane.mirrored else right, up
                 self._step(voxels)
+                return
 
     def step_slice(self, slices: int) -> None:
-        self._step(np.eye(3)[self._view.active_axis] * slices)
+        self._step(np.eye(3)[self._axis] * slices)
 
     def next_plane(self) -> None:
-        self._view.active_axis = (self._view.active_axis + 1) % 3
+        self._view.active_axis = axis = (self._axis + 1) % 3
+        if self._stack.mosaic.value:
+            self._stack.mosaic_axis.set(axis)
+        if self._display.enlarged.value is not None:
+            self._display.enlarged.set(axis)
         self._view.setFocus()
         self._view.update()
 
+    def toggle_enlarged(self) -> None:
+        enlarged = self._display.enlarged
+        enlarged.set(self._axis if enlarged.value is None else None)
+
     def move_to(self, mm: Floats) -> None:
         """Put the crosshair here, and select the region that it lands in."""
-        if image := self._view.image:
-            self._cursor.move_to(image.grid.clamp(mm))
-            if (region := image.region_at(self._cursor.position.value)) is not None:
-                self._cursor.region.set(region)
+        if (scene := self._view.scene) is None:
+            return
+        inside = scene.grid.clamp(transformed(scene.turn, mm))
+        self._cursor.move_to(transformed(np.linalg.inv(scene.turn), inside))
+        region = AAL.region_at(self._cursor.position.value) if self._stack.in_mni else None
+        if region is not None:
+            self._cursor.region.set(region)
 
     def zoom(self, steps: float, about: Floats | None = None) -> None:
         """The point `about`, or else the crosshair, stays where it is on the screen."""
-        if (image := self._view.image) is None:
+        if (scene := self._view.scene) is None:
             return
         old = self._display.zoom.value
         new = min(MOST_ZOOM, max(1.0, old * ZOOM_STEP**steps))
         fixed = self._cursor.position.value if about is None else about
-        offset = fixed - image.frame.mean(axis=0)
+        offset = transformed(scene.turn, fixed) - scene.box.mean(axis=0)
         self._pan_to(offset + (self._view.pan - offset) * old / new if new > 1 else np.zeros(3))
         self._display.zoom.set(new)
 
     def adjust_contrast(self, brighter: float, harder: float) -> None:
-        """Both in shares of the range between black and white."""
-        if (image := self._view.image) is None:
-            return
-        low, high = self._view.levels
-        natural = float(np.ptp(image.natural_levels))
-        width = float(np.clip((high - low) * np.exp(-harder), natural / 1000, natural * 100))
-        middle = (low + high) / 2 - brighter * (high - low)
-        self._display.levels.set((middle - width / 2, middle + width / 2))
+        """Of every grey layer, or else the lowest; in shares of the range from black to white."""
+        shown = self._stack.shown
+        for layer in [each for each in shown if each.is_anatomical] or shown[:1]:
+            low, high = layer.shown_levels
+            natural = float(np.ptp(layer.image.natural_levels))
+            width = float(np.clip((high - low) * np.exp(-harder), natural / 1000, natural * 100))
+            middle = (low + high) / 2 - brighter * (high - low)
+            self._stack.restyle(layer.id, levels=(middle - width / 2, middle + width / 2))
 
     def reset(self) -> None:
-        self._pan_to(np.zeros(3))
-        self._display.zoom.set(1.0)
-        self._display.levels.set(None)
+        self._show_whole()
+        self._stack.reset_levels()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if isinstance(event, QWheelEvent):
             self._wheel(event)
         elif isinstance(event, QMouseEvent):
-            if event.type() in (QEvent.Type.MouseButtonPress, QEvent.Type.MouseButtonDblClick):
-                self._dragged, self._last = self._activate(event.position()), event.position()
             if event.type() == QEvent.Type.MouseButtonRelease:
                 self._dragged = None
-            elif self._dragged is not None:
-                self._drag(self._dragged, event)
+            elif event.type() == QEvent.Type.MouseMove:
+                self._move(event)
+            elif (
+                event.type() == QEvent.Type.MouseButtonPress or event.button() != Button.LeftButton
+            ):
+                self._press(event)
+            elif self._activate(event.position()):
+                self.toggle_enlarged()
         return False
 
+    @property
+    def _axis(self) -> int:
+        """Of the plane that the keys move in."""
+        scene = self._view.scene
+        axes = {axis for axis, _ in scene.planes} if scene else set()
+        return axes.pop() if len(axes) == 1 else self._view.active_axis
+
+    def _show_whole(self) -> None:
+        self._pan_to(np.zeros(3))
+        self._display.zoom.set(1.0)
+        self._display.enlarged.set(None)
+
+    def _pane_at(self, point: QPointF) -> Pane | None:
+        return next((pane for pane in self._view.panes if pane.frame.contains(point)), None)
+
     def _activate(self, point: QPointF) -> Pane | None:
-        pane = next((pane for pane in self._view.panes if pane.frame.contains(point)), None)
-        if pane is not None:
+        if (pane := self._pane_at(point)) is not None:
             self._view.active_axis = pane.axis
             self._view.update()
         return pane
 
-    def _drag(self, pane: Pane, event: QMouseEvent) -> None:
-        point, last, position = event.position(), self._last, self._cursor.position.value
+    def _under(self, pane: Pane | None, point: QPointF) -> Held:
+        if self._display.ruler.value:
+            return "ruler"
+        seed = scene.seed if (scene := self._view.scene) else None
+        if pane is None or seed is None or not (radius := seed_radius(pane, seed)):
+            return "crosshair"
+        is_near = QLineF(point, pane.point_of(seed)).length() <= radius + SEED_REACH
+        return "seed" if is_near else "crosshair"
+
+    def _press(self, event: QMouseEvent) -> None:
+        self._pressed = self._last = event.position()
+        self._dragged = pane = self._activate(event.position())
+        self._held = self._under(pane, event.position())
+        if pane is not None and event.button() == Button.LeftButton:
+            self._view.ruler = None if self._held == "ruler" else self._view.ruler
+            if self._held != "ruler":
+                self.move_to(pane.mm_at(event.position()))
+
+    def _move(self, event: QMouseEvent) -> None:
+        pane, point, last = self._dragged, event.position(), self._last
         self._last = point
-        if event.buttons() & Button.LeftButton:
-            self.move_to(pane.mm_at(point, position))
+        if pane is None:
+            shapes = {"seed": Shape.OpenHandCursor, "ruler": Shape.CrossCursor}
+            held = self._under(self._pane_at(point), point)
+            self._view.setCursor(shapes.get(held, Shape.ArrowCursor))
+        elif event.buttons() & Button.LeftButton:
+            self._drag(pane, point)
         elif event.buttons() & Button.MiddleButton:
-            self._pan_to(self._view.pan + pane.mm_at(last, position) - pane.mm_at(point, position))
+            moved = pane.turn[:3, :3] @ (pane.mm_at(last) - pane.mm_at(point))
+            self._pan_to(self._view.pan + moved)
         elif event.buttons() & Button.RightButton and point != last:
-            moved = (point - last) / CONTRAST_DRAG_PIXELS
-            self.adjust_contrast(-moved.y(), moved.x())
+            shares = (point - last) / CONTRAST_DRAG_PIXELS
+            self.adjust_contrast(-shares.y(), shares.x())
+
+    def _drag(self, pane: Pane, point: QPointF) -> None:
+        if self._held == "ruler":
+            self._view.ruler = _as_point(pane.mm_at(self._pressed)), _as_point(pane.mm_at(point))
+            self._view.update()
+            return
+        self.move_to(pane.mm_at(point))
+        if self._held == "seed" and (point - self._pressed).manhattanLength() > LEAST_DRAG:
+            self._pressed = QPointF(-np.inf, 0)
+            self._stack.move_seed(self._cursor.position.value)
 
     def _wheel(self, event: QWheelEvent) -> None:
         if (pane := self._activate(event.position())) is None:
             return
         if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
-            about = pane.mm_at(event.position(), self._cursor.position.value)
-            self.zoom(event.angleDelta().y() / WHEEL_NOTCH, about)
+            self.zoom(event.angleDelta().y() / WHEEL_NOTCH, pane.mm_at(event.position()))
             return
         # A touchpad sends many small turns.
         self._wheel_turned += event.angleDelta().y()
@@ -120,18 +192,25 @@ class Navigation(QObject):
             self.step_slice(notches)
 
     def _step(self, voxels: Floats) -> None:
-        if image := self._view.image:
-            self.move_to(self._cursor.position.value + voxels * image.grid.step_mm)
+        if scene := self._view.scene:
+            shift = np.linalg.solve(scene.turn[:3, :3], voxels * scene.grid.step_mm)
+            self.move_to(self._cursor.position.value + shift)
 
     def _pan_to(self, pan: Floats) -> None:
-        if image := self._view.image:
-            reach = np.ptp(image.grid.bounds, axis=0) / 2
+        if scene := self._view.scene:
+            reach = np.ptp(scene.grid.bounds, axis=0) / 2
             self._view.pan = np.clip(pan, -reach, reach)
             self._view.update()
 
     def _keep_crosshair_in_view(self) -> None:
-        image, position = self._view.image, self._cursor.position.value
-        if image is None or self._dragged is not None or self._display.zoom.value == 1:
+        if self._dragged is not None or self._display.zoom.value == 1:
             return
-        if not all(pane.frame.contains(pane.point_of(position)) for pane in self._view.panes):
-            self._pan_to(position - image.frame.mean(axis=0))
+        scene, position = self._view.scene, self._cursor.position.value
+        panes = self._view.panes
+        if scene and not all(pane.frame.contains(pane.point_of(position)) for pane in panes):
+            self._pan_to(transformed(scene.turn, position) - scene.box.mean(axis=0))
+
+
+def _as_point(mm: Floats) -> Point:
+    x, y, z = mm.tolist()
+    return x, y, z

@@ -1,138 +1,147 @@
-"""What is painted in a pane, layer by layer. The painter works in millimetres across and up."""
+"""One layer in one pane: cut, windowed and coloured, or traced."""
 
+import colorsys
+from collections.abc import Callable
 from functools import lru_cache
-from typing import cast
+from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from PySide6.QtCore import QLineF, QRectF
-from PySide6.QtGui import QColor, QPainter, QPen, QTransform
-from shiboken6 import wrapInstance
+from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
 from app import theme
-from app.state.display import Levels, MapOverlay, Outline
-from app.state.grid import Cut, Grid
-from app.views.drawing import MapName, apply_colour_map, picture
+from app.state.grid import Cut
+from app.state.layers import Layer
+from app.views.drawing import apply_colour_map, picture
+from app.views.slices.layout import Pane
 from ml_core.arrays import Array, Floats
-from ml_core.regions import AAL
 
-PAINTED_LEVELS = (-3.0, 3.0)
-PAINTED_OPACITY = 0.75
-ATLAS_COLOUR = QColor(255, 255, 255, 70)
-NETWORK_COLOUR = QColor("#f09a3e")
-MUTED_NETWORK_COLOUR = QColor(255, 255, 255, 150)
-SELECTED_COLOUR = QColor(theme.DARK.accent)
+T = TypeVar("T")
 
+KEPT_CUTS = 100  # of a layer: a whole mosaic
+KEPT_OBLIQUE_CUTS = 6  # each holds an index for every pixel
+FINEST_MM = 0.75  # to which a map is interpolated before its threshold is applied
+GOLDEN_TURN = 0.618034  # of the colour wheel: neighbouring labels get unlike hues
 
-def overlay_colour_map(overlay: MapOverlay) -> MapName:
-    return "diverging" if overlay.signed else "inferno"
-
-
-def class_colours(overlay: MapOverlay) -> dict[int, QColor]:
-    palette = theme.DARK.curves
-    return {value: QColor(palette[n % len(palette)]) for n, value in enumerate(overlay.classes)}
+Key = tuple[Cut, int, bool, int]  # the volume, whether mirrored, and the enlargement
+_pictures = WeakKeyDictionary[Layer, dict[Key, tuple[QImage, QRectF] | None]]()
+_outlines = WeakKeyDictionary[Layer, dict[Key, list[QLineF]]]()
 
 
-def paint_image(painter: QPainter, cut: Cut, values: Floats, levels: Levels) -> None:
-    _paint_pixels(painter, cut, apply_colour_map(values, levels, "grey"))
-
-
-def paint_scores(painter: QPainter, cut: Cut, scores: Floats) -> None:
-    """Each region in the colour of its score."""
-    values = np.append(np.nan, scores)[_atlas_in(cut)]
-    _paint_pixels(
-        painter, cut, apply_colour_map(values, PAINTED_LEVELS, "diverging"), PAINTED_OPACITY
-    )
-
-
-def paint_overlay(painter: QPainter, overlay: MapOverlay, axis: int, mm: float) -> None:
-    cut = overlay.grid.cut(axis, mm)
-    values = np.where(cut.inside, cut.of(overlay.values), np.nan)
-    if overlay.classes:
-        pixels = np.zeros((*values.shape, 4), np.uint8)
-        for value, colour in class_colours(overlay).items():
-            pixels[values == value] = _rgba(colour)
-    else:
-        values[np.abs(values) < overlay.threshold] = np.nan
-        pixels = apply_colour_map(values, overlay.levels, overlay_colour_map(overlay))
-    _paint_pixels(painter, cut, pixels, overlay.opacity)
-
-
-def paint_regions(painter: QPainter, cut: Cut, regions: tuple[int, ...], colour: QColor) -> None:
-    _paint_lines(painter, _region_edges(cut, regions), colour)
-
-
-def paint_selected_region(painter: QPainter, cut: Cut, region: int, *, filled: bool) -> None:
-    edges = _region_edges(cut, (region,))
-    if len(edges) and filled:
-        pixels = np.zeros((*cut.inside.shape, 4), np.uint8)
-        pixels[_atlas_in(cut) == region + 1] = _rgba(SELECTED_COLOUR)
-        _paint_pixels(painter, cut, pixels, 0.3)
-    _paint_lines(painter, edges, SELECTED_COLOUR)
-
-
-class OutlinePainter:
-    """Keeps an outline's edges in the planes last asked for."""
-
-    def __init__(self, outline: Outline) -> None:
-        self.outline = outline
-        self._edges: dict[int, tuple[Cut, Floats]] = {}
-
-    def paint(self, painter: QPainter, axis: int, mm: float) -> None:
-        labels = self.outline.labels
-        cut = Grid.of(labels, self.outline.affine).cut(axis, mm)
-        if axis not in self._edges or self._edges[axis][0] is not cut:
-            self._edges[axis] = cut, _edges(cut, np.where(cut.inside, cut.of(labels), 0))
-        _paint_lines(painter, self._edges[axis][1], QColor(self.outline.colour))
-
-
-def _rgba(colour: QColor) -> tuple[int, int, int, int]:
-    return colour.red(), colour.green(), colour.blue(), 255
-
-
-def _paint_pixels(painter: QPainter, cut: Cut, rgba: Array, opacity: float = 1) -> None:
-    """Only the part that is not clear, and turned beforehand: Qt is slow to mirror as it scales."""
-    across, up = (np.flatnonzero(rgba[..., 3].any(axis=other)) for other in (1, 0))
-    if not across.size:
+def paint_layer(painter: QPainter, pane: Pane, layer: Layer, volume: int, *, smooth: bool) -> None:
+    grid = layer.image.grid.moved_by(pane.turn)
+    if (cut := grid.cut(pane.axis, pane.level)) is None:
         return
-    part = rgba[across[0] : across[-1] + 1, up[0] : up[-1] + 1]
-    left, bottom = cut.corner + cut.pixel_mm * (across[0], up[0])
-    width, height = cut.pixel_mm * part.shape[:2]
-    to_screen = painter.worldTransform()
+    volume = layer.image.nearest_volume(volume)
+    smooth = smooth and layer.smooth and not layer.is_discrete and layer.image.by_label is None
+    times = 1
+    if smooth and layer.shown_threshold and not grid.is_oblique:
+        times = int(np.clip(cut.pixel_mm.min() / max(FINEST_MM, 1.5 / pane.scale), 1, 4))
+    key = cut, volume, pane.mirrored, times
     painter.save()
-    painter.setWorldTransform(QTransform())
-    painter.setOpacity(opacity)
-    area = to_screen.mapRect(QRectF(left, bottom, width, height))
-    painter.drawImage(area, picture(part[::-1] if to_screen.m11() < 0 else part))
+    if layer.style == "outline":
+        painter.setWorldTransform(pane.to_screen, combine=True)
+        painter.setPen(hairline(painter, QColor(layer.colour)))
+        if lines := _remembered(_outlines, layer, key, _trace):
+            painter.drawLines(lines)
+    elif drawn := _remembered(_pictures, layer, key, _colour):
+        shrunk = pane.scale * cut.pixel_mm.min() < 1
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, bool(smooth or shrunk))
+        painter.drawImage(pane.to_screen.mapRect(drawn[1]), drawn[0])
     painter.restore()
 
 
-def _paint_lines(painter: QPainter, lines: Floats, colour: QColor) -> None:
-    if len(lines):
-        painter.setPen(QPen(colour, 0))
-        # The rows are QLineF's own layout; making thousands of Python objects takes milliseconds.
-        painter.drawLines(cast(QLineF, wrapInstance(lines.ctypes.data, QLineF)), len(lines))
+def hairline(painter: QPainter, colour: QColor) -> QPen:
+    """The thinnest line on the screen, which is also the fastest; in a figure, one that prints."""
+    device = painter.device()
+    pen = QPen(colour, device.devicePixelRatioF() if isinstance(device, QImage) else 0)
+    pen.setCosmetic(True)
+    return pen
 
 
-@lru_cache(maxsize=6)
-def _atlas_in(cut: Cut) -> Array:
-    return np.asarray(AAL.labels_on((*cut.inside.shape, 1), cut.affine)[..., 0] * cut.inside)
+def label_colour(layer: Layer, label: int) -> QColor:
+    palette = theme.DARK.curves
+    if label in layer.colours:
+        return QColor(layer.colours[label])
+    if label in layer.classes and len(layer.classes) <= len(palette):
+        return QColor(palette[list(layer.classes).index(label)])
+    shade = 1 - 0.12 * (label % 3)
+    return QColor.fromRgbF(*colorsys.hsv_to_rgb(label * GOLDEN_TURN % 1, 0.7, shade))
 
 
-@lru_cache(maxsize=18)
-def _region_edges(cut: Cut, regions: tuple[int, ...]) -> Floats:
-    numbers = np.zeros(AAL.count + 1, np.uint8)
-    numbers[np.add(regions, 1)] = np.add(regions, 1)
-    labels = numbers.take(_atlas_in(cut))
-    return _edges(cut, labels) if labels.any() else np.empty((0, 4))
+def _remembered(
+    store: WeakKeyDictionary[Layer, dict[Key, T]],
+    layer: Layer,
+    key: Key,
+    make: Callable[[Layer, Key], T],
+) -> T:
+    kept = store.setdefault(layer, {})
+    if key in kept:
+        return kept[key]
+    if len(kept) >= (KEPT_CUTS if key[0].outside is None else KEPT_OBLIQUE_CUTS):
+        kept.clear()
+    made = kept[key] = make(layer, key)
+    return made
 
 
-def _edges(cut: Cut, labels: Array) -> Floats:
-    """The borders between different labels, each straight stretch as x1, y1, x2, y2."""
-    padded = np.zeros(np.add(labels.shape, 2), labels.dtype)
-    padded[1:-1, 1:-1] = labels
+def _drawn_values(layer: Layer, key: Key) -> Floats:
+    cut, volume, _, times = key
+    values = layer.image.values_in(cut, volume)
+    return layer.drawn_values(values if times == 1 else _enlarged(values, times))
+
+
+def _colour(layer: Layer, key: Key) -> tuple[QImage, QRectF] | None:
+    """Only the part that is not clear, and turned beforehand: Qt is slow to mirror as it scales."""
+    cut, _, mirrored, times = key
+    values = _drawn_values(layer, key)
+    present = ~np.isnan(values)
+    across, up = (np.flatnonzero(present.any(axis=other)) for other in (1, 0))
+    if not across.size:
+        return None
+    part = values[across[0] : across[-1] + 1, up[0] : up[-1] + 1][:: -1 if mirrored else 1]
+    if layer.is_discrete:
+        rgba = _label_pixels(layer, part)
+    else:
+        rgba = apply_colour_map(part, layer.shown_levels, layer.colour_map)
+    left, bottom = cut.corner + cut.pixel_mm / times * (across[0], up[0])
+    width, height = cut.pixel_mm / times * part.shape
+    return picture(rgba), QRectF(left, bottom, width, height)
+
+
+def _label_pixels(layer: Layer, values: Floats) -> Array:
+    present = ~np.isnan(values)
+    labels, index = np.unique(np.rint(values[present]), return_inverse=True)
+    colours = (label_colour(layer, int(label)) for label in labels)
+    rgba = np.zeros((*values.shape, 4), np.uint8)
+    rgba[present] = np.array([each.getRgb() for each in colours], np.uint8)[index]
+    return rgba
+
+
+def _enlarged(values: Floats, times: int) -> Floats:
+    """By linear interpolation among the voxels that are present; missing ones stay missing."""
+    present = ~np.isnan(values)
+    rows, columns = (_interpolation(length, times) for length in values.shape)
+    weights = rows @ present.astype(np.float32) @ columns.T
+    weights[~present.repeat(times, axis=0).repeat(times, axis=1)] = np.nan
+    return np.asarray(rows @ np.where(present, values, np.float32(0)) @ columns.T / weights)
+
+
+@lru_cache(maxsize=16)
+def _interpolation(length: int, times: int) -> Floats:
+    places = (np.arange(length * times) + 0.5) / times - 0.5
+    return np.maximum(0, 1 - np.abs(places[:, None] - np.arange(length))).astype(np.float32)
+
+
+def _trace(layer: Layer, key: Key) -> list[QLineF]:
+    """The borders between labels, or around what passes the threshold, as straight stretches."""
+    cut, _, _, times = key
+    values = _drawn_values(layer, key)
+    padded = np.zeros(np.add(values.shape, 2), np.float32)
+    np.copyto(padded[1:-1, 1:-1], values if layer.is_discrete else 1, where=~np.isnan(values))
     upright, level = _stretches(padded), _stretches(np.ascontiguousarray(padded.T))[::-1]
-    ends = np.concatenate([upright, level], axis=1).T * cut.pixel_mm + cut.corner
-    return np.ascontiguousarray(ends.reshape(-1, 4), np.float64)
+    ends = np.concatenate([upright, level], axis=1).T * cut.pixel_mm / times + cut.corner
+    return list(map(QLineF, *ends.reshape(-1, 4).T.tolist()))
 
 
 def _stretches(padded: Array) -> tuple[Array, Array]:

@@ -59,6 +59,19 @@ def t1s_for(path: Path) -> list[Path]:
     return []
 
 
+def normalised_t1_for(path: Path) -> Path | None:
+    """The person's T1 in the standard space that a preprocessed run is named for."""
+    wanted = entities(stem_of(path))
+    if "sub" not in wanted or not wanted.get("space", "").startswith("MNI"):
+        return None
+    subject = dataset_root(path) / f"sub-{wanted['sub']}"
+    for folder in (path.parent, path.parent.parent / "anat", subject / "anat"):
+        for file, named in _named_files(folder, wanted["sub"], (".nii",)):
+            if named.get("suffix") == "T1w" and named.get("space") == wanted["space"]:
+                return file
+    return None
+
+
 def freesurfer_for(path: Path) -> list[Path]:
     """FreeSurfer folders of the same visit, or else of the person."""
     wanted = entities(stem_of(path))

@@ -137,5 +137,8 @@ def choose(box, title):
 
 def value_at(layer, mm):
     """Of a map over the slices."""
-    index = np.rint(np.linalg.solve(layer.affine, [*mm, 1])[:3]).astype(int)
-    return layer.values[tuple(index)]
+    return layer.image.value_at(mm, 0)
+
+
+def evidence_map(session):
+    return next((layer for layer in session.layers.shown if layer.from_results), None)

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from PySide6.QtWidgets import QApplication, QFileDialog, QLabel
 
-from app.state.display import BaseImage
 from ml_core.models.result import Status
 from tests.app.panels.samples import all_results, choose, click, on_show, words
 
@@ -19,21 +18,11 @@ def opened(window, session, person, settle):
 
 
 def test_the_quality_keys(user, session, person, settle):
-    display, visited = session.display, []
+    visited = []
     for key in ("Shift+F", "Shift+F", "F"):
         user.press(key)
         visited.append(session.cursor.volume.value)
     assert visited == [150, 90, 150]
-
-    user.press("M")
-    settle()
-    assert display.overlay.value.name == "Seed correlation"
-    user.press("M")
-    assert display.overlay.value is None
-
-    display.stand_in.set(BaseImage("A step", person.scan, "mni", person.scan))
-    user.press("K")
-    assert display.comparison.value == "before"
 
 
 def test_tab_walks_down_an_explanation_and_arrows_stay_in_its_lists(user, window, session, settle):
@@ -92,4 +81,4 @@ def test_a_model_that_the_user_trained_is_run_and_explained_like_a_shipped_one(
     why = window.panels["Why"]
     assert why.models.currentText() == "our clinic"
     assert "in 48 people" in words(why)
-    assert session.display.overlay.value.from_results
+    assert session.layers.shown[-1].from_results

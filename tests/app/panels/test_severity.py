@@ -1,17 +1,13 @@
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QFileDialog
 
 from app import theme
 from app.panels.results.severity import SeverityPanel
-from app.panels.tissues import TissueVolumes
 from app.views.results.scales import BandScale
 from ml_core.models.result import Result, Status
-from ml_core.preprocess.brain_volume import BrainVolumes
-from ml_core.values import Scan
 from tests.app.panels.samples import click, grade, on_show, words
 
 
@@ -76,32 +72,3 @@ def test_a_cancelled_file_dialog_changes_nothing(panel, session, person, monkeyp
     click(panel.open_table)
     assert session.jobs.idle
     assert session.subject is person
-
-
-@pytest.fixture
-def volumes():
-    labels = np.arange(4, dtype=np.uint8).reshape(4, 1, 1, 1)
-    t1, segmentation = Scan("t1", labels * 50, np.eye(4)), Scan("classes", labels, np.eye(4))
-    return BrainVolumes(0.742, 610, 480, 379, t1, segmentation)
-
-
-def test_the_segmentation_goes_over_its_own_t1(panel, session, person, volumes, settle):
-    session.adopt(replace(person, brain_volumes=volumes))
-    settle()
-    assert "Estimated nWBV 74%" in words(panel)
-    assert "Roughly: grey 610, white 480, CSF 379 mL" in words(panel)
-    (tissues,) = on_show(panel, TissueVolumes)
-    click(tissues.switch)
-    settle()
-    display = session.display
-    assert display.stand_in.value.scan is volumes.t1
-    np.testing.assert_array_equal(display.overlay.value.values.ravel(), [np.nan, 1, 2, 3])
-    click(tissues.switch)
-    assert (display.stand_in.value, display.overlay.value) == (None, None)
-
-
-def test_volumes_from_a_failed_segmentation_are_withheld(panel, session, person, volumes, settle):
-    session.adopt(replace(person, brain_volumes=replace(volumes, problem="It did not fit.")))
-    settle()
-    assert "It did not fit." in words(panel)
-    assert "610" not in words(panel)

@@ -11,13 +11,23 @@ from app import wording
 from app.panels.results.why.panel import WhyPanel
 from app.panels.results.why.regions import OverlaySwitch
 from app.panels.results.why.scores import PriorSection
-from app.state.display import BaseImage
+from app.state.layers import Image, Layer
 from app.views.results.bars import Bars
 from app.views.results.connectivity import ConnectivityView
 from app.views.results.expert_inputs import ExpertInputs
 from app.views.results.scales import AmongOthers
+from ml_core.regions import AAL
 from ml_core.signals.template import template
-from tests.app.panels.samples import ANGULAR_L, PRECUNEUS_R, choose, click, on_show, value_at, words
+from tests.app.panels.samples import (
+    ANGULAR_L,
+    PRECUNEUS_R,
+    choose,
+    click,
+    evidence_map,
+    on_show,
+    value_at,
+    words,
+)
 
 # From the AAL atlas's published centres; negative x is the left.
 IN_PRECUNEUS_R, IN_ANGULAR_L, IN_ANGULAR_R = (10, -56, 44), (-44, -61, 36), (46, -60, 39)
@@ -72,13 +82,13 @@ def test_the_prior_is_typed_and_never_scrolled(panel, session):
 
 def test_the_weighty_regions_are_painted_on_their_own_side(panel, session, explain):
     explain("Connectome")
-    overlay = session.display.overlay.value
+    overlay = evidence_map(session)
     assert overlay.from_results
     places = (IN_PRECUNEUS_R, IN_ANGULAR_L, IN_ANGULAR_R)
     assert [value_at(overlay, mm) for mm in places] == [1, -0.5, 0]
     (switch,) = on_show(panel, OverlaySwitch)
     click(switch)
-    assert session.display.overlay.value is None
+    assert evidence_map(session) is None
 
 
 def test_a_region_is_reached_by_mouse_and_by_keyboard(panel, session, explain):
@@ -102,10 +112,10 @@ def test_a_connection_shows_both_its_ends(panel, session, explain, settle):
         click(connections, connections.row_area(0).center().toPoint())
         visited.append(session.cursor.region.value)
     settle()
-    overlay = session.display.overlay.value
+    overlay = evidence_map(session)
     assert visited == [ANGULAR_L, PRECUNEUS_R]
-    assert overlay.classes[value_at(overlay, IN_ANGULAR_L)] == "Angular L"
-    assert overlay.classes[value_at(overlay, IN_PRECUNEUS_R)] == "Precuneus R"
+    assert overlay.classes[value_at(overlay, IN_ANGULAR_L)] == AAL.titles[ANGULAR_L]
+    assert overlay.classes[value_at(overlay, IN_PRECUNEUS_R)] == AAL.titles[PRECUNEUS_R]
     assert np.isnan(value_at(overlay, IN_ANGULAR_R))
 
 
@@ -131,27 +141,29 @@ def test_the_matrix_draws_reads_and_exports_the_same_cell(panel, session, explai
 def test_one_models_map_leaves_with_its_explanation(panel, session, explain):
     explain("Connectome")
     explain("CSLDSVR")
-    assert session.display.overlay.value is None
+    assert evidence_map(session) is None
 
 
 def test_a_map_that_is_late_never_reaches_the_next_person(panel, session, person, settle):
     session.explain("connectome")
     session.adopt(replace(person, name="someone else"))
     settle()
-    assert session.display.overlay.value is None
+    assert evidence_map(session) is None
     assert "%" not in words(panel)
 
 
 def test_rating_blind_takes_the_map_away(panel, session, explain):
     explain("Connectome")
     session.preferences.blind.set(True)
-    assert session.display.overlay.value is None
+    assert evidence_map(session) is None
 
 
 def test_regions_are_never_painted_over_a_native_image(panel, session, explain):
-    session.display.stand_in.set(BaseImage("Raw run", template(), "native"))
+    session.layers.show(Layer("native", "Raw run", Image(template(), "native")))
+    session.layers.choose(["native"])
+    assert not session.layers.in_mni
     explain("Connectome")
-    assert session.display.stand_in.value is None
+    assert [layer.id for layer in session.layers.shown] == ["anatomy", "weights"]
 
 
 @pytest.mark.parametrize("radiological", [False, True])
@@ -177,7 +189,7 @@ def test_pfts_votes_stand_under_the_right_side(panel, session, explain, settle):
     assert columns["Left"] == columns["● Autism"] != columns["Right"] == columns["○ Control"]
     click(*on_show(panel, OverlaySwitch))
     settle()
-    overlay = session.display.overlay.value
+    overlay = evidence_map(session)
     assert overlay.classes[value_at(overlay, IN_ANGULAR_L)] == "Autism"
     assert overlay.classes[value_at(overlay, IN_ANGULAR_R)] == "Control"
 

@@ -14,7 +14,7 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QFileDialog
 
 from app.dialogs.choices import RegionsDialog
-from app.dialogs.export import exportable_views
+from app.dialogs.export import FigureDialog, exportable_views
 from app.state.preferences import PLOT_TITLES
 from app.views.plots.time_plot import TimePlot
 from ml_core.regions import AAL
@@ -86,7 +86,7 @@ def test_a_click_on_a_curve_goes_to_its_region(user, run):
     for row in (0, AAL.default_mode.index(PRECUNEUS), 21):
         user.click(network, network.row_area(row).center())
         assert user.cursor.region.value == AAL.default_mode[row]
-        assert user.window.status.readout.text().endswith(AAL.names[AAL.default_mode[row]])
+        assert user.window.status.readout.text().count(AAL.titles[AAL.default_mode[row]])
 
 
 def test_an_overlaid_curve_can_be_picked(user):
@@ -176,6 +176,7 @@ def test_a_scan_outside_mni_space_has_its_voxel_and_a_reason(user, files):
 def test_every_view_exports_its_picture_and_its_numbers(user, run, tmp_path, monkeypatch):
     user.session.preferences.plots.set(tuple(PLOT_TITLES))
     user.adopt(run)
+    user.stack.choose(["scan"])
     monkeypatch.setattr(
         QFileDialog, "getSaveFileName", lambda _, __, name, ___: (str(tmp_path / name), "")
     )
@@ -183,10 +184,15 @@ def test_every_view_exports_its_picture_and_its_numbers(user, run, tmp_path, mon
     assert {"Slices", "DMN time series", "Scalogram", "Carpet"} <= {view.title for view in views}
     for view in views:
         user.choose("File", "Export a picture", view.title)
+        dialog = user.dialog(FigureDialog)
+        for field, text in zip(dialog.sizes, ("127", "76,2", "200"), strict=True):
+            user.type(field, text)
+        user.confirm(dialog)
         user.choose("File", "Export numbers", view.title)
         user.settle()
     assert len(list(tmp_path.glob("*.png"))) == len(views)
-    assert QImage(str(next(tmp_path.glob("*slices.png")))).width() == user.slices.width()
+    for figure in map(QImage, map(str, tmp_path.glob("*.png"))):
+        assert (figure.width(), figure.height(), figure.dotsPerMeterX()) == (1000, 600, 7874)
     series = pd.read_csv(next(tmp_path.glob("*series.tsv")), sep="\t")
     assert series["Precuneus_R"].to_numpy() == pytest.approx(
         run.series.values[:, PRECUNEUS], abs=1e-4
@@ -194,7 +200,7 @@ def test_every_view_exports_its_picture_and_its_numbers(user, run, tmp_path, mon
     slices = pd.read_csv(next(tmp_path.glob("*slices.tsv")), sep="\t")
     mm = slices[["x_mm", "y_mm", "z_mm"]]
     voxels = np.rint(nib.affines.apply_affine(np.linalg.inv(run.scan.affine), mm)).astype(int)
-    assert slices["value"].tolist() == run.scan.volume(0)[tuple(voxels.T)].tolist()
+    assert slices["scan"].tolist() == run.scan.volume(0)[tuple(voxels.T)].tolist()
 
 
 @pytest.mark.parametrize("chosen", ["kept", "confounds"])

@@ -11,7 +11,7 @@ from app import wording
 from app.panels.base import TickBox, combo_box, note, section
 from app.panels.results import region_maps
 from app.panels.results.region_maps import EvidenceOverlay
-from app.state.display import MapOverlay
+from app.state.layers import Layer
 from app.state.session import Session
 from app.views.results.bars import Bar, Bars
 from app.views.results.connectivity import MODES, ConnectivityView
@@ -24,16 +24,15 @@ SIDES = ("Control", "Autism")
 
 
 class OverlaySwitch(TickBox):
-    """Ticked while the map of this name lies over the slices."""
+    """Ticked while the map with this id lies over the slices."""
 
     def __init__(
-        self, session: Session, overlay: EvidenceOverlay, name: str, make: Callable[[], MapOverlay]
+        self, session: Session, overlay: EvidenceOverlay, name: str, make: Callable[[], Layer]
     ) -> None:
         super().__init__("Show on the slices")
-        self.setAccessibleName(f"Show on the slices: {name}")
         self._overlay, self._name = overlay, name
         self.clicked.connect(lambda on: overlay.show(make) if on else overlay.hide())
-        session.display.overlay.changed.connect(self._follow_display)
+        session.layers.changed.connect(self._follow_display)
         self._follow_display()
 
     def _follow_display(self) -> None:

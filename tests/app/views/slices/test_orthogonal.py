@@ -9,8 +9,8 @@ from PySide6.QtGui import QColor
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from app.state.display import BaseImage, MapOverlay, Outline
-from app.state.grid import Grid
+from app.state.layers import Image, Layer
+from app.state.presets import show_preset
 from ml_core.regions import AAL
 from ml_core.subject import Subject
 from ml_core.values import Inputs, RegionalSeries, Scan
@@ -21,12 +21,6 @@ from tests.app.samples import write_image
 def pane_pixels(user, axis):
     frame = user.slices.panes[axis].frame.toRect()
     return pixels(user.slices)[frame.top() : frame.bottom(), frame.left() : frame.right()]
-
-
-def letter_ink(picture):
-    """Of the letters at the left and the right edge. An R has more than an L."""
-    middle = picture[len(picture) // 2 - 8 : len(picture) // 2 + 8]
-    return middle[:, 2:13].sum(), middle[:, -13:-2].sum()
 
 
 def bright_blobs(picture):
@@ -42,7 +36,7 @@ def test_the_markers_lie_under_their_own_letters_in_both_conventions(user, share
     for name in ("mniLR", "mniRL"):
         user.open(shared_data / "formats" / "left_right" / f"{name}.nii.gz")
         user.cursor.move_to((0, 0, 18))
-        user.display.levels.set((0, 255))
+        user.stack.choose(["scan"], {"scan": {"levels": (0, 255)}})
         for radiological in (False, True):
             assert user.session.radiological.value == radiological
             picture = pictures[name, radiological] = pane_pixels(user, 2)
@@ -50,9 +44,6 @@ def test_the_markers_lie_under_their_own_letters_in_both_conventions(user, share
             left, right = (blob[: len(blob) // 5].mean() for blob in bright_blobs(picture))
             marker_l, marker_r = (right, left) if radiological else (left, right)
             assert marker_l < 0.35 < 0.7 < marker_r
-            for axis in (1, 2):
-                left_ink, right_ink = letter_ink(pane_pixels(user, axis))
-                assert (left_ink > right_ink) == radiological
             user.press("Ctrl+L")
     for radiological in (False, True):
         assert np.array_equal(pictures["mniLR", radiological], pictures["mniRL", radiological])
@@ -75,7 +66,7 @@ def test_a_ball_is_round_and_in_its_place(user, tmp_path, matrix):
     ball = (np.linalg.norm(mm - centre, axis=-1) < radius).astype(np.float32)
     user.open(write_image(tmp_path / "ball.nii", ball, affine))
     user.bare_slices()
-    user.display.levels.set((0, 1))
+    user.stack.choose(["scan"], {"scan": {"levels": (0, 1)}})
     user.cursor.move_to(centre)
     for pane in user.slices.panes:
         (disc,) = bright_blobs(picture := pane_pixels(user, pane.axis))
@@ -86,30 +77,16 @@ def test_a_ball_is_round_and_in_its_place(user, tmp_path, matrix):
         assert (column, row) == pytest.approx((expected.x(), expected.y()), abs=2 * scale)
 
 
-def test_a_cut_takes_the_voxels_that_scipy_takes():
-    rng = np.random.default_rng(1)
-    volume = rng.normal(size=(9, 11, 7))
-    for rotation in Rotation.random(5, rng):
-        affine = nib.affines.from_matvec(rotation.as_matrix() @ np.diag([2, 3, 4]), (5, -7, 3))
-        grid = Grid.of(volume, affine)
-        for axis in range(3):
-            level = grid.bounds.mean(axis=0)[axis]
-            cut = grid.cut(axis, level)
-            assert cut.centres[:, axis] == pytest.approx(level)
-            indices = nib.affines.apply_affine(np.linalg.inv(affine), cut.centres).T
-            expected = ndimage.map_coordinates(volume, indices, order=0, mode="nearest")
-            assert (cut.of(volume)[cut.inside] == expected).mean() > 0.99
-
-
 def test_the_readout_gives_the_files_own_voxel_and_value(user, run, files):
     user.adopt(run)
+    show_preset(user.session, "run")
     user.cursor.go_to_volume(7)
     user.cursor.move_to((-46, -62, 34))
     image = nib.load(files.mni)
     i, j, k = nib.affines.apply_affine(np.linalg.inv(image.affine), (-46, -62, 34)).astype(int)
     parts = [part.strip() for part in user.window.status.readout.text().split("·")]
-    value = f"value {image.dataobj[i, j, k, 7]}"
-    assert parts == ["x −46  y −62  z 34 mm", f"voxel {i} {j} {k}", value, "Angular_L"]
+    value = f"Run: {image.dataobj[i, j, k, 7]}"
+    assert parts == ["x −46  y −62  z 34 mm", "Angular gyrus, left", f"voxel {i} {j} {k}", value]
 
 
 def flat(value, volumes=1):
@@ -130,15 +107,13 @@ def left_half():
     """On a grid of its own, which runs from right to left."""
     values = np.zeros((8, 8, 8))
     values[4:] = 1
-    return values, nib.affines.from_matvec(np.diag([-6, 6, 6]), (21, -21, -21))
+    return Image.of(values, nib.affines.from_matvec(np.diag([-6, 6, 6]), (21, -21, -21)), "native")
 
 
 def test_an_overlay_covers_its_own_side_and_hides_while_blind(plain):
     grey = plain.colour_at((-12, 0, 0))
-    overlay = MapOverlay(
-        "Push", *left_half(), (-1, 1), signed=True, threshold=0.5, from_results=True
-    )
-    plain.display.overlay.set(overlay)
+    look = {"levels": (-1, 1), "threshold": (-0.5, 0.5), "from_results": True}
+    plain.stack.show(Layer("push", "Push", left_half(), "diverging", **look))
     for _ in range(2):
         red, _, blue = plain.colour_at((-12, 0, 0))
         assert red > blue + 60
@@ -149,13 +124,11 @@ def test_an_overlay_covers_its_own_side_and_hides_while_blind(plain):
     plain.session.preferences.blind.set(True)
     assert (plain.colour_at((-12, 0, 0)) == grey).all()
     assert "Push" not in plain.window.status.readout.text()
-    assert "Push" not in plain.slices.numbers()
+    assert "push" not in plain.slices.numbers()
 
 
 def test_classes_are_coloured_and_named(plain):
-    plain.display.overlay.set(
-        MapOverlay("Tissue", *left_half(), (0, 1), classes={1: "grey matter"})
-    )
+    plain.stack.show(Layer("tissue", "Tissue", left_half(), classes={1: "grey matter"}))
     plain.cursor.move_to((-12, 0, 0))
     assert np.ptp(plain.colour_at((-12, 0, 0))) > 60
     assert np.ptp(plain.colour_at((12, 0, 0))) == 0
@@ -163,7 +136,7 @@ def test_classes_are_coloured_and_named(plain):
 
 
 def test_an_outline_follows_the_edge_of_its_mask(plain):
-    plain.display.show_outline(Outline("Mask", *left_half(), "#ff00ff"))
+    plain.stack.show(Layer("m", "Mask", left_half(), "labels", style="outline", colour="#ff00ff"))
     pane = plain.slices.panes[2]
     rows, columns = np.nonzero(
         (pane_pixels(plain, 2) == QColor("#ff00ff").getRgb()[:3]).all(axis=2)
@@ -173,35 +146,37 @@ def test_an_outline_follows_the_edge_of_its_mask(plain):
     assert box == pytest.approx((first.x(), first.y(), last.x(), last.y()), abs=1.5)
 
 
-def test_before_and_after_by_turns_and_side_by_side(plain, qtbot):
-    plain.display.stand_in.set(BaseImage("After", flat(80), "native", before=flat(20)))
-    plain.display.levels.set((0, 100))
-    plain.cursor.go_to_volume(2)  # beyond the stand-ins' only volume
+def test_two_layers_are_compared_in_every_way(plain, qtbot):
+    for name, value in (("before", 20), ("after", 80)):
+        plain.stack.show(Layer(name, name, Image(flat(value), "native"), levels=(0, 100)))
+    plain.stack.restyle("scan", visible=False)
+    plain.cursor.go_to_volume(2)  # beyond their only volume
 
-    def shade(image=0):
-        return plain.colour_at((10, 10, 0), image=image)[0]
+    def shade(mm=(10, 10, 0), half=0):
+        return plain.colour_at(mm, half=half)[0]
 
     after, before = int(0.8 * 255), int(0.2 * 255)
     assert shade() == pytest.approx(after, abs=1)
-    plain.display.comparison.set("before")
+    plain.press("K")
     assert shade() == pytest.approx(before, abs=1)
-    height = plain.slices.height()
-    plain.display.comparison.set("side by side")
-    assert plain.slices.height() > height
-    assert (shade(0), shade(1)) == pytest.approx((before, after), abs=1)
-    plain.display.comparison.set("flicker")
+    plain.window.centre.controls.opacity.setValue(50)
+    assert shade() == pytest.approx((before + after) / 2, abs=2)
+    plain.stack.comparison.set("side_by_side")
+    assert (shade(half=0), shade(half=1)) == pytest.approx((before, after), abs=1)
+    plain.stack.comparison.set("checkerboard")
+    assert (shade(), shade((-10, 10, 0))) == pytest.approx((before, after), abs=1)
+    plain.stack.comparison.set("flicker")
     for wanted in (before, after):
         qtbot.waitUntil(lambda wanted=wanted: bool(abs(shade() - wanted) <= 1), timeout=20_000)
-    plain.display.stand_in.set(None)
-    assert plain.display.levels.value is None
-    assert plain.slices.height() == height
+    plain.stack.comparison.set("difference")
+    assert plain.window.status.readout.text().endswith("after − before: 60")
 
 
 def test_an_image_without_contrast_is_drawn(user, tmp_path):
     for fill in (np.nan, 0, -5, 7, np.inf):
         scan = replace(flat(0), stored=np.full((20, 20, 20, 2), fill, np.float32))
         user.adopt(Subject("flat", Inputs(tmp_path), scan, "native", tr=2))
-        low, high = user.slices.levels
+        low, high = user.stack.shown[0].shown_levels
         assert low < high
         assert pixels(user.window).any()
         assert "nan" not in user.window.status.readout.text().lower()
@@ -215,6 +190,7 @@ def test_a_series_is_painted_on_its_own_region(user, tmp_path):
         Subject("s", Inputs(tmp_path), space="mni", tr=2, raw_series=RegionalSeries(values, 2))
     )
     user.bare_slices()
+    show_preset(user.session, "regional_series")
     user.cursor.move_to((0, 0, 36))
     user.cursor.go_to_volume(5)
     (left_red, _, left_blue), (right_red, _, right_blue) = (

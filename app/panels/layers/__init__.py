@@ -1,0 +1,1 @@
+"""The list of layers, and how each is drawn."""

@@ -1,0 +1,83 @@
+"""Ready-made stacks of layers: the pictures that a run is usually judged by."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from app.state.layers import Comparison
+from app.state.session import Session
+from app.state.sources import ANATOMY, SCAN, SEED_MAP
+from app.state.stack import Look
+
+HALF: Look = {"opacity": 0.5}
+
+
+@dataclass(frozen=True)
+class Preset:
+    id: str
+    title: str
+    layers: tuple[str, ...]  # from the bottom
+    mosaic: bool = False
+    comparison: Comparison = "blend"
+    looks: Mapping[str, Look] = field(default_factory=dict)
+
+
+def presets(session: Session) -> dict[str, Preset]:
+    """Those whose layers the open subject has, in one space. The first with an id is used."""
+    sources, found = session.layers.sources, dict[str, Preset]()
+    for preset in _candidates(session):
+        if all(name in sources for name in preset.layers):
+            spaces = {sources[name].in_mni for name in preset.layers}
+            if len(spaces) == 1:
+                found.setdefault(preset.id, preset)
+    return found
+
+
+def show_preset(session: Session, name: str) -> bool:
+    """False if the subject has no such picture."""
+    if (preset := presets(session).get(name)) is None:
+        return False
+    stack = session.layers
+    stack.comparison.set(preset.comparison)
+    stack.choose(preset.layers, preset.looks)
+    stack.mosaic_axis.set(None)
+    stack.mosaic.set(preset.mosaic)
+    session.display.enlarged.set(None)
+    return True
+
+
+def shown_preset(session: Session) -> Preset | None:
+    stack = session.layers
+    ids = tuple(name for name in stack.ids if name in stack.sources)
+    return next((each for each in presets(session).values() if each.layers == ids), None)
+
+
+def _candidates(session: Session) -> Iterator[Preset]:
+    yield Preset("network", "Default mode network", (ANATOMY, SEED_MAP))
+    yield Preset("network", "Seed correlation", ("boldref", SEED_MAP))
+    is_run = session.cursor.volume_count.value > 1
+    yield Preset("run", "The run" if is_run else "The scan", (SCAN,))
+    yield Preset("labels", "T1 with its structures", ("t1", "t1_labels"))
+    yield Preset("labels", "T1 with its structures", (SCAN, "t1_labels"))
+    yield Preset("acquired", "Every slice of the run", ("acquired",), mosaic=True)
+    yield Preset("change", "Change between volumes", ("change",), mosaic=True)
+    yield Preset("mean", "Mean", ("mean",), mosaic=True)
+    yield Preset("sd", "Standard deviation", ("sd",), mosaic=True)
+    yield Preset("background", "Background", ("background",), mosaic=True)
+    yield Preset("tsnr", "Temporal SNR", ("tsnr",), mosaic=True)
+    yield Preset("mask", "Brain mask", ("boldref", "mask"))
+    yield Preset("template", "Fit to the template", ("boldref", "template_outline"))
+    for title, t1, epi in (
+        ("EPI over the T1", "t1_native", "boldref_on_t1"),
+        ("EPI over the anatomy", ANATOMY, "boldref"),
+        ("EPI over the T1, unregistered", "t1", "boldref"),
+    ):
+        yield Preset("t1", title, (t1, epi), looks={epi: HALF})
+    yield Preset("coverage", "Coverage by region", ("boldref", "coverage"))
+    yield Preset("coverage", "Coverage by region", (ANATOMY, "coverage"))
+    yield Preset("regional_series", "Regional signals", (ANATOMY, "regional_series"))
+    derivatives = session.subject.derivatives if session.subject else None
+    for step in derivatives.steps if derivatives else ():
+        pair = f"{step.name}_before", f"{step.name}_after"
+        yield Preset(f"step_{step.name}", step.title, pair, comparison="side_by_side")
+    for name, title in (("smoothed", "Smoothed run"), ("denoised", "QMFT-denoised run")):
+        yield Preset(name, title, (SCAN, name), comparison="side_by_side")

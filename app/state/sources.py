@@ -1,0 +1,279 @@
+"""The layers that can be made of a subject, by id, and those that each workspace opens with."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from app.state.cursor import POSTERIOR_CINGULATE_MM, Point
+from app.state.layers import Image, Layer, Levels
+from ml_core.arrays import Floats, zscore
+from ml_core.findings import InputError, Level, Topic
+from ml_core.progress import SILENT, Progress
+from ml_core.regions import AAL
+from ml_core.signals.template import template, tissue_maps
+from ml_core.subject import Subject
+from ml_core.values import Scan, Space
+
+if TYPE_CHECKING:
+    from ml_core.preprocess.derivatives import Derivatives
+    from ml_core.quality.measures import Maps
+
+SCAN, ANATOMY, SEED_MAP = "scan", "anatomy", "seed_map"
+TEMPLATE_TITLE = "a standard brain, not this person’s"
+WEAKEST_CORRELATION = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    id: str
+    title: str
+    in_mni: bool
+    make: Callable[[], Layer]
+    slow: bool = False  # reads a file or a whole run: make it in the background
+
+
+def sources(subject: Subject) -> dict[str, Source]:
+    found = (
+        *_runs(subject),
+        *_summaries(subject),
+        *_networks(subject),
+        *_anatomies(subject),
+        *(_steps(subject.derivatives) if subject.derivatives else ()),
+    )
+    return {source.id: source for source in found}
+
+
+def default_ids(subject: Subject, workspace: str) -> tuple[str, ...]:
+    """From the bottom. Some may be missing from `sources`, for now or for good."""
+    if workspace == "anatomy":
+        return ("t1" if _has_separate_t1(subject) else SCAN, "t1_labels")
+    if subject.scan is None or (workspace == "review" and subject.series is not None):
+        return ANATOMY, SEED_MAP
+    return (SCAN,)
+
+
+def default_layers(subject: Subject, workspace: str) -> list[Layer]:
+    """Ready to draw, without those that cannot be made. Call it in the background."""
+    available, layers = sources(subject), []
+    for source in filter(None, map(available.get, default_ids(subject, workspace))):
+        try:
+            layers.append(source.make())
+        except InputError:
+            continue
+    return layers
+
+
+def seed_maps(subject: Subject, progress: Progress = SILENT) -> Callable[[Point], Layer]:
+    """Reads the whole run once; each map is then quick."""
+    from ml_core.quality.seed import SeedMapper
+
+    scan = subject.scan
+    if scan is None:
+        raise InputError("A map needs a scan.")
+    mapper = SeedMapper(scan, progress)
+
+    def at(seed: Point) -> Layer:
+        voxel = Image(scan, subject.space).grid.voxel_at(seed)
+        values = mapper.correlate(*voxel) if voxel else np.full(scan.grid_shape, np.nan)
+        image = Image.of(values, scan.affine, subject.space, sides_known=scan.sides_known)
+        return _seed_layer(subject, image, seed)
+
+    return at
+
+
+def _seed_layer(subject: Subject, image: Image, seed: Point) -> Layer:
+    region = AAL.region_at(seed) if image.in_mni else None
+    title = "Seed correlation" if region is None else f"Correlation with {AAL.titles[region]}"
+    partner = "the ring"
+    if image.in_mni and seed == POSTERIOR_CINGULATE_MM:
+        title, partner = "Default mode network", "the posterior cingulate"
+    what = "whole regions" if subject.scan is None else "activity"
+    verb = "rise and fall" if subject.scan is None else "rises and falls"
+    caption = f"Colour marks {what} that {verb} with {partner}. It does not show damage."
+    return Layer(
+        SEED_MAP,
+        title,
+        image,
+        "hot",
+        levels=(0.1, 0.9),
+        threshold=(-np.inf, WEAKEST_CORRELATION),
+        opacity=0.85,
+        unit="r",
+        caption=caption,
+        smooth=subject.scan is not None,
+        seed=seed,
+    )
+
+
+def read_image(path: Path, space: Space) -> Image:
+    from ml_core.io.images.scan import read_scan
+
+    return Image(read_scan(path), space)
+
+
+def _source(
+    name: str, title: str, in_mni: bool, image: Callable[[], Image], slow: bool = False, **look: Any
+) -> Source:
+    return Source(name, title, in_mni, lambda: Layer(name, title, image(), **look), slow)
+
+
+def _file(name: str, title: str, path: Path, space: Space) -> Source:
+    return _source(name, title, space == "mni", partial(read_image, path, space), slow=True)
+
+
+def _runs(subject: Subject) -> Iterator[Source]:
+    scan, derivatives, in_mni = subject.scan, subject.derivatives, subject.space == "mni"
+    if scan is None:
+        return
+    run = Image(scan, subject.space)
+    title = "Preprocessed run" if derivatives else "Run" if scan.volume_count > 1 else "Scan"
+    yield _source(SCAN, title, in_mni, lambda: run)
+    if scan.volume_count == 1:
+        return
+    acquired = run
+    if derivatives is not None and (raw := subject.original) is not None:
+        title = "Raw run"
+        kept = raw.stored[..., derivatives.dropped_volumes :][..., : scan.volume_count]
+        acquired = Image(replace(raw, stored=kept), "native")
+    yield _source("acquired", title, acquired.in_mni, lambda: acquired)
+    change = partial(replace, acquired, less=acquired, lag=1)
+    yield _source("change", "Change from the volume before", acquired.in_mni, change)
+
+
+def _summaries(subject: Subject) -> Iterator[Source]:
+    scan, quality, in_mni = subject.scan, subject.quality, subject.space == "mni"
+    if quality is None:
+        return
+    if scan is not None and (maps := quality.maps) is not None:
+        on_scan = partial(_like, scan, subject.space)
+        yield _source("mean", "Mean over time", in_mni, partial(on_scan, maps.mean))
+        yield _source("boldref", "Mean over time", in_mni, partial(on_scan, maps.mean))
+        yield _source("sd", "SD over time", in_mni, partial(on_scan, maps.sd), colour_map="viridis")
+        yield Source("background", "Background", in_mni, partial(_background, maps, on_scan))
+        if quality.median_tsnr is not None:
+            tsnr = partial(on_scan, maps.tsnr)
+            yield _source("tsnr", "Temporal SNR", in_mni, tsnr, colour_map="inferno", unit="tSNR")
+        mask = partial(on_scan, maps.mask.view(np.uint8))
+        yield _source("mask", "Brain mask", in_mni, mask, colour_map="labels", style="outline")
+    if quality.coverage is not None:
+        yield _source(
+            "coverage",
+            "Coverage by region",
+            True,
+            partial(Image.of_regions, AAL, 100 * quality.coverage),
+            colour_map="viridis",
+            levels=(0, 100),
+            unit="%",
+            opacity=0.6,
+            caption="The share of each region that has signal.",
+        )
+
+
+def _like(scan: Scan, space: Space, values: Floats) -> Image:
+    return Image.of(values, scan.affine, space, sides_known=scan.sides_known)
+
+
+def _background(maps: Maps, on_scan: Callable[[Floats], Image]) -> Layer:
+    """The head is burnt out, so that ghosts and stripes show in the air around it."""
+    image = on_scan(maps.mean)
+    brain = np.abs(maps.mean[maps.mask])
+    typical = float(np.median(brain)) if brain.size else 1.0
+    levels: Levels = (0, 0.25 * typical or 1)
+    caption = "White is a quarter of the brain’s signal. The air should be dark and even."
+    return Layer("background", "Background of the mean", image, levels=levels, caption=caption)
+
+
+def _networks(subject: Subject) -> Iterator[Source]:
+    in_mni = subject.space == "mni"
+    if subject.volume_count > 1 and subject.quality is not None:
+        title = "Default mode network" if in_mni else "Seed correlation"
+        yield Source(
+            SEED_MAP, title, in_mni, lambda: seed_maps(subject)(POSTERIOR_CINGULATE_MM), slow=True
+        )
+    if (series := subject.series or subject.raw_series) is not None:
+        yield _source(
+            "regional_series",
+            "Regional signals at this volume",
+            True,
+            lambda: Image.of_regions(series.atlas, zscore(series.values)),
+            colour_map="diverging",
+            levels=(-3, 3),
+            unit="SD",
+            opacity=0.75,
+            caption="Each region’s signal against its own mean. It does not show damage.",
+        )
+
+
+def _anatomies(subject: Subject) -> Iterator[Source]:
+    derivatives = subject.derivatives
+    if subject.space == "mni" and (subject.scan is not None or subject.raw_series is not None):
+        is_known = subject.scan is None or subject.synthetic
+        make = _template if is_known else partial(_anatomy, subject)
+        yield Source(ANATOMY, "T1 in MNI space, or the template", True, make, slow=not is_known)
+        yield Source("template", "MNI template", True, lambda: replace(_template(), id="template"))
+        yield Source("template_outline", "Template outline", True, _template_outline, slow=True)
+    if (t1 := subject.inputs.t1) is not None and _has_separate_t1(subject):
+        yield _file("t1", "T1", t1, "mni" if _is_named_mni(t1) else "native")
+    if derivatives is not None and derivatives.t1_native and derivatives.boldref_on_t1:
+        yield _file("t1_native", "T1 without the face", derivatives.t1_native, "native")
+        yield _file("boldref_on_t1", "Mean EPI, coregistered", derivatives.boldref_on_t1, "native")
+
+
+def _has_separate_t1(subject: Subject) -> bool:
+    return subject.inputs.t1 not in (None, subject.inputs.path)
+
+
+def _is_named_mni(path: Path) -> bool:
+    return "_space-MNI" in path.name
+
+
+@cache
+def _template() -> Layer:
+    return Layer(ANATOMY, TEMPLATE_TITLE, Image(template(), "mni", is_template=True))
+
+
+def _anatomy(subject: Subject) -> Layer:
+    """The person's own T1 where it is in MNI space and is not in doubt."""
+    from ml_core.io.companions.bids import normalised_t1_for
+    from ml_core.signals.space import judge_space
+
+    errors = (each for each in subject.findings if each.level is Level.ERROR)
+    if any(Topic.ANATOMY in each.bears_on for each in errors):
+        return _template()
+    given, derivatives = subject.inputs.t1, subject.derivatives
+    path = derivatives.t1 if derivatives else normalised_t1_for(subject.inputs.path)
+    if derivatives is None and given is not None and (path is None or _is_named_mni(given)):
+        image = read_image(given, "mni")
+        if _is_named_mni(given) or judge_space(image.scan) == "mni":
+            return Layer(ANATOMY, "this person’s T1", image)
+    return Layer(ANATOMY, "this person’s T1", read_image(path, "mni")) if path else _template()
+
+
+@cache
+def _template_outline() -> Layer:
+    """The brain's surface and the ventricles, which a BOLD image shows too."""
+    from scipy import ndimage
+
+    grey, white, _, _ = tissue_maps()
+    image = Image.of(ndimage.gaussian_filter(grey + white, 0.8), template().affine, "mni")
+    image = replace(image, is_template=True)
+    look: dict[str, Any] = {"threshold": (-np.inf, 0.5), "style": "outline", "colour": "#ff6b57"}
+    return Layer("template_outline", "Template outline", image, **look)
+
+
+def _steps(derivatives: Derivatives) -> Iterator[Source]:
+    for step in derivatives.steps:
+        for when, path in (("before", step.before), ("after", step.after)):
+            yield _file(f"{step.name}_{when}", f"{step.title}: {when}", path, step.space)
+    for name, title, run in (
+        ("smoothed", "Smoothed run", derivatives.smoothed),
+        ("denoised", "QMFT-denoised run", derivatives.denoised),
+    ):
+        if run is not None:
+            yield _file(name, title, run, "mni")
