@@ -8,6 +8,7 @@ import numpy as np
 
 from ml_core.arrays import Array, Floats
 from ml_core.files import RESOURCES
+from ml_core.findings import Finding
 from ml_core.grids import sample_nearest, shipped_image
 
 
@@ -21,6 +22,8 @@ class Atlas:
     image: Callable[[], tuple[Array, Floats]]  # the labels and their affine, read on first use
     pairs: tuple[tuple[int, int], ...] = ()  # left and right
     default_mode: tuple[int, ...] = ()
+    file_labels: tuple[int, ...] = ()  # each region's number in a user's file, which may have gaps
+    findings: tuple[Finding, ...] = ()
 
     @property
     def count(self) -> int:
@@ -40,20 +43,22 @@ class Atlas:
     @cached_property
     def centres(self) -> Floats:
         """For each region, the point inside it that lies nearest to its centre of mass."""
+        template, affine = shipped_image("template", "t1")
+        points = self._points(self.labels_on(template.shape, affine), affine)
+        if not all(map(len, points)):  # a nucleus can be smaller than the template's voxels
+            points = self._points(*self.image())
         return np.array(
-            [mm[np.linalg.norm(mm - mm.mean(axis=0), axis=1).argmin()] for mm in self._points]
+            [mm[np.linalg.norm(mm - mm.mean(axis=0), axis=1).argmin()] for mm in points]
         )
 
     @cached_property
     def volumes_mm3(self) -> Floats:
-        _, affine = shipped_image("template", "t1")
-        return np.array([len(mm) * abs(np.linalg.det(affine)) for mm in self._points])
+        labels, affine = self.image()
+        flat = labels.ravel("K")
+        voxels = np.bincount(flat[flat > 0], minlength=self.count + 1)[1:]
+        return np.asarray(voxels * abs(np.linalg.det(affine)))
 
-    @cached_property
-    def _points(self) -> list[Floats]:
-        """The coordinates of each region's voxels on the template's grid."""
-        template, affine = shipped_image("template", "t1")
-        labels = self.labels_on(template.shape, affine)
+    def _points(self, labels: Array, affine: Floats) -> list[Floats]:
         voxels = np.argwhere(labels)
         numbers = labels[tuple(voxels.T)]
         mm = voxels @ affine[:3, :3].T + affine[:3, 3]

@@ -19,7 +19,8 @@ INTERRUPTED = 130
 # Each is a module of this package, imported only when it is run.
 COMMANDS = {
     "info": "describe a file: shape, TR, space and findings",
-    "signals": "write the 116 regional time series",
+    "signals": "write the regional time series, or their correlations",
+    "network": "write a seed correlation map: the default mode network",
     "classify": "run the models on one person",
     "preprocess": "take a raw run to MNI space",
     "report": "write one person's report as a PDF",

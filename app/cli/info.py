@@ -19,7 +19,7 @@ def run(arguments: argparse.Namespace) -> int:
     with common.progress_bar() as progress:
         subject = open_subject(common.inputs_from(arguments), progress, use_cache=False)
     facts = _facts(subject)
-    findings = subject.findings + (subject.quality.reasons if subject.quality else ())
+    findings = subject.with_findings(subject.quality.reasons if subject.quality else ()).findings
     if arguments.json:
         common.print_json(facts | {"findings": [asdict(finding) for finding in findings]})
         return 0

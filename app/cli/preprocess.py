@@ -31,6 +31,6 @@ def run(arguments: argparse.Namespace) -> int:
         subject = open_subject(inputs, progress.part(0, 0.05), use_cache=False)
         subject = preprocess_subject(subject, settings, progress.part(0.05, 1), arguments.output)
     assert subject.derivatives and subject.quality
-    common.print_findings(subject.findings + subject.quality.reasons)
+    common.print_findings(subject.with_findings(subject.quality.reasons).findings)
     print(subject.derivatives.bold, subject.derivatives.confounds, sep="\n")
     return 0

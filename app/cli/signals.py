@@ -1,30 +1,85 @@
-"""`signals`: the regional time series as a table."""
+"""`signals`: the regional time series as a table, and their correlations."""
 
 import argparse
+from dataclasses import replace
+from pathlib import Path
 
 from app.cli import common
+from ml_core.files import refuse_input
 from ml_core.findings import InputError
-from ml_core.workflow.extracting import cleaned_series, raw_series, write_series
+from ml_core.io.atlas import read_atlas
+from ml_core.regions import AAL
+from ml_core.signals.cleaning import STRATEGIES, Strategy
+from ml_core.values import Inputs
+from ml_core.workflow.extracting import cleaned_series, raw_series, write_connectivity, write_series
 
 _TEXT_SUFFIXES = (".tsv", ".csv", ".txt")
+_CLEANING_OPTIONS = ("strategy", "global_signal", "band", "no_filter", "censor")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     common.add_input_arguments(parser)
-    common.add_output_argument(parser, "F.tsv")
-    parser.add_argument("--raw", action="store_true", help="plain means of every volume")
-    parser.add_argument("--overwrite", action="store_true", help="replace the output file")
+    add = parser.add_argument
+    add("-o", "--output", type=Path, metavar="F.tsv", help="write the series")
+    add("--connectivity", type=Path, metavar="F.tsv", help="write their correlation matrix")
+    add("--atlas", type=Path, metavar="IMAGE", help="labels in MNI space (default: AAL)")
+    add("--names", type=Path, metavar="TABLE", help="the names of those labels")
+    add("--raw", action="store_true", help="plain means of every volume")
+    add("--overwrite", action="store_true", help="replace the output files")
+    add, switch = (
+        parser.add_argument_group("denoising").add_argument,
+        argparse.BooleanOptionalAction,
+    )
+    add("--strategy", type=str.lower, choices=STRATEGIES, help="default: as the models read it")
+    add("--global-signal", action=switch, help="regress it out, whatever the strategy")
+    add("--band", type=float, nargs=2, metavar=("LOW", "HIGH"), help="in Hz (default: 0.01 0.1)")
+    add("--no-filter", action="store_true", default=None, help="keep all frequencies")
+    add("--censor", action=switch, help="censor flagged volumes (default: yes)")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    inputs = common.inputs_from(arguments)
-    if arguments.output.suffix.lower() not in _TEXT_SUFFIXES:
-        raise InputError(
-            f"The table is text, so {arguments.output} must end in .tsv, .csv or .txt."
-        )
-    common.check_output(arguments.output, inputs, overwrite=arguments.overwrite)
+    inputs, strategy = common.inputs_from(arguments), _strategy(arguments)
+    _check_files(arguments, inputs)
+    atlas = read_atlas(arguments.atlas, arguments.names) if arguments.atlas else AAL
     with common.progress_bar() as progress:
-        series = (raw_series if arguments.raw else cleaned_series)(inputs, progress)
-    write_series(series, arguments.output, overwrite=arguments.overwrite)
+        if arguments.raw:
+            series = raw_series(inputs, progress, atlas)
+        else:
+            series = cleaned_series(inputs, progress, atlas, strategy)
+    if arguments.output:
+        write_series(series, arguments.output, overwrite=arguments.overwrite)
+    if arguments.connectivity:
+        write_connectivity(series, arguments.connectivity, overwrite=arguments.overwrite)
     common.print_findings(series.findings)
     return 0
+
+
+def _strategy(arguments: argparse.Namespace) -> Strategy:
+    if arguments.raw and any(getattr(arguments, name) is not None for name in _CLEANING_OPTIONS):
+        raise InputError("--raw gives plain means, so it takes no denoising options.")
+    if arguments.band and arguments.no_filter:
+        raise InputError("Give --band or --no-filter, not both.")
+    strategy = STRATEGIES[arguments.strategy or "default"]
+    return replace(
+        strategy,
+        global_signal=(
+            strategy.global_signal if arguments.global_signal is None else arguments.global_signal
+        ),
+        band_hz=None if arguments.no_filter else tuple(arguments.band or ()) or strategy.band_hz,
+        censor=arguments.censor is not False,
+    )
+
+
+def _check_files(arguments: argparse.Namespace, inputs: Inputs) -> None:
+    outputs = [path for path in (arguments.output, arguments.connectivity) if path]
+    if not outputs:
+        raise InputError("Say where to write, with -o for the series or --connectivity.")
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise InputError("The series and the connectivity need a file each.")
+    if arguments.names and not arguments.atlas:
+        raise InputError("--names needs the image that it names: give it with --atlas.")
+    for path in outputs:
+        if path.suffix.lower() not in _TEXT_SUFFIXES:
+            raise InputError(f"The table is text, so {path} must end in .tsv, .csv or .txt.")
+        refuse_input(path, filter(None, (arguments.atlas, arguments.names)))
+        common.check_output(path, inputs, overwrite=arguments.overwrite)

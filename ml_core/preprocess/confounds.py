@@ -4,7 +4,7 @@ import numpy as np
 
 from ml_core.arrays import Floats, Mask
 from ml_core.io.confounds import MOTION_COLUMNS
-from ml_core.signals.regional import mean_signals
+from ml_core.signals.regional import tissue_signals
 from ml_core.values import Confounds, Scan
 
 DVARS_MEDIAN = 1000.0  # fMRIPrep scales the image to this before it takes DVARS
@@ -18,7 +18,7 @@ def confound_columns(run: Scan, brain: Mask, movement: Confounds | None) -> dict
     if movement is not None and movement.motion is not None:
         columns |= zip(MOTION_COLUMNS, movement.motion.T, strict=True)
     columns["global_signal"] = signals.sum(axis=1, dtype=float) / max(signals.shape[1], 1)
-    tissues = mean_signals(run).tissues
+    tissues = tissue_signals(run)
     if tissues.shape[1] == 2:
         columns["white_matter"], columns["csf"] = tissues.T
     for name, values in list(columns.items()):

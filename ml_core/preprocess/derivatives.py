@@ -17,7 +17,7 @@ from ml_core.preprocess import cache
 from ml_core.preprocess.history import History
 from ml_core.preprocess.settings import Settings
 from ml_core.progress import SILENT, Progress
-from ml_core.quality.rules import PROBLEM_FIELD
+from ml_core.quality.checks import PROBLEM_FIELD
 from ml_core.values import Confounds, Scan, Space
 
 FORMAT_VERSION = 1

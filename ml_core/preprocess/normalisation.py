@@ -23,8 +23,7 @@ from ml_core.preprocess.registration_check import (
     registration_problem,
 )
 from ml_core.progress import SILENT, Progress
-from ml_core.quality.masks import brain_mask
-from ml_core.quality.rules import size_problem
+from ml_core.quality.masks import brain_mask, size_problem
 from ml_core.signals.template import template, tissue_maps
 
 # Heads nod much further than they lean or turn. Beyond these, the header is wrong, and then left

@@ -21,8 +21,8 @@ from ml_core.preprocess.resampling import mni_grid, resample
 from ml_core.preprocess.smoothing import scale_to_unit_range, smooth
 from ml_core.preprocess.writer import Writer
 from ml_core.progress import Progress
+from ml_core.quality.checks import PROBLEM_FIELD
 from ml_core.quality.masks import template_brain
-from ml_core.quality.rules import PROBLEM_FIELD
 from ml_core.signals.template import template, tissue_maps
 from ml_core.values import Scan
 

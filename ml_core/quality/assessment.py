@@ -1,52 +1,87 @@
-"""Whether a run can be trusted: every measure, and the verdict drawn from them."""
+"""Whether a run can be trusted: its measures, the checks on them, and the verdict."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from enum import StrEnum
+from typing import Any
 
 import numpy as np
 
 from ml_core.arrays import Floats, Mask
-from ml_core.findings import Finding, Level
+from ml_core.findings import NOT_BOLD, Finding, Level, Topic, info
 from ml_core.progress import SILENT, Progress
-from ml_core.quality import rules
-from ml_core.quality.masks import regions_filled, share_outside
+from ml_core.quality.checks import CHECKS, coupling, input_errors
+from ml_core.quality.masks import regions_filled
 from ml_core.quality.measures import Carpet, Maps, Measures, measure_scan, measure_series
 from ml_core.quality.motion import jenkinson_displacement, motion_percentile
-from ml_core.quality.rules import implausibility
+from ml_core.quality.run import Context, Run
+from ml_core.quality.verdict import (
+    CheckLevel,
+    CheckResult,
+    Limits,
+    Verdict,
+    headline_of,
+    verdict_of,
+    worst_first,
+)
+from ml_core.signals.cleaning import usable_regions
 from ml_core.values import Confounds, RegionalSeries, Scan, Space
 
-
-class Verdict(StrEnum):
-    PASS = "pass"
-    CAUTION = "caution"
-    FAIL = "fail"
+_CHECK_BY_ID = {check.id: check for check in CHECKS}
 
 
 @dataclass(frozen=True, eq=False)
 class Quality:
     """Traces have a value for each volume. What the input cannot tell is None."""
 
-    reasons: tuple[Finding, ...]  # worst first: an error fails the run, a warning cautions
-    unusable: str  # why no model may read this; empty for a brain, however much it moved
+    checks: tuple[CheckResult, ...]  # worst first
+    reasons: tuple[Finding, ...]  # the checks worth saying: an error fails, a warning cautions
+    unusable: str  # why these are no brain's signals; empty for a brain, however much it moved
     motion: Floats | None  # volume, 6: millimetres, then radians
     framewise_displacement: Floats | None  # Power's, in millimetres
     mean_fd: float | None  # of that trace, or else as it was given
     jenkinson_fd: float | None  # the mean on ABIDE's scale; a mean given alone is taken to be so
-    motion_percentile: float | None  # 0 to 100 among ABIDE; higher moved more
     dvars: Floats  # in multiples of the run's median; zero at the first volume
+    dvars_limit: float
     global_signal: Floats
-    flagged: Mask  # over rules.FD_LIMIT_MM or rules.DVARS_LIMIT
+    flagged: Mask  # the volumes that are censored
+    flags: Mapping[str, Mask]  # and why
+    steps: tuple[int, ...]  # the first volume after each step that is regressed out
+    slice_spikes: Floats | None  # slice as acquired, volume; see `artefacts.SPIKE_LIMIT`
     carpet: Carpet
     maps: Maps | None
-    median_tsnr: float | None
-    coverage: Floats | None  # share of each of the 116 regions
+    acquired: Measures  # of the raw run where we have it, with any dropped volumes
+    coverage: Floats | None  # share of each region
 
     @property
     def verdict(self) -> Verdict:
-        levels = {reason.level for reason in self.reasons}
-        if Level.ERROR in levels:
-            return Verdict.FAIL
-        return Verdict.CAUTION if Level.WARNING in levels else Verdict.PASS
+        return verdict_of(check.level for check in self.checks)
+
+    @property
+    def headline(self) -> str:
+        return headline_of(self.checks)
+
+    @property
+    def median_tsnr(self) -> float | None:
+        return self.maps and self.maps.median_tsnr
+
+    @property
+    def motion_percentile(self) -> float | None:
+        """0 to 100 among ABIDE; higher moved more."""
+        return None if self.jenkinson_fd is None else motion_percentile(self.jenkinson_fd)
+
+    def with_limits(self, limits: Mapping[str, Limits]) -> Quality:
+        """Judged by a lab's own limits. `reasons`, which guard the models, stay as they are."""
+        judged = (each.judged(limits.get(each.id, each.limits)) for each in self.checks)
+        return replace(self, checks=worst_first(judged))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "verdict": self.verdict.value,
+            "headline": self.headline,
+            "checks": [check.to_json() for check in self.checks],
+        }
 
 
 def assess(
@@ -56,76 +91,72 @@ def assess(
     confounds: Confounds | None,
     mean_fd: float | None,
     progress: Progress = SILENT,
-    *,
-    registration_problem: str = "",
+    context: Context | None = None,
 ) -> Quality:
     """Judge a run from its voxels, or else from its regional series. One of them is needed."""
-    coverage = regional = None
-    if raw_series is not None:
-        regional, usable = measure_series(raw_series.values)
-        coverage = usable * (1.0 if raw_series.coverage is None else raw_series.coverage)
-    measures = regional if scan is None else measure_scan(scan, space == "mni", progress)
-    if measures is None:
+    if scan is not None:
+        measures = measure_scan(scan, space == "mni", progress)
+    elif raw_series is not None:
+        measures = measure_series(raw_series)
+    else:
         raise ValueError("assess needs a scan or a regional series")
+    coverage = raw_series and _coverage(raw_series, measures.maps)
+    run = Run(scan, raw_series, measures, confounds, mean_fd, coverage, context or Context())
 
-    problems = [implausibility(measures), registration_problem]
-    if scan is not None and (maps := measures.maps) is not None:
-        problems.append(str(scan.metadata.get(rules.PROBLEM_FIELD, "")))
-        if maps.has_baseline:
-            problems.append(rules.size_problem(maps.mask, scan.voxel_mm))
-        if space == "mni":
-            filled = regions_filled(maps.mask, scan.affine)
-            coverage = np.minimum(filled, 1 if coverage is None else coverage)
-            problems.append(rules.alignment_problem(share_outside(maps.mask, scan.affine)))
-    problems.append(rules.coverage_problem(coverage))
-
-    quality = _from_measures(measures, confounds, mean_fd, coverage)
-    unusable = next(filter(None, problems), "")
-    return replace(quality, unusable=unusable, reasons=_reasons(quality, unusable))
-
-
-def _from_measures(
-    measures: Measures, confounds: Confounds | None, mean_fd: float | None, coverage: Floats | None
-) -> Quality:
-    changes = measures.change[measures.change > 0]
-    dvars = measures.change / (np.median(changes) if changes.size else 1)
-    flagged = dvars > (rules.DVARS_LIMIT if measures.maps else rules.REGIONAL_DVARS_LIMIT)
-    displacement = None if confounds is None else confounds.framewise_displacement
-    motion = None if confounds is None else confounds.motion
-    jenkinson_fd = mean_fd if displacement is None else None
-    if motion is not None and len(motion) > 1:
-        jenkinson_fd = float(jenkinson_displacement(motion)[1:].mean())
-    if displacement is not None and len(displacement) > 1:
-        flagged |= displacement > rules.FD_LIMIT_MM
-        mean_fd = float(displacement[1:].mean())
-    tsnr = np.empty(0) if measures.maps is None else measures.maps.tsnr[measures.maps.mask]
-    tsnr = tsnr[np.isfinite(tsnr)]
+    # Another kind of image would fail the checks of a BOLD run for false reasons.
+    is_bold = all(error.code != NOT_BOLD for error in run.context.errors)
+    applied = (check.apply(run) for check in CHECKS if is_bold or check.measure is input_errors)
+    checks = worst_first(filter(None, applied))
+    fatal = (each for each in checks if each.level is CheckLevel.FAIL and _is_fatal(each))
+    motion, spikes = confounds and confounds.motion, run.acquired.artefacts.spike_scores
+    jenkinson_fd = mean_fd if run.displacement is None else None
+    if motion is not None and run.displacement is not None and len(motion) > 1:
+        jenkinson_fd = float((jenkinson_displacement(motion) * (run.displacement > 0))[1:].mean())
     return Quality(
-        reasons=(),
-        unusable="",
+        checks=checks,
+        reasons=tuple(filter(None, (_finding(check, run) for check in checks))),
+        unusable=next((each.message for each in fatal), ""),
         motion=motion,
-        framewise_displacement=displacement,
-        mean_fd=mean_fd,
+        framewise_displacement=run.displacement,
+        mean_fd=run.mean_fd,
         jenkinson_fd=jenkinson_fd,
-        motion_percentile=None if jenkinson_fd is None else motion_percentile(jenkinson_fd),
-        dvars=dvars,
+        dvars=run.dvars,
+        dvars_limit=run.dvars_limit,
         global_signal=measures.global_signal,
-        flagged=flagged,
+        flagged=run.flagged,
+        flags=run.flags,
+        steps=run.steps,
+        slice_spikes=None if spikes is None else spikes[:, run.in_step],
         carpet=measures.carpet,
         maps=measures.maps,
-        median_tsnr=float(np.median(tsnr)) if tsnr.size else None,
+        acquired=run.acquired,
         coverage=coverage,
     )
 
 
-def _reasons(quality: Quality, unusable: str) -> tuple[Finding, ...]:
-    if unusable:
-        return (Finding(Level.ERROR, "unusable", unusable),)
-    found = (
-        rules.judge_motion(quality.mean_fd),
-        rules.judge_volumes(quality.flagged),
-        rules.judge_tsnr(quality.median_tsnr),
-        rules.judge_coverage(quality.coverage),
-    )
-    worst_first = list(Level)[::-1]
-    return tuple(sorted(filter(None, found), key=lambda reason: worst_first.index(reason.level)))
+def _coverage(series: RegionalSeries, maps: Maps | None) -> Floats:
+    coverage = usable_regions(series) * (1.0 if series.coverage is None else series.coverage)
+    if maps is None:
+        return np.asarray(coverage)
+    return np.asarray(np.minimum(coverage, regions_filled(maps.mask, maps.affine, series.atlas)))
+
+
+def _is_fatal(result: CheckResult) -> bool:
+    return _CHECK_BY_ID[result.id].fatal
+
+
+def _finding(result: CheckResult, run: Run) -> Finding | None:
+    check = _CHECK_BY_ID[result.id]
+    code = check.code or check.id
+    if check.measure is input_errors:
+        return None  # they are findings already
+    if result.level is CheckLevel.FAIL:
+        # Whether a bare series is a brain's is judged against each model's own training cohort.
+        topics = () if check.measure is coupling and run.scan is None else (Topic.RUN,)
+        return Finding(Level.ERROR, "unusable" if check.fatal else code, result.message, topics)
+    if result.level is CheckLevel.CAUTION:
+        return Finding(Level.WARNING, code, result.message, (Topic.RUN,))
+    if result.level is CheckLevel.NOT_MADE:
+        return info("motion_unknown", result.message) if code == "motion" else None
+    left_some_out = check.limits == Limits() and result.value
+    return info(code, result.message) if check.always_reported or left_some_out else None

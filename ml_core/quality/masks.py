@@ -3,16 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from ml_core.arrays import Floats, Mask
 from ml_core.grids import sample_nearest
-from ml_core.regions import AAL
+from ml_core.regions import Atlas
+from ml_core.signals.space import sample_moments
 from ml_core.signals.template import template, tissue_maps
 from ml_core.values import Scan
 
-SAMPLED_VOLUMES = 8
 BRIGHT_SHARE = 0.3  # of the image's bright end; low, because coils shade the image
 SCALP_MM = 4.0  # bridges thinner than twice this are cut
+BRAIN_ML = (600, 4000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,23 +25,12 @@ class Brain:
 
 def find_brain(scan: Scan) -> Brain:
     """From a few volumes, so that the cost does not grow with the run."""
-    picks = np.unique(np.linspace(0, scan.volume_count - 1, SAMPLED_VOLUMES).astype(int))
-    first = np.nan_to_num(scan.volume(0))
-    total, change = np.zeros_like(first), np.zeros_like(first)
-    for index in picks:
-        volume = np.nan_to_num(scan.volume(index), copy=False)
-        total += volume
-        change += np.abs(volume - first)
-    has_baseline = bool(total.sum(dtype=float) >= change.sum(dtype=float))
-    if has_baseline:
-        return Brain(brain_mask(total, scan.voxel_mm), has_baseline)
-    return Brain(change > 0, has_baseline)
+    mean, spread, has_baseline = sample_moments(scan)
+    return Brain(brain_mask(mean, scan.voxel_mm) if has_baseline else spread > 0, has_baseline)
 
 
 def brain_mask(image: Floats, voxel_mm: Floats) -> Mask:
     """The largest bright body of a BOLD image, less the scalp and eyes, with its holes filled."""
-    from scipy import ndimage
-
     bright = image[image > image.mean()]
     if not bright.size:
         return np.zeros(image.shape, bool)
@@ -53,10 +44,18 @@ def brain_mask(image: Floats, voxel_mm: Floats) -> Mask:
 
 
 def largest_part(mask: Mask) -> Mask:
-    from scipy import ndimage
-
     labels, count = ndimage.label(mask)
     return np.asarray(labels == 1 + np.bincount(labels[mask])[1:].argmax()) if count else mask
+
+
+def size_problem(brain: Mask, voxel_mm: Floats) -> str:
+    """Why this mask is no whole brain's; empty if it may be."""
+    millilitres = brain.sum() * voxel_mm.prod() / 1000
+    if millilitres < BRAIN_ML[0]:
+        return f"The image holds only {millilitres:.0f} mL of tissue, too little for a whole brain."
+    if millilitres > BRAIN_ML[1]:
+        return f"The image shows no brain: its bright part measures {millilitres:.0f} mL."
+    return ""
 
 
 def template_brain(shape: tuple[int, ...], affine: Floats) -> Mask:
@@ -69,7 +68,7 @@ def share_outside(brain: Mask, affine: Floats) -> float:
     return int((brain & ~template_brain(brain.shape, affine)).sum()) / max(int(brain.sum()), 1)
 
 
-def regions_filled(brain: Mask, affine: Floats) -> Floats:
+def regions_filled(brain: Mask, affine: Floats, atlas: Atlas) -> Floats:
     """The share of each region that `brain` fills. Values alone prove nothing: air has them."""
-    voxels = np.bincount(AAL.labels_on(brain.shape, affine)[brain], minlength=AAL.count + 1)
-    return np.asarray(voxels[1:] * abs(np.linalg.det(affine)) / AAL.volumes_mm3)
+    voxels = np.bincount(atlas.labels_on(brain.shape, affine)[brain], minlength=atlas.count + 1)
+    return np.asarray(voxels[1:] * abs(np.linalg.det(affine)) / atlas.volumes_mm3)

@@ -1,16 +1,21 @@
 """Maps, traces and the carpet of a run, in one pass over its volumes."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from ml_core.arrays import Floats, Integers, Mask
+from ml_core.arrays import Floats, Integers, Mask, zscore
 from ml_core.grids import sample_nearest
 from ml_core.progress import Progress
+from ml_core.quality.artefacts import Artefacts, find_artefacts, find_unsteady
+from ml_core.quality.intensities import Intensities, measure_intensities
 from ml_core.quality.masks import find_brain, template_brain
-from ml_core.regions import CEREBRAL_REGIONS
+from ml_core.regions import AAL, CEREBRAL_REGIONS
+from ml_core.signals.cleaning import usable_regions
+from ml_core.signals.nuisance import detrend
 from ml_core.signals.template import template, tissue_maps
-from ml_core.values import Scan
+from ml_core.values import RegionalSeries, Scan
 
 CARPET_ROWS = 600
 PATCH_MM = 24.0
@@ -19,13 +24,20 @@ FULL_PATCH = 0.3  # a patch counts if the brain fills this share of it
 
 @dataclass(frozen=True, eq=False)
 class Maps:
-    """On the scan's grid. `tsnr` is NaN outside `mask`, and everywhere in demeaned data."""
+    """Over the steady volumes. `tsnr` is NaN outside `mask`, and everywhere in demeaned data."""
 
     mean: Floats
     sd: Floats
     tsnr: Floats
     mask: Mask
     has_baseline: bool
+    affine: Floats
+    slice_axis: int
+
+    @cached_property
+    def median_tsnr(self) -> float | None:
+        known = self.tsnr[np.isfinite(self.tsnr)]
+        return float(np.median(known)) if known.size else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,90 +52,89 @@ class Measures:
     change: Floats  # root mean square difference from the volume before; zero at the first
     carpet: Carpet
     signals: Floats  # time, place: mean signals of regions, or of cubes of brain
-    maps: Maps | None
+    artefacts: Artefacts
+    maps: Maps | None = None
+    intensities: Intensities | None = None
 
 
-def measure_series(values: Floats) -> tuple[Measures, Mask]:
-    """Of the regions that vary and have few gaps, and which those are."""
-    present = np.isfinite(values)
-    usable = (np.fmax.reduce(values) > np.fmin.reduce(values)) & (present.mean(axis=0) >= 0.9)
-    signals = values[:, usable].astype(np.float64)
-    np.copyto(signals, np.nanmean(signals, axis=0), where=~present[:, usable])
+def measure_series(series: RegionalSeries) -> Measures:
+    """Of the regions that are usable."""
+    usable = usable_regions(series)
+    signals = series.values[:, usable].astype(np.float64)
+    np.copyto(signals, np.nanmean(signals, axis=0), where=~np.isfinite(signals))
     steps = np.diff(signals, axis=0, prepend=signals[:1])
-    cerebral = int(usable[: len(CEREBRAL_REGIONS)].sum())
-    bands = (("Cerebrum", cerebral), ("Cerebellum", signals.shape[1] - cerebral))
+    bands = [("Regions", signals.shape[1])]
+    if series.atlas is AAL:
+        cerebral = int(usable[: len(CEREBRAL_REGIONS)].sum())
+        bands = [("Cerebrum", cerebral), ("Cerebellum", signals.shape[1] - cerebral)]
     count = max(signals.shape[1], 1)
-    measures = Measures(
+    return Measures(
         global_signal=signals.sum(axis=1) / count,
         change=np.sqrt((steps**2).sum(axis=1) / count),
-        carpet=_carpet(signals, bands),
+        carpet=_carpet(signals, tuple(bands)),
         signals=signals,
-        maps=None,
+        artefacts=find_unsteady(signals, has_baseline=bool((signals >= 0).all())),
     )
-    return measures, usable
 
 
 def measure_scan(scan: Scan, in_mni: bool, progress: Progress) -> Measures:
     brain = find_brain(scan)
     if in_mni and not brain.has_baseline:  # without its mean, brain cannot be told from air
         brain = replace(brain, mask=brain.mask & template_brain(scan.grid_shape, scan.affine))
-    # Sums of differences from the first volume stay exact enough in single precision.
-    first = np.nan_to_num(scan.volume(0))
+    artefacts = find_artefacts(scan, brain, progress.part(0, 0.2), resampled=in_mni)
+    steady = artefacts.steady
+    # Sums of differences from one volume stay exact enough in single precision.
+    first = np.nan_to_num(scan.volume(int(steady.argmax())))
     total, squares, absent = (np.zeros_like(first) for _ in range(3))
     inside = np.flatnonzero(_in_memory_order(brain.mask, first))
-    rows, bands = _carpet_rows(_in_memory_order(_tissues(scan, in_mni), first)[inside], in_mni)
     patch_of = _in_memory_order(_patches(scan), first)[inside]
-    by_patch = np.argsort(patch_of, kind="stable")
-    _, starts, sizes = np.unique(patch_of[by_patch], return_index=True, return_counts=True)
+    _, sizes = np.unique(patch_of, return_counts=True)
+    rows, bands = _carpet_rows(_in_memory_order(_tissues(scan, in_mni), first)[inside], in_mni)
+    in_carpet, inside = inside[rows], inside[np.argsort(patch_of, kind="stable")]
+    starts = np.cumsum(sizes) - sizes
 
     count = scan.volume_count
     carpet, patches = np.empty((count, len(rows))), np.empty((count, len(starts)))
-    change = np.zeros(count)
-    previous = np.zeros(len(inside), np.float32)
-    for index in progress.each(range(count), "Checking quality"):
+    change, previous = np.zeros(count), None
+    for index in progress.part(0.2, 1).each(range(count), "Checking quality"):
         offset = scan.volume(index)
         offset -= first
         if scan.stored.dtype.kind == "f" and (missing := np.isnan(offset)).any():
             offset[missing] = 0
-            absent += missing
-        values = offset.ravel("K").take(inside)
-        total += offset
-        squares += np.square(offset, out=offset)
-        carpet[index], patches[index] = values[rows], np.add.reduceat(values[by_patch], starts)
-        change[index] = np.square(values - previous).sum(dtype=float)
+            absent += missing & steady[index]
+        flat = offset.ravel("K")
+        values = flat.take(inside)
+        carpet[index], patches[index] = flat.take(in_carpet), np.add.reduceat(values, starts)
+        if previous is not None:
+            change[index] = np.square(values - previous).sum(dtype=float)
         previous = values
+        if steady[index]:
+            total += offset
+            squares += np.square(offset, out=offset)
 
     voxels = max(len(inside), 1)
     full = sizes * scan.voxel_mm.prod() >= FULL_PATCH * PATCH_MM**3
     with np.errstate(invalid="ignore", divide="ignore"):
-        shift = total / (count - absent)
-        sd = np.sqrt(np.maximum(squares / (count - absent) - shift**2, 0))
-        tsnr = np.where(brain.mask & (sd > 0) & brain.has_baseline, (first + shift) / sd, np.nan)
+        shift = total / (steady.sum() - absent)
+        mean = first + shift
+        sd = np.sqrt(np.maximum(squares / (steady.sum() - absent) - shift**2, 0))
+        tsnr = np.where(brain.mask & (sd > 0) & brain.has_baseline, mean / sd, np.nan)
+    carpet[~steady] = carpet[steady].mean(axis=0)  # or they would flatten every other volume
     return Measures(
         global_signal=(patches.sum(axis=1) + first[brain.mask].sum(dtype=float)) / voxels,
         change=np.sqrt(change / voxels),
         carpet=_carpet(carpet, bands),
         signals=patches[:, full] / sizes[full],
-        maps=Maps(first + shift, sd, tsnr, brain.mask, brain.has_baseline),
+        artefacts=artefacts,
+        maps=Maps(
+            mean, sd, tsnr, brain.mask, brain.has_baseline, scan.affine, artefacts.slice_axis
+        ),
+        intensities=measure_intensities(scan, brain, np.nan_to_num(mean), artefacts),
     )
 
 
-def regress_out(signals: Floats, regressors: Floats) -> Floats:
-    """What least squares leaves of each column of `signals`."""
-    return np.asarray(signals - regressors @ (np.linalg.pinv(regressors) @ signals))
-
-
-def trends(count: int, degree: int) -> Floats:
-    return np.vander(np.linspace(-1, 1, count), degree + 1)
-
-
-def z_scores(centred: Floats) -> Floats:
-    spread = np.sqrt((centred**2).mean(axis=0))
-    return np.asarray(centred / np.where(spread > 0, spread, 1))
-
-
 def _carpet(signals: Floats, bands: tuple[tuple[str, int], ...]) -> Carpet:
-    values = z_scores(regress_out(signals, trends(len(signals), 1))).T.astype(np.float32)
+    values = zscore(detrend(signals)).T.astype(np.float32)
     return Carpet(values, tuple(band for band in bands if band[1]))
 
 

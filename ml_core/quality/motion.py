@@ -1,4 +1,4 @@
-"""A person's head motion among that of ABIDE's participants.
+"""Which volumes head motion spoils, and a person's motion among that of ABIDE's participants.
 
 ABIDE publishes Jenkinson's displacement, which is smaller than Power's for the same movement.
 """
@@ -7,10 +7,21 @@ from functools import cache
 
 import numpy as np
 
-from ml_core.arrays import Floats
+from ml_core.arrays import Floats, Mask
 from ml_core.files import RESOURCES
 
+FD_LIMIT_MM = 0.5
+JERK_MM = 2.0
 SPHERE_RADIUS_MM = 80.0
+
+
+def moved_volumes(displacement: Floats) -> Mask:
+    """Those over the limit, and around a jerk one before and two after (Power 2012).
+
+    The head may have started to move a volume earlier, and its spins take seconds to recover.
+    """
+    around = np.convolve(displacement > JERK_MM, np.ones(4))[1:-2] > 0
+    return np.asarray((displacement > FD_LIMIT_MM) | around)
 
 
 def jenkinson_displacement(motion: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Censoring, nuisance regression and band-pass of regional series.
+"""Censoring, nuisance regression and band-pass, and the strategies that combine them.
 
 Filter and regression together are one orthogonal projection, so cleaning a series that is
 already clean changes nothing. A Butterworth filter would narrow the band again on each pass,
@@ -11,13 +11,46 @@ import numpy as np
 from scipy import fft
 
 from ml_core.arrays import Floats, Mask
-from ml_core.findings import Finding, Topic, info, warning
+from ml_core.findings import Finding, InputError, Topic, info, warning
 from ml_core.values import Confounds, RegionalSeries
 
+BAND_HZ = (0.01, 0.1)
 MIN_COVERAGE = 0.25
 MAX_CENSORED_SHARE = 0.5
+TOO_SHORT = "too_short_to_clean"
 _MAX_GAP_SHARE = 0.1
 _MIN_FREE_COMPONENTS = 8
+
+
+@dataclass(frozen=True)
+class Strategy:
+    """What to take out of a run, besides its linear and quadratic trends."""
+
+    title: str
+    motion: bool = True  # the six parameters
+    tissues: bool = False  # mean white matter and CSF
+    compcor: int = 0  # principal components of white matter and CSF
+    global_signal: bool = False
+    expanded: bool = False  # with derivatives and squares of all but the components
+    band_hz: tuple[float, float] | None = BAND_HZ
+    censor: bool = True
+    optional: bool = False  # go on without a signal that the input lacks
+
+    def __post_init__(self) -> None:
+        if self.band_hz and not 0 <= self.band_hz[0] < self.band_hz[1]:
+            raise InputError("The band's lower edge must be from 0 Hz, and below its upper edge.")
+
+
+MODELS_STRATEGY = Strategy("As the models read it", tissues=True, optional=True)
+STRATEGIES = {
+    "default": MODELS_STRATEGY,
+    "none": Strategy("No nuisance signals", motion=False),
+    "6p": Strategy("6 parameters"),
+    "9p": Strategy("9 parameters", tissues=True, global_signal=True),
+    "24p": Strategy("24 parameters", expanded=True),
+    "36p": Strategy("36 parameters", tissues=True, global_signal=True, expanded=True),
+    "acompcor": Strategy("aCompCor and 6 parameters", compcor=5),
+}
 
 
 @dataclass(frozen=True)
@@ -28,72 +61,100 @@ class CleaningSettings:
     censor_above_mm: float | None = 0.5
 
 
+@dataclass(frozen=True, eq=False)
+class Cleaner:
+    """One run's cleaning, which is the same linear map for every region or voxel."""
+
+    censored: Mask
+    passed: Mask  # which cosine components the filter keeps
+    regressors: Floats  # interpolated, filtered and scaled; the first is the constant
+    findings: tuple[Finding, ...]
+
+    @classmethod
+    def of(
+        cls,
+        regressors: Floats,
+        censored: Mask,
+        tr: float | None,
+        band_hz: tuple[float, float] | None,
+    ) -> "Cleaner":
+        count = len(censored)
+        censored, findings = _limit_censoring(censored)
+        passed, band_findings = _pass_band(count, tr, band_hz)
+        time = np.linspace(-1, 1, count)
+        design = _interpolate(np.column_stack([time, time**2, regressors]), censored)
+        if min(passed.sum(), count - censored.sum()) < design.shape[1] + _MIN_FREE_COMPONENTS:
+            message = "The run is too short to filter and regress: only each mean was removed."
+            band_findings = (warning(TOO_SHORT, message),)
+            passed, design = np.arange(count) > 0, design[:, :0]
+        # Scaling by the whole size lets lstsq drop a constant regressor's rounding residue.
+        design = design / np.maximum(np.linalg.norm(design, axis=0), np.finfo(float).tiny)
+        design = np.column_stack([np.full(count, count**-0.5), _band_pass(design, passed)])
+        return cls(censored, passed, design, findings + band_findings)
+
+    def apply(self, signals: Floats) -> Floats:
+        """Censored volumes are interpolated for the filter, and left out of the regression."""
+        filtered, kept = (
+            _band_pass(_interpolate(signals, self.censored), self.passed),
+            ~self.censored,
+        )
+        weights = np.linalg.pinv(self.regressors[kept], rcond=1e-9) @ filtered[kept]
+        return np.asarray(filtered - self.regressors @ weights)
+
+    def projection(self) -> Floats:
+        """Component by time: takes a raw signal to its clean, kept volumes in an orthonormal basis.
+
+        Dot products, and so correlations, survive, and there are far fewer components than volumes.
+        """
+        identity, kept = np.eye(len(self.censored)), ~self.censored
+        spanning = self.passed | (np.arange(len(kept)) == 0)
+        basis = np.linalg.qr(fft.idct(identity[:, spanning], axis=0, norm="ortho")[kept]).Q
+        return np.asarray(basis.T @ self.apply(identity)[kept])
+
+
 def clean(
     raw: RegionalSeries,
     nuisance: Floats | None = None,
     confounds: Confounds | None = None,
-    settings: CleaningSettings = CleaningSettings(),
+    band_hz: tuple[float, float] | None = BAND_HZ,
 ) -> RegionalSeries:
-    """Clean `raw`, given its white matter and CSF signals and its motion where known."""
-    usable = _usable_regions(raw)
-    censored, censor_findings = _volumes_to_censor(raw.values[:, usable], confounds, settings)
-    regressors = _regressors(len(raw.values), nuisance, confounds, settings)
-    passed, band_findings = _pass_band(len(raw.values), raw.tr, settings.band_hz)
+    """Clean `raw` of `nuisance`, of its motion where known, and of its `censored` volumes."""
+    count, usable = len(raw.values), usable_regions(raw)
+    regressors = [np.empty((count, 0)) if nuisance is None else nuisance]
+    if confounds is not None and confounds.motion is not None:
+        regressors.append(confounds.motion)
+    censored = np.zeros(count, bool) if raw.censored is None else raw.censored
+    cleaner = Cleaner.of(np.column_stack(regressors), censored, raw.tr, band_hz)
 
-    values = np.full(raw.values.shape, np.nan)
-    if passed.sum() >= regressors.shape[1] + _MIN_FREE_COMPONENTS:
-        signals = _interpolated(raw.values[:, usable], censored)
-        values[:, usable] = _project(signals, _interpolated(regressors, censored), passed)
-    else:
-        message = "The run is too short to filter and regress: only each mean was removed."
-        band_findings = (warning("too_short_to_clean", message),)
-        signals = _interpolated(raw.values[:, usable], np.zeros_like(censored))
-        values[:, usable] = signals - signals.mean(axis=0)
-    if raw.censored is not None:
-        censored = censored | raw.censored
-    return replace(raw, values=values, censored=censored, findings=censor_findings + band_findings)
+    values, findings = np.full(raw.values.shape, np.nan), cleaner.findings
+    values[:, usable] = cleaner.apply(raw.values[:, usable])
+    if gaps := int((~np.isfinite(raw.values[:, usable])).any(axis=1).sum()):
+        message = f"Missing values in {gaps} volumes were filled in from their neighbours."
+        findings = (warning("gaps_filled", message), *findings)
+    return replace(raw, values=values, censored=cleaner.censored, findings=findings)
 
 
-def _usable_regions(raw: RegionalSeries) -> Mask:
+def expand(regressors: Floats) -> Floats:
+    """With backward differences, and the squares of both, as fMRIPrep expands its confounds."""
+    changes = np.diff(regressors, axis=0, prepend=np.nan)
+    return np.column_stack([regressors, changes, regressors**2, changes**2])
+
+
+def usable_regions(raw: RegionalSeries) -> Mask:
+    """Those that vary, have few gaps and are enough in view."""
     present = np.isfinite(raw.values)
     varies = np.fmax.reduce(raw.values) > np.fmin.reduce(raw.values)
     usable = varies & (present.mean(axis=0) >= 1 - _MAX_GAP_SHARE)
     return np.asarray(usable if raw.coverage is None else usable & (raw.coverage >= MIN_COVERAGE))
 
 
-def _volumes_to_censor(
-    values: Floats, confounds: Confounds | None, settings: CleaningSettings
-) -> tuple[Mask, tuple[Finding, ...]]:
-    findings = []
-    if gaps := int((~np.isfinite(values)).any(axis=1).sum()):
-        message = f"Missing values in {gaps} volumes were filled in from their neighbours."
-        findings.append(warning("gaps_filled", message))
-
-    censored = np.zeros(len(values), dtype=bool)
-    displacement = confounds.framewise_displacement if confounds else None
-    if displacement is not None and settings.censor_above_mm is not None:
-        moved = displacement > settings.censor_above_mm
-        count = f"{moved.sum()} of {len(moved)} volumes moved over {settings.censor_above_mm:g} mm"
-        if moved.mean() > MAX_CENSORED_SHARE:
-            findings.append(
-                warning("too_much_to_censor", f"{count}: too many to censor.", Topic.RUN)
-            )
-        elif moved.any():
-            censored = moved
-            findings.append(info("censored", f"{count}, and were replaced by interpolation."))
-    return censored, tuple(findings)
-
-
-def _regressors(
-    count: int, nuisance: Floats | None, confounds: Confounds | None, settings: CleaningSettings
-) -> Floats:
-    time = np.linspace(-1, 1, count)
-    columns: list[Floats] = [time, time**2]
-    if settings.regress_tissues and nuisance is not None:
-        columns.append(nuisance)
-    if settings.regress_motion and confounds is not None and confounds.motion is not None:
-        columns.append(confounds.motion)
-    return np.column_stack(columns)
+def _limit_censoring(flagged: Mask) -> tuple[Mask, tuple[Finding, ...]]:
+    count = f"{flagged.sum()} of {len(flagged)} volumes"
+    if flagged.mean() > MAX_CENSORED_SHARE:
+        message = f"{count} are flagged: too many to censor."
+        return np.zeros_like(flagged), (warning("too_much_to_censor", message, Topic.RUN),)
+    message = f"{count} were censored: interpolated in the series, and left out of correlations."
+    return flagged, (info("censored", message),) if flagged.any() else ()
 
 
 def _pass_band(
@@ -109,13 +170,13 @@ def _pass_band(
     low, high = band
     hertz = np.arange(count) / (2 * count * tr)
     passed = all_but_mean & (hertz >= low) & (hertz <= high)
-    if high > (nyquist := 0.5 / tr):
+    if np.inf > high > (nyquist := 0.5 / tr):
         message = f"A TR of {tr:g} s shows nothing above {nyquist:.3f} Hz, so the band ends there."
         return passed, (warning("band_above_nyquist", message, Topic.RUN),)
     return passed, ()
 
 
-def _interpolated(columns: Floats, censored: Mask) -> Floats:
+def _interpolate(columns: Floats, censored: Mask) -> Floats:
     filled = np.array(columns, dtype=float)
     unknown = ~np.isfinite(filled) | censored[:, None]
     time = np.arange(len(filled))
@@ -125,11 +186,7 @@ def _interpolated(columns: Floats, censored: Mask) -> Floats:
     return filled
 
 
-def _project(signals: Floats, regressors: Floats, passed: Mask) -> Floats:
-    spectrum = fft.dct(signals, axis=0, norm="ortho")
+def _band_pass(columns: Floats, passed: Mask) -> Floats:
+    spectrum = fft.dct(columns, axis=0, norm="ortho")
     spectrum[~passed] = 0
-    design = fft.dct(regressors, axis=0, norm="ortho")[passed]
-    # Scaling by the whole size lets lstsq drop a constant regressor's rounding residue.
-    design /= np.maximum(np.linalg.norm(regressors, axis=0), np.finfo(float).tiny)
-    spectrum[passed] -= design @ np.linalg.lstsq(design, spectrum[passed], rcond=1e-9)[0]
     return np.asarray(fft.idct(spectrum, axis=0, norm="ortho"))

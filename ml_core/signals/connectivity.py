@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ml_core.arrays import Floats
+from ml_core.arrays import Floats, zscore
 from ml_core.regions import AAL
 from ml_core.values import RegionalSeries
 
@@ -13,11 +13,17 @@ LOWER_CEREBELLUM = tuple(number - 1 for number in (93, 94, *range(101, 109), *ra
 UPPER_REGIONS = tuple(index for index in range(AAL.count) if index not in LOWER_CEREBELLUM)
 
 
+def correlation_matrix(series: RegionalSeries) -> Floats:
+    """Pearson's r between all regions, over the volumes that are not censored."""
+    kept = series.values if series.censored is None else series.values[~series.censored]
+    signals = standardised(kept)
+    return np.asarray(np.clip(signals.T @ signals / len(signals), -1, 1))
+
+
 def standardised(signals: Floats) -> Floats:
-    """Columns with mean 0 and variance 1; a constant column becomes NaN."""
-    centred = signals - signals.mean(axis=0, dtype=np.float64)
-    spread = np.where(np.ptp(signals, axis=0) > 0, centred.std(axis=0), np.nan)
-    return np.asarray(centred / spread)
+    """Z-scores in which a constant column is NaN, like a region that was not covered."""
+    scores = zscore(signals)
+    return np.where(scores.any(axis=0), scores, np.nan)
 
 
 def regress_global_signal(series: RegionalSeries, regions: Sequence[int]) -> Floats:

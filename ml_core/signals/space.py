@@ -4,43 +4,134 @@ The test leans strict: an MNI scan taken for a native one is only registered aga
 the opposite mistake would read signals from the wrong regions.
 """
 
-from collections.abc import Iterator
+import re
+from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
-from ml_core.arrays import Floats, Mask
+from ml_core.arrays import Floats, Integers, Mask
+from ml_core.io.filenames import stem_of
+from ml_core.io.layouts.bids import entities
 from ml_core.regions import AAL
 from ml_core.signals.template import template, tissue_maps
 from ml_core.values import Scan, Space
 
+MAX_OFFSET_MM = 3.0  # a voxel of the usual grid
+MIN_EDGE_FIT = 0.4
 MIN_TISSUE_FIT = 0.2
 MIN_EDGE_FIT_WITHOUT_CONTRAST = 0.7  # a brain's mask reaches 0.75, the best ellipsoid 0.62
-_MIN_SHARE_IN_VIEW = 0.15
+_FEWEST_POINTS = 4000  # a seventh of the brain
 _SAMPLED_VOLUMES = 8
-_COARSE = np.s_[::2, ::2, ::2]  # 4 mm
+_COARSE, _COARSE_MM = np.s_[::2, ::2, ::2], 4
+_ABOVE_DROPOUT_MM = -10  # lower down, EPI loses signal, and its outline is not the brain's
+_EPI_TOP_MM = -2.0  # where the top of a well-normalised EPI lies, against the template's
+_MNI152 = re.compile(r"mni(152\w*)?", re.IGNORECASE)
 
 
-def judge_space(scan: Scan) -> Space:
-    """MNI if no small move improves the fit, and the tissues or at least the outline line up."""
+@dataclass(frozen=True)
+class TemplateFit:
+    offset_mm: float  # how far the brain's voxels lie from where they would fit best, as RMS
+    edge_fit: float  # correlation with the template's edges, at that best place
+    lines_up: bool  # as it lies, the tissues match, or at least the outline does closely
+
+
+def judge_space(scan: Scan, fit: TemplateFit | None = None) -> Space:
+    """MNI if the image lies along the template's axes, and has its place, size and anatomy."""
     if not scan.sides_known:
         return "unknown"
-    fits = any(_fits(*_on_template(image, scan.affine)) for image in _anatomies(scan))
-    return "mni" if fits else "native"
+    if not is_axis_aligned(scan):  # a header that was turned, or the scanner's own
+        return "native"
+    fit = fit or fit_template(scan)
+    return "mni" if fit.lines_up and fit.offset_mm <= MAX_OFFSET_MM else "native"
 
 
-def _fits(image: Floats, in_view: Mask) -> bool:
-    edges = _detail(image, in_view, 1.0, 2.5)
-    fit = _edge_fit(edges, in_view)
-    lines_up = fit >= MIN_EDGE_FIT_WITHOUT_CONTRAST or tissue_fit(image) >= MIN_TISSUE_FIT
-    return lines_up and all(_edge_fit(moved, in_view) < fit for moved in _small_moves(edges))
+def is_axis_aligned(scan: Scan) -> bool:
+    return bool(np.allclose(scan.affine[:3, :3] / scan.voxel_mm, np.eye(3), atol=1e-3))
 
 
-def _edge_fit(edges: Floats, in_view: Mask) -> float:
-    template_edges, near_brain = _template_edges()
-    judged = near_brain & in_view
-    return _multiple_correlation(template_edges[judged], edges[judged])
+def claims_mni(scan: Scan, path: Path) -> bool:
+    """By its name. The header's code is no claim, since programs copy it from file to file."""
+    stem = stem_of(path)
+    if space := entities(stem).get("space"):
+        return bool(_MNI152.fullmatch(space))
+    # Elsewhere in a name, MNI may be the site, so the grid has to bear it out.
+    is_resampled = is_axis_aligned(scan) and np.ptp(scan.voxel_mm) < 1e-3
+    return bool(is_resampled and any(map(_MNI152.fullmatch, re.split(r"[_.]", stem)[1:])))
+
+
+def sample_moments(scan: Scan) -> tuple[Floats, Floats, bool]:
+    """The mean and SD of a few volumes, and whether the run still has its baseline."""
+    indices = np.unique(np.linspace(0, scan.volume_count - 1, _SAMPLED_VOLUMES).astype(int))
+    volumes = np.nan_to_num(np.stack([scan.volume(index) for index in indices]), copy=False)
+    mean, spread = volumes.mean(axis=0), volumes.std(axis=0)
+    return mean, spread, bool(np.abs(mean).sum(dtype=float) >= spread.sum(dtype=float))
+
+
+def fit_template(scan: Scan) -> TemplateFit:
+    """Demeaned data have only the size of their signal to go by, and its outline."""
+    mean, spread, has_baseline = sample_moments(scan)
+    if has_baseline:
+        return _fit(*_on_template(np.abs(mean), scan.affine), has_baseline=True)
+    anatomies = (spread, (spread > 0).astype(np.float32))
+    fits = (_fit(*_on_template(each, scan.affine), has_baseline=False) for each in anatomies)
+    return max(fits, key=lambda fit: (fit.lines_up, fit.edge_fit))
+
+
+def _fit(image: Floats, in_view: Mask, *, has_baseline: bool) -> TemplateFit:
+    template_edges, _, near_brain = _template_edges()
+    edges, judged = _detail(image, in_view, 1.0, 2.5), near_brain & in_view
+    outline_fit = _multiple_correlation(template_edges[judged], edges[judged])
+    lines_up = outline_fit >= MIN_EDGE_FIT_WITHOUT_CONTRAST or tissue_fit(image) >= MIN_TISSUE_FIT
+    # Zeros well inside the brain are where the field of view ended, not the brain's edge.
+    unscanned = (image == 0) & ndimage.binary_erosion(near_brain, iterations=3)
+    judged &= ~ndimage.binary_dilation(unscanned, iterations=4)
+    if has_baseline:
+        heights = template().affine[2, 3] + _COARSE_MM * np.arange(image.shape[2])
+        judged &= heights > _ABOVE_DROPOUT_MM
+    points = np.argwhere(judged)[::2]
+    if len(points) < _FEWEST_POINTS or not outline_fit:
+        return TemplateFit(0.0, 0.0, False)
+
+    brain = _movements(np.argwhere(_coarse_maps()["brain"] > 0.5)[::20])
+    rigid, _ = _align(edges, points, np.zeros(6))
+    scaled, edge_fit = _align(edges, points, np.r_[rigid, 0, 0, 0])
+    if has_baseline:
+        rigid[2] -= _EPI_TOP_MM / _COARSE_MM
+        moves = [np.tensordot(rigid, brain[:6], 1), np.tensordot(scaled[6:], brain[6:], 1)]
+    else:  # a loose mask looks like a large brain
+        moves = [np.tensordot(scaled[:6], brain[:6], 1)]
+    offset = max(np.sqrt(np.square(move).sum(axis=1).mean()) for move in moves)
+    return TemplateFit(float(_COARSE_MM * offset), edge_fit, lines_up)
+
+
+def _align(edges: Floats, points: Integers, start: Floats) -> tuple[Floats, float]:
+    """The amounts of `_movements` that fit best, by robust Gauss-Newton steps, and the fit."""
+    template_edges, gradients, _ = _template_edges()
+    design = np.column_stack([template_edges[tuple(points.T)], np.ones(len(points))])
+    gradients, inverse = gradients[tuple(points.T)], np.linalg.pinv(design)
+    movements, amounts = _movements(points)[: len(start)], start.copy()
+    for _ in range(12):
+        moved = points + np.tensordot(amounts, movements, 1)
+        found = ndimage.map_coordinates(edges, moved.T, order=1)
+        weights = inverse @ found
+        residual = design @ weights - found
+        slopes = np.einsum("mpa,pa->pm", movements, gradients @ weights[:-1])
+        slopes -= design @ (inverse @ slopes)
+        trust = 1 / np.hypot(residual, 1.5 * np.median(np.abs(residual)) + 1e-9)
+        step = np.linalg.lstsq(slopes * trust[:, None], residual * trust)[0]
+        amounts += step
+        if np.abs(np.tensordot(step, movements, 1)).max() < 0.05:
+            break
+    return amounts, _multiple_correlation(design, found)
+
+
+def _movements(points: Integers) -> Floats:
+    """Movement, point, axis: small shifts along, turns about and stretches along each axis."""
+    arms, axes = points - np.array(_coarse_maps()["brain"].shape) / 2, np.eye(3)[:, None]
+    return np.concatenate([axes * np.ones_like(arms), np.cross(axes, arms), axes * arms])
 
 
 def tissue_fit(image: Floats) -> float:
@@ -53,30 +144,10 @@ def tissue_fit(image: Floats) -> float:
 
 def _multiple_correlation(design: Floats, target: Floats) -> float:
     """Regression lets each tissue be bright or dark, so any MR contrast can fit."""
-    too_little = len(target) < _MIN_SHARE_IN_VIEW * _coarse_maps()["brain"].sum()
-    if too_little or target.std() < 1e-5:
+    if len(target) < _FEWEST_POINTS or target.std() < 1e-5:
         return 0.0
     predicted = design @ np.linalg.lstsq(design, target - target.mean())[0]
     return float(np.corrcoef(predicted, target)[0, 1])
-
-
-def _small_moves(volume: Floats) -> Iterator[Floats]:
-    """The volume 8 mm along, and 8° about, each axis."""
-    for axis in range(3):
-        for sign in (1, -1):
-            yield np.roll(volume, 2 * sign, axis)
-            plane = ((axis + 1) % 3, (axis + 2) % 3)
-            yield ndimage.rotate(volume, 8 * sign, plane, reshape=False, order=1)
-
-
-def _anatomies(scan: Scan) -> tuple[Floats, ...]:
-    """The mean image or, for demeaned data, the size of the signal and where there is any."""
-    indices = np.unique(np.linspace(0, scan.volume_count - 1, _SAMPLED_VOLUMES).astype(int))
-    volumes = np.nan_to_num(np.stack([scan.volume(index) for index in indices]), copy=False)
-    mean, spread = volumes.mean(axis=0), volumes.std(axis=0)
-    if np.abs(mean).sum() > spread.sum():
-        return (np.abs(mean),)
-    return spread, (spread > 0).astype(np.float32)
 
 
 def _on_template(anatomy: Floats, affine: Floats) -> tuple[Floats, Mask]:
@@ -114,8 +185,10 @@ def _coarse_maps() -> dict[str, Floats]:
 
 
 @cache
-def _template_edges() -> tuple[Floats, Mask]:
+def _template_edges() -> tuple[Floats, Floats, Mask]:
+    """The edges of each map, their gradients (x, y, z, axis, map), and where the brain is near."""
     maps = _coarse_maps()
     everywhere = np.ones(maps["brain"].shape, dtype=bool)
-    edges = [_detail(volume, everywhere, 1.0, 2.5) for volume in maps.values()]
-    return np.stack(edges, axis=-1), ndimage.binary_dilation(maps["brain"] > 0.5)
+    edges = np.stack([_detail(volume, everywhere, 1.0, 2.5) for volume in maps.values()], axis=-1)
+    gradients = np.stack(np.gradient(edges, axis=(0, 1, 2)), axis=-2)
+    return edges, gradients, ndimage.binary_dilation(maps["brain"] > 0.5)

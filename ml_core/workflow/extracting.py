@@ -1,31 +1,45 @@
-"""An input's regional series alone, with every finding that led to it."""
+"""An input's regional series, connectivity or seed map as a file, with the findings behind it."""
 
 import csv
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import nibabel as nib
 import numpy as np
 
+from ml_core.arrays import Floats
 from ml_core.files import written_atomically
-from ml_core.findings import InputError
+from ml_core.findings import NOT_BOLD, Finding, InputError
 from ml_core.io.images.scan import stream_scan
 from ml_core.io.kinds import Kind, kind_of
+from ml_core.io.tables.cells import as_text
 from ml_core.progress import SILENT, Progress
-from ml_core.regions import AAL
-from ml_core.signals.regional import coverage_findings, mean_signals_of_stream
+from ml_core.quality.verdict import CheckLevel, Picture
+from ml_core.regions import AAL, Atlas
+from ml_core.signals.cleaning import MODELS_STRATEGY, Strategy
+from ml_core.signals.connectivity import correlation_matrix
+from ml_core.signals.regional import coverage_findings, regional_means_of_stream
 from ml_core.signals.space import judge_space
 from ml_core.subject import Subject
-from ml_core.values import Inputs, RegionalSeries
+from ml_core.values import Inputs, Modality, RegionalSeries
+from ml_core.workflow.denoising import atlas_series, denoise_series, seed_mapper
 from ml_core.workflow.opening import open_subject
 
 
-def cleaned_series(inputs: Inputs, progress: Progress = SILENT) -> RegionalSeries:
-    """What the models read. A raw scan is preprocessed first."""
-    subject = _in_mni_space(inputs, progress)
-    return _noted(subject.series, subject)
+def cleaned_series(
+    inputs: Inputs,
+    progress: Progress = SILENT,
+    atlas: Atlas = AAL,
+    strategy: Strategy = MODELS_STRATEGY,
+) -> RegionalSeries:
+    """By default, what the models read. A raw scan is preprocessed first."""
+    subject = _open_in_mni_space(inputs, progress.part(0, 0.9))
+    raw = atlas_series(subject, atlas, progress.part(0.9, 1))
+    return _with_findings(denoise_series(subject, raw, strategy), subject)
 
 
-def raw_series(inputs: Inputs, progress: Progress = SILENT) -> RegionalSeries:
+def raw_series(inputs: Inputs, progress: Progress = SILENT, atlas: Atlas = AAL) -> RegionalSeries:
     """Plain means. An MNI scan is read a volume at a time, so its length costs no memory."""
     if kind_of(inputs.path) is Kind.SCAN:
         first, _, volumes = stream_scan(
@@ -33,40 +47,97 @@ def raw_series(inputs: Inputs, progress: Progress = SILENT) -> RegionalSeries:
             tr=inputs.tr,
             series=inputs.series,
             first_side=inputs.first_side,
+            sides=inputs.sides,
             progress=progress,
         )
-        if judge_space(first) == "mni":
-            series = mean_signals_of_stream(first, volumes).regions
-            return replace(series, findings=first.findings + coverage_findings(series))
-    subject = _in_mni_space(inputs, progress)
-    return _noted(subject.raw_series, subject)
+        if first.modality in (Modality.BOLD, Modality.UNKNOWN) and judge_space(first) == "mni":
+            series = regional_means_of_stream(first, volumes, atlas)
+            findings = first.findings + atlas.findings + coverage_findings(series)
+            return replace(series, findings=findings)
+    subject = _open_in_mni_space(inputs, progress)
+    return _with_findings(replace(atlas_series(subject, atlas), findings=()), subject)
 
 
 def write_series(series: RegionalSeries, path: Path, *, overwrite: bool = False) -> None:
-    """Time by region under AAL names: commas if the name ends in .csv, and otherwise tabs."""
-    cells = np.where(np.isfinite(series.values), np.char.mod("%.9g", series.values), "n/a")
-    separator = "," if path.suffix.lower() == ".csv" else "\t"
-    with (
-        written_atomically(path, overwrite=overwrite) as scratch,
-        scratch.open("w", encoding="utf-8", newline="") as file,
-    ):
-        csv.writer(file, delimiter=separator, lineterminator="\n").writerows([AAL.names, *cells])
+    """Time by region, under the regions' names."""
+    _write_table([_names(series), *_cells(series.values)], path, overwrite)
 
 
-def _in_mni_space(inputs: Inputs, progress: Progress) -> Subject:
+def write_connectivity(series: RegionalSeries, path: Path, *, overwrite: bool = False) -> None:
+    """Pearson's r, with the regions' names along the top and down the side."""
+    names, cells = _names(series), _cells(correlation_matrix(series))
+    rows = ([name, *row] for name, row in zip(names, cells, strict=True))
+    _write_table([["region", *names], *rows], path, overwrite)
+
+
+def write_seed_map(
+    inputs: Inputs,
+    seed_mm: Sequence[float],
+    path: Path,
+    progress: Progress = SILENT,
+    *,
+    overwrite: bool = False,
+) -> tuple[Finding, ...]:
+    """As NIfTI in MNI space, zero outside the brain. A raw scan is preprocessed first."""
+    subject = _open_in_mni_space(inputs, progress.part(0, 0.9))
+    mapper = seed_mapper(subject, progress.part(0.9, 1))
+    correlation, where = mapper.correlate(seed_mm), " ".join(f"{mm:g}" for mm in seed_mm)
+    if np.isnan(correlation).all():
+        raise InputError(
+            f"The seed at {where} mm lies outside the brain, or where it has no signal."
+        )
+    image = nib.Nifti1Image(np.nan_to_num(correlation), mapper.affine)
+    image.set_sform(mapper.affine, "mni")
+    image.set_qform(mapper.affine, "mni")
+    image.header.set_xyzt_units("mm")
+    image.header["descrip"] = f"Pearson's r with a seed at {where} mm"
+    with written_atomically(path, overwrite=overwrite) as scratch:
+        image.to_filename(scratch)
+    return subject.findings
+
+
+def _open_in_mni_space(inputs: Inputs, progress: Progress) -> Subject:
     from ml_core.workflow.preparing import is_worth_preprocessing, preprocess_subject
 
     subject = open_subject(inputs, progress.part(0, 0.2))
     if is_worth_preprocessing(subject):
         subject = preprocess_subject(subject, None, progress.part(0.2, 1))
-    if subject.derivatives and subject.derivatives.registration_problem:
-        raise InputError(subject.derivatives.registration_problem)
+    causes = [finding.message for finding in subject.findings if finding.code == NOT_BOLD]
+    if subject.series is None or subject.quality is None:
+        causes.append(
+            subject.series_problem if subject.volume_count > 1 else "It is not a time series."
+        )
+    else:
+        failed = (check for check in subject.quality.checks if check.level is CheckLevel.FAIL)
+        causes += [check.message for check in failed if check.picture is Picture.TEMPLATE]
+    if causes:
+        cause = causes[0][0].lower() + causes[0][1:]
+        raise InputError(f"{inputs.path.name} gives no regional signals: {cause}")
     return subject
 
 
-def _noted(series: RegionalSeries | None, subject: Subject) -> RegionalSeries:
-    if series is None:
-        name = subject.inputs.path.name
-        cause = subject.series_problem if subject.volume_count > 1 else "It is not a time series."
-        raise InputError(f"{name} gives no regional series: {cause[0].lower()}{cause[1:]}")
-    return replace(series, findings=subject.findings)
+def _with_findings(series: RegionalSeries, subject: Subject) -> RegionalSeries:
+    """Those of the input and of this series, in place of those of the models' own series."""
+    assert subject.series is not None
+    of_models = subject.series.findings + coverage_findings(subject.series)
+    of_input = tuple(finding for finding in subject.findings if finding not in of_models)
+    own = series.atlas.findings + series.findings + coverage_findings(series)
+    return replace(series, findings=of_input + own)
+
+
+def _names(series: RegionalSeries) -> list[str]:
+    return [str(as_text(name)) for name in series.atlas.names]
+
+
+def _cells(values: Floats) -> list[list[str]]:
+    return list(np.where(np.isfinite(values), np.char.mod("%.9g", values), "n/a"))
+
+
+def _write_table(rows: Iterable[Sequence[str]], path: Path, overwrite: bool) -> None:
+    """With commas if the name ends in .csv, and otherwise tabs."""
+    separator = "," if path.suffix.lower() == ".csv" else "\t"
+    with (
+        written_atomically(path, overwrite=overwrite) as scratch,
+        scratch.open("w", encoding="utf-8", newline="") as file,
+    ):
+        csv.writer(file, delimiter=separator, lineterminator="\n").writerows(rows)

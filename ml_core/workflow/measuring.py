@@ -2,43 +2,50 @@
 
 from dataclasses import replace
 
-import numpy as np
-
-from ml_core.arrays import Floats
-from ml_core.findings import Finding, InputError, info
+from ml_core.findings import Finding, InputError, Level, Topic, bearing_on, info
 from ml_core.io.confounds import read_confounds
 from ml_core.io.images.scan import read_scan
 from ml_core.preprocess.derivatives import Derivatives, find_derivatives
 from ml_core.preprocess.settings import Settings
 from ml_core.progress import SILENT, Progress
 from ml_core.quality.assessment import assess
-from ml_core.signals.cleaning import clean
-from ml_core.signals.regional import coverage_findings, mean_signals
-from ml_core.signals.space import judge_space
+from ml_core.quality.measures import measure_scan
+from ml_core.quality.run import Context
+from ml_core.signals.regional import coverage_findings, regional_means
+from ml_core.signals.space import (
+    TemplateFit,
+    claims_mni,
+    fit_template,
+    is_axis_aligned,
+    judge_space,
+)
 from ml_core.subject import Subject
-from ml_core.values import Confounds, Space
+from ml_core.values import Space
+from ml_core.workflow.denoising import denoise_series
 
 SPACE_PROBLEMS: dict[Space, str] = {
     "native": "The scan is not in MNI space, so it has no atlas signals until it is preprocessed.",
     "unknown": "The file does not say which side is left, so no region can be named.",
 }
 _ONE_VOLUME = "This is a single volume, and this model needs a BOLD run or a regional series."
-_TISSUE_COLUMNS = ("white_matter", "csf")
 
 
 def add_signals_and_quality(
     subject: Subject, progress: Progress = SILENT, *, use_cache: bool = True
 ) -> Subject:
     """Add what can be computed from the files as they were read."""
-    if subject.scan is None:
+    if (scan := subject.scan) is None:
         return subject if subject.raw_series is None else with_signals(subject, progress)
     progress(0, "Comparing with the template")
-    subject = replace(subject, space=judge_space(subject.scan))
+    # A run that claims MNI space is held to its claim, not quietly normalised again.
+    claimed = scan.sides_known and scan.volume_count > 1 and claims_mni(scan, subject.inputs.path)
+    fit = fit_template(scan) if claimed or is_axis_aligned(scan) else None
+    subject = replace(subject, space="mni" if claimed else judge_space(scan, fit))
     if subject.volume_count == 1:
         return replace(subject, series_problem=_ONE_VOLUME)
     if use_cache and subject.needs_preprocessing and (cached := _cached_derivatives(subject)):
         return with_derivatives(subject, cached, progress)
-    return with_signals(subject, progress.part(0.1, 1))
+    return with_signals(subject, progress.part(0.1, 1), fit)
 
 
 def with_derivatives(
@@ -46,25 +53,26 @@ def with_derivatives(
 ) -> Subject:
     """The subject with its preprocessed run in place of the raw one, or of an earlier attempt."""
     scan = read_scan(derivatives.bold, tr=subject.tr, progress=progress.part(0, 0.4))
-    stale = _derived_findings(subject)
     subject = replace(
-        subject,
+        _without_derived_findings(subject),
         scan=scan,
         space="mni",
         original=subject.original or subject.scan,
         derivatives=derivatives,
         confounds=read_confounds(derivatives.confounds, scan.volume_count),
-        findings=tuple(finding for finding in subject.findings if finding not in stale),
     )
     return with_signals(subject, progress.part(0.4, 1))
 
 
-def with_signals(subject: Subject, progress: Progress = SILENT) -> Subject:
-    scan, raw, derivatives = subject.scan, subject.raw_series, subject.derivatives
-    tissues = _given_tissue_signals(subject.confounds)
+def with_signals(
+    subject: Subject, progress: Progress = SILENT, fit: TemplateFit | None = None
+) -> Subject:
+    """Add the regional series, raw and cleaned, and the checks. `fit` saves fitting it again."""
+    subject = _without_derived_findings(subject)
+    scan, raw = subject.scan, subject.raw_series
     if scan is not None and subject.space == "mni":
-        means = mean_signals(scan, progress.part(0, 0.4))
-        raw, tissues = means.regions, means.tissues if tissues is None else tissues
+        raw, fit = regional_means(scan, progress.part(0, 0.3)), fit or fit_template(scan)
+    context = _context(subject, fit if subject.space == "mni" else None, progress.part(0.3, 0.4))
     quality = assess(
         scan,
         subject.space,
@@ -72,20 +80,40 @@ def with_signals(subject: Subject, progress: Progress = SILENT) -> Subject:
         subject.confounds,
         subject.inputs.mean_fd,
         progress.part(0.4, 1),
-        registration_problem=derivatives.registration_problem if derivatives else "",
+        context,
     )
-    cleaning = (derivatives.settings if derivatives else Settings()).cleaning
     # Whether a bare series is a brain's is judged against each model's own training cohort.
     unusable = "" if scan is None else quality.unusable
     subject = replace(
         subject,
         raw_series=raw,
-        series=raw and clean(raw, tissues, subject.confounds, cleaning),
         series_problem=unusable or SPACE_PROBLEMS.get(subject.space, ""),
         quality=quality,
         mean_fd=quality.mean_fd,
     )
+    subject = replace(subject, series=raw and denoise_series(subject, raw))
     return subject.with_findings(_derived_findings(subject))
+
+
+def _context(subject: Subject, fit: TemplateFit | None, progress: Progress) -> Context:
+    derivatives, acquired = subject.derivatives, None
+    if subject.original is not None and subject.quality is not None:
+        acquired = subject.quality.acquired  # measured when the raw run was opened
+    elif subject.original is not None:
+        acquired = measure_scan(subject.original, False, progress)
+    doubts = bearing_on(
+        subject.findings + (derivatives.findings if derivatives else ()), [Topic.RUN]
+    )
+    return Context(
+        template_fit=fit,
+        registration_problem=derivatives.registration_problem if derivatives else "",
+        has_t1=subject.inputs.t1 is not None,
+        t1_fit=derivatives.fit.t1_folds if derivatives else None,
+        acquired=acquired,
+        dropped_volumes=derivatives.dropped_volumes if derivatives else 0,
+        sides_settled=subject.inputs.sides is not None,
+        errors=tuple(doubt for doubt in doubts if doubt.level is Level.ERROR),
+    )
 
 
 def _cached_derivatives(subject: Subject) -> Derivatives | None:
@@ -97,11 +125,9 @@ def _cached_derivatives(subject: Subject) -> Derivatives | None:
         return None
 
 
-def _given_tissue_signals(confounds: Confounds | None) -> Floats | None:
-    """A pipeline's own masks fit the person better than the template's."""
-    if confounds is None or not all(name in confounds.columns for name in _TISSUE_COLUMNS):
-        return None
-    return np.column_stack([confounds.columns[name] for name in _TISSUE_COLUMNS])
+def _without_derived_findings(subject: Subject) -> Subject:
+    stale = _derived_findings(subject)
+    return replace(subject, findings=tuple(each for each in subject.findings if each not in stale))
 
 
 def _derived_findings(subject: Subject) -> list[Finding]:
@@ -110,4 +136,6 @@ def _derived_findings(subject: Subject) -> list[Finding]:
         findings.append(info("not_in_mni_space", SPACE_PROBLEMS["native"]))
     if subject.series is not None:
         findings += subject.series.findings + coverage_findings(subject.series)
+    if subject.quality is not None:
+        findings += bearing_on(subject.quality.reasons, [Topic.RUN])
     return findings

@@ -14,8 +14,8 @@ from app.views.figure import fill, write
 from app.views.plots.time_plot import TimePlot
 from app.wording import number
 from ml_core.arrays import Floats
-from ml_core.quality import rules
 from ml_core.quality.assessment import Quality
+from ml_core.quality.motion import FD_LIMIT_MM
 
 PADDING = 0.1  # of a lane's height, above and below its traces
 STYLES = (Qt.PenStyle.SolidLine, Qt.PenStyle.DashLine, Qt.PenStyle.DotLine)
@@ -115,13 +115,13 @@ class MotionView(LanePlot):
         super().__init__(session, "Motion and DVARS", time_axis=False)
 
     def lanes_of(self, quality: Quality) -> list[Lane]:
-        limit = rules.DVARS_LIMIT if quality.maps else rules.REGIONAL_DVARS_LIMIT
+        limit = quality.dvars_limit
         change = np.append(np.nan, quality.dvars[1:])  # the first volume has none before it
         dvars = Lane("DVARS (× median)", {"dvars_over_median": change}, limit)
         if quality.framewise_displacement is None:
             return [dvars]
         displacement = {"framewise_displacement_mm": quality.framewise_displacement}
-        return [Lane("Motion, FD (mm)", displacement, rules.FD_LIMIT_MM), dvars]
+        return [Lane("Motion, FD (mm)", displacement, FD_LIMIT_MM), dvars]
 
 
 CARPET_HEIGHT = 3  # in lanes

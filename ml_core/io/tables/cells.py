@@ -18,6 +18,7 @@ _SEPARATORS = "\t;|,"  # commas last, because they may be decimal marks
 _SAMPLE_ROWS = 40
 _SPACED_DECIMAL_COMMAS = re.compile(r"\s*(?:[-+]?\d+(?:,\d+)?(?:[eE][-+]?\d+)?\s+)+[-+]?\d+,\S+\s*")
 _REMARKED = re.compile(r"([^(\[,]+)(?:[(\[](.*)[)\]]|,(.*))\s*:?", re.DOTALL)
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _GUARDED_FORMULA = re.compile(r"^'(?='*[=+\-@\t\r])")
 
 
@@ -114,6 +115,12 @@ def columns_of(rows: Rows, known_columns: Iterable[str], path: Path) -> dict[str
         if title or any(cells):
             columns[f"{name} (column {place + 1})" if name in columns else name] = cells
     return columns
+
+
+def as_text(cell: object) -> object:
+    """An apostrophe keeps a spreadsheet from running the cell. Reading takes it off."""
+    is_formula = isinstance(cell, str) and cell.lstrip("'").startswith(_FORMULA_STARTS)
+    return f"'{cell}" if is_formula else cell
 
 
 def _unguarded(cell: str) -> str:

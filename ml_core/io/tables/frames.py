@@ -11,10 +11,8 @@ from ml_core.files import written_atomically
 from ml_core.findings import InputError
 from ml_core.io.access import folder_entries
 from ml_core.io.filenames import SPREADSHEET_SUFFIXES, TEXT_SUFFIXES
-from ml_core.io.tables.cells import read_columns
+from ml_core.io.tables.cells import as_text, read_columns
 from ml_core.io.tables.numerals import decimal_marks, parse_numbers
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def read_table(path: Path, known_columns: Iterable[str] = ()) -> pd.DataFrame:
@@ -55,14 +53,8 @@ def numbers(table: pd.DataFrame, column: str, path: Path) -> Floats:
 def write_table(frame: pd.DataFrame, path: Path, *, overwrite: bool = False) -> None:
     """Write CSV if the name ends in .csv, and otherwise TSV with BIDS's `n/a`."""
     separator, missing = (",", "") if path.suffix.lower() == ".csv" else ("\t", "n/a")
-    guarded = frame.apply(lambda c: c if pd.api.types.is_numeric_dtype(c) else c.map(_as_text))
+    guarded = frame.apply(lambda c: c if pd.api.types.is_numeric_dtype(c) else c.map(as_text))
     with written_atomically(path, overwrite=overwrite) as scratch:
-        guarded.rename(columns=_as_text).to_csv(
+        guarded.rename(columns=as_text).to_csv(
             scratch, sep=separator, na_rep=missing, index=False, lineterminator="\n"
         )
-
-
-def _as_text(cell: object) -> object:
-    """An apostrophe keeps a spreadsheet from running the cell. `read_table` takes it off."""
-    is_formula = isinstance(cell, str) and cell.lstrip("'").startswith(_FORMULA_STARTS)
-    return f"'{cell}" if is_formula else cell

@@ -7,9 +7,9 @@ from scipy import ndimage
 
 from ml_core.io.confounds import read_confounds
 from ml_core.io.images.scan import read_scan
-from ml_core.quality.assessment import Verdict, assess
+from ml_core.quality.assessment import assess
 from ml_core.quality.motion import jenkinson_displacement, motion_percentile
-from ml_core.quality.seed import SeedMapper
+from ml_core.quality.verdict import Verdict
 from ml_core.regions import AAL
 from ml_core.signals.regional import regional_means
 from ml_core.values import Confounds, RegionalSeries
@@ -165,15 +165,3 @@ def test_motion_is_placed_among_abides(shared_data):
     for millimetres in (0.04, 0.1, 0.3):
         expected = 100 * (means < millimetres).mean()
         assert motion_percentile(millimetres) == pytest.approx(expected, abs=1.5)
-
-
-def test_the_seed_map_is_the_correlation_of_detrended_voxels(scan):
-    from scipy.signal import detrend
-
-    mapper = SeedMapper(scan)
-    found = mapper.correlate(30, 24, 33)
-
-    signals = detrend(scan.stored[[30, 15, 40], [24, 25, 50], [33, 33, 30]].astype(float))
-    expected = np.corrcoef(signals)[0]
-    np.testing.assert_allclose(found[[30, 15, 40], [24, 25, 50], [33, 33, 30]], expected, atol=1e-3)
-    assert np.isnan(found[0, 0, 0]) and np.isnan(mapper.correlate(0, 0, 0)).all()

@@ -1,15 +1,15 @@
 import numpy as np
 from nilearn import signal
 
-from ml_core.signals.cleaning import CleaningSettings, clean
-from ml_core.values import Confounds, RegionalSeries
+from ml_core.signals.cleaning import clean
+from ml_core.values import RegionalSeries
 
 COUNT, TR = 200, 2.0
 TIME = np.arange(COUNT) * TR
 
 
-def series(values, tr=TR):
-    return RegionalSeries(np.asarray(values, dtype=float), tr)
+def series(values, tr=TR, censored=None):
+    return RegionalSeries(np.asarray(values, dtype=float), tr, censored=censored)
 
 
 def noise(columns, seed=0, count=COUNT):
@@ -24,7 +24,7 @@ def test_regression_alone_equals_nilearns():
     values, nuisance = noise(5) + 100, noise(2, 1)
     design = np.column_stack([nuisance, TIME**2])
     expected = signal.clean(values, confounds=design, detrend=True, standardize=None)
-    ours = clean(series(values), nuisance, settings=CleaningSettings(band_hz=None))
+    ours = clean(series(values), nuisance, band_hz=None)
     np.testing.assert_allclose(ours.values, expected, atol=1e-6)
 
 
@@ -41,21 +41,17 @@ def test_cleaning_twice_changes_nothing():
     np.testing.assert_allclose(clean(once).values, once.values, atol=1e-9)
 
 
-def test_a_jerk_is_censored_so_its_spike_leaves_no_trace():
-    motion = np.zeros((COUNT, 6))
-    motion[80:, 2] = 2
-    calm = noise(3)
-    spiked = calm.copy()
-    spiked[80] += 500
-    cleaned = clean(series(spiked), confounds=Confounds(motion))
+def test_a_censored_spike_leaves_no_trace():
+    calm, censored = noise(3), np.arange(COUNT) == 80
+    spiked = calm + 500 * censored[:, None]
+    cleaned = clean(series(spiked, censored=censored))
     assert list(np.flatnonzero(cleaned.censored)) == [80]
-    np.testing.assert_allclose(cleaned.values, clean(series(calm), None, Confounds(motion)).values)
+    np.testing.assert_allclose(cleaned.values, clean(series(calm, censored=censored)).values)
 
 
 def test_hard_cases_give_a_finding_and_no_nan():
-    shaking = Confounds(np.repeat(np.arange(COUNT)[:, None] % 2, 6, axis=1) * 1.0)
     cases = {
-        "too_much_to_censor": clean(series(noise(3)), confounds=shaking),
+        "too_much_to_censor": clean(series(noise(3), censored=np.arange(COUNT) > 0)),
         "too_short_to_clean": clean(series(noise(3, count=12))),
         "band_above_nyquist": clean(series(noise(3), tr=6)),
         "not_filtered": clean(series(noise(3), tr=None)),

@@ -1,0 +1,132 @@
+"""All that is known of one run, as the checks read it, and which volumes to censor."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ml_core.arrays import Floats, Mask
+from ml_core.findings import Finding
+from ml_core.quality import timeline
+from ml_core.quality.measures import Measures
+from ml_core.quality.motion import moved_volumes
+from ml_core.signals.space import TemplateFit
+from ml_core.values import Confounds, RegionalSeries, Scan
+
+DVARS_LIMIT = 1.5
+REGIONAL_DVARS_LIMIT = 2.5  # regional means average the noise away, so their changes vary more
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the steps before the checks found out."""
+
+    template_fit: TemplateFit | None = None  # of a scan that counts as MNI
+    registration_problem: str = ""
+    has_t1: bool = False
+    t1_fit: float | None = None  # likeness of the run's folds and the T1's, once registered
+    acquired: Measures | None = None  # of the raw run, if the scan is its preprocessed form
+    dropped_volumes: int = 0  # from its start
+    sides_settled: bool = False  # the user has said which side is left
+    errors: tuple[Finding, ...] = ()  # others' reasons to give no answer from this run
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    scan: Scan | None  # None for a regional series alone
+    series: RegionalSeries | None  # plain means; None outside MNI space
+    measures: Measures
+    confounds: Confounds | None
+    given_mean_fd: float | None
+    coverage: Floats | None
+    context: Context
+
+    @property
+    def tr(self) -> float | None:
+        source = self.scan or self.series
+        return source.tr if source else None
+
+    @property
+    def count(self) -> int:
+        return len(self.measures.change)
+
+    @property
+    def acquired(self) -> Measures:
+        """Of the earliest form that we have."""
+        return self.context.acquired or self.measures
+
+    @property
+    def in_step(self) -> slice:
+        """The volumes of `acquired` that this run still has."""
+        start = self.context.dropped_volumes if self.context.acquired else 0
+        return slice(start, start + self.count)
+
+    @property
+    def dvars_limit(self) -> float:
+        return REGIONAL_DVARS_LIMIT if self.scan is None else DVARS_LIMIT
+
+    @cached_property
+    def dvars(self) -> Floats:
+        changes = self.measures.change[self.measures.change > 0]
+        return np.asarray(self.measures.change / (np.median(changes) if changes.size else 1))
+
+    @cached_property
+    def displacement(self) -> Floats | None:
+        """Zero where it was estimated from a volume that shows no brain."""
+        given = None if self.confounds is None else self.confounds.framewise_displacement
+        noise = self.acquired.artefacts.noise[self.in_step]
+        return None if given is None else given * ~(noise | np.r_[False, noise[:-1]])
+
+    @property
+    def mean_fd(self) -> float | None:
+        if self.displacement is None or self.count < 2:
+            return self.given_mean_fd
+        return float(self.displacement[1:].mean())
+
+    @cached_property
+    def flags(self) -> Mapping[str, Mask]:
+        """The volumes to censor, by reason."""
+        artefacts, nothing = self.acquired.artefacts, np.zeros(self.count, bool)
+        outliers = self.dvars > self.dvars_limit
+        if self.scan is None and outliers.any():
+            outliers &= timeline.is_abrupt(self.measures.signals, self.measures.change)
+        if self.count > 2 and outliers[1] and not outliers[2]:
+            outliers[0] = True  # it has no DVARS of its own
+        given = None if self.series is None else self.series.censored
+        return {
+            "non-steady state": artefacts.non_steady_state[self.in_step]
+            | self._marked("non_steady_state_outlier"),
+            "noise": artefacts.noise[self.in_step],
+            "slice spike": artefacts.spikes[self.in_step],
+            "motion": nothing if self.displacement is None else moved_volumes(self.displacement),
+            "DVARS": outliers,
+            "marked in the input": self._marked("motion_outlier")
+            | (nothing if given is None else given),
+        }
+
+    @cached_property
+    def flagged(self) -> Mask:
+        return np.asarray(np.any(list(self.flags.values()), axis=0))
+
+    @cached_property
+    def step_sizes(self) -> Floats | None:
+        """None before motion correction, when every lasting movement would be a step."""
+        signals = self.measures.signals
+        if self.series is None or not signals.size or self.count < timeline.FEWEST_VOLUMES:
+            return None
+        return timeline.step_sizes(signals, ~self.flagged)
+
+    @property
+    def steps(self) -> tuple[int, ...]:
+        """The first volume after each step, largest first."""
+        sizes = np.zeros(0) if self.step_sizes is None else self.step_sizes
+        return tuple(np.argsort(-sizes)[: np.sum(sizes > timeline.STEP_LIMIT)].tolist())
+
+    def _marked(self, prefix: str) -> Mask:
+        """By fMRIPrep's columns, which each hold a single 1."""
+        marked = np.zeros(self.count, bool)
+        for name, column in self.confounds.columns.items() if self.confounds else ():
+            if name.startswith(prefix):
+                marked |= column == 1
+        return marked
