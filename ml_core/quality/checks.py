@@ -175,20 +175,6 @@ def text_order(run: Run) -> Measurement:
 
 
 @_check(
-    "Brain size", "mL", Limits(fail=BRAIN_ML[0]), Picture.MEAN, higher_is_worse=False, fatal=True
-)
-def brain_ml(run: Run) -> Measurement | None:
-    if run.scan is None or (maps := run.measures.maps) is None or not maps.has_baseline:
-        return None
-    millilitres = float(maps.mask.sum() * run.scan.voxel_mm.prod() / 1000)
-    return Measurement(
-        0 if millilitres > BRAIN_ML[1] else millilitres,  # what fills the image is no brain
-        f"The brain's mask holds {millilitres:.0f} mL.",
-        size_problem(maps.mask, run.scan.voxel_mm),
-    )
-
-
-@_check(
     "Brain signal", "×", Limits(fail=1.3), Picture.CONNECTIVITY, higher_is_worse=False, fatal=True
 )
 def coupling(run: Run) -> Measurement:
@@ -201,6 +187,20 @@ def coupling(run: Run) -> Measurement:
         f"Correlations between places vary {ratio:.1f} times as much as chance would make them.",
         "The signals are no more related to each other than chance would make them, as in noise "
         "or a phantom.",
+    )
+
+
+@_check(
+    "Brain size", "mL", Limits(fail=BRAIN_ML[0]), Picture.MEAN, higher_is_worse=False, fatal=True
+)
+def brain_ml(run: Run) -> Measurement | None:
+    if run.scan is None or (maps := run.measures.maps) is None or not maps.has_baseline:
+        return None
+    millilitres = float(maps.mask.sum() * run.scan.voxel_mm.prod() / 1000)
+    return Measurement(
+        0 if millilitres > BRAIN_ML[1] else millilitres,  # what fills the image is no brain
+        f"The brain's mask holds {millilitres:.0f} mL.",
+        size_problem(maps.mask, run.scan.voxel_mm),
     )
 
 

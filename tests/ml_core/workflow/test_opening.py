@@ -26,7 +26,7 @@ def demo():
 def test_the_demo_is_a_plausible_run_with_two_jerks(demo):
     network = np.corrcoef(demo.series.values[:, AAL.default_mode].T)
     assert judge_space(demo.scan) == "mni"
-    assert list(np.flatnonzero(demo.series.censored)) == [52, 118]
+    assert list(np.flatnonzero(demo.quality.flags["motion"])) == [52, 118]
     assert network.mean() > np.corrcoef(demo.series.values[:, :90].T).mean() + 0.2
 
 
