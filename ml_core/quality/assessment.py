@@ -64,7 +64,7 @@ class Quality:
 
     @property
     def median_tsnr(self) -> float | None:
-        return self.maps and self.maps.median_tsnr
+        return self.maps.median_tsnr if self.maps else None
 
     @property
     def motion_percentile(self) -> float | None:
@@ -100,7 +100,7 @@ def assess(
         measures = measure_series(raw_series)
     else:
         raise ValueError("assess needs a scan or a regional series")
-    coverage = raw_series and _coverage(raw_series, measures.maps)
+    coverage = _coverage(raw_series, measures.maps) if raw_series else None
     run = Run(scan, raw_series, measures, confounds, mean_fd, coverage, context or Context())
 
     # Another kind of image would fail the checks of a BOLD run for false reasons.
@@ -108,7 +108,7 @@ def assess(
     applied = (check.apply(run) for check in CHECKS if is_bold or check.measure is input_errors)
     checks = worst_first(filter(None, applied))
     fatal = (each for each in checks if each.level is CheckLevel.FAIL and _is_fatal(each))
-    motion, spikes = confounds and confounds.motion, run.acquired.artefacts.spike_scores
+    motion, spikes = confounds.motion if confounds else None, run.acquired.artefacts.spike_scores
     jenkinson_fd = mean_fd if run.displacement is None else None
     if motion is not None and run.displacement is not None and len(motion) > 1:
         jenkinson_fd = float((jenkinson_displacement(motion) * (run.displacement > 0))[1:].mean())

@@ -45,8 +45,9 @@ class Check:
     always_reported: bool = False  # a finding even when it passes
 
     def apply(self, run: Run) -> CheckResult | None:
-        found = self.measure(run)
-        return found and CheckResult(
+        if (found := self.measure(run)) is None:
+            return None
+        return CheckResult(
             self.id, self.title, self.unit, self.limits, self.higher_is_worse, self.picture, found
         )
 

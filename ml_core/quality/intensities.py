@@ -35,7 +35,7 @@ def measure_intensities(
         # A voxel near the limit of its type flickers between the two ends of the range.
         jumps.append(np.count_nonzero(np.abs(pair[-1] - pair[0]) > _WRAPPING_JUMP * np.ptp(pair)))
         inside = pair[0][brain.mask]
-        at_top.append(max(np.count_nonzero(inside == inside.max(initial=-np.inf)) - 1, 0))
+        at_top.append(max(int(np.sum(inside == inside.max(initial=-np.inf))) - 1, 0))
     # No magnitude image is far below zero, though interpolation rings a little.
     negative = np.count_nonzero(mean < -0.5 * mean.max()) if brain.has_baseline else 0
     flickering = float(np.median(jumps)) if len(picks) == _SAMPLED_PAIRS else 0

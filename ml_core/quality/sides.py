@@ -50,7 +50,8 @@ def _nearness() -> Floats:
     folded[:, 0] = np.abs(folded[:, 0])
     lengths = np.linalg.norm(folded[:, None] - folded, axis=-1)
     mm = to_edges(lengths + _exchanged(lengths))[:, None] / 2
-    return np.linalg.qr(np.exp(-((mm / np.array([8, 15, 22, 30, 45, np.inf])) ** 2))).Q
+    widths_mm = np.array([8, 15, 22, 30, 45, np.inf])
+    return np.asarray(np.linalg.qr(np.exp(-((mm / widths_mm) ** 2))).Q)
 
 
 @cache

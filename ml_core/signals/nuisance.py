@@ -1,5 +1,7 @@
-"""Nuisance signals from the image: tissue means and aCompCor. A pipeline's own columns come first,
-because its masks fit the person better than the template's."""
+"""Nuisance signals from the image: tissue means and aCompCor.
+
+A pipeline's own columns come first, because its masks fit the person better than the template's.
+"""
 
 import numpy as np
 from scipy import fft
@@ -21,25 +23,36 @@ def tissue_regressors(scan: Scan | None, confounds: Confounds | None) -> Floats 
 def compcor_regressors(
     scan: Scan | None, confounds: Confounds | None, count: int, kept: Mask
 ) -> Floats | None:
+    """aCompCor: from white matter and CSF together. `scan` is in MNI space."""
     given = _given(confounds, *(f"a_comp_cor_{index:02}" for index in range(count)))
-    return acompcor(scan, count, kept) if given is None and scan is not None else given
+    if given is not None or scan is None:
+        return given
+    return compcor(tissue_voxels(scan, WHITE_MATTER, VENTRICLES), scan.tr, count, kept)[0]
 
 
-def acompcor(scan: Scan, count: int, kept: Mask | None = None) -> Floats:
-    """Time by the leading principal components of white matter and CSF (Behzadi 2007).
+def compcor(
+    voxels: Floats, tr: float | None, count: int, kept: Mask | None = None
+) -> tuple[Floats, Floats]:
+    """The leading components of time by voxel (Behzadi 2007), and each one's share of variance.
 
     The voxels are high-passed and z-scored first. Volumes that are not `kept` are NaN.
     """
-    kept = np.ones(scan.volume_count, bool) if kept is None else kept
-    voxels = tissue_voxels(scan, WHITE_MATTER, VENTRICLES)[kept].astype(float)
+    kept = np.ones(len(voxels), bool) if kept is None else kept
+    voxels = voxels[kept].astype(float)
     voxels = voxels[:, np.isfinite(voxels).all(axis=0)]
-    slow = 1 + int(2 * len(kept) * scan.tr / _SLOWEST_PERIOD_S) if scan.tr else 2
-    cosines = fft.idct(np.eye(len(kept), slow), axis=0, norm="ortho")[kept]
-    scores = zscore(regress_out(voxels - voxels[0], cosines))
-    leading = np.linalg.eigh(scores @ scores.T).eigenvectors[:, ::-1]
-    components = np.full((len(kept), min(count, *scores.shape)), np.nan)
-    components[kept] = leading[:, : components.shape[1]]
-    return components
+    slow = np.column_stack([np.ones(len(kept)), cosine_basis(len(kept), tr)])
+    scores = zscore(regress_out(voxels - voxels[0], slow[kept]))
+    variances, axes = np.linalg.eigh(scores @ scores.T)
+    count = min(count, *scores.shape)
+    components = np.full((len(kept), count), np.nan)
+    components[kept] = axes[:, ::-1][:, :count]
+    return components, variances[::-1][:count] / max(variances.sum(), np.finfo(float).tiny)
+
+
+def cosine_basis(volumes: int, tr: float | None) -> Floats:
+    """Time by the cosines of a 128 s high-pass, without the constant; one if the TR is unknown."""
+    count = min(int(2 * volumes * tr / _SLOWEST_PERIOD_S) if tr else 1, volumes - 1)
+    return np.asarray(fft.idct(np.eye(volumes, count + 1), axis=0, norm="ortho")[:, 1:])
 
 
 def regress_out(signals: Floats, regressors: Floats) -> Floats:

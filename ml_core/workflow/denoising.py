@@ -96,7 +96,7 @@ def seed_mapper(subject: Subject, progress: Progress = SILENT) -> SeedMapper:
     -------
     SeedMapper
     """
-    scan, maps = subject.scan, subject.quality and subject.quality.maps
+    scan, maps = subject.scan, subject.quality.maps if subject.quality else None
     if scan is None and subject.series is not None:
         return regional_mapper(subject.series)
     if scan is None or maps is None:
@@ -123,17 +123,18 @@ def _regressors(subject: Subject, strategy: Strategy, censored: Mask) -> Floats:
             raise InputError(f"This strategy needs {name}, which {subject.name} does not give.")
         return nothing if signals is None else signals
 
-    means = [nothing]
+    means: list[Floats] = [nothing]
     if strategy.motion:
-        means.append(required(confounds and confounds.motion, 6, "the six motion parameters"))
+        motion = confounds.motion if confounds else None
+        means.append(required(motion, 6, "the six motion parameters"))
     if strategy.tissues:
         means.append(required(tissue_regressors(scan, confounds), 2, "white matter and CSF"))
-    if strategy.global_signal:
-        means.append(required(quality and quality.global_signal[:, None], 1, "the global signal"))
+    if strategy.global_signal and quality is not None:
+        means.append(quality.global_signal[:, None])
     regressors = [expand(np.hstack(means)) if strategy.expanded else np.hstack(means)]
     if count := strategy.compcor:
         components = compcor_regressors(scan, confounds, count, ~censored)
         regressors.append(required(components, count, "voxels of white matter and CSF"))
     if strategy.censor and quality is not None:
-        regressors.append(np.arange(len(nothing))[:, None] >= np.array(quality.steps, int))
+        regressors.append(1.0 * (np.arange(len(nothing))[:, None] >= np.array(quality.steps)))
     return np.hstack(regressors)

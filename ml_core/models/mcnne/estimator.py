@@ -70,7 +70,7 @@ class Mcnne(Settings, Estimator[RunSpectra]):
             raise CannotJudge(reason, Status.NEEDS_INPUT)
         if subject.scan is None or not self.voxels or self.voxel_level_ is False:
             return RunSpectra(regions, {})
-        brain = brain_signals(subject.scan, series.tr, subject.confounds, progress.part(0, 0.5))
+        brain = brain_signals(subject.scan, series, subject.confounds, progress.part(0, 0.5))
         turns = progress.part(0.5, 1).each(reductions, "Finding each voxel's peak")
         return RunSpectra(regions, {each: each.of_voxels(*brain, series.tr) for each in turns})
 

@@ -78,7 +78,7 @@ class Reduction:
 
 
 def brain_signals(
-    scan: Scan, tr: float, confounds: Confounds | None, progress: Progress
+    scan: Scan, series: RegionalSeries, confounds: Confounds | None, progress: Progress
 ) -> tuple[Floats, Integers]:
     """An MNI scan's smoothed and cleaned voxels by time, and which each of the paper's shows."""
     signals, sources = _smoothed_signals(scan, progress.part(0, 0.5))
@@ -86,7 +86,7 @@ def brain_signals(
     starts = range(0, signals.shape[1], _VOXELS_AT_ONCE)
     for start in progress.part(0.6, 1).each(starts, "Cleaning voxels"):
         block = signals[:, start : start + _VOXELS_AT_ONCE]
-        block[:] = clean(RegionalSeries(block, tr), tissues, confounds).values
+        block[:] = clean(replace(series, values=block, coverage=None), tissues, confounds).values
     return signals, sources
 
 
