@@ -71,17 +71,14 @@ def default_layers(subject: Subject, workspace: str) -> list[Layer]:
 
 def seed_maps(subject: Subject, progress: Progress = SILENT) -> Callable[[Point], Layer]:
     """Reads the whole run once; each map is then quick."""
-    from ml_core.quality.seed import SeedMapper
+    from ml_core.workflow.denoising import seed_mapper
 
-    scan = subject.scan
-    if scan is None:
-        raise InputError("A map needs a scan.")
-    mapper = SeedMapper(scan, progress)
+    mapper, sides_known = seed_mapper(subject, progress), subject.space != "unknown"
 
     def at(seed: Point) -> Layer:
-        voxel = Image(scan, subject.space).grid.voxel_at(seed)
-        values = mapper.correlate(*voxel) if voxel else np.full(scan.grid_shape, np.nan)
-        image = Image.of(values, scan.affine, subject.space, sides_known=scan.sides_known)
+        image = Image.of(
+            mapper.correlate(seed), mapper.affine, subject.space, sides_known=sides_known
+        )
         return _seed_layer(subject, image, seed)
 
     return at
