@@ -72,6 +72,7 @@ _ROWS = [
 REGION_NAMES = tuple(name for _, name, _, _ in _ROWS)
 AAL_CODES = tuple(int(code) for _, _, code, _ in _ROWS)  # the labels of SPM's release
 CEREBRAL_REGIONS = tuple(range(90))
+PCC_MM = (0.0, -50.0, 30.0)  # the posterior cingulate, seed of the default mode network
 _DEFAULT_MODE_LABELS = (*range(23, 27), *range(31, 41), 61, 62, *range(65, 69), 85, 86)
 
 AAL = Atlas(

@@ -4,7 +4,7 @@ import argparse
 
 from app.cli import common
 from ml_core.findings import InputError
-from ml_core.signals.seed import PCC_MM
+from ml_core.regions import PCC_MM
 from ml_core.workflow.extracting import write_seed_map
 
 

@@ -8,12 +8,12 @@ from scipy import ndimage
 
 from ml_core.arrays import Floats, Integers, Mask
 from ml_core.progress import SILENT, Progress
+from ml_core.regions import PCC_MM
 from ml_core.signals.cleaning import Cleaner
 from ml_core.signals.connectivity import weighted_signals
 from ml_core.signals.template import template
 from ml_core.values import RegionalSeries, Scan
 
-PCC_MM = (0.0, -50.0, 30.0)  # the posterior cingulate
 SEED_RADIUS_MM = 6.0
 SMOOTHING_MM = 6.0
 _SIGMA_MM = SMOOTHING_MM / np.sqrt(8 * np.log(2))
