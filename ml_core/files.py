@@ -1,7 +1,10 @@
 """Where the program keeps its own files, and how it writes any file."""
 
+import glob
+import hashlib
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +17,9 @@ from ml_core.findings import InputError
 # Found by its place, since a user's own `resources.py` would come before an import of ours.
 RESOURCES = Path(__file__).parents[1] / "resources"
 
+_IN_USE = (5, 32)  # Windows' errors for a file that another program has open
+_PATIENCE_SECONDS = 3.0
+
 
 def data_folder() -> Path:
     """Settings, logs, and ratings of read-only studies. BOLDSCOPE_HOME moves it."""
@@ -25,6 +31,11 @@ def cache_folder() -> Path:
     """Whatever can be made again, such as preprocessed runs. BOLDSCOPE_HOME moves it."""
     home = os.environ.get("BOLDSCOPE_HOME")
     return Path(home, "cache") if home else platformdirs.user_cache_path("boldscope", False)
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def refuse_existing(path: Path) -> None:
@@ -54,7 +65,7 @@ def written_atomically(path: Path, *, overwrite: bool = False) -> Iterator[Path]
     # An empty folder is filled, not replaced: it may be a link, a mount or someone's current one.
     fills = os.path.isdir(path)  # noqa: PTH112 (Path's own tests raise where they may not look)
     # The name ends as the target's does, because libraries pick the format by suffix.
-    scratch = (path if fills else path.parent) / f".part-{uuid.uuid4().hex[:8]}-{path.name[-50:]}"
+    scratch = (path if fills else path.parent) / _scratch_name(path, uuid.uuid4().hex[:8])
     try:
         if fills or not overwrite:
             refuse_existing(path)
@@ -66,7 +77,7 @@ def written_atomically(path: Path, *, overwrite: bool = False) -> Iterator[Path]
         if fills and scratch.is_dir():
             _move_contents(scratch, path)
         else:
-            scratch.replace(path)
+            replace_file(scratch, path)
     except OSError as error:
         raise InputError(f"{path} could not be written: {error.strerror or error}.") from error
     finally:
@@ -75,9 +86,33 @@ def written_atomically(path: Path, *, overwrite: bool = False) -> Iterator[Path]
             scratch.unlink()
 
 
+def replace_file(source: Path, target: Path) -> None:
+    """`os.replace`, which on Windows has to wait while another program reads either file."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            source.replace(target)
+            return
+        except OSError as error:
+            if getattr(error, "winerror", None) not in _IN_USE or time.monotonic() > deadline:
+                raise
+        time.sleep(0.02)
+
+
+def remove_unfinished(path: Path) -> None:
+    """Remove what killed writers of this file left. The caller must be its only writer now."""
+    for leftover in path.parent.glob(_scratch_name(Path(glob.escape(path.name)), "?" * 8)):
+        with suppress(OSError):
+            leftover.unlink()
+
+
+def _scratch_name(path: Path, mark: str) -> str:
+    return f".part-{mark}-{path.name[-50:]}"
+
+
 def _move_contents(source: Path, folder: Path) -> None:
     names = [entry.name for entry in source.iterdir()]
     for name in names:
         refuse_existing(folder / name)
     for name in names:
-        (source / name).replace(folder / name)
+        replace_file(source / name, folder / name)

@@ -12,12 +12,12 @@ import ml_core
 from ml_core.cohort import cluster, tables
 from ml_core.cohort.folder import QUALITY, RESULTS, SUMMARY, OutputFolder, claim_output_folder
 from ml_core.cohort.journal import Journal
+from ml_core.cohort.memory import memory_for_worker
 from ml_core.cohort.outcome import Outcome
 from ml_core.cohort.scheduling import Feeder
 from ml_core.cohort.study import Study, StudyRun
 from ml_core.cohort.worker import Task, failed, process_run
 from ml_core.findings import Finding
-from ml_core.io.filenames import ARRAY_SUFFIXES, TEXT_SUFFIXES, suffix_of
 from ml_core.models.registry import MODELS, model_version
 from ml_core.models.result import Status
 from ml_core.progress import SILENT, Progress
@@ -72,9 +72,10 @@ def _connect(
 ) -> AbstractContextManager[Client]:
     if scheduler is not None:
         return cluster.remote_client(scheduler)
-    light = ARRAY_SUFFIXES + TEXT_SUFFIXES
-    has_scans = any(run.inputs.t1 or suffix_of(run.inputs.path) not in light for run in study.runs)
-    return cluster.local_client(workers or cluster.local_worker_count(len(study.runs), has_scans))
+    if not workers:
+        memory = memory_for_worker(run.inputs for run in study.runs)
+        workers = cluster.local_worker_count(len(study.runs), memory)
+    return cluster.local_client(workers)
 
 
 def _examine_all(

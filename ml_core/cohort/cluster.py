@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,12 +16,10 @@ from distributed.system import memory_limit
 from distributed.utils import silence_logging_cmgr
 
 from ml_core.findings import InputError
+from ml_core.scratch import scratch_folder
 
 LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 10
-GIB = 2**30
-MEMORY_FOR_SCANS = 3 * GIB  # a worker and its preprocessing child
-MEMORY_FOR_TABLES = 1 * GIB
 
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
@@ -39,10 +36,10 @@ _LOCAL_SETTINGS = {
 }
 
 
-def local_worker_count(run_count: int, has_scans: bool) -> int:
+def local_worker_count(run_count: int, memory_each: int) -> int:
     """One worker a core, as far as the free memory and the work go."""
     free = min(psutil.virtual_memory().available, memory_limit())
-    fitting = free // (MEMORY_FOR_SCANS if has_scans else MEMORY_FOR_TABLES)
+    fitting = free // memory_each
     return max(1, min(CPU_COUNT, int(fitting), run_count))
 
 
@@ -71,7 +68,8 @@ def local_client(workers: int) -> Iterator[Client]:
     """Workers end with this process, however it ends."""
     with ExitStack() as stack:
         stack.enter_context(local_settings())
-        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="boldscope-workers-"))
+        scratch = stack.enter_context(scratch_folder())
+        stack.enter_context(dask.config.set({"temporary-directory": str(scratch)}))
         cluster = LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
@@ -83,8 +81,9 @@ def local_client(workers: int) -> Iterator[Client]:
             scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0"},
             # Dask would pause for ever a worker whose memory is models, which it cannot spill.
             memory_limit=0,
-            local_directory=scratch,
-            env={"TMPDIR": scratch},  # a stopped worker cannot remove its temporary files
+            local_directory=str(scratch),
+            # A stopped worker cannot remove its temporary files.
+            env=dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(scratch)),
             silence_logs=logging.CRITICAL,
         )
         stack.enter_context(cluster)
@@ -99,7 +98,7 @@ def _stop_workers(cluster: LocalCluster) -> None:
         if (pid := nanny.pid) is not None:
             with suppress(psutil.NoSuchProcess):
                 worker = psutil.Process(pid)
-                for process in (worker, *worker.children()):
+                for process in (worker, *worker.children(recursive=True)):
                     process.kill()
 
 

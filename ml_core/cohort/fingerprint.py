@@ -1,17 +1,27 @@
-"""Digests that say whether an input is still the one that a result came from."""
+"""Digests that say whether an input is still the one that a result or a rating came from."""
 
 import hashlib
-from dataclasses import replace
+from dataclasses import fields
 from pathlib import Path
 
-import ml_core
+from ml_core.files import file_digest
+from ml_core.findings import InputError
 from ml_core.io.access import is_folder, reading
 from ml_core.io.companions.search import files_behind, find_companions
-from ml_core.preprocess.derivatives import file_digest
-from ml_core.preprocess.settings import Settings
 from ml_core.values import Inputs
 
 READ_IN_FULL_BYTES = 4 * 2**20
+SAMPLES = 32
+SAMPLE_BYTES = 2**15
+
+_FILES = ("path", "t1", "confounds", "morphometry")
+# What version 0.1.0 digested with each input.
+_SETTINGS_0_1 = (
+    "Settings(drop_volumes=5, slice_order=None, slice_reference=0.5, grid='3mm', "
+    "smoothing_mm=0.0, qmft=False, unit_range=False, cleaning=CleaningSettings("
+    "band_hz=(0.01, 0.1), regress_motion=True, regress_tissues=True, censor_above_mm=0.5))"
+)
+_FIELDS_0_1 = "path name tr age sex t1 confounds morphometry mean_fd row series first_side"
 
 
 def checksum(path: Path) -> str:
@@ -19,18 +29,62 @@ def checksum(path: Path) -> str:
     with reading(path):
         if not is_folder(path):
             return file_digest(path)
-        digests = "".join(file_digest(file) for file in sorted(files_behind(path)))
-    return hashlib.sha256(digests.encode()).hexdigest()
+        return _digest("".join(file_digest(file) for file in sorted(files_behind(path))))
 
 
 def fingerprint(inputs: Inputs) -> str:
-    """Changes with the input, its companions, the facts given with it, settings or program."""
+    """Changes with the input, its companions, or the facts given or found with it."""
+    found, findings = find_companions(inputs)
+    given = [each for each in fields(found) if getattr(found, each.name) != each.default]
+    facts = {f.name: getattr(found, f.name) for f in given if f.repr and f.name not in _FILES}
+    # A list of participants that cannot be read leaves no fact, but forbids an answer.
+    doubts = sorted(finding.code for finding in findings if finding.bears_on)
+    return _digest(repr((facts, doubts, _companion_stamps(found))))
+
+
+def fingerprint_0_1(inputs: Inputs) -> str:
+    """As version 0.1.0 computed it, to tell which of its results are of today's files."""
     found, _ = find_companions(inputs)
-    paths = (found.path, found.t1, found.confounds, found.morphometry)
-    facts = replace(found, path=Path(), t1=None, confounds=None, morphometry=None)
-    stamps = [path and _stamps(path) for path in paths]
-    described = repr((ml_core.__version__, Settings(), facts, stamps))
-    return hashlib.sha256(described.encode()).hexdigest()
+    values = {name: getattr(found, name) for name in (*_FIELDS_0_1.split(), "find_companions")}
+    values |= dict.fromkeys(_FILES) | {"path": Path()}
+    facts = ", ".join(f"{name}={value!r}" for name, value in values.items())
+    return _digest(f"('0.1.0', {_SETTINGS_0_1}, Inputs({facts}), {_companion_stamps(found)!r})")
+
+
+def sampled_digest(inputs: Inputs) -> str:
+    """Tells a replaced scan from a copied one, by its size and evenly spread parts of it.
+
+    It is empty for an unreadable file, and for a row of a table, whose other rows may change.
+    """
+    if inputs.row is not None and inputs.path == (inputs.morphometry or inputs.path):
+        return ""
+    try:
+        with reading(inputs.path):
+            files = sorted(f for f in files_behind(inputs.path) if f.suffix.lower() != ".json")
+            chosen = files[:: max(1, len(files) // SAMPLES)]
+            digest = hashlib.sha256(str(len(files)).encode())
+            for file in chosen:
+                digest.update(_samples(file, max(2, SAMPLES // len(chosen))))
+    except InputError:
+        return ""
+    return digest.hexdigest()[:16]
+
+
+def _samples(path: Path, count: int) -> bytes:
+    """The last part holds a gzip file's checksum of all that is in it."""
+    size = path.stat().st_size
+    if size <= count * SAMPLE_BYTES:
+        return path.read_bytes()
+    parts = [str(size).encode()]
+    with path.open("rb") as file:
+        for index in range(count):
+            file.seek(index * (size - SAMPLE_BYTES) // (count - 1))
+            parts.append(file.read(SAMPLE_BYTES))
+    return b"".join(parts)
+
+
+def _companion_stamps(found: Inputs) -> list[object]:
+    return [(path := getattr(found, name)) and _stamps(path) for name in _FILES]
 
 
 def _stamps(path: Path) -> list[object]:
@@ -41,3 +95,7 @@ def _stamps(path: Path) -> list[object]:
             return [(file.name, file_digest(file)) for file in files]
         # A copy can carry over the modification time, but not the time of the inode's change.
         return [(f.name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for f, s in files.items()]
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

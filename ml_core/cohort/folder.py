@@ -9,10 +9,9 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from ml_core.cohort.journal import JOURNAL_NAME, Journal, open_journal
-from ml_core.files import refuse_existing, written_atomically
+from ml_core.files import file_digest, refuse_existing, remove_unfinished, written_atomically
 from ml_core.findings import Finding, InputError, warning
 from ml_core.io.tables.frames import write_table
-from ml_core.preprocess.derivatives import file_digest
 
 RESULTS = "results.csv"
 QUALITY = "quality.csv"
@@ -60,4 +59,6 @@ def claim_output_folder(path: Path) -> Iterator[OutputFolder]:
             raise InputError(f"Another batch is writing to {path}.") from error
         except OSError as error:
             raise InputError(f"{path} could not be written: {error.strerror}.") from error
+        for name in (RESULTS, QUALITY, SUMMARY):
+            remove_unfinished(path / name)
         yield OutputFolder(path, stack.enter_context(open_journal(path)))

@@ -1,20 +1,25 @@
-"""A reviewer's ratings and notes, kept with the study."""
+"""Reviewers' ratings and notes, kept with the study."""
 
+import getpass
 import json
+import os
+import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from ml_core.cohort.study import private_name, study_folder
+from ml_core.cohort.study import make_shared_folder, private_name, stored_file, study_folder
 from ml_core.files import data_folder, written_atomically
 from ml_core.findings import InputError
 
 FORMAT_VERSION = 1
 LOCK_WAIT_SECONDS = 5
 
-# By run identity and then by field: the value, and when it was set. The later setting wins.
-_Entries = dict[str, dict[str, tuple[str, float]]]
+# By field ("grade", "note", "file"): the value, and when it was set. The later setting wins.
+_Fields = dict[str, tuple[str, float]]
+_UNSET = ("", 0.0)
 
 
 class Grade(StrEnum):
@@ -27,99 +32,150 @@ class Grade(StrEnum):
 class Rating:
     grade: Grade | None = None
     note: str = ""
+    of_another_file: bool = False  # the run's file has been replaced since
 
 
 class Ratings:
-    """Every change is on disk when its method returns, merged with other windows' changes."""
+    """Every change is on disk when its method returns, merged with other windows' changes.
+
+    All reviewers write one file. One who may not replace it writes a file of their own in the
+    study, which the others read; and failing that, one in their own data folder.
+    """
 
     def __init__(self, study: Path) -> None:
-        folder = study_folder(study)
-        is_bids = (folder / "dataset_description.json").exists()
-        self._with_study = folder / (
-            "derivatives/boldscope/ratings.json" if is_bids else "boldscope-ratings.json"
-        )
-        self._private = data_folder() / "ratings" / f"{private_name(folder)}.json"
-        self._entries: _Entries = {}
-        self._stamps: list[tuple[int, ...]] = []
-        self.problem = ""  # why the saved ratings could not be read
+        self._folder = study_folder(study)
+        self._shared = stored_file(study, "ratings")
+        self._patterns = [self._shared.with_stem(f"{self._shared.stem}-by-*")]
+        if self._shared.parent != self._folder:  # hidden, or the BIDS validator would object
+            self._patterns.append(self._folder / ".boldscope-ratings-by-*.json")
+        self._private = data_folder() / "ratings" / f"{private_name(self._folder)}.json"
+        self._entries: dict[str, _Fields] = {}
+        self._lines: dict[str, str] = {}  # the same as JSON, so that a change encodes one run
+        self._stamps: dict[Path, object] = dict.fromkeys((self._shared, self._private), ())
+        self._folder_stamps: list[object] = []
+        self._problems: dict[Path, InputError] = {}
+        self._saved_in = self._shared
         self.refresh()
 
-    def of(self, identity: str) -> Rating:
-        fields = {name: value for name, (value, _) in self._entries.get(identity, {}).items()}
-        grade = fields.get("grade")
-        return Rating(Grade(grade) if grade else None, fields.get("note", ""))
+    @property
+    def problem(self) -> str:
+        """Why saved ratings could not be read."""
+        return " ".join(map(str, self._problems.values()))
 
-    def graded(self) -> set[str]:
-        return {key for key, fields in self._entries.items() if fields.get("grade", ("",))[0]}
+    @property
+    def fallback(self) -> str:
+        """Where the last change went, if not to the study's file."""
+        if self._saved_in == self._shared:
+            return ""
+        if self._saved_in == self._private:
+            return (
+                "The study’s folder cannot be written, so others do not see your ratings. They "
+                f"are in {self._private}."
+            )
+        return f"Your ratings are in {self._saved_in.name}. Other reviewers see them too."
 
-    def set_grade(self, identity: str, grade: Grade | None) -> Path:
+    def of(self, identity: str, digest: str = "") -> Rating:
+        """`digest` is the `sampled_digest` of the run's file as it is now, if that is known."""
+        fields = self._entries.get(identity, {})
+        (grade, graded_at), (note, _), (rated, rated_at) = (
+            fields.get(name, _UNSET) for name in ("grade", "note", "file")
+        )
+        is_known = digest and rated and rated_at >= graded_at  # 0.1.0 sets a grade alone
+        is_replaced = bool(is_known and rated != digest and (grade or note))
+        return Rating(Grade(grade) if grade else None, note, is_replaced)
+
+    def set_grade(self, identity: str, grade: Grade | None, digest: str = "") -> Path:
         """Returns the file that it was saved in."""
-        return self._set(identity, "grade", grade.value if grade else "")
+        return self._set(identity, {"grade": grade.value if grade else "", "file": digest})
 
-    def set_note(self, identity: str, note: str) -> Path:
-        return self._set(identity, "note", note)
+    def set_note(self, identity: str, note: str, digest: str = "") -> Path:
+        """A note does not move a grade to a new file."""
+        is_graded = self.of(identity).grade is not None
+        return self._set(identity, {"note": note} | ({} if is_graded else {"file": digest}))
 
     def refresh(self) -> bool:
         """Take in what other windows have saved. True if a file had changed."""
-        stamps = [_stamp(self._with_study), _stamp(self._private)]
-        if stamps == self._stamps:
-            return False
-        self._stamps = stamps
-        try:
-            self._entries, self.problem = self._read_both(), ""
-        except InputError as error:
-            self.problem = str(error)
-        return True
+        folder_stamps: list[object] = [_stamp(pattern.parent) for pattern in self._patterns]
+        if folder_stamps != self._folder_stamps:  # a study's folder can be long to list
+            self._folder_stamps = folder_stamps
+            for pattern in self._patterns:
+                with suppress(OSError):
+                    for file in pattern.parent.glob(pattern.name):
+                        self._stamps.setdefault(file, ())
+        return self._read_changed()
 
-    def _read_both(self) -> _Entries:
-        entries = _read(self._with_study)
-        for identity, fields in _read(self._private).items():
-            kept = entries.setdefault(identity, {})
-            for name, setting in fields.items():
-                if name not in kept or setting[1] > kept[name][1]:
-                    kept[name] = setting
-        return entries
+    def _read_changed(self) -> bool:
+        changed = False
+        for file, before in self._stamps.items():
+            stamp = _stamp(file)
+            # Windows refuses to read a file for the moment in which another window replaces it.
+            if stamp != before or isinstance(self._problems.get(file), _NotPermitted):
+                was = str(self._problems.pop(file, ""))
+                self._stamps[file] = stamp
+                try:
+                    for identity, fields in _read(file).items():
+                        self._merge(identity, fields)
+                except InputError as error:
+                    self._problems[file] = error
+                changed |= stamp != before or was != str(self._problems.get(file, ""))
+        return changed
 
-    def _set(self, identity: str, field: str, value: str) -> Path:
-        try:
-            return self._save(self._with_study, identity, field, value)
-        except _Unwritable:
-            return self._save(self._private, identity, field, value)
+    def _merge(self, identity: str, fields: _Fields) -> None:
+        kept = self._entries.get(identity, {})
+        if later := {k: v for k, v in fields.items() if k not in kept or v[1] > kept[k][1]}:
+            self._entries[identity] = kept | later
+            self._lines[identity] = _line(identity, kept | later)
 
-    def _save(self, file: Path, identity: str, field: str, value: str) -> Path:
+    def _set(self, identity: str, values: dict[str, str]) -> Path:
+        account = getpass.getuser() if sys.platform == "win32" else str(os.geteuid())
+        own = [each.with_name(each.name.replace("*", account)) for each in self._patterns]
+        for file in (self._shared, *own):
+            with suppress(_NotPermitted):
+                return self._save(file, identity, values)
+        return self._save(self._private, identity, values)
+
+    def _save(self, file: Path, identity: str, values: dict[str, str]) -> Path:
         from filelock import FileLock, Timeout  # brings asyncio, which the window can start without
 
+        self._stamps.setdefault(file, ())
         try:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(file.with_name(f".{file.name}.lock"), timeout=LOCK_WAIT_SECONDS):
-                entries = self._read_both()
-                fields = entries.setdefault(identity, {})
+            if file == self._private:
+                file.parent.mkdir(0o700, parents=True, exist_ok=True)
+            else:
+                make_shared_folder(file.parent)
+            lock = file.with_name(f".{file.name.lstrip('.')}.lock")
+            with FileLock(lock, timeout=LOCK_WAIT_SECONDS, mode=0o666):
+                self._read_changed()
+                if file in self._problems:
+                    raise self._problems[file]
+                fields = self._entries.get(identity, {})
                 # Later than what it replaces, even if that came from a clock that runs ahead.
-                _, replaced_at = fields.get(field, ("", 0.0))
-                fields[field] = (value, max(time.time(), replaced_at + 1e-3))
-                _write(file, entries)
-                self._stamps = [_stamp(self._with_study), _stamp(self._private)]
+                now = max([time.time(), *(at + 1e-3 for _, at in fields.values())])
+                fields = fields | {name: (value, now) for name, value in values.items()}
+                _write(file, self._lines | {identity: _line(identity, fields)})
+                self._stamps[file] = _stamp(file)
         except Timeout as error:
             raise InputError(f"Another program holds {file}: the rating was not saved.") from error
         except OSError as error:
-            raise _Unwritable(f"{file} could not be written: {error.strerror}.") from error
-        self._entries, self.problem = entries, ""
+            raise _NotPermitted(f"{file} could not be written: {error.strerror}.") from error
+        self._merge(identity, fields)
+        self._saved_in = file
         return file
 
 
-class _Unwritable(InputError):
-    """A folder that takes no ratings file."""
+class _NotPermitted(InputError):
+    """A file that this account cannot read or write. Another one may do."""
 
 
-def _stamp(file: Path) -> tuple[int, ...]:
+def _stamp(path: Path) -> tuple[int, ...]:
     try:
-        status = file.stat()
+        status = path.stat()
     except OSError:
         return ()
     return status.st_ino, status.st_mtime_ns, status.st_size
 
 
-def _read(file: Path) -> _Entries:
+def _read(file: Path) -> dict[str, _Fields]:
     try:
         stored = json.loads(file.read_bytes())
         if stored["format_version"] > FORMAT_VERSION:
@@ -128,22 +184,28 @@ def _read(file: Path) -> _Entries:
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except OSError as error:
-        raise InputError(f"{file} could not be read: {error.strerror}.") from error
+        raise _NotPermitted(f"{file} could not be read: {error.strerror}.") from error
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(f"{file} is damaged: repair it or move it away to rate again.") from error
 
 
-def _checked(fields: dict[str, tuple[str, float]]) -> dict[str, tuple[str, float]]:
+def _checked(fields: _Fields) -> _Fields:
     checked = {name: (str(value), float(at)) for name, (value, at) in fields.items()}
-    if grade := checked.get("grade", ("",))[0]:
+    if grade := checked.get("grade", _UNSET)[0]:
         Grade(grade)
     return checked
 
 
-def _write(file: Path, entries: _Entries) -> None:
-    text = json.dumps({"format_version": FORMAT_VERSION, "ratings": entries})
+def _line(identity: str, fields: _Fields) -> str:
+    return f"{json.dumps(identity)}: {json.dumps(fields)}"
+
+
+def _write(file: Path, lines: dict[str, str]) -> None:
+    runs = ",\n".join(lines.values())
     try:
         with written_atomically(file, overwrite=True) as scratch:
-            scratch.write_text(text, "utf-8")
+            scratch.write_text(
+                f'{{"format_version": {FORMAT_VERSION}, "ratings": {{\n{runs}\n}}}}\n'
+            )
     except InputError as error:
-        raise _Unwritable(str(error)) from error
+        raise _NotPermitted(str(error)) from error

@@ -6,7 +6,7 @@ from dataclasses import asdict
 import pandas as pd
 
 from ml_core.cohort.outcome import Outcome
-from ml_core.cohort.ratings import Ratings
+from ml_core.cohort.ratings import Rating
 from ml_core.cohort.study import StudyRun
 
 RESULT_COLUMNS = ["subject", "model", "status", "label", "reason"]
@@ -37,11 +37,14 @@ def quality_table(
     return pd.DataFrame(rows).astype({"volumes": "Int64"})
 
 
-def ratings_table(runs: Iterable[StudyRun], ratings: Ratings) -> pd.DataFrame:
+def ratings_table(rated: Iterable[tuple[StudyRun, Rating]]) -> pd.DataFrame:
     rows = []
-    for run in runs:
-        rating = ratings.of(run.identity)
-        cells = {"rating": rating.grade and rating.grade.value, "note": rating.note or None}
+    for run, rating in rated:
+        cells = {
+            "rating": rating.grade and rating.grade.value,
+            "note": rating.note or None,
+            "file_replaced": "yes" if rating.of_another_file else None,
+        }
         rows.append(_who(run) | {"path": str(run.inputs.path)} | cells)
     return pd.DataFrame(rows)
 

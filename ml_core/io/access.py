@@ -2,8 +2,11 @@
 
 import os
 import stat
-from collections.abc import Iterator
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from ml_core.findings import InputError, MachineError
@@ -48,6 +51,28 @@ def folder_entries(folder: Path) -> list[os.DirEntry[str]]:
     """What a folder holds, without hidden files such as the `._` twins that macOS leaves."""
     with reading(folder), os.scandir(folder) as entries:
         return sorted((e for e in entries if not e.name.startswith(".")), key=lambda e: e.name)
+
+
+def files_matching(folder: Path, key_of: Callable[[str], object], key: object) -> list[Path]:
+    """What a folder holds whose name has this key. Each run of a large folder asks in turn."""
+    with reading(folder):
+        status = folder.stat()
+    # A second change within one tick of the file system's clock would leave the same times.
+    tick = 0.05 if status.st_mtime_ns % 10**9 else 2.0
+    is_settled = time.time() - max(status.st_mtime, status.st_ctime) > tick
+    stamp = (status.st_dev, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+    names = (_names_by_key if is_settled else _names_by_key.__wrapped__)(folder, key_of, stamp)
+    return [folder / name for name in names.get(key, ())]
+
+
+@lru_cache(maxsize=16)
+def _names_by_key(
+    folder: Path, key_of: Callable[[str], object], stamp: object
+) -> dict[object, list[str]]:
+    names = defaultdict(list)
+    for entry in folder_entries(folder):
+        names[key_of(entry.name)].append(entry.name)
+    return names
 
 
 def walk_files(folder: Path, depth: int) -> Iterator[Path]:

@@ -101,6 +101,11 @@ def _motion(state: StudyState, index: int) -> Cell:
 def _rating(state: StudyState, index: int) -> Cell:
     rating = state.rating(index)
     sign, colour = GRADES[rating.grade] if rating.grade else ("", "muted")
+    if rating.of_another_file:
+        detail = (
+            f"Rated {rating.grade or 'with a note'} before the file was replaced. {rating.note}"
+        )
+        return Cell(f"({sign or HAS_NOTE})", None, "muted", detail)
     return Cell(
         sign + HAS_NOTE * bool(rating.note),
         rating.grade and list(GRADES).index(rating.grade),

@@ -32,9 +32,9 @@ class StudyCommands:
         grades = [
             rating(
                 f"Rate &{grade}" if grade else "&Clear the rating",
-                partial(box.rate, grade),
+                partial(state.rate, grade),
                 (key,),
-                enabled=partial(box.can_rate, grade),
+                enabled=lambda: state.cursor.shows_current,
             )
             for grade, key in (*GRADE_KEYS.items(), (None, "U"))
         ]
@@ -114,6 +114,7 @@ class StudyCommands:
         if subject is not None and self._can_report():
             self._box.save_note()
             rating = Rating() if index is None else self._state.rating(index)
+            rating = Rating() if rating.of_another_file else rating
             dialog = ReportDialog(self._session, subject, rating, self._parent)
             dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
             dialog.open()

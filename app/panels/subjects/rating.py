@@ -3,6 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import QTimer
+from PySide6.QtGui import QFocusEvent
 from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QSizePolicy, QToolButton, QVBoxLayout, QWidget
 
 from app import theme
@@ -13,6 +14,14 @@ GRADE_KEYS = {Grade.PASS: "1", Grade.UNSURE: "2", Grade.FAIL: "3"}
 TYPING_PAUSE_MS = 250
 
 
+class NoteField(QLineEdit):
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        """Qt selects all on focus by keyboard, so that the first letter would erase the note."""
+        super().focusInEvent(event)
+        if self.selectedText() == self.text():
+            self.end(False)
+
+
 class RatingBox(QWidget):
     def __init__(self, state: StudyState) -> None:
         super().__init__()
@@ -21,7 +30,7 @@ class RatingBox(QWidget):
         self._unsaved = QTimer(self, singleShot=True, interval=TYPING_PAUSE_MS)
         self._unsaved.timeout.connect(self._store_note)
         self.notice = theme.plain_label(role="caution", wrap=True)
-        self.note = QLineEdit(placeholderText="Note (T)")
+        self.note = NoteField(placeholderText="Note (T)")
         self.note.setAccessibleName("Note")
         self.note.textEdited.connect(self._typed)
         self.note.editingFinished.connect(self.save_note)
@@ -46,17 +55,6 @@ class RatingBox(QWidget):
         state.session.closing.connect(self.save_note)
         self._refresh()
 
-    def can_rate(self, grade: Grade | None) -> bool:
-        """Only what is on screen. A run that will not open can still be failed."""
-        cursor = self._state.cursor
-        if cursor.current is None or cursor.opening:
-            return False
-        return cursor.current == cursor.on_screen or grade in (Grade.FAIL, None)
-
-    def rate(self, grade: Grade | None) -> None:
-        if self._state.cursor.current is not None and self.can_rate(grade):
-            self._state.set_grade(self._state.cursor.current, grade)
-
     def save_note(self) -> None:
         if self._unsaved.isActive():
             self._store_note()
@@ -72,7 +70,7 @@ class RatingBox(QWidget):
         button = self._button(grade.capitalize(), f"Rate {grade} ({GRADE_KEYS[grade]})")
         button.setCheckable(True)
         button.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
-        button.clicked.connect(lambda checked: self.rate(grade if checked else None))
+        button.clicked.connect(lambda checked: self._state.rate(grade if checked else None))
         return button
 
     def _typed(self) -> None:
@@ -95,15 +93,17 @@ class RatingBox(QWidget):
             self.note.setText(rating.note)
         self.note.setEnabled(cursor.current is not None)
         for grade, button in self.buttons.items():
-            button.setChecked(grade is rating.grade)
-            button.setEnabled(self.can_rate(grade))
-        self.notice.setText(self._notice())
+            button.setChecked(grade is rating.grade and not rating.of_another_file)
+            button.setEnabled(cursor.shows_current)
+        self.notice.setText(self._notice(rating))
         self.notice.setVisible(bool(self.notice.text()))
 
-    def _notice(self) -> str:
-        ratings = self._state.ratings
-        if ratings is not None and ratings.problem:
-            return ratings.problem
-        if self.can_rate(Grade.FAIL) and not self.can_rate(Grade.PASS):
-            return "The chosen run is not on screen."
-        return ""
+    def _notice(self, rating: Rating) -> str:
+        ratings, cursor = self._state.ratings, self._state.cursor
+        notices = [ratings.problem, ratings.fallback] if ratings else []
+        if cursor.current not in (None, cursor.on_screen) and not cursor.opening:
+            notices.insert(0, "The chosen run is not on screen, so it cannot be rated.")
+        elif rating.of_another_file:
+            what = f"rating “{rating.grade}”" if rating.grade else "note"
+            notices.insert(0, f"The {what} is of another file, which this one has replaced.")
+        return " ".join(filter(None, notices))

@@ -18,10 +18,10 @@ NO_PARENT = QModelIndex()
 
 SUBSETS: dict[str, Callable[[StudyState, int], bool]] = {
     "All": lambda state, i: True,
-    "Unrated": lambda state, i: state.rating(i).grade is None,
-    "Rated pass": lambda state, i: state.rating(i).grade is Grade.PASS,
-    "Rated unsure": lambda state, i: state.rating(i).grade is Grade.UNSURE,
-    "Rated fail": lambda state, i: state.rating(i).grade is Grade.FAIL,
+    "Unrated": lambda state, i: state.grade(i) is None,
+    "Rated pass": lambda state, i: state.grade(i) is Grade.PASS,
+    "Rated unsure": lambda state, i: state.grade(i) is Grade.UNSURE,
+    "Rated fail": lambda state, i: state.grade(i) is Grade.FAIL,
     "Quality doubtful": lambda state, i: state.outcomes[i].measures.verdict in ("caution", "fail"),
     "Outliers": lambda state, i: any(spread.outliers[i] for spread in state.spreads),
     "Failed to run": lambda state, i: state.outcomes[i].has_failure,

@@ -7,21 +7,25 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from app.jobs import Job, State
-from app.state import tasks
 from app.state.session import Session
+from app.state.study import tasks
 from ml_core.cohort.study import StudyRun
 from ml_core.subject import Subject
+from ml_core.values import Inputs
 
 
 @dataclass
 class _Ahead:
     index: int
+    inputs: Inputs  # with the user's corrections
     job: Job | None = None
     subject: Subject | None = None
+    digest: str = ""
 
 
 class StudyCursor(QObject):
     changed = Signal()  # `current` or `on_screen`
+    arrived = Signal()  # the chosen run has been read, and `digest` is its file's
 
     def __init__(self, session: Session, parent: QObject) -> None:
         super().__init__(parent)
@@ -30,9 +34,11 @@ class StudyCursor(QObject):
         self.order: Sequence[int] = ()  # the listed runs, as the list has them
         self.current: int | None = None  # chosen; it may be still opening, or unreadable
         self.on_screen: int | None = None
+        self.digest = ""  # of the file that is on screen, which may since have been replaced
         self._direction = 1
         self._ahead: _Ahead | None = None
         session.subject_changed.connect(self._find_subject)
+        session.opening.connect(self._stop_awaiting)
         session.opened.connect(self._follow_opened)
 
     @property
@@ -41,6 +47,15 @@ class StudyCursor(QObject):
         ahead = self._ahead
         awaited = ahead is not None and ahead.index == self.current and _is_running(ahead.job)
         return self.current != self.on_screen and (awaited or self._session.busy)
+
+    @property
+    def shows_current(self) -> bool:
+        """The chosen run is the one on screen, and has been read whole."""
+        is_chosen = self.current is not None and self.current == self.on_screen
+        return is_chosen and not self._session.previewing.value
+
+    def inputs_of(self, index: int) -> Inputs:
+        return self._session.corrected(self._runs[index].inputs)
 
     def reset(self, runs: Sequence[StudyRun]) -> None:
         self._drop_ahead()
@@ -67,13 +82,18 @@ class StudyCursor(QObject):
         if index == self.current and (index == self.on_screen or self.opening):
             return
         self.current = index
-        ahead = self._ahead if self._ahead and self._ahead.index == index else None
+        ahead = self._ahead_of(index)
         if ahead and ahead.subject:
             self._session.adopt(ahead.subject)
         elif not (ahead and _is_running(ahead.job)):
             self._drop_ahead()
             self._session.open(self._runs[index].inputs)
         self.changed.emit()
+
+    def _ahead_of(self, index: int | None) -> _Ahead | None:
+        ahead = self._ahead
+        fits = ahead and ahead.index == index and ahead.inputs == self.inputs_of(ahead.index)
+        return ahead if fits else None
 
     def _find_subject(self) -> None:
         subject = self._session.subject
@@ -88,7 +108,12 @@ class StudyCursor(QObject):
 
     def _follow_opened(self) -> None:
         """However it was opened. An unreadable run stays chosen, so that Next gets past it."""
-        self.current = self.on_screen
+        self.current, subject = self.on_screen, self._session.subject
+        if self.current is not None and subject is not None:
+            ahead = self._ahead
+            is_adopted = ahead is not None and ahead.subject is subject
+            self.digest = ahead.digest if ahead and is_adopted else tasks.digest_of(subject.inputs)
+            self.arrived.emit()
         self._read_ahead()
         self.changed.emit()
 
@@ -96,27 +121,32 @@ class StudyCursor(QObject):
         if self.current != self.on_screen or self._session.previewing.value:
             return
         index = None if self.current is None else self.neighbour(self._direction)
-        if self._ahead is not None and self._ahead.index == index:
+        if self._ahead_of(index):
             return
         self._drop_ahead()
         if index is not None:
-            ahead = self._ahead = _Ahead(index)
+            ahead = self._ahead = _Ahead(index, self.inputs_of(index))
             ahead.job = self._session.jobs.start(
                 "Reading ahead",
-                partial(tasks.read, self._runs[index].inputs, on_first_volume=None),
-                partial(self._arrived, ahead),
-                on_failed=lambda _: self._arrived(ahead, None),
+                partial(tasks.read_ahead, self._session.subject, ahead.inputs),
+                partial(self._take, ahead),
+                on_failed=lambda _: self._take(ahead, (None, "")),
                 quiet=True,
             )
 
-    def _arrived(self, ahead: _Ahead, subject: Subject | None) -> None:
-        ahead.subject = subject
+    def _take(self, ahead: _Ahead, read: tuple[Subject | None, str]) -> None:
+        ahead.subject, ahead.digest = read
         if ahead.index != self.current:
             return
-        if subject is None:  # the session says why, or asks what it needs
+        if ahead.subject is None:  # too large to read ahead; or else the session says why
             self._session.open(self._runs[ahead.index].inputs)
         else:
-            self._session.adopt(subject)
+            self._session.adopt(ahead.subject)
+
+    def _stop_awaiting(self) -> None:
+        """Or the awaited run would take the place of what the user has opened since."""
+        if self._ahead and self._ahead.index == self.current:
+            self._drop_ahead()
 
     def _drop_ahead(self) -> None:
         ahead, self._ahead = self._ahead, None
@@ -133,5 +163,6 @@ def _is_of(subject: Subject, run: StudyRun) -> bool:
     return (
         shown.name in (None, listed.name)
         and listed.row in (None, shown.row)
+        and listed.series in (None, shown.series)
         and shown.path.absolute() == listed.path
     )

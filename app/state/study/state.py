@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
@@ -17,11 +18,14 @@ from ml_core.cohort.outliers import Spread, spreads
 from ml_core.cohort.ratings import Grade, Rating, Ratings
 from ml_core.cohort.study import Study, StudyRun
 from ml_core.findings import InputError
-from ml_core.models.severity.measures import is_graded_from_t1
+from ml_core.models.registry import entry_for
 from ml_core.progress import Progress
+from ml_core.values import Inputs
 
 OTHER_WINDOWS_MS = 1000
 REDRAW_MS = 500  # at most this often while a batch reports
+
+T = TypeVar("T")
 
 
 class StudyState(QObject):
@@ -38,12 +42,16 @@ class StudyState(QObject):
         self.ratings: Ratings | None = None
         self.outcomes: list[Outcome] = []
         self._spreads: list[Spread] | None = None
+        self._digests: dict[int, str] = {}  # of the files that were shown, or that are rated
+        self._inputs: dict[int, Inputs] = {}  # behind each outcome, with the user's corrections
+        self._graded: set[int] = set()
         self._jobs: dict[str, Job] = {}
         self._listed_answers = ListedAnswers(self)
         self._watch = QTimer(self, interval=OTHER_WINDOWS_MS)
         self._watch.timeout.connect(self._take_others_ratings)
         self._unannounced = QTimer(self, singleShot=True, interval=REDRAW_MS)
         self._unannounced.timeout.connect(self._announce)
+        self.cursor.arrived.connect(self._take_arrived)
         session.results.changed.connect(self._take_open_subject)
 
     @property
@@ -58,8 +66,7 @@ class StudyState(QObject):
 
     @property
     def rated_count(self) -> int:
-        graded = self.ratings.graded() if self.ratings else set()
-        return sum(run.identity in graded for run in self.runs)
+        return len(self._graded)
 
     @property
     def batch_running(self) -> bool:
@@ -74,13 +81,22 @@ class StudyState(QObject):
         self._show(None)
 
     def rating(self, index: int) -> Rating:
-        return self.ratings.of(self.runs[index].identity) if self.ratings else Rating()
+        if self.ratings is None:
+            return Rating()
+        return self.ratings.of(self.runs[index].identity, self._digests.get(index, ""))
 
-    def set_grade(self, index: int, grade: Grade | None) -> None:
-        self._save(lambda ratings: ratings.set_grade(self.runs[index].identity, grade))
+    def grade(self, index: int) -> Grade | None:
+        """None too where the grade was given to another file."""
+        rating = self.rating(index)
+        return None if rating.of_another_file else rating.grade
+
+    def rate(self, grade: Grade | None) -> None:
+        """Only ever the run on screen."""
+        if self.cursor.current is not None and self.cursor.shows_current:
+            self._save(Ratings.set_grade, self.cursor.current, grade)
 
     def set_note(self, index: int, note: str) -> None:
-        self._save(lambda ratings: ratings.set_note(self.runs[index].identity, note))
+        self._save(Ratings.set_note, index, note)
 
     def run_on_all(self) -> None:
         if self.study is None or self.batch_running:
@@ -121,7 +137,8 @@ class StudyState(QObject):
         self.cursor.reset(())  # while the old study is still here to take an unsaved note
         self.study, self.ratings = opened or (None, None)
         self.outcomes = [Outcome(measures=Measures(mean_fd=r.inputs.mean_fd)) for r in self.runs]
-        self._spreads = None
+        self._spreads, self._digests, self._inputs, self._graded = None, {}, {}, set()
+        self._graded.update(filter(self.grade, range(len(self.runs))))
         self.cursor.reset(self.runs)
         self.replaced.emit()
         self._watch.stop()
@@ -129,20 +146,44 @@ class StudyState(QObject):
             self.session.preferences.remember_opened(self.study.path)
             self._watch.start()
             self.recall()
+            work = partial(tasks.rated_digests, self.study)
+            job = self.session.jobs.start("Checking ratings", work, self._take_digests, quiet=True)
+            self._replace_job("digests", job)
             if self.cursor.current is None:
                 self.cursor.go_to(0)
 
-    def _save(self, change: Callable[[Ratings], object]) -> None:
+    def _save(self, setter: Callable[[Ratings, str, T, str], object], index: int, value: T) -> None:
         if self.ratings is not None:
+            self._take_others_ratings()
             try:
-                change(self.ratings)
+                setter(self.ratings, self.runs[index].identity, value, self._digests.get(index, ""))
             except InputError as error:
                 self.session.report(error)
-            self.rated.emit()
+            self._count_graded([index])
 
     def _take_others_ratings(self) -> None:
         if self.ratings is not None and self.ratings.refresh():
-            self.rated.emit()
+            self._count_graded(range(len(self.runs)))
+
+    def _take_digests(self, digests: Mapping[int, str]) -> None:
+        self._digests = {**digests, **self._digests}
+        self._count_graded(digests)
+
+    def _count_graded(self, changed: Collection[int]) -> None:
+        self._graded.difference_update(changed)
+        self._graded.update(filter(self.grade, changed))
+        self.rated.emit()
+
+    def _take_arrived(self) -> None:
+        """What is listed of a run holds only for the file and the facts that it came from."""
+        if (index := self.cursor.on_screen) is not None:
+            digest, inputs = self.cursor.digest, self.cursor.inputs_of(index)
+            was = self._digests.get(index, digest), self._inputs.get(index, self.runs[index].inputs)
+            if was != (digest, inputs):
+                self.outcomes[index] = Outcome()
+            self._digests[index], self._inputs[index] = digest, inputs
+            self._take_open_subject()
+            self._count_graded([index])
 
     def _take(self, outcomes: Mapping[int, Outcome]) -> None:
         for index, outcome in outcomes.items():
@@ -201,15 +242,18 @@ class ListedAnswers(QObject):
         subject = session.subject
         if subject is None or index is None or not session.can_revise:
             return
-        # Preprocessing and measuring a T1 take a minute: those wait to be asked for.
-        if session.preferences.blind.value or subject.needs_preprocessing:
+        if session.preferences.blind.value:
             return
         outcome = self._state.outcomes[index]
-        slow = {"severity"} if is_graded_from_t1(subject) else set()
+        # Preprocessing waits to be asked for. A T1 that gave an answer is in the cache.
         names = [
             name
             for name in filter(outcome.has_answer, session.model_names)
-            if name not in session.results.by_model and outcome.answers[name].model not in slow
+            if name not in session.results.by_model
+            and not (
+                subject.needs_preprocessing
+                and entry_for(outcome.answers[name].model).kind == "diagnosis"
+            )
         ]
         if names:
             session.run_models(names)

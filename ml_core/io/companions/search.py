@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ml_core.findings import PARTICIPANTS_UNUSABLE, Finding, InputError, Topic, error, info, warning
-from ml_core.io.access import folder_entries, is_folder, reading, walk_files
+from ml_core.io.access import files_matching, is_folder, reading, walk_files
 from ml_core.io.companions import bids, spm
 from ml_core.io.filenames import full_path, is_image_name, split_name, stem_of
 from ml_core.io.images.volume_folder import numbered_runs
@@ -124,6 +124,10 @@ def _with_listed_facts(inputs: Inputs, path: Path, findings: list[Finding]) -> I
     return inputs
 
 
+def _stem_in(name: str) -> str:
+    return split_name(name)[0]
+
+
 def files_behind(path: Path) -> list[Path]:
     """The files that reading `path` depends on, such as sidecars and a pair's other half."""
     if is_folder(path):
@@ -135,5 +139,5 @@ def files_behind(path: Path) -> list[Path]:
         return list(walk_files(path.parent, 0))
     twins = []
     if is_image_name(path.name) and suffix not in (".nii", ".mgz", ".mgh", ".mnc"):
-        twins = [Path(e) for e in folder_entries(path.parent) if split_name(e.name)[0] == stem]
+        twins = files_matching(path.parent, _stem_in, stem)
     return list(dict.fromkeys(full_path(file) for file in (path, *twins, *sidecars_of(path))))

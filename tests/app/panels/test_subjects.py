@@ -20,6 +20,7 @@ from app.panels.subjects.panel import SubjectsPanel
 from app.report import dialog as subjects_report
 from app.state import tasks
 from app.state.study.state import LINGER_MS
+from ml_core.cohort import memory
 from ml_core.cohort.ratings import Grade, Rating, Ratings
 from ml_core.cohort.study import read_study
 from ml_core.workflow.classifying import classify
@@ -148,16 +149,55 @@ def test_a_run_that_is_not_on_screen_yet_cannot_be_rated(reviewer, cohort, monke
     assert set(saved(cohort).values()) == {Rating()}
 
 
-def test_an_unreadable_run_can_only_be_failed_and_next_gets_past_it(reviewer, cohort):
+def test_an_unreadable_run_takes_no_rating_and_next_gets_past_it(reviewer, cohort):
     problems = []
     reviewer.session.problem.connect(problems.append)
     cohort.with_name("2.npy").write_bytes(b"")
-    reviewer.press("n", "n", "1")
+    reviewer.press("n", "n", "1", "3")
     assert (reviewer.shown, problems) == ("s2", ["2.npy is empty."])
     assert set(saved(cohort).values()) == {Rating()}
-    reviewer.press("3", "n")
+    assert "not on screen" in reviewer.panel.rating.notice.text()
+    reviewer.press("n")
     assert reviewer.shown == "<b>x</b>"
-    assert [name for name, rating in saved(cohort).items() if rating.grade] == ["=1+1"]
+
+
+def test_typing_adds_to_a_note(reviewer, cohort):
+    for words in ("ghost", ", drift"):
+        reviewer.press("t")
+        reviewer.write(words)
+        reviewer.press("Return")
+    assert saved(cohort)["s10"].note == "ghost, drift"
+
+
+def test_the_rating_of_a_replaced_file_is_marked_and_not_counted(reviewer, cohort):
+    reviewer.press("1", "n")
+    shutil.copy(cohort.with_name("5.npy"), cohort.with_name("1.npy"))  # while it is on screen
+    reviewer.press("1", "n", "1")
+    shutil.copy(cohort.with_name("5.npy"), cohort.with_name("0.npy"))
+    reviewer.open(cohort)
+    assert reviewer.column("You")[:3] == ["(✓)", "(✓)", "✓"]
+    assert reviewer.panel.count.text() == "6 runs, 1 rated"
+    reviewer.press("p")
+    assert "of another file" in reviewer.panel.rating.notice.text()
+    assert not reviewer.panel.rating.buttons[Grade.PASS].isChecked()
+    reviewer.press("3")
+    assert reviewer.column("You")[:3] == ["(✓)", "✗", "✓"]
+
+
+def test_a_correction_outlasts_next_and_previous(reviewer):
+    reviewer.session.revise(replace(reviewer.session.subject.inputs, age=33.0))
+    reviewer.settle()
+    for keys in ("np", "nnpp"):  # opened anew, and then read ahead
+        reviewer.press(*keys)
+        assert (reviewer.shown, reviewer.session.subject.age) == ("s10", 33)
+
+
+def test_a_run_that_does_not_fit_is_not_read_ahead_but_opens(reviewer, cohort, monkeypatch):
+    read, paths = tasks.read, []
+    monkeypatch.setattr(memory, "can_read_ahead", lambda *_: False)
+    monkeypatch.setattr(tasks, "read", lambda i, *a: paths.append(i.path.name) or read(i, *a))
+    reviewer.press("n", "n")
+    assert (reviewer.shown, paths) == ("=1+1", ["2.npy"])
 
 
 def test_another_subject_is_not_rated_as_one_of_the_study(reviewer, cohort, planted_cohort):

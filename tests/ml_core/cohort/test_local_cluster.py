@@ -107,6 +107,11 @@ def test_a_killed_batch_redoes_only_what_is_missing(story):
     assert story.status == 0
 
 
+def test_the_next_start_removes_what_a_killed_batch_left(story):
+    left = {path.name for path in story.out.parent.iterdir()}
+    assert left <= {"study", "out", "sitecustomize.py", "watched.log", "__pycache__"}
+
+
 def test_its_results_are_complete_and_equal_those_of_classify(story):
     with (story.out / "results.csv").open() as file:
         rows = list(csv.DictReader(file))
@@ -128,14 +133,14 @@ def test_each_worker_loads_the_model_once(story):
 
 
 @pytest.mark.parametrize(
-    ("free_gib", "runs", "has_scans", "workers"),
-    [(64, 100, True, 8), (7, 100, True, 2), (7, 100, False, 7), (64, 3, False, 3), (1, 9, True, 1)],
+    ("free_gib", "runs", "gib_each", "workers"),
+    [(64, 100, 3, 8), (7, 100, 3, 2), (7, 100, 1, 7), (64, 3, 1, 3), (1, 9, 3, 1)],
 )
 def test_the_cluster_is_sized_to_cores_memory_and_work(
-    monkeypatch, free_gib, runs, has_scans, workers
+    monkeypatch, free_gib, runs, gib_each, workers
 ):
     monkeypatch.setattr(cluster, "CPU_COUNT", 8)
     monkeypatch.setattr(cluster, "memory_limit", lambda: 128 * 2**30)
     free = SimpleNamespace(available=free_gib * 2**30)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: free)
-    assert cluster.local_worker_count(runs, has_scans) == workers
+    assert cluster.local_worker_count(runs, gib_each * 2**30) == workers

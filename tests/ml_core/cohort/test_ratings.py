@@ -1,3 +1,4 @@
+import codecs
 import json
 import os
 import signal
@@ -13,7 +14,7 @@ from ml_core.cohort.ratings import Grade, Rating, Ratings
 from ml_core.findings import InputError
 
 RATER = """
-import itertools, sys
+import sys
 from pathlib import Path
 from ml_core.cohort.ratings import Grade, Ratings
 ratings = Ratings(Path(sys.argv[1]))
@@ -37,6 +38,98 @@ def unprivileged():
         yield
     finally:
         os.seteuid(was)
+
+
+@pytest.fixture
+def lab(monkeypatch):
+    """A folder that two accounts can reach, and a way to act as either."""
+    if os.geteuid():
+        pytest.skip("only root can act as two accounts")
+
+    @contextmanager
+    def account(number, umask=0o022):
+        monkeypatch.setenv("BOLDSCOPE_HOME", f"{scratch}/home{number}")
+        was = os.umask(umask)
+        os.setegid(number)
+        os.seteuid(number)
+        try:
+            yield
+        finally:
+            os.seteuid(0)
+            os.setegid(0)
+            os.umask(was)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch).chmod(0o777)
+        # The accounts may have no way into Python's own folder, so what they need is loaded now.
+        Ratings(Path(scratch, "warm", "up.csv")).set_grade("a", None)
+        codecs.lookup("ascii")
+        Path(scratch, "study").mkdir()
+        yield Path(scratch, "study"), account
+
+
+@pytest.mark.parametrize("is_bids", [False, True])
+@pytest.mark.parametrize("obstacle", [None, "sticky folder", "left by 0.1.0"])
+def test_two_accounts_see_each_others_ratings(lab, is_bids, obstacle):
+    study, account = lab
+    study.chmod(0o1777 if obstacle == "sticky folder" else 0o777)
+    if is_bids:
+        (study / "dataset_description.json").write_text("{}")
+    with account(1001):
+        first = Ratings(study)
+        file = first.set_grade("a", Grade.PASS)
+        if obstacle == "left by 0.1.0":
+            next(file.parent.glob(".*.lock")).chmod(0o644)
+            if is_bids:
+                file.parent.chmod(0o755)
+    with account(1002):
+        second = Ratings(study)
+        assert second.set_note("a", "spikes").is_relative_to(study)
+        second.set_grade("b", Grade.FAIL)
+        assert bool(second.fallback) == bool(obstacle)
+    with account(1001):
+        assert first.refresh()
+        assert (first.of("a"), first.of("b")) == (Rating(Grade.PASS, "spikes"), Rating(Grade.FAIL))
+        first.set_grade("b", Grade.UNSURE)
+    with account(1002):
+        assert Ratings(study).of("b") == Rating(Grade.UNSURE)
+
+
+def test_ratings_that_another_account_keeps_unreadable_are_named_and_never_replaced(lab):
+    study, account = lab
+    study.chmod(0o777)
+    with account(1001, umask=0o077):
+        Ratings(study).set_grade("a", Grade.PASS)
+    with account(1002):
+        second = Ratings(study)
+        second.set_grade("b", Grade.FAIL)
+        assert "could not be read" in second.problem
+    with account(1001):
+        assert [Ratings(study).of(run).grade for run in "ab"] == [Grade.PASS, Grade.FAIL]
+
+
+def test_a_rating_stays_with_the_file_that_it_was_given_to(tmp_path):
+    ratings = Ratings(tmp_path)
+    ratings.set_grade("a", Grade.PASS, "old")
+    ratings.set_note("a", "sent again", "new")
+    assert Ratings(tmp_path).of("a", "old") == Rating(Grade.PASS, "sent again")
+    assert Ratings(tmp_path).of("a", "new") == Rating(Grade.PASS, "sent again", True)
+    ratings.set_grade("a", Grade.FAIL, "new")
+    assert Ratings(tmp_path).of("a", "new") == Rating(Grade.FAIL, "sent again")
+
+
+def test_one_rating_among_many_neither_reads_nor_encodes_the_others(tmp_path, monkeypatch):
+    many = {f"run {number}": {"grade": ["pass", 1.0]} for number in range(1000)}
+    file = tmp_path / "boldscope-ratings.json"
+    file.write_text(json.dumps({"format_version": 1, "ratings": many}))
+    ratings, encoded, dumps = Ratings(tmp_path), [], json.dumps
+    with monkeypatch.context() as patch:
+        patch.setattr(json, "loads", None)
+        patch.setattr(json, "dumps", lambda value: encoded.append(value) or dumps(value))
+        ratings.set_grade("run 5", Grade.FAIL)
+    assert len(encoded) < 10
+    stored = json.loads(file.read_text())["ratings"]
+    assert [name for name in many if stored[name] != many[name]] == ["run 5"]
 
 
 def test_a_rating_moves_with_its_dataset(tmp_path):
@@ -91,7 +184,9 @@ def test_a_read_only_dataset_is_rated_in_the_users_folder(monkeypatch):
         Ratings(dataset).set_grade("a", Grade.PASS)
         dataset.chmod(0o555)
         with unprivileged():
-            saved = Ratings(dataset).set_grade("a", Grade.FAIL)
+            ratings = Ratings(dataset)
+            saved = ratings.set_grade("a", Grade.FAIL)
+        assert str(saved) in ratings.fallback
         assert saved.is_relative_to(f"{scratch}/home")
         assert Ratings(dataset).of("a") == Rating(Grade.FAIL, "from before")
 

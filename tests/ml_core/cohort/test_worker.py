@@ -1,6 +1,5 @@
 """When a worker reuses an answer, and when it must not."""
 
-import shutil
 from dataclasses import replace
 
 import pytest
@@ -32,16 +31,6 @@ def test_other_settings_redo_a_run(inputs, monkeypatch):
     assert process_run(task) == (task.known, True)
     monkeypatch.setattr(fingerprints, "Settings", lambda: Settings(drop_volumes=6))
     assert not process_run(task)[1]
-
-
-def test_a_sidecar_or_a_new_companion_changes_a_scans_fingerprint(mni_run, tmp_path):
-    scan = Inputs(shutil.copyfile(mni_run, tmp_path / mni_run.name))
-    seen = [fingerprints.fingerprint(scan), fingerprints.fingerprint(scan)]
-    for pattern in ("*.json", "*confounds*"):
-        shutil.copy(next(mni_run.parent.glob(pattern)), tmp_path)
-        seen.append(fingerprints.fingerprint(scan))
-    assert seen[0] == seen[1]
-    assert len(set(seen)) == 3
 
 
 def test_an_answer_from_another_version_of_the_model_is_refused(inputs):

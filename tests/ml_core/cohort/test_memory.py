@@ -1,0 +1,50 @@
+from types import SimpleNamespace
+
+import nibabel as nib
+import numpy as np
+import psutil
+import pytest
+
+from ml_core.cohort import memory
+from ml_core.values import Inputs
+
+GIB = 2**30
+
+
+def header_of_run(folder, volumes):
+    """A file that only claims its voxels."""
+    header = nib.Nifti1Header()
+    header.set_data_shape((80, 80, 35, volumes))
+    header.set_data_dtype(np.int16)
+    path = folder / f"{volumes}.nii"
+    path.write_bytes(header.binaryblock + bytes(4))
+    return Inputs(path)
+
+
+def subject_of(size):
+    return SimpleNamespace(scan=SimpleNamespace(stored=SimpleNamespace(nbytes=size)), original=None)
+
+
+@pytest.mark.parametrize(
+    ("total", "free", "shown", "volumes", "fits"),
+    [
+        (8, 5, 0.2, 156, True),
+        (8, 5, 1.2, 1200, False),
+        (32, 20, 1.2, 1200, True),
+        (32, 2, 0, 1200, False),
+    ],
+)
+def test_only_what_fits_is_read_ahead(tmp_path, monkeypatch, total, free, shown, volumes, fits):
+    machine = SimpleNamespace(total=total * GIB, available=free * GIB)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: machine)
+    assert memory.can_read_ahead(subject_of(shown * GIB), header_of_run(tmp_path, volumes)) is fits
+
+
+def test_workers_get_room_for_a_long_run(tmp_path):
+    table, short, long = (
+        Inputs(tmp_path / "a.npy"),
+        *(header_of_run(tmp_path, n) for n in (150, 4000)),
+    )
+    assert memory.memory_for_worker([table]) == GIB
+    assert memory.memory_for_worker([table, short]) == 3 * GIB
+    assert memory.memory_for_worker([long]) > 3 * GIB
