@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 # Codes of the errors that the user can settle: see `ml_core.workflow.questions`.
-OTHER_PERSON = {name: f"{name}_other_person" for name in ("t1", "confounds", "morphometry")}
+OTHER_PERSON = {
+    name: f"{name}_other_person" for name in ("t1", "confounds", "morphometry", "participants")
+}
 COMPANION_NOT_USED = "companion_not_used"  # an error only for the confounds
 PARTICIPANTS_UNUSABLE = "participants_unreadable"
 SIDES_DOUBTFUL = "sides_doubtful"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
@@ -191,13 +192,22 @@ class Morphometry:
     mmse: float | None = None  # as measured, where the table has it
 
 
+def path_of(scan: str | os.PathLike[str] | SpatialImage) -> Path:
+    """An image that came from no file gets a path with nothing beside it."""
+    if isinstance(scan, str | os.PathLike):
+        return Path(scan)
+    if not hasattr(scan, "get_filename"):
+        raise TypeError(f"An input is a path or a nibabel image, not {type(scan).__name__}.")
+    return Path(scan.get_filename() or f"{os.sep}nibabel image")
+
+
 @dataclass(frozen=True)
 class Inputs:
     """What to open, and what the user says about it. What is None is looked for beside `path`.
 
     Parameters
     ----------
-    path : str or Path
+    path : str, Path or nibabel image
         A scan, DICOM folder, regional series, morphometry or T1.
     name : str, optional
         What to call the subject; by default, the file's name.
@@ -224,7 +234,7 @@ class Inputs:
         What the scan is, where its name or header misleads.
     sides : {"recorded", "mirrored"}, optional
         Whether left and right are as the file records them, where that is in doubt.
-    same_person : tuple of {"t1", "confounds", "morphometry"}
+    same_person : tuple of {"t1", "confounds", "morphometry", "participants"}
         Companions that are this person's although they seem to be another's.
     without : tuple of {"t1", "confounds", "morphometry", "participants"}
         Companions to go on without.
@@ -256,7 +266,10 @@ class Inputs:
     image: SpatialImage | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        for name in ("path", "t1", "confounds", "morphometry"):
+        if not isinstance(self.path, str | os.PathLike):
+            object.__setattr__(self, "image", self.path)
+        object.__setattr__(self, "path", path_of(self.path))
+        for name in ("t1", "confounds", "morphometry"):
             if (path := getattr(self, name)) is not None and not isinstance(path, Path):
                 object.__setattr__(self, name, Path(path))
         for name in ("same_person", "without"):

@@ -1,12 +1,14 @@
 """Reads head motion and other nuisance signals: fMRIPrep, SPM, FSL, AFNI and HCP."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from ml_core.arrays import Floats
 from ml_core.findings import Finding, InputError, info, warning
-from ml_core.io.tables.cells import Rows, column_key, columns_of, read_rows
+from ml_core.io.tables.cells import Rows, column_key, columns_of, read_rows, split_heading
 from ml_core.io.tables.matrix import matrix_of
 from ml_core.io.tables.numerals import decimal_marks, is_number, parse_numbers
 from ml_core.values import Confounds
@@ -31,8 +33,11 @@ _HEADINGS = (
     ("AFNI", ("roll", "pitch", "yaw", "ds", "dl", "dp")),
 )
 _KNOWN = (*(name for _, names in _HEADINGS for name in names), *_OTHER_COLUMNS, "fd")
+_NAME_OF_KEY = {column_key(name): _FD if name == "fd" else name for name in _KNOWN}
+_COUNTED = re.compile(r"\D*\d")  # V1, Var2 or column 3: headings that say nothing
 _TOP_ROWS = 20
 _DEGREE = np.pi / 180
+_UNITS = {"deg": _DEGREE, "°": _DEGREE, "rad": 1.0, "cm": 10.0}
 _LARGEST_TURN = 1.0  # radians; no head turns further inside a coil
 
 # For each program: where it keeps trans_x … rot_z, and what makes them RAS mm and radians.
@@ -52,7 +57,7 @@ _DESCRIPTIONS = {
 
 def names_confounds(rows: Rows) -> bool:
     """Whether the top of a table names motion columns."""
-    keys = {column_key(cell) for row in rows for cell in row}
+    keys = _keys(rows)
     headings = [(_FD,), *(names for _, names in _HEADINGS)]
     return any(keys.issuperset(map(column_key, names)) for names in headings)
 
@@ -61,7 +66,7 @@ def read_confounds(path: Path, volume_count: int) -> Confounds:
     """Read a run's confounds, which must have exactly one row for each of its volumes."""
     rows = read_rows(path)
     motion, columns, findings = _read(rows, path)
-    row_count = len(motion if motion is not None else next(iter(columns.values())))
+    row_count = len(motion if motion is not None else next(iter(columns.values()), ()))
     if row_count != volume_count:
         raise InputError(
             f"{path.name} has {row_count} rows, but the scan has {volume_count} volumes."
@@ -73,6 +78,8 @@ def read_confounds(path: Path, volume_count: int) -> Confounds:
                 f"The rotations in {path.name} are too large to be radians: convert them, and "
                 f"name the columns {', '.join(MOTION_COLUMNS)}."
             )
+    elif _FD in columns and np.isnan(columns[_FD][1:]).all():
+        raise InputError(f"The framewise displacement in {path.name} holds no numbers.")
     elif _FD not in columns:
         message = f"{path.name} has no motion columns ({', '.join(MOTION_COLUMNS)})."
         findings.append(warning("confounds_without_motion", message))
@@ -80,25 +87,32 @@ def read_confounds(path: Path, volume_count: int) -> Confounds:
 
 
 def _read(rows: Rows, path: Path) -> tuple[Floats | None, dict[str, Floats], list[Finding]]:
-    keys = set(map(column_key, _KNOWN))
-    if not any(keys.intersection(map(column_key, row)) for row in rows[:_TOP_ROWS]):
+    if not _keys(rows[:_TOP_ROWS]) & _NAME_OF_KEY.keys():
         matrix = matrix_of(rows, path)
-        if matrix.column_names is None:
+        names = matrix.column_names
+        if names is None or (len(names) == 6 and all(map(_COUNTED.fullmatch, names))):
             return _unnamed(matrix.values, path)
-        named = dict(zip(matrix.column_names, matrix.values.T, strict=False))
-        return None, named, []
+        return None, dict(zip(names, matrix.values.T, strict=False)), []
     cells = columns_of(rows, _KNOWN, path)
     marks = decimal_marks(cells.values())
-    columns = {
-        _FD if name == "fd" else name: parse_numbers(column, marks, f"column {name} of {path.name}")
-        for name, column in cells.items()
-        if name in _KNOWN or any(map(is_number, column))
-    }
+    columns, units = {}, {}
+    for heading, column in cells.items():
+        key, unit = split_heading(heading)
+        name = _NAME_OF_KEY.get(key, heading)
+        if name not in columns and (key in _NAME_OF_KEY or any(map(is_number, column))):
+            columns[name] = parse_numbers(column, marks, f"column {heading} of {path.name}")
+            units[name] = unit
     for program, names in _HEADINGS:
         if all(name in columns for name in names):
             motion = np.column_stack([columns.pop(name) for name in names])
-            return _converted(motion, program), columns, []
+            return _converted(motion, program, [units[name] for name in names]), columns, []
+    if _FD not in columns and (absent := set(MOTION_COLUMNS) - set(columns)) != set(MOTION_COLUMNS):
+        raise InputError(f"{path.name} has some motion columns, but not {min(absent)}.")
     return None, columns, []
+
+
+def _keys(rows: Rows) -> set[str]:
+    return {split_heading(cell)[0] for row in rows for cell in row}
 
 
 def _unnamed(values: Floats, path: Path) -> tuple[Floats | None, dict[str, Floats], list[Finding]]:
@@ -137,8 +151,11 @@ def _program(values: Floats, path: Path) -> str:
     )
 
 
-def _converted(values: Floats, program: str) -> Floats:
-    order, scale = _LAYOUTS[program]
+def _converted(values: Floats, program: str, units: Sequence[str] = ("",) * 6) -> Floats:
+    """A unit in a heading comes before the program's own."""
+    order, usual = _LAYOUTS[program]
+    stated = (_UNITS.get(units[column][:3]) for column in order)
+    scale = [np.copysign(unit or each, each) for unit, each in zip(stated, usual, strict=True)]
     return np.asarray(values[:, order] * np.array(scale, dtype=float))
 
 

@@ -20,6 +20,7 @@ from ml_core.io.filenames import (
     split_name,
     suffix_of,
 )
+from ml_core.io.layouts.bids import pipeline_folders
 from ml_core.io.morphometry.reader import is_morphometry_column
 from ml_core.io.morphometry.stats import volume_file_in
 from ml_core.io.tables.cells import Rows, column_key, read_rows
@@ -115,7 +116,8 @@ def _folder_kind(folder: Path) -> Kind:
     if not entries:
         raise InputError(f"{folder} is an empty folder.")
     inner = [Path(entry) for entry in entries if entry.is_dir()]
-    if any(folder.glob("sub-*/func/*_bold.*")) or any(folder.glob("sub-*/*/func/*_bold.*")):
+    patterns = ("sub-*/func/*_bold[._]*", "sub-*/*/func/*_bold[._]*")
+    if any(any(root.glob(p)) for root in (folder, *pipeline_folders(folder)) for p in patterns):
         return Kind.COHORT
     if volume_file_in(folder) or any(map(volume_file_in, inner[:_TOP_ROWS])):
         return Kind.MORPHOMETRY

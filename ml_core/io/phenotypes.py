@@ -174,7 +174,7 @@ def _unusable(cause: str) -> Finding:
 
 def _per_year(unit: str) -> float:
     word = _BESIDE_A_UNIT.sub("", unit.casefold())
-    if (count := _PER_YEAR.get(word) or _PER_YEAR.get(word.removesuffix("s") or word)) is None:
+    if (count := _PER_YEAR.get(word.removesuffix("s") if len(word) > 2 else word)) is None:
         raise InputError(f"the age is in “{unit}”, which is not years, months, weeks or days")
     return count
 

@@ -15,7 +15,7 @@ from ml_core.io.layouts.bids import read_sidecars
 from ml_core.io.tables.cells import column_key, read_rows
 from ml_core.io.tables.matrix import Matrix, matrix_of
 from ml_core.regions import AAL, AAL_CODES
-from ml_core.values import RegionalSeries
+from ml_core.values import RegionalSeries, Sides
 
 _REGION_OF = {column_key(name): index for index, name in enumerate(AAL.names)}
 _REGION_OF_CODE = {code: index for index, code in enumerate(AAL_CODES)}
@@ -154,12 +154,16 @@ def _aal_order(names: list[str] | None, file_name: str) -> list[int]:
 _MOST_NAMED = 4
 
 
-def read_series(path: Path, tr: float | None = None) -> RegionalSeries:
+def read_series(path: Path, tr: float | None = None, sides: Sides | None = None) -> RegionalSeries:
     """Read .1D, .tsv, .csv, .txt, a spreadsheet, .npy or DPARSF's .mat, either way round."""
     reader = {".npy": _read_npy, ".mat": _read_mat}.get(path.suffix.lower())
     matrix = _as_matrix(reader(path), path) if reader else matrix_of(read_rows(path), path)
     values, step, findings = arrange(matrix, path.name)
     values = np.array(values, dtype=float, order="C")
+    if sides == "mirrored":
+        pairs = np.array(AAL.pairs)
+        values[:, pairs] = values[:, pairs[:, ::-1]]
+        findings.append(info("side_given", "As you said, left and right were exchanged."))
     censored = _fill_missing_volumes(values, path.name)
     if censored is not None:
         message = f"{censored.sum()} time points have no values, and were interpolated."

@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import atexit
+import math
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Any, TypedDict, Unpack, get_args
+
+import nibabel as nib
+from nibabel.spatialimages import SpatialImage
 
 from ml_core.findings import (
     COMPANION_NOT_USED,
@@ -26,31 +34,132 @@ from ml_core.io.images.scan import read_scan
 from ml_core.io.kinds import Kind, kind_of
 from ml_core.io.layouts.bids import entities, person_label
 from ml_core.io.morphometry.reader import read_morphometry
-from ml_core.io.phenotypes import recorded_age, sex_of
+from ml_core.io.phenotypes import BEST_MMSE, OLDEST_AGE, recorded_age, sex_of
 from ml_core.io.series import read_series
 from ml_core.progress import SILENT, Progress
+from ml_core.scratch import scratch_folder
 from ml_core.subject import Subject
-from ml_core.values import Companion, Inputs, Modality, Morphometry, Scan
+from ml_core.values import (
+    Companion,
+    Identity,
+    Inputs,
+    Modality,
+    Morphometry,
+    Scan,
+    Sex,
+    Side,
+    Sides,
+    path_of,
+)
 
 _READING_SHARE = 0.7
+_HIGHEST = {"age": OLDEST_AGE, "mmse": BEST_MMSE, "mean_fd": math.inf}
+_ALLOWED = {
+    "sex": get_args(Sex),
+    "first_side": get_args(Side),
+    "sides": get_args(Sides),
+    "modality": tuple(Modality),
+    "same_person": get_args(Companion),
+    "without": get_args(Companion),
+}
+
+
+class Options(TypedDict, total=False):
+    """The fields of `Inputs`, as a script may give them."""
+
+    name: str | None
+    tr: float | None
+    age: float | None
+    sex: str | None
+    mmse: float | None
+    t1: str | Path | SpatialImage | None
+    confounds: str | Path | None
+    morphometry: str | Path | None
+    mean_fd: float | None
+    row: str | None
+    series: str | int | None
+    first_side: Side | None
+    sides: Sides | None
+    modality: str | None
+    same_person: Companion | Sequence[Companion]
+    without: Companion | Sequence[Companion]
+    identity: Identity | None
+    find_companions: bool
 
 
 def open_subject(
-    inputs: Inputs,
+    inputs: str | Path | SpatialImage | Inputs,
     progress: Progress = SILENT,
     on_first_volume: Callable[[Scan], None] | None = None,
     *,
     use_cache: bool = True,
+    **options: Unpack[Options],
 ) -> Subject:
-    """Read a scan, regional series or morphometry with its companions, and measure it.
+    """Read one person's scan, regional series or morphometry with its companions, and measure it.
 
-    With `use_cache`, a raw scan comes back preprocessed if the cache holds exactly that work.
+    Parameters
+    ----------
+    inputs : str, Path, nibabel image or Inputs
+        What to open. An image that was loaded from a file has that file's sidecar and companions.
+    progress : Progress, optional
+        Hears how far the work is, and can cancel it.
+    on_first_volume : callable, optional
+        Gets a one-volume `Scan` while the rest is still on disk.
+    use_cache : bool, default=True
+        Return a raw run preprocessed, if the cache holds exactly that work.
+    **options
+        Any field of `Inputs`, such as ``tr=2``, ``age=30`` or ``t1="anat.nii.gz"``. `t1` may be a
+        nibabel image.
+
+    Returns
+    -------
+    Subject
+        With its quality and, if it is in MNI space, its regional series. Every repair, guess and
+        doubt is in its `findings`.
+
+    Raises
+    ------
+    InputError
+        If the input cannot be used. `ChoiceNeeded`, if it holds several series or people.
+
+    Examples
+    --------
+    >>> subject = open_subject("sub-01_task-rest_bold.nii.gz", age=12)  # doctest: +SKIP
     """
-    subject = _read(inputs, progress.part(0, _READING_SHARE), on_first_volume)
+    subject = _read(_as_inputs(inputs, options), progress.part(0, _READING_SHARE), on_first_volume)
     # Imported only now, so that scipy does not load ahead of the first slices.
     from ml_core.workflow.measuring import add_signals_and_quality
 
     return add_signals_and_quality(subject, progress.part(_READING_SHARE, 1), use_cache=use_cache)
+
+
+def _as_inputs(given: str | Path | SpatialImage | Inputs, options: Options) -> Inputs:
+    """With the checks that the command line makes of its options."""
+    fields: dict[str, Any] = dict(options)
+    if not isinstance(t1 := fields.get("t1"), str | os.PathLike | None):
+        fields["t1"] = _as_file(t1)
+    fields |= {
+        name: str(fields[name]) for name in ("row", "series") if fields.get(name) is not None
+    }
+    inputs = replace(given, **fields) if isinstance(given, Inputs) else Inputs(given, **fields)  # type: ignore[arg-type]
+    inputs = replace(inputs, sex=sex_of(str(inputs.sex)) or inputs.sex)
+    for name, highest in _HIGHEST.items():
+        if (value := getattr(inputs, name)) is not None and not 0 <= value <= highest:
+            raise InputError(f"{name} is {value:g}, and must be between 0 and {highest:g}.")
+    for name, allowed in _ALLOWED.items():
+        value = getattr(inputs, name)
+        if not {*(value if isinstance(value, tuple) else [value])} <= {None, *allowed}:
+            raise InputError(f"{name} is {value!r}, and must be one of {', '.join(allowed)}.")
+    return inputs
+
+
+def _as_file(image: SpatialImage) -> Path:
+    """The steps that use a T1 read it from a file, which lasts until the program ends."""
+    with ExitStack() as stack:
+        path = stack.enter_context(scratch_folder()) / f"{stem_of(path_of(image))}.nii"
+        nib.Nifti1Image.from_image(image).to_filename(path)
+        atexit.register(stack.pop_all().close)
+    return path
 
 
 def _read(
@@ -59,7 +168,7 @@ def _read(
     on_first_volume: Callable[[Scan], None] | None,
 ) -> Subject:
     name = _name(inputs)
-    match kind_of(inputs.path):
+    match kind_of(inputs.path) if inputs.image is None else Kind.SCAN:
         case Kind.COHORT:
             raise InputError(f"{inputs.path} holds a study, not one person: use `batch` for it.")
         case Kind.MORPHOMETRY:
@@ -68,12 +177,12 @@ def _read(
             subject = morphometry_subject(found, morphometry).with_findings(findings)
             return _with_own_t1(subject, entities(morphometry.name).get("sub"))
         case Kind.SERIES:
-            series = read_series(inputs.path, inputs.tr)
+            series = read_series(inputs.path, inputs.tr, inputs.sides)
             subject = Subject(name, inputs, space="mni", tr=series.tr, raw_series=series)
             return _with_companions(subject.with_findings(series.findings))
         case Kind.SCAN:
             scan = read_scan(
-                inputs.path,
+                inputs.path if inputs.image is None else inputs.image,
                 tr=inputs.tr,
                 series=inputs.series,
                 first_side=inputs.first_side,
@@ -94,6 +203,7 @@ def morphometry_subject(inputs: Inputs, morphometry: Morphometry) -> Subject:
 
 def _with_companions(subject: Subject) -> Subject:
     """What the user gave comes first, then the study's list, the header, and the brain measures."""
+    subject = _with_own_row(subject)
     asked = subject.inputs
     found, findings = find_companions(asked)
     header = subject.scan.metadata if subject.scan else {}
@@ -113,6 +223,23 @@ def _with_companions(subject: Subject) -> Subject:
     subject = _with_confounds(subject, label, was_named=asked.confounds is not None)
     subject = _with_morphometry(subject, label, was_named=asked.morphometry is not None)
     return _with_own_t1(subject, label)
+
+
+def _with_own_row(subject: Subject) -> Subject:
+    """A cohort's row that is labelled for one person may point at the file of another."""
+    inputs = subject.inputs
+    label = entities((inputs.name or "").partition(" ")[0]).get("sub")
+    if people.other_label(label, inputs.path) is None:
+        return subject
+    code = OTHER_PERSON["participants"]
+    message = (
+        f"The table's row is labelled sub-{label}, and its file sub-{person_label(inputs.path)}."
+    )
+    if inputs.age is None or "participants" in inputs.same_person:
+        return subject.with_findings([warning(code, message, Topic.RUN)])
+    if "participants" in inputs.without:
+        return replace(subject, inputs=replace(inputs, age=None, sex=None, mmse=None))
+    return subject.with_findings([error(code, message, Topic.AGE)])
 
 
 def _with_confounds(subject: Subject, label: str | None, *, was_named: bool) -> Subject:

@@ -1,8 +1,9 @@
 """Gives the columns of a cohort table one name, one type and one vocabulary each."""
 
 import os
+import re
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,18 @@ from ml_core.io.cohort.headings import SPELLINGS, spelling_in, unit_of
 from ml_core.io.phenotypes import decode_phenotypes
 from ml_core.io.tables.frames import numbers
 from ml_core.io.tables.numerals import is_missing
+from ml_core.values import Companion, Modality, Side, Sides
 
 PATH_COLUMNS = ("path", "t1", "confounds", "morphometry")
+# As the command line's options. A study's own column of such a name may hold other words.
+_OPTION_WORDS = {
+    "first_side": get_args(Side),
+    "sides": get_args(Sides),
+    "modality": (Modality.BOLD.value, Modality.T1.value),
+    "same_person": get_args(Companion),
+    "without": get_args(Companion),
+}
+OPTION_COLUMNS = ("row", "series", *_OPTION_WORDS)
 
 _NUMERIC_PHENOTYPES = ("age", "mmse", "cdr")
 _MILLISECONDS = ("ms", "msec", "millisecond", "milliseconds")
@@ -42,8 +53,8 @@ def normalise_columns(table: pd.DataFrame, path: Path, findings: list[Finding]) 
             columns[name] = [_located(cell, path.parent) for cell in table[heading]]
         else:
             columns[name] = _numbers(table, name, heading, path)
-    for name in {"row", "series"} & set(table):
-        columns[name] = [cell or None for cell in table[name]]
+    for name in (name for name in OPTION_COLUMNS if name in table):
+        columns[name] = [_option(name, cell) for cell in table[name]]
     others = table.drop(columns=[*headings.values(), *columns, "years_bl"], errors="ignore")
     return pd.concat([pd.DataFrame(columns), others], axis=1).copy()  # in one block, not hundreds
 
@@ -52,6 +63,16 @@ def _subjects(cells: list[str], path: Path) -> list[str]:
     if "" in cells:
         raise InputError(f"In {path.name}, row {cells.index('') + 1} of the people has no subject.")
     return cells
+
+
+def _option(name: str, cell: str) -> str | None:
+    if name not in _OPTION_WORDS:
+        return cell or None
+    text, words = cell.casefold(), _OPTION_WORDS[name]
+    if name == "same_person" and text in ("yes", "true", "1"):
+        return " ".join(words)
+    given = re.findall(r"\w+", text) if name in ("same_person", "without") else [text]
+    return " ".join(word for word in given if word in words) or None
 
 
 def _numbers(table: pd.DataFrame, name: str, heading: str, path: Path) -> Floats:

@@ -17,31 +17,44 @@ from ml_core.io.filenames import (
     split_name,
     stem_of,
 )
+from ml_core.io.images.formats import open_image
+from ml_core.io.images.modality import modality_of
 from ml_core.io.images.volume_folder import numbered_runs
 from ml_core.io.kinds import Kind, holds_dicom, kind_of
-from ml_core.io.layouts.bids import entities
+from ml_core.io.layouts.bids import entities, is_bold_name, pipeline_folders, read_sidecars
 from ml_core.io.layouts.participants import read_participant
+from ml_core.values import Modality
 
 Row = dict[str, str]
 
 _DEPTH = 2  # a person, a visit, func
 _SAMPLES = 3
 _DIGITS = re.compile(r"\d+")
-_NOT_A_RUN = re.compile(
-    r"(?:^|[_.+-])(?:t[12]w?|mprage|anat|struct\w*|flair|dwi|sbref|boldref|mask|dseg|probseg|"
-    r"fieldmap|phasediff|magnitude\d?|atlas|template)(?:$|[_.+-])|^mean",
+_WORD = r"(?:^|[_.+-])(?:{})(?:$|[_.+-])"
+_NEVER_A_RUN = re.compile(
+    _WORD.format(
+        r"dwi|sbref|boldref|(?:brain)?mask|dseg|probseg|fieldmap|phasediff|magnitude\d?|atlas|"
+        r"template|xfm|warp"
+    ),
     re.IGNORECASE,
 )
+# T1 and T2 are also time points, and a site or a study may be called anything.
+_SELDOM_A_RUN = re.compile(_WORD.format(r"t[12]w?|mprage|anat|struct\w*|flair") + "|^mean", re.I)
+_FEWEST_VOLUMES = 10  # more than an anatomical scan has echoes
+_BEST_ECHO_SECONDS = 0.030  # near grey matter's T2* at 3 T, where BOLD contrast peaks
+_LINEAR_SPACES = ("MNI152Lin", "MNI305")
 
 
 def runs_in(folder: Path) -> tuple[list[Row], list[Finding]]:
     """A row for each run, with `subject`, `run`, `path`, and what BIDS says about the person."""
     findings: list[Finding] = []
-    named = [(_bids_name(file), file) for file in _bids_runs(folder)]
+    named = [(_bids_name(file), file) for file in _bids_runs(folder, findings)]
     if not named:
-        files = _plain_runs(folder, _DEPTH)
+        passed_over: list[Path] = []
+        files = _plain_runs(folder, _DEPTH, passed_over)
         named = list(zip(_plain_names(files, folder), files, strict=True))
         findings.append(info("plain_folder", "The folder is not BIDS: names stand for people."))
+        findings += _count(passed_over, "files or folders as not being runs, or too deep", folder)
     if not named:
         raise InputError(f"{folder} holds no BOLD runs and no regional series.")
     rows = [{"subject": subject, "run": run, "path": str(file)} for (subject, run), file in named]
@@ -53,6 +66,14 @@ def runs_in(folder: Path) -> tuple[list[Row], list[Finding]]:
     return rows, list(dict.fromkeys(findings))
 
 
+def _count(paths: list[Path], what: str, top: Path) -> list[Finding]:
+    if not paths:
+        return []
+    examples = ", ".join(path.relative_to(top).as_posix() for path in paths[:_SAMPLES])
+    more = ", …" * (len(paths) > _SAMPLES)
+    return [info("passed_over", f"Passed over {len(paths):,} {what}: {examples}{more}.")]
+
+
 def _facts(file: Path, findings: list[Finding]) -> Row:
     """A doubtful age is left out, so that opening the run meets the doubt again."""
     named = entities(stem_of(file))
@@ -60,33 +81,75 @@ def _facts(file: Path, findings: list[Finding]) -> Row:
         return {}
     listed = read_participant(dataset_roots(file), named["sub"], named.get("ses"))
     findings += listed.findings
-    if doubt := listed.age_doubt:
+    doubt = listed.age_doubt
+    if doubt and not any(each.code == doubt.code for each in findings):
         findings.append(warning(doubt.code, doubt.message))
     return {k: str(value) for k, value in listed.facts.items() if k != "age" or not doubt}
 
 
-def _bids_runs(folder: Path) -> list[Path]:
-    """One file for each run: fMRIPrep writes several, and a multi-echo run has several."""
-    people = [Path(e) for e in folder_entries(folder) if e.name.startswith("sub-") and e.is_dir()]
-    files = [file for person in people for file in walk_files(person, _DEPTH)]
+def _bids_runs(folder: Path, findings: list[Finding]) -> list[Path]:
+    """From the folder's own dataset, or else from a pipeline's output just below it."""
+    for root in (folder, *pipeline_folders(folder)):
+        entries = folder_entries(root)
+        people = [Path(e) for e in entries if e.name.startswith("sub-") and e.is_dir()]
+        files = [file for person in people for file in walk_files(person, _DEPTH)]
+        files = files or list(walk_files(root, _DEPTH if root.name.startswith("sub-") else 0))
+        if runs := [file for file in files if is_bold_name(file.name)]:
+            if root != folder:
+                message = f"The runs are those in {root.relative_to(folder).as_posix()}."
+                findings.append(info("pipeline_folder", message))
+            with_runs = {root / run.relative_to(root).parts[0] for run in runs}
+            without = [person for person in people if person not in with_runs]
+            findings += _count(without, "of the people, who have no BOLD run", folder)
+            return _one_version_each(runs, findings)
+    return []
+
+
+def _one_version_each(files: list[Path], findings: list[Finding]) -> list[Path]:
+    """fMRIPrep writes several files for a run, and a multi-echo run has several."""
     versions = defaultdict(list)
-    for file in files or walk_files(folder, _DEPTH if folder.name.startswith("sub-") else 0):
-        stem, suffix = split_name(file.name)
-        if suffix == ".nii" and stem.startswith("sub-") and stem.endswith("_bold"):
-            versions[tuple(run_of(stem).items())].append(file)
-    chosen = [min(files, key=_preference) for files in versions.values()]
-    return sorted(chosen, key=lambda file: natural_order(file.name))
+    for file in files:
+        versions[tuple(run_of(stem_of(file)).items())].append(file)
+    best = {min(each, key=_preference) if each[1:] else each[0]: each for each in versions.values()}
+    chosen = sorted(best, key=lambda file: natural_order(file.name))
+    kinds = Counter(_version(file) for file in chosen if len(best[file]) > 1)
+    for kind, count in kinds.items():
+        message = f"Of the several versions of {count:,} of the runs, {kind} is used."
+        findings.append(info("version_chosen", message))
+    if others := len(files) - len(chosen):
+        findings.append(info("passed_over", f"Passed over {others:,} other versions of runs."))
+    return chosen
+
+
+def _version(file: Path) -> str:
+    stem = stem_of(file)
+    own = (f"{k}-{v}" for k, v in entities(stem).items() if k not in (*run_of(stem), "suffix"))
+    return "_".join(own) or "the plain one"
 
 
 def _preference(file: Path) -> tuple[object, ...]:
+    """The magnitude, least processed beyond normalisation, normalised nonlinearly if at all."""
     named = entities(stem_of(file))
+    space, done = named.get("space", ""), f"{named.get('desc', '')}{named.get('variant', '')}"
     return (
         named.get("part", "mag") != "mag",
-        not named.get("space", "").startswith("MNI"),
-        named.get("desc", "preproc") != "preproc",
-        "echo" in named,
+        "smooth" in done.lower(),
+        done not in ("", "preproc"),
+        space in _LINEAR_SPACES,
+        not space.startswith("MNI152NLin"),
+        not space.startswith("MNI"),
+        _echo_distance(file, named["echo"]) if "echo" in named else (-1.0, 0),
         file.name,
     )
+
+
+def _echo_distance(file: Path, number: str) -> tuple[float, int]:
+    """Without echo times, the second: protocols of three or four echoes put it near 30 ms."""
+    seconds = read_sidecars(file)[0].get("EchoTime")
+    from_second = abs(int(number) - 2) if number.isdigit() else 0
+    if not isinstance(seconds, int | float):
+        return 1.0, from_second
+    return abs((seconds / 1000 if seconds > 1 else seconds) - _BEST_ECHO_SECONDS), from_second
 
 
 def _bids_name(file: Path) -> tuple[str, str]:
@@ -94,15 +157,24 @@ def _bids_name(file: Path) -> tuple[str, str]:
     return f"sub-{run['sub']}", "_".join(f"{key}-{value}" for key, value in run.items())
 
 
-def _plain_runs(folder: Path, depth: int) -> list[Path]:
+def _plain_runs(
+    folder: Path, depth: int, passed_over: list[Path], in_anatomy: bool = False
+) -> list[Path]:
     entries = sorted(folder_entries(folder), key=lambda entry: natural_order(entry.name))
     names = [entry.name for entry in entries if not entry.is_dir()]
-    runs = _scans(folder, names)
-    runs += _series(folder, [n for n in names if not (runs and n.endswith(".mat"))])  # SPM's
-    for entry in entries if depth else ():
-        if entry.is_dir() and not _NOT_A_RUN.search(entry.name) and os.access(entry, os.R_OK):
-            is_one_scan = numbered_runs(Path(entry)) or holds_dicom(Path(entry), 0)
-            runs += [Path(entry)] if is_one_scan else _plain_runs(Path(entry), depth - 1)
+    tables = [name for name in names if split_name(name)[1] in ARRAY_SUFFIXES + TEXT_SUFFIXES]
+    runs = [file for file in _last_steps(folder, image_names(names)) if _is_run(file, in_anatomy)]
+    runs += _series(folder, [n for n in tables if not (runs and n.endswith(".mat"))])  # SPM's
+    listed = {run.name for run in runs}
+    passed_over += [folder / name for name in (*image_names(names), *tables) if name not in listed]
+    for inner in (Path(entry) for entry in entries if entry.is_dir()):
+        is_anatomy = in_anatomy or bool(_SELDOM_A_RUN.search(inner.name))
+        if not depth or _NEVER_A_RUN.search(inner.name) or not os.access(inner, os.R_OK):
+            passed_over.append(inner)
+        elif numbered_runs(inner) or holds_dicom(inner, 0):
+            (runs if not is_anatomy or _is_named_bold(inner.name) else passed_over).append(inner)
+        else:
+            runs += _plain_runs(inner, depth - 1, passed_over, is_anatomy)
     return runs
 
 
@@ -120,21 +192,36 @@ def _plain_names(runs: list[Path], top: Path) -> list[tuple[str, str]]:
     return names
 
 
-def _scans(folder: Path, names: list[str]) -> list[Path]:
+def _last_steps(folder: Path, names: list[str]) -> list[Path]:
     """Where SPM has left a file for each of its steps, only the last."""
-    stems = {name: split_name(name)[0] for name in image_names(names)}
+    stems = {name: split_name(name)[0] for name in names}
     earlier = {before for stem in stems.values() for before in names_before_spm(stem)}
     earlier |= {stem[1:] for stem in stems.values() if stem.startswith("sw")}
-    kept = (n for n, stem in stems.items() if stem not in earlier and not _NOT_A_RUN.search(stem))
-    return [folder / name for name in kept]
+    return [folder / n for n, stem in stems.items() if stem not in earlier]
+
+
+def _is_run(file: Path, in_anatomy: bool) -> bool:
+    """Only a file that is named like an anatomical scan is opened to find out."""
+    stem = stem_of(file)
+    if _NEVER_A_RUN.search(stem):
+        return False
+    if not (in_anatomy or _SELDOM_A_RUN.search(stem)):
+        return True
+    try:
+        return open_image(file).volume_count >= (2 if _is_named_bold(stem) else _FEWEST_VOLUMES)
+    except InputError:
+        return _is_named_bold(stem)  # a broken run stays on the list
+
+
+def _is_named_bold(name: str) -> bool:
+    return modality_of(name, {}, _FEWEST_VOLUMES) is Modality.BOLD
 
 
 def _series(folder: Path, names: list[str]) -> list[Path]:
     """Files named alike are judged together: that is quick, and a broken one stays on the list."""
     alike = defaultdict(list)
     for name in names:
-        if split_name(name)[1] in ARRAY_SUFFIXES + TEXT_SUFFIXES:
-            alike[_DIGITS.sub("", name)].append(folder / name)
+        alike[_DIGITS.sub("", name)].append(folder / name)
     groups = list(alike.values())
     good = [files for files in groups if any(map(_is_series, files[:_SAMPLES]))]
     suffixes = {files[0].suffix for files in good}

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ml_core.findings import Finding, InputError, info, warning
 from ml_core.io.access import is_folder, reading
-from ml_core.io.cohort.columns import PATH_COLUMNS, normalise_columns
+from ml_core.io.cohort.columns import OPTION_COLUMNS, PATH_COLUMNS, normalise_columns
 from ml_core.io.cohort.folder import runs_in
 from ml_core.io.cohort.headings import ABIDE_FILE, KNOWN_COLUMNS, SPELLINGS, spelling_in
 from ml_core.io.layouts import abide
@@ -22,7 +22,7 @@ from ml_core.io.tables.frames import numbers, only_table, read_table
 from ml_core.io.tables.numerals import is_missing
 from ml_core.values import Inputs
 
-_INPUTS = frozenset((*PATH_COLUMNS, "tr", "age", "sex", "mmse", "mean_fd", "row", "series"))
+_INPUTS = frozenset((*PATH_COLUMNS, "tr", "age", "sex", "mmse", "mean_fd", *OPTION_COLUMNS))
 _FOOTER = r"(?i)(?:(?:grand )?totals?|sum|mean|average|median|sd|std)?:?"
 _OASIS_VISIT = re.compile(r"(?<=^OAS\d_\d{4})_MR\d.*")
 
@@ -54,13 +54,17 @@ def inputs_of(row: Mapping[str, Any]) -> Inputs:
     """What to open for one row of `read_cohort`."""
     given = {name: value for name, value in row.items() if name in _INPUTS and not pd.isna(value)}
     given |= {name: Path(given[name]) for name in PATH_COLUMNS if name in given}
+    given |= {name: given[name].split() for name in ("same_person", "without") if name in given}
     if "path" not in given:
         given["path"] = given.pop("morphometry")
     return Inputs(name=row["run"], **given)
 
 
 def _from_table(path: Path, findings: list[Finding]) -> pd.DataFrame:
-    table = read_table(path, (*KNOWN_COLUMNS, "row", "series", "run"))
+    table = read_table(path, (*KNOWN_COLUMNS, *OPTION_COLUMNS, "run"))
+    if count := table.attrs["commented_rows"]:
+        message = f"Passed over {count} of {path.name}'s rows, which start with # as comments do."
+        findings.append(info("passed_over", message))
     if table.empty:
         raise InputError(f"{path.name} has headings but no rows.")
     subject = spelling_in(table, "subject")
@@ -73,7 +77,7 @@ def _from_table(path: Path, findings: list[Finding]) -> pd.DataFrame:
         return _from_abide(normalise_columns(table, path, findings), path, findings)
     if any(map(is_morphometry_column, table)):
         return _from_measures(table, path, findings)
-    if subject and {"t1", "morphometry"} & set(table):
+    if subject and (spelling_in(table, "t1") or spelling_in(table, "morphometry")):
         return _with_files(normalise_columns(table, path, findings), path)
     raise InputError(
         f"{path.name} has no column {'path' if subject else 'subject'}: a cohort table needs "

@@ -52,7 +52,7 @@ def _named_file(inputs: Inputs) -> Path | None:
     """The file whose name the companions share. For a folder of volumes, the first of them."""
     path = full_path(inputs.path)
     try:
-        if inputs.image is not None or not is_folder(path):
+        if not is_folder(path):
             return path
         runs = numbered_runs(path)
     except InputError:
@@ -89,16 +89,19 @@ def _attach(field: str, search: Search, path: Path, findings: list[Finding]) -> 
         return None
     if not found:
         return None
-    visits = {entities(stem_of(file)).get("ses") for file in found}
+    visits = {bids.visit_of(file) for file in found}
     if len(visits) > 1:
         message = f"This visit has no {noun}, and {len(visits)} other visits have: choose one."
         findings.append(warning(f"{field}_ambiguous", message))
         return None
     shown = found[0].name if field != "morphometry" else "/".join(found[0].parts[-2:])
-    among = f", the first of {len(found)}" if len(found) > 1 else ""
+    among = f", chosen from {len(found)}" if len(found) > 1 else ""
     elsewhere = visits.isdisjoint({None, entities(stem_of(path)).get("ses")})
     message = f"Found the {noun} {shown}{among}{', from another visit' if elsewhere else ''}."
     findings.append((warning if elsewhere else info)(f"{field}_found", message))
+    if field == "t1" and "ce" in entities(stem_of(found[0])):
+        message = "That T1 was taken with a contrast agent, which can distort its volumes."
+        findings.append(warning("t1_contrast_agent", message, Topic.ANATOMY))
     return found[0]
 
 

@@ -1,5 +1,6 @@
 """The files that SPM, DPARSF, FSL and the HCP pipelines leave with a run."""
 
+import os
 import re
 from pathlib import Path
 
@@ -26,7 +27,7 @@ def motion_for(run: Path) -> list[Path]:
         named.append(folder / "Movement_Regressors.txt")
     if _is_dparsf(folder):
         named += _only(sorted((folder.parents[1] / "RealignParameter" / folder.name).glob("rp_*")))
-    return [file for file in named if file.is_file()][:1]
+    return [file for file in named if os.path.lexists(file)][:1]
 
 
 def t1s_for(run: Path) -> list[Path]:

@@ -1,7 +1,8 @@
 """Opens one image file, of any format that nibabel reads as a volume."""
 
+import logging
 import math
-import warnings
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -16,6 +17,7 @@ from ml_core.arrays import Array, Floats
 from ml_core.findings import InputError, warning
 from ml_core.io.access import check_free_memory, check_voxel_limit, folder_entries
 from ml_core.io.filenames import split_name
+from ml_core.io.images.afni import describe_afni, load_afni
 from ml_core.io.images.nifti import describe_analyze
 from ml_core.io.images.orientation import is_invertible
 from ml_core.io.images.source import ImageSource
@@ -28,10 +30,6 @@ from ml_core.io.images.voxels import (
     open_bytes,
 )
 
-# Its header repairs reach the person as findings, not as lines on stderr.
-nib.imageglobals.logger.disabled = True
-warnings.filterwarnings("ignore", category=UserWarning, module=r"nibabel\.")
-
 _OTHER_HALF = {
     ".hdr": ".img",
     ".img": ".hdr",
@@ -40,14 +38,13 @@ _OTHER_HALF = {
     ".par": ".rec",
     ".rec": ".par",
 }
-_AFNI_TIME_UNITS = {77001: "msec", 77002: "sec"}
 
 
 def open_image(path: Path) -> ImageSource:
     header_file, voxel_file = _halves(path)
     with decoding(header_file), np.errstate(all="ignore"):  # a damaged header may overflow
         try:
-            source = _describe(_load(header_file), header_file, voxel_file)
+            source = _describe(_load(header_file, voxel_file), header_file, voxel_file)
         except (InputError, MemoryError):
             raise
         except Exception as error:  # each of nibabel's parsers fails in ways of its own
@@ -57,8 +54,31 @@ def open_image(path: Path) -> ImageSource:
                 f"{header_file.name} is not an image that can be read: "
                 "its header is damaged, truncated or of another format."
             ) from error
+    return _placed(source)
+
+
+def open_nibabel(image: Any, name: str) -> ImageSource:
+    """A caller's own image, as it now stands in memory. It is never changed."""
+    _refuse_surface(image, name)
+    is_on_disk = nib.is_proxy(image.dataobj) and image.get_filename()
+    if is_on_disk and not isinstance(image, nib.Nifti1Pair):
+        return open_image(Path(image.get_filename()))
+    file = getattr(image.dataobj, "file_like", None)
+    if is_on_disk and isinstance(file, str):
+        source = _contiguous(image, name, Path(file))
+    else:
+        source = _in_memory(np.asanyarray(image.dataobj), image.affine, name)
+    if isinstance(image, nib.MGHImage):
+        return _placed(replace(source, time_step=TimeStep(float(image.header["tr"]), "msec")))
+    # A new image, since making one brings the header up to date with an affine that was edited.
+    kind = type(image) if isinstance(image, nib.Nifti1Pair) else nib.Nifti1Image
+    header = kind(image.dataobj, image.affine, image.header).header
+    return _placed(describe_analyze(source, header, None))
+
+
+def _placed(source: ImageSource) -> ImageSource:
     if not is_invertible(source.affine):
-        raise InputError(f"{header_file.name} is damaged: it does not say where its voxels lie.")
+        raise InputError(f"{source.name} is damaged: it does not say where its voxels lie.")
     return source
 
 
@@ -82,11 +102,28 @@ def _halves(path: Path) -> tuple[Path, Path]:
     return (path, other) if suffix in (".hdr", ".head", ".par") else (other, path)
 
 
-def _load(header_file: Path) -> Any:
-    image = nib.load(header_file)
-    if isinstance(image, nib.Cifti2Image):
-        raise InputError(f"{header_file.name} is a CIFTI file of surface data, not a volume.")
+def _load(header_file: Path, voxel_file: Path) -> Any:
+    if split_name(header_file.name)[1] == ".head":
+        return load_afni(header_file, voxel_file)
+    thread = threading.get_ident()
+
+    def is_anothers(record: logging.LogRecord) -> bool:
+        return threading.get_ident() != thread
+
+    # Its repairs to our file become findings. What it says of the user's own files still shows.
+    nib.imageglobals.logger.addFilter(is_anothers)
+    try:
+        image = nib.load(header_file)
+    finally:
+        nib.imageglobals.logger.removeFilter(is_anothers)
+    _refuse_surface(image, header_file.name)
     return image
+
+
+def _refuse_surface(image: Any, name: str) -> None:
+    if isinstance(image, nib.Cifti2Image | nib.GiftiImage):
+        kind = "CIFTI" if isinstance(image, nib.Cifti2Image) else "GIFTI"
+        raise InputError(f"{name} is a {kind} file of surface data, not a volume.")
 
 
 def _describe(image: Any, header_file: Path, voxel_file: Path) -> ImageSource:
@@ -96,7 +133,7 @@ def _describe(image: Any, header_file: Path, voxel_file: Path) -> ImageSource:
         return _parrec(image, header_file, voxel_file)
     source = _contiguous(image, header_file.name, voxel_file)
     if isinstance(image, brikhead.AFNIImage):
-        return _afni(source, image.header)
+        return describe_afni(source, image.header)
     if isinstance(image, nib.MGHImage):
         with open_bytes(header_file) as file:  # nibabel overwrites this flag as it loads
             is_oriented = any(file.read(30)[28:])
@@ -117,12 +154,30 @@ def _layout(name: str, shape: tuple[int, ...]) -> tuple[tuple[int, int, int], in
     return (x, y, z), math.prod(rest)
 
 
+def _check_type(name: str, dtype: np.dtype[Any]) -> None:
+    if dtype.kind not in "biuf":
+        what = "complex numbers" if dtype.kind == "c" else "RGB colours"
+        raise InputError(f"{name} holds {what}, not one intensity for each voxel.")
+
+
+def _in_memory(values: Array, affine: Floats | None, name: str) -> ImageSource:
+    _check_type(name, values.dtype)
+    grid, count = _layout(name, values.shape)
+    dtype = np.dtype(np.uint8 if values.dtype.kind == "b" else values.dtype.name)
+    fill = partial(_copy, values.reshape(*grid, count))
+    return ImageSource(name, grid, count, dtype, np.eye(4) if affine is None else affine, fill)
+
+
+def _copy(values: Array, volumes: Iterable[Array]) -> Iterator[Array]:
+    for volume, given in zip(volumes, values.T, strict=False):
+        volume[...] = given
+        yield volume
+
+
 def _contiguous(image: Any, name: str, voxel_file: Path) -> ImageSource:
     """NIfTI, Analyze, MGH and AFNI all store one volume after another."""
     proxy = image.dataobj
-    if proxy.dtype.kind not in "iuf":
-        what = "complex numbers" if proxy.dtype.kind == "c" else "RGB colours"
-        raise InputError(f"{name} holds {what}, not one intensity for each voxel.")
+    _check_type(name, proxy.dtype)
     grid, count = _layout(name, proxy.shape)
     size = math.prod(grid) * count * proxy.dtype.itemsize
     check_voxel_limit(name, size)
@@ -131,25 +186,6 @@ def _contiguous(image: Any, name: str, voxel_file: Path) -> ImageSource:
     dtype = np.dtype(proxy.dtype.name)
     slope, intercept = float(proxy.slope), float(proxy.inter)
     return ImageSource(name, grid, count, dtype, image.affine, fill, slope, intercept)
-
-
-def _afni(source: ImageSource, header: Any) -> ImageSource:
-    axis = header.info.get("TAXIS_NUMS")
-    if axis:
-        unit = _AFNI_TIME_UNITS.get(axis[2], "unknown")
-        source = replace(source, time_step=TimeStep(float(header.get_zooms()[3]), unit))
-    factors = header.get_data_scaling()
-    if factors is None:
-        return source
-    if len(set(factors)) == 1:
-        return replace(source, slope=float(factors[0]))
-    return replace(source, dtype=np.dtype(np.float32), fill=partial(_fill_scaled, source, factors))
-
-
-def _fill_scaled(source: ImageSource, factors: Floats, volumes: Iterable[Array]) -> Iterator[Array]:
-    stored = source.fill([source.empty_volumes(1)[0]] * source.volume_count)
-    for values, factor, volume in zip(stored, factors, volumes, strict=False):
-        yield np.multiply(values, factor, out=volume, casting="unsafe")
 
 
 def _minc(image: Any, path: Path) -> ImageSource:
@@ -187,8 +223,6 @@ def _decoded_whole(
         check_free_memory(path.name, 3 * size)  # nibabel scales in double precision
         with decoding(path):
             values = time_last(np.asarray(image.dataobj)).reshape(*grid, count)
-        for volume, decoded in zip(volumes, values.T, strict=False):
-            volume[...] = decoded
-            yield volume
+        yield from _copy(values, volumes)
 
     return ImageSource(path.name, grid, count, np.dtype(np.float32), image.affine, fill)

@@ -104,7 +104,7 @@ def _by_tags(metadata: Mapping[str, object]) -> Modality | None:
 
 def _by_name(name: str, volume_count: int) -> Modality | None:
     named = entities(name)
-    if named.get("part") in ("phase", "real", "imag"):
+    if named.get("part", named.get("rec")) in ("phase", "real", "imag"):
         return Modality.PHASE
     suffix = named.get("suffix", "").lower()
     # Outside a field map's `dir-AP_epi`, "epi" is just as often a BOLD run.

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from nibabel.affines import apply_affine, voxel_sizes
+from nibabel.affines import apply_affine, from_matvec, voxel_sizes
 from nibabel.nifti1 import Nifti1Header, unit_codes
 from nibabel.spatialimages import HeaderDataError
 
 from ml_core.arrays import Floats
-from ml_core.findings import Finding, info, warning
+from ml_core.findings import Finding, InputError, info, warning
 from ml_core.io.filenames import stem_of
 from ml_core.io.images.orientation import is_invertible
 from ml_core.io.images.source import ImageSource
@@ -18,15 +18,25 @@ from ml_core.io.images.timing import SliceTiming, TimeStep
 from ml_core.io.images.voxels import open_bytes
 
 _SAME_PLACE_MM = 0.1
+# Matrices, displacements and vectors, then FNIRT's fields. ITK also calls a long series a vector.
+_VECTOR_INTENTS = (*range(1004, 1008), *range(2006, 2010))
+_MOST_COMPONENTS = 9
 _SPACE_BITS, _TIME_BITS = 0x07, 0x38
 
 
-def describe_analyze(source: ImageSource, header: Any, header_file: Path) -> ImageSource:
+def describe_analyze(source: ImageSource, header: Any, header_file: Path | None) -> ImageSource:
     """Add what the header of a NIfTI or Analyze image says about space and time."""
-    source = source.with_findings(*_repairs(type(header), header_file))
+    if header_file is not None:
+        source = source.with_findings(*_repairs(type(header), header_file))
     step = float(header["pixdim"][max(len(header.get_zooms()), 4)])
     if not isinstance(header, Nifti1Header):
-        return replace(source, time_step=TimeStep(step), sides_known=_has_spm_matrix(header_file))
+        affine = _spm_matrix(header_file) if header_file else None
+        source = replace(source, time_step=TimeStep(step), sides_known=affine is not None)
+        return source if affine is None else replace(source, affine=affine)
+    if int(header["intent_code"]) in _VECTOR_INTENTS and source.volume_count <= _MOST_COMPONENTS:
+        raise InputError(
+            f"{source.name} is a vector image, such as a registration's warp, not a scan."
+        )
     source = _in_millimetres(_placed(source, header), _unit(header, _SPACE_BITS))
     unit = _unit(header, _TIME_BITS)
     if len(header.get_zooms()) > 4:  # (x, y, z, 1, t) keeps its step in either place
@@ -64,14 +74,20 @@ def _repairs(header_class: Any, header_file: Path) -> list[Finding]:
     return findings
 
 
-def _has_spm_matrix(header_file: Path) -> bool:
+def _spm_matrix(header_file: Path) -> Floats | None:
     """SPM's `mat` variable settles left and right; its older `M` does not."""
-    matrices = header_file.with_name(f"{stem_of(header_file)}.mat")
-    if not matrices.is_file():
-        return False
-    from scipy.io import whosmat
+    endings = (".mat", ".MAT", ".mat.gz")
+    files = (header_file.with_name(stem_of(header_file) + ending) for ending in endings)
+    if (path := next(filter(Path.is_file, files), None)) is None:
+        return None
+    from scipy.io import loadmat
 
-    return any(name == "mat" for name, _, _ in whosmat(matrices))
+    try:
+        with open_bytes(path) as file:
+            matrix = np.atleast_3d(loadmat(file, variable_names=["mat"])["mat"])[..., 0]
+        return np.asarray(matrix.reshape(4, 4) @ from_matvec(np.eye(3), np.ones(3)))  # from 1
+    except Exception:  # scipy fails in many ways on another program's file of that name
+        return None
 
 
 def _placed(source: ImageSource, header: Nifti1Header) -> ImageSource:

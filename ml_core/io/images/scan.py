@@ -1,5 +1,6 @@
 """Reads a scan of any supported format, whole or one volume at a time."""
 
+import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -8,12 +9,13 @@ from itertools import chain, cycle, islice
 from pathlib import Path
 
 import numpy as np
+from nibabel.spatialimages import SpatialImage
 
 from ml_core.arrays import Array, Floats
 from ml_core.findings import Finding, InputError, warning
 from ml_core.io.access import check_free_memory, is_folder, reading
 from ml_core.io.filenames import choose_series, is_image_name
-from ml_core.io.images.formats import open_image
+from ml_core.io.images.formats import open_image, open_nibabel
 from ml_core.io.images.modality import modality_of_file
 from ml_core.io.images.orientation import Orientation, with_sides
 from ml_core.io.images.source import ImageSource
@@ -22,13 +24,13 @@ from ml_core.io.images.volume_folder import numbered_runs, open_volumes
 from ml_core.io.kinds import holds_dicom, is_dicom_file
 from ml_core.io.layouts.bids import IDENTITY_FIELDS, read_sidecars, sidecar_identity
 from ml_core.progress import SILENT, Progress
-from ml_core.values import Scan, Side, Sides
+from ml_core.values import Scan, Side, Sides, path_of
 
 _PAGED_BYTES = 16 * 2**20
 
 
 def read_scan(
-    path: Path,
+    given: Path | str | SpatialImage,
     *,
     tr: float | None = None,
     series: str | None = None,
@@ -37,13 +39,13 @@ def read_scan(
     progress: Progress = SILENT,
     on_first_volume: Callable[[Scan], None] | None = None,
 ) -> Scan:
-    """Read an image file, a folder of numbered volumes, or DICOM.
+    """Read an image file, a folder of numbered volumes, DICOM, or a nibabel image.
 
     `series` picks one of several in a folder. `first_side` is the side stored first, for a file
     that does not say, and `sides` overrules one that does. `on_first_volume` gets a one-volume
     scan while the rest is still on disk.
     """
-    with reading(path), _opened(path, series, progress) as (source, progress):
+    with reading(path_of(given)), _opened(given, series, progress) as (source, progress):
         source = with_sides(source, first_side, sides)
         check_free_memory(source.name, source.volume_bytes * source.volume_count)
         volumes = source.empty_volumes(source.volume_count)
@@ -59,7 +61,7 @@ def read_scan(
 
 
 def stream_scan(
-    path: Path,
+    given: Path | str | SpatialImage,
     *,
     tr: float | None = None,
     series: str | None = None,
@@ -74,7 +76,7 @@ def stream_scan(
     opened: list[tuple[Scan, int]] = []
 
     def stream() -> Iterator[Floats]:
-        with reading(path), _opened(path, series, progress) as (source, rest):
+        with reading(path_of(given)), _opened(given, series, progress) as (source, rest):
             source = with_sides(source, first_side, sides)
             check_free_memory(source.name, 8 * source.volume_bytes)
             pair = source.empty_volumes(2)
@@ -93,9 +95,14 @@ def stream_scan(
 
 @contextmanager
 def _opened(
-    path: Path, series: str | None, progress: Progress
+    given: Path | str | SpatialImage, series: str | None, progress: Progress
 ) -> Iterator[tuple[ImageSource, Progress]]:
     """The source, and the share of `progress` that is left for its voxels."""
+    path = path_of(given)
+    if not isinstance(given, str | os.PathLike):
+        source = open_nibabel(given, path.name)
+        yield _with_sidecars(source, path) if given.get_filename() else source, progress
+        return
     folder = is_folder(path)
     runs = numbered_runs(path) if folder else {}
     if runs:
@@ -104,7 +111,7 @@ def _opened(
         source = _with_sidecars(source, next(iter(files.values())))
         yield source, progress.part(0.2, 1)
     elif holds_dicom(path) if folder else not is_image_name(path.name) and is_dicom_file(path):
-        from ml_core.io.dicom.converter import converted_dicom  # pydicom is slow to load
+        from ml_core.io.dicom.converter import converted_dicom  # NIfTI needs no pydicom
 
         with converted_dicom(path, series, progress.part(0, 0.8)) as source:
             yield source, progress.part(0.8, 1)

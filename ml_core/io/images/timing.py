@@ -11,6 +11,7 @@ LONGEST_TR = 30.0
 
 _SECONDS_PER_UNIT = {"sec": 1.0, "unknown": 1.0, "msec": 1e-3, "usec": 1e-6}
 _LEAST_MILLISECONDS = 100.0
+_SHORTEST_VOLUME_SECONDS = 0.01  # one slice takes longer than this
 
 
 @dataclass(frozen=True)
@@ -149,6 +150,10 @@ def resolve_slice_timing(
         times = tuple(time / 1000 for time in times)
         message = "The slice times cannot be seconds, and were read as milliseconds."
         findings.append(warning("slice_times_milliseconds", message))
+    elif 0 < max(times) < _SHORTEST_VOLUME_SECONDS:
+        times = tuple(time * 1000 for time in times)
+        message = "The slice times are 1,000 times too small to be seconds, and were scaled up."
+        findings.append(warning("slice_times_rescaled", message))
     if not all(0 <= time <= (tr or LONGEST_TR) for time in times):
         message = "The slice times do not lie within one TR, so they were not used."
         return None, [warning("slice_times_unusable", message)]

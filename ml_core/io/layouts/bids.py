@@ -8,12 +8,20 @@ from itertools import combinations
 from pathlib import Path
 
 from ml_core.findings import Finding, InputError, info, warning
-from ml_core.io.access import read_text
-from ml_core.io.filenames import SPM_PREFIX, full_path, names_before_spm, stem_of
+from ml_core.io.access import folder_entries, read_text
+from ml_core.io.filenames import (
+    SPM_PREFIX,
+    full_path,
+    names_before_spm,
+    natural_order,
+    split_name,
+    stem_of,
+)
 from ml_core.values import Identity
 
 _SPM_ON_BIDS = re.compile(rf"^{SPM_PREFIX.pattern}(?=sub-)")
 _MOST_ENTITIES = 10
+_PIPELINES = ("fmriprep", "xcp")
 IDENTITY_FIELDS = ("PatientName", "PatientID", "PatientBirthDate", "AcquisitionDateTime")
 
 
@@ -25,7 +33,22 @@ def entities(stem: str) -> dict[str, str]:
     """`sub-01_task-rest_bold` gives sub, task and suffix."""
     parts = without_spm_prefix(stem).split("_")
     found = dict(part.split("-", 1) for part in parts if "-" in part)
+    if parts[-1] == "preproc" and (kinds := {"bold", "T1w"}.intersection(parts)):
+        return found | {"desc": "preproc", "suffix": kinds.pop()}  # fMRIPrep before 1.2
     return found if "-" in parts[-1] else found | {"suffix": parts[-1]}
+
+
+def is_bold_name(name: str) -> bool:
+    stem, suffix = split_name(name)
+    return suffix == ".nii" and stem.startswith("sub-") and entities(stem).get("suffix") == "bold"
+
+
+def pipeline_folders(folder: Path) -> list[Path]:
+    """fMRIPrep's and XCP-D's output in a folder or its `derivatives`, the least processed first."""
+    places = [place for place in (folder, folder / "derivatives") if place.is_dir()]
+    inner = [Path(entry) for place in places for entry in folder_entries(place) if entry.is_dir()]
+    inner.sort(key=lambda each: natural_order(each.name), reverse=True)  # the newest version
+    return [each for name in _PIPELINES for each in inner if each.name.lower().startswith(name)]
 
 
 def person_label(path: Path) -> str | None:

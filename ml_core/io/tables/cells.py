@@ -99,11 +99,18 @@ def read_columns(path: Path, known_columns: Iterable[str]) -> dict[str, list[str
     return columns_of(read_rows(path), known_columns, path)
 
 
+def split_table(rows: Rows, known_columns: Iterable[str]) -> tuple[list[str], Rows, int]:
+    """The header, the rows under it, and how many more rows were commented out."""
+    start = _header_row(rows, set(map(column_key, known_columns)))
+    body = [row for row in rows[start + 1 :] if row != rows[start] and not _is_remark(row)]
+    # `# 12` is an id, and so is whatever follows a mark that every row has.
+    kept = [row for row in body if not row[0].startswith("# ") or row[0][2:].isdigit()] or body
+    return rows[start], kept, len(body) - len(kept)
+
+
 def columns_of(rows: Rows, known_columns: Iterable[str], path: Path) -> dict[str, list[str]]:
     known = {column_key(name): name for name in known_columns}
-    start = _header_row(rows, known)
-    header = rows[start]
-    body = [row for row in rows[start + 1 :] if row != header and not _is_comment(row)]
+    header, body, _ = split_table(rows, known.values())
     header = _fitted_header(header, body, path)
     padded = [row + [""] * (len(header) - len(row)) for row in body]
     columns: dict[str, list[str]] = {}
@@ -128,11 +135,11 @@ def _unguarded(cell: str) -> str:
     return _GUARDED_FORMULA.sub("", cell) if cell.startswith("'") else cell
 
 
-def _is_comment(row: list[str]) -> bool:
-    return row[0].startswith("#") and (row[0].startswith("# ") or not any(row[1:]))
+def _is_remark(row: list[str]) -> bool:
+    return row[0].startswith("#") and not any(row[1:])
 
 
-def _header_row(rows: Rows, known: dict[str, str]) -> int:
+def _header_row(rows: Rows, known: set[str]) -> int:
     """The first row that is about as full as the table, or names most of the known columns."""
     top = rows[:_SAMPLE_ROWS]
     filled = [sum(map(bool, row)) for row in top]

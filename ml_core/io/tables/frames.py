@@ -11,7 +11,7 @@ from ml_core.files import written_atomically
 from ml_core.findings import InputError
 from ml_core.io.access import folder_entries
 from ml_core.io.filenames import SPREADSHEET_SUFFIXES, TEXT_SUFFIXES
-from ml_core.io.tables.cells import as_text, read_columns
+from ml_core.io.tables.cells import as_text, columns_of, read_rows, split_table
 from ml_core.io.tables.numerals import decimal_marks, parse_numbers
 
 
@@ -21,9 +21,11 @@ def read_table(path: Path, known_columns: Iterable[str] = ()) -> pd.DataFrame:
     `known_columns` find the header under any title lines. They are matched without regard to
     case, spaces, hyphens or underscores, and come back spelled as given. None is required.
     """
-    columns = read_columns(path, known_columns)
+    rows, known = read_rows(path), tuple(known_columns)
+    columns = columns_of(rows, known, path)
     table = pd.DataFrame(columns, dtype=object)
     table.attrs["decimal_marks"] = decimal_marks(columns.values())
+    table.attrs["commented_rows"] = split_table(rows, known)[2]
     return table
 
 

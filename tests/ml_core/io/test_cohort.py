@@ -166,11 +166,11 @@ def test_adnis_volumes_take_the_scores_of_their_own_visit(tmp_path):
 def test_raw_bids_gives_a_row_a_run(tmp_path):
     runs = [
         "sub-2/ses-a/func/sub-2_ses-a_task-rest_bold.nii.gz",
-        "sub-2/ses-b/func/sub-2_ses-b_task-rest_echo-1_bold.nii.gz",
+        "sub-2/ses-b/func/sub-2_ses-b_task-rest_echo-2_bold.nii.gz",
         "sub-10/func/sub-10_task-rest_bold.nii",
     ]
     others = [
-        "sub-2/ses-b/func/sub-2_ses-b_task-rest_echo-2_bold.nii.gz",
+        "sub-2/ses-b/func/sub-2_ses-b_task-rest_echo-1_bold.nii.gz",
         "sub-10/func/sub-10_task-rest_sbref.nii",
         "sub-10/anat/sub-10_T1w.nii",
         "derivatives/fmriprep/sub-10/func/sub-10_task-rest_desc-preproc_bold.nii.gz",
@@ -243,3 +243,80 @@ def test_a_large_folder_is_not_listed_again_for_each_person(tmp_path, monkeypatc
     for row in rows:
         assert files_behind(find_companions(row)[0].path) == [row.path]
     assert 0 < len(listings) < 10
+
+
+def messages_of(path):
+    return " ".join(finding.message for finding in read_cohort(path).attrs["findings"])
+
+
+@pytest.mark.parametrize(
+    ("best", "others"),
+    [
+        (
+            "space-MNI152NLin6Asym_desc-denoised_bold",
+            ["space-MNI152NLin2009cAsym_desc-denoisedSmoothed_bold"],
+        ),
+        (
+            "space-MNI152NLin6Asym_desc-preproc_bold",
+            ["space-MNI152Lin_desc-preproc_bold", "space-MNI152NLin6Asym_desc-AROMAnonaggr_bold"],
+        ),
+        ("part-mag_bold", ["part-imag_bold", "part-phase_bold"]),
+        ("desc-preproc_bold", ["echo-1_desc-preproc_bold", "echo-2_desc-preproc_bold"]),
+        (
+            "bold_space-MNI152NLin2009cAsym_preproc",
+            [
+                "bold_space-MNI152NLin2009cAsym_brainmask",
+                "bold_space-MNI152NLin2009cAsym_variant-smoothAROMAnonaggr_preproc",
+            ],
+        ),
+    ],
+)
+@pytest.mark.parametrize("inside", ["", "fmriprep", "derivatives/fmriprep-23.2"])
+def test_the_plainest_version_of_a_run_is_used(tmp_path, best, others, inside):
+    func = tmp_path / inside / "sub-1" / "func"
+    files = [write(func / f"sub-1_task-rest_{name}.nii.gz", "x") for name in (best, *others)]
+    write(tmp_path / "freesurfer/sub-1/stats/aseg.stats", "x")
+    write(tmp_path / "dataset_description.json", {})
+    assert kind_of(tmp_path) is Kind.COHORT
+    assert [row.path for row in rows_of(tmp_path)] == files[:1]
+    assert best.removeprefix("bold_").split("_")[0] in messages_of(tmp_path)
+
+
+def test_the_echo_nearest_30_ms_is_used(tmp_path):
+    for echo, seconds in enumerate((0.009, 0.019, 0.029, 0.045), 1):
+        write(tmp_path / f"sub-1/func/sub-1_task-rest_echo-{echo}_bold.nii", "x")
+        write(tmp_path / f"task-rest_echo-{echo}_bold.json", {"EchoTime": seconds})
+    write(tmp_path / "sub-2/anat/sub-2_T1w.nii", "x")
+    assert [row.path.name for row in rows_of(tmp_path)] == ["sub-1_task-rest_echo-3_bold.nii"]
+    assert "echo-3 is used" in messages_of(tmp_path)
+    assert "1 of the people, who have no BOLD run: sub-2" in messages_of(tmp_path)
+
+
+def test_t1_may_be_a_time_point_and_what_is_passed_over_is_counted(tmp_path):
+    runs = ["P01_T1_rest.nii.gz", "P02_T2.nii.gz", "P03/T1/run.nii"]
+    for name in runs:
+        save(tmp_path / name, voxels((3, 3, 3, 12)))
+    for name in ("P01_T1.nii", "P01_brainmask.nii", "P03/anat/head.nii", "a/b/c/rest.nii"):
+        save(tmp_path / name, voxels((3, 3, 3)))
+    assert [row.path for row in rows_of(tmp_path)] == [tmp_path / name for name in runs]
+    assert "Passed over 4 files or folders" in messages_of(tmp_path)
+
+
+def test_a_numbered_id_is_no_comment(tmp_path):
+    path = write(tmp_path / "a.csv", "subject,path\n# 12,a.nii\n# sub-3,b.nii\n# a note\n7,c.nii\n")
+    assert [row.name for row in rows_of(path)] == ["# 12", "7"]
+    assert "Passed over 1 of a.csv's rows" in messages_of(path)
+
+
+def test_headings_with_units_quoted_paths_and_the_users_word(tmp_path):
+    text = (
+        "Subject ID\tFile (NIfTI)\tTR (ms)\tMean FD (mm)\tModality\tsame_person\twithout\n"
+        "a\t'my runs/a.nii'\t800\t0.2\tMR\tt1\tconfounds, participants\n"
+        'b\t"""data\\b.nii"""\t2000\t\tBOLD\t\t\n'
+    )
+    assert kind_of(write(tmp_path / "a.tsv", text)) is Kind.COHORT
+    word = {"same_person": ("t1",), "without": ("confounds", "participants")}
+    assert rows_of(tmp_path / "a.tsv") == [
+        Inputs(tmp_path / "my runs/a.nii", "a", tr=0.8, mean_fd=0.2, **word),
+        Inputs(tmp_path / "data/b.nii", "b", tr=2, modality="bold"),
+    ]

@@ -63,6 +63,50 @@ LAYOUTS = {
         "sub-1/anat/sub-1_T1w.nii.gz",
         "derivatives/freesurfer/sub-1",
     ),
+    "fMRIPrep 1.0's T1": (
+        f"{PREPARED}_bold_space-MNI152NLin2009cAsym_preproc.nii.gz",
+        [
+            "derivatives/fmriprep/sub-1/anat/sub-1_T1w_brainmask.nii.gz",
+            "derivatives/fmriprep/sub-1/anat/sub-1_T1w_space-MNI152NLin2009cAsym_preproc.nii.gz",
+        ],
+        None,
+        "derivatives/fmriprep/sub-1/anat/sub-1_T1w_preproc.nii.gz",
+        None,
+    ),
+    "XCP-D": (
+        "xcp_d/sub-1/func/sub-1_task-rest_space-MNI152NLin6Asym_desc-denoised_bold.nii.gz",
+        ["xcp_d/sub-1/func/sub-1_task-rest_desc-filtered_motion.tsv"],
+        "xcp_d/sub-1/func/sub-1_task-rest_motion.tsv",
+        None,
+        None,
+    ),
+    "a contrast agent": (
+        RAW,
+        ["sub-1/anat/sub-1_ce-gad_T1w.nii.gz"],
+        None,
+        "sub-1/anat/sub-1_run-2_T1w.nii.gz",
+        None,
+    ),
+    "FreeSurfer's longitudinal stream": (
+        VISIT,
+        [
+            "derivatives/freesurfer/sub-1/stats/aseg.stats",
+            "derivatives/freesurfer/sub-1_ses-a.long.sub-1/stats/aseg.stats",
+        ],
+        None,
+        None,
+        "derivatives/freesurfer/sub-1_ses-b.long.sub-1",
+    ),
+    "its base is no visit": (
+        VISIT,
+        [
+            f"derivatives/freesurfer/sub-1{visit}/stats/aseg.stats"
+            for visit in ("", "_ses-a.long.sub-1", "_ses-c.long.sub-1")
+        ],
+        None,
+        None,
+        None,
+    ),
     "SPM on BIDS": (
         "sub-1/func/swrasub-1_task-rest_bold.nii",
         ["sub-1/anat/c1sub-1_T1w.nii", "sub-1/anat/msub-1_T1w.nii"],

@@ -17,6 +17,12 @@ WRITERS = {
     "desc-confounds_timeseries.tsv": lambda path: FRAME.assign(
         framewise_displacement=np.r_[np.nan, FD[1:]], state="awake"
     ).to_csv(path, sep="\t", index=False, na_rep="n/a"),
+    "with_units.csv": lambda path: pd.DataFrame(np.column_stack([MM, DEGREES])).to_csv(
+        path,
+        index=False,
+        header=[f"{name} ({'mm' if 'trans' in name else 'deg'})" for name in MOTION_COLUMNS],
+    ),
+    "from_r.csv": lambda path: FRAME.to_csv(path, index=False, header=[f"V{n}" for n in "123456"]),
     "bold_confounds.tsv": lambda path: FRAME.to_csv(
         path, sep="\t", index=False, header=["X", "Y", "Z", "RotX", "RotY", "RotZ"]
     ),

@@ -1,3 +1,5 @@
+import shutil
+
 import h5py
 import nibabel as nib
 import numpy as np
@@ -192,3 +194,21 @@ def test_a_volume_on_another_grid_is_refused(tmp_path):
 def test_peoples_images_are_not_joined_into_a_series(tmp_path, pattern):
     save_volumes(tmp_path, pattern, range(1, 7))
     assert kind_of(tmp_path) is Kind.COHORT
+
+
+@pytest.mark.parametrize(("shape", "intent"), [((5, 6, 7, 1, 3), 1007), ((5, 6, 7, 3), 2006)])
+def test_a_warp_is_refused_by_name(tmp_path, shape, intent):
+    path = patch_header(save(tmp_path / "1Warp.nii", voxels(shape)), intent_code=intent)
+    with pytest.raises(InputError, match="vector image"):
+        read_scan(path)
+
+
+def test_afnis_slice_times_and_its_files_without_a_matrix(shared_data, tmp_path):
+    original = shared_data / "formats" / "afni" / "example4d+orig.HEAD"
+    attributes = original.read_text().split("\n\n")
+    old = tmp_path / original.name
+    old.write_text("\n\n".join(each for each in attributes if "IJK_TO_DICOM" not in each))
+    shutil.copy(original.with_suffix(".BRIK.gz"), tmp_path)
+    scan = read_scan(old)
+    assert_matches(scan, nib.load(original))
+    assert scan.slice_times == tuple(nib.load(original).header.info["TAXIS_OFFSETS"])

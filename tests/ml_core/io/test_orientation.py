@@ -1,3 +1,4 @@
+import gzip
 from itertools import permutations, product
 
 import nibabel as nib
@@ -131,6 +132,21 @@ def test_only_spms_newer_matrix_settles_the_sides_of_analyze(tmp_path):
     np.testing.assert_allclose(scan.affine, AFFINE)
     savemat(tmp_path / "run.mat", {"M": AFFINE})
     assert not read_scan(tmp_path / "run.img").sides_known
+
+
+@pytest.mark.parametrize("pair", [(".hdr.gz", ".img.gz"), (".HDR", ".IMG")])
+def test_spms_matrix_counts_where_nibabel_does_not_look(tmp_path, pair):
+    nib.Spm2AnalyzeImage(voxels(), AFFINE).to_filename(tmp_path / "run.hdr")
+    for ending in pair:
+        plain = tmp_path / f"run{ending[:4].lower()}"
+        content = plain.read_bytes()
+        plain.unlink()
+        packed = gzip.compress(content) if ending.endswith(".gz") else content
+        (tmp_path / f"run{ending}").write_bytes(packed)
+    scan = read_scan(tmp_path / f"run{pair[0]}")
+    assert scan.sides_known
+    np.testing.assert_array_equal(values_of(scan), voxels())
+    np.testing.assert_allclose(scan.affine, AFFINE)
 
 
 def test_slice_times_stay_with_their_slices_in_every_axis_order(tmp_path):

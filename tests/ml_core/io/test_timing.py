@@ -90,3 +90,10 @@ def test_slice_times_in_the_header(tmp_path):
     stored.header.set_slice_times([0, 1, 0.25, 1.25, 0.5, 1.5, 0.75])
     stored.to_filename(tmp_path / "run.nii")
     assert read_scan(tmp_path / "run.nii").slice_times == (0, 1, 0.25, 1.25, 0.5, 1.5, 0.75)
+
+
+def test_slice_times_a_thousand_times_too_small(tmp_path):
+    write(tmp_path / "run.json", {"SliceTiming": [n * 0.00025 for n in range(7)]})
+    scan = read_scan(save(tmp_path / "run.nii"))
+    assert scan.slice_times == pytest.approx([n * 0.25 for n in range(7)])
+    assert "slice_times_rescaled" in codes(scan)

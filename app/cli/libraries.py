@@ -1,0 +1,28 @@
+"""Settings of other libraries that suit this program, and that a user's notebook must not get."""
+
+import sys
+import traceback
+import warnings
+
+
+class _NoPydicomForNibabel:
+    """nibabel loads pydicom whenever it can, which delays every first picture by 0.15 s.
+
+    It only needs it for a NIfTI extension that we never read. Our own imports of it pass.
+    """
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> None:
+        if name == "pydicom" and any(
+            frame.f_globals.get("__name__") == "nibabel.optpkg"
+            for frame, _ in traceback.walk_stack(sys._getframe())
+        ):
+            raise ModuleNotFoundError(name)
+
+
+def configure_libraries() -> None:
+    """Call it before nibabel is imported."""
+    if _NoPydicomForNibabel not in sys.meta_path:
+        sys.meta_path.insert(0, _NoPydicomForNibabel)
+    # What they say of a file's header reaches the user as a finding, and may quote a name.
+    warnings.filterwarnings("ignore", category=UserWarning, module=r"nibabel\.|pydicom\.")
