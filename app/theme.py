@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from typing import TypeVar
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QFont, QIcon, QPalette, QPixmap
+from PySide6.QtGui import QColor, QFont, QIcon, QPainter, QPalette, QPixmap
 from PySide6.QtWidgets import QApplication, QLabel, QWidget
 
 from app.state.observable import Observable
@@ -30,6 +30,7 @@ class Colours:
     border: str
     text: str
     muted: str
+    faint: str  # what is disabled
     accent: str  # selection, and the main curve
     on_accent: str
     cursor: str
@@ -47,6 +48,7 @@ DARK = Colours(
     border="#323a46",
     text="#dfe4eb",
     muted="#97a1b0",
+    faint="#5c6573",
     accent="#5cb3f0",
     on_accent="#0b1620",
     cursor="#f2c14e",
@@ -63,6 +65,7 @@ LIGHT = Colours(
     border="#c6ccd6",
     text="#1c232d",
     muted="#566170",
+    faint="#9aa2ae",
     accent="#0b66b0",
     on_accent="#ffffff",
     cursor="#b86e00",
@@ -81,9 +84,9 @@ QMainWindow::separator:hover, QSplitter::handle:hover {{ background: {border}; }
 QMenuBar {{ background: {window}; border-bottom: 1px solid {border}; }}
 QMenuBar::item:selected {{ background: {raised}; }}
 QMenu {{ background: {surface}; border: 1px solid {border}; padding: 4px 0; }}
-QMenu::item {{ padding: 4px 20px 4px 10px; }}
+QMenu::item {{ padding: 3px 20px 3px 10px; }}
 QMenu::item:selected {{ background: {accent}; color: {on_accent}; }}
-QMenu::item:disabled {{ background: transparent; color: {muted}; }}
+QMenu::item:disabled {{ background: transparent; color: {faint}; }}
 QMenu::separator {{ height: 1px; background: {border}; margin: 4px 0; }}
 QMenu::indicator {{ left: 5px; width: 12px; height: 12px; border-radius: 2px; }}
 QMenu::indicator:checked {{ background: #0b66b0; image: url("{icons}/tick.png"); }}
@@ -146,6 +149,7 @@ QPushButton:disabled, QToolButton:disabled, QPushButton[role="primary"]:disabled
 QToolButton[role="tool"] {{ background: transparent; border-color: transparent; padding: 3px 7px; }}
 QToolButton[role="tool"]:hover {{ background: {raised}; }}
 QToolButton[role="tool"]:checked {{ background: {raised}; color: {accent}; }}
+QToolButton[role="tool"]:disabled {{ color: {faint}; }}
 QToolButton[role="tool"]:focus {{ border-color: {accent}; }}
 QToolButton[role="tab"] {{
     background: transparent; color: {muted}; font-weight: 600; padding: 6px 16px 5px;
@@ -153,7 +157,7 @@ QToolButton[role="tab"] {{
 }}
 QToolButton[role="tab"]:hover, QToolButton[role="tab"]:focus {{ background: {raised}; }}
 QToolButton[role="tab"]:checked {{ color: {text}; border-bottom-color: {accent}; }}
-QToolButton[role="tab"]:disabled {{ color: {border}; }}
+QToolButton[role="tab"]:disabled {{ color: {faint}; }}
 QToolButton[role="help"] {{ border-radius: 8px; padding: 0 1px; color: {muted}; font-weight: 600; }}
 QPushButton[role="large"] {{
     background: {surface}; border-color: {border}; border-radius: 6px; padding: 0;
@@ -196,6 +200,7 @@ QToolButton[role="caution"] {{ color: {caution}; border-color: {caution}; }}
 QToolButton[role="bad"] {{ color: {bad}; border-color: {bad}; }}
 QToolButton[role="partial"] {{ border-color: {muted}; }}
 #banner QToolButton:hover, #banner QToolButton:focus {{ background: {raised}; }}
+QFileDialog QToolButton {{ padding: 1px; }}
 QFileDialog #backButton {{ qproperty-icon: url("{icons}/back.svg"); }}
 QFileDialog #forwardButton {{ qproperty-icon: url("{icons}/forward.svg"); }}
 QFileDialog #toParentButton {{ qproperty-icon: url("{icons}/up.svg"); }}
@@ -226,7 +231,13 @@ def icon(name: str, colour: str = "") -> QIcon:
     drawing = (ICONS / f"{name}.svg").read_bytes()
     pixmap = QPixmap()
     pixmap.loadFromData(drawing.replace(b"currentColor", (colour or colours().text).encode()))
-    return QIcon(pixmap)
+    made, faded = QIcon(pixmap), QPixmap(pixmap.size())
+    faded.fill(Qt.GlobalColor.transparent)
+    with QPainter(faded) as painter:
+        painter.setOpacity(0.35)
+        painter.drawPixmap(0, 0, pixmap)
+    made.addPixmap(faded, QIcon.Mode.Disabled)
+    return made
 
 
 def small_font() -> QFont:

@@ -20,6 +20,12 @@ STARTS = 5
 FRAME_MS = 16
 STALL_MS = 50
 SEED_MS = 100
+MEASURES = (  # of app/responsiveness.py
+    "short switch interval",
+    "painting on one thread",
+    "early linking of torch",
+    "garbage collector",
+)
 NO_PEER = "FSLeyes: not installed"
 
 Measured = dict[str, Any]
@@ -41,6 +47,7 @@ def rows() -> Iterator[Row]:
             stall = max(ours(display, mode, path)["stalls_ms"])
             work = f"longest UI stall while {work}"
             yield Row(work, f"{stall:.0f} ms", "", f"≤ {STALL_MS} ms", stall <= STALL_MS)
+        yield from _responsiveness_rows(display, runs["MNI run"])
 
 
 @contextmanager
@@ -55,8 +62,9 @@ def virtual_screen() -> Iterator[str]:
             server.terminate()
 
 
-def ours(display: str, mode: str, path: Path) -> Measured:
-    return _measure([sys.executable, "-m", "benchmarks.viewer_probe", str(path)], display, mode)
+def ours(display: str, mode: str, path: Path, without: str = "") -> Measured:
+    command = [sys.executable, "-m", "benchmarks.viewer_probe", str(path)]
+    return _measure(command, display, mode, without)
 
 
 def peer(display: str, mode: str, path: Path) -> Measured | None:
@@ -66,11 +74,12 @@ def peer(display: str, mode: str, path: Path) -> Measured | None:
     return _measure([fsleyes, "-S", "-r", str(script), str(path)], display, mode)
 
 
-def _measure(command: list[str], display: str, mode: str) -> Measured:
+def _measure(command: list[str], display: str, mode: str, without: str = "") -> Measured:
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
         settings = {"DISPLAY": display, "QT_QPA_PLATFORM": "xcb", "BOLDSCOPE_HOME": folder}
         settings |= {"XDG_CONFIG_HOME": folder, "PROBE_MODE": mode, "PROBE_REPORT": str(report)}
+        settings["PROBE_WITHOUT"] = without
         settings["PYTHONDONTWRITEBYTECODE"] = ""  # both run from bytecode, as when installed
         started = time.time()
         ended = subprocess.run(
@@ -115,6 +124,22 @@ def _interaction_rows(name: str, display: str, path: Path) -> Iterator[Row]:
                 f"≤ {limit} ms at p95",
                 bool(np.percentile(mine[key], 95) <= limit),
             )
+
+
+def _responsiveness_rows(display: str, path: Path) -> Iterator[Row]:
+    def figures(measured: Measured) -> tuple[float, float]:
+        return float(np.percentile(measured["step_ms"], 95)), max(measured["stalls_ms"])
+
+    told, usual = "p95 {:.1f} ms, stall {:.0f} ms", figures(ours(display, "busy", path))
+    for measure in MEASURES:
+        undone = figures(ours(display, "busy", path, measure))
+        yield Row(
+            f"step a volume while the models run: the {measure}",
+            told.format(*usual),
+            f"without it: {told.format(*undone)}",
+            "a gain",
+            bool(np.less(usual, undone).any()),
+        )
 
 
 def _spread(milliseconds: list[float]) -> str:

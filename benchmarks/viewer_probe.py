@@ -18,6 +18,7 @@ from PySide6.QtWidgets import QApplication
 
 from app import launch
 from app.cli.dispatch import main
+from app.responsiveness import GarbageCollector, TorchPreloader
 from app.state.preferences import PLOT_TITLES
 from app.window import Window
 
@@ -46,12 +47,22 @@ class Probe:
         if mode in ("preprocess", "classify"):
             work = self.session.preprocess if mode == "preprocess" else self.session.run_models
             self.report["stalls_ms"] = self._stalls(work)
+        if mode == "busy":
+            self.report["stalls_ms"] = self._stalls(self._step_while_models_run)
         if "interact" in mode:
             self._interact()
         if "seed" in mode:
             self._seed()
         Path(os.environ["PROBE_REPORT"]).write_text(json.dumps(self.report))
         os._exit(0)
+
+    def _step_while_models_run(self) -> None:
+        cursor, steps = self.session.cursor, self.report.setdefault("step_ms", [])
+        self.session.run_models()
+        while self.session.busy:
+            volume = (cursor.volume.value + 1) % cursor.volume_count.value
+            steps.append(_milliseconds(partial(cursor.go_to_volume, volume)))
+            _wait(20)
 
     def _interact(self) -> None:
         from PySide6.QtTest import QTest
@@ -107,9 +118,7 @@ class Probe:
     def _settle(self) -> None:
         quiet_turns = 0
         while quiet_turns < 3:
-            loop = QEventLoop()
-            QTimer.singleShot(100, loop.quit)
-            loop.exec()
+            _wait(100)
             is_quiet = self.window.is_complete and self.session.jobs.idle
             quiet_turns = quiet_turns + 1 if is_quiet else 0
 
@@ -120,6 +129,28 @@ class Probe:
             cause, file=sys.stderr
         )
         os._exit(1)
+
+
+def _undo(measure: str) -> None:
+    """Take back one of the changes that app/responsiveness.py makes."""
+    application = QApplication.instance()
+    assert application is not None
+    match measure:
+        case "short switch interval":
+            sys.setswitchinterval(0.005)
+        case "painting on one thread":
+            del os.environ["QT_NO_GUI_THREADPOOL"]
+        case "early linking of torch":
+            sys.meta_path[:] = [f for f in sys.meta_path if not isinstance(f, TorchPreloader)]
+        case "garbage collector":
+            for collector in application.findChildren(GarbageCollector):
+                collector.stop()
+
+
+def _wait(milliseconds: int) -> None:
+    loop = QEventLoop()
+    QTimer.singleShot(milliseconds, loop.quit)
+    loop.exec()
 
 
 def _milliseconds(act: Callable[[], None], until: Callable[[], bool] = lambda: True) -> float:
@@ -136,6 +167,7 @@ if __name__ == "__main__":
     probes: list[Probe] = []
 
     def show_with_probe(window: Window) -> None:
+        _undo(os.environ["PROBE_WITHOUT"])
         probes.append(Probe(window))
         show(window)
 

@@ -75,6 +75,7 @@ class Choice:
     note: str = ""  # what it holds
     problem: str = ""  # why it cannot be opened, if it cannot
     group: str = field(default="", repr=False)  # whose it is, and from when: for the screen only
+    person: int = 0  # counted from 1, where the choices are known to be people's
 
 
 class ChoiceNeeded(InputError):

@@ -9,6 +9,7 @@ from app.state.opener import Opener
 from app.state.session import Session
 from app.widgets import with_accessible_name, with_spacing
 from ml_core.io.layouts.bids import entities
+from ml_core.quality.verdict import CheckLevel, Verdict
 from ml_core.subject import Subject
 from ml_core.values import Modality
 
@@ -101,10 +102,13 @@ class Banner(QToolBar):
         self.verdict.setVisible(quality is not None)
         if quality is not None:
             mark, role = VERDICTS[quality.verdict]
+            unmade = (check.level is CheckLevel.NOT_MADE for check in quality.checks)
+            if quality.verdict is Verdict.PASS and any(unmade):
+                mark, role = "○", "partial"
             theme.set_role(self.verdict, role).setText(
-                literal(f"{mark} Quality: {quality.verdict}")
+                literal(f"{mark} Quality · {quality.headline}")
             )
-            self.verdict.setToolTip("See the checks")
+            self.verdict.setToolTip("The quality of the scan: click to see every check")
 
     def _show_files(self, subject: Subject | None) -> None:
         paths = [inputs.path for inputs in self._opener.listed.value]

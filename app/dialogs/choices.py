@@ -20,6 +20,7 @@ QUESTIONS = {
     "series": "This folder holds several series. Which one should be opened?",
     "row": "This table holds several people or visits. Which row is this person’s?",
 }
+SEVERAL_PEOPLE = "This folder holds the scans of {} people. Check the name, then choose a series."
 REGIONS_NOTE = (
     "These regions are plotted, outlined and averaged as the default mode network. "
     "The models keep the regions that they were trained on."
@@ -72,21 +73,24 @@ class ChoiceDialog(_ListDialog):
     ) -> None:
         question = QUESTIONS.get(need.field, str(need))
         super().__init__(parent, f"Choose a {need.field}", question)
+        if (people := len({choice.person for choice in need.options})) > 1:
+            theme.set_role(self.question, "caution").setText(SEVERAL_PEOPLE.format(people))
         self._session, self._inputs, self._field = session, inputs, need.field
         self._choices: list[Choice] = []
-        groups = dict.fromkeys(choice.group for choice in need.options)
-        for number, group in enumerate(groups, 1):
-            is_hidden = session.preferences.hide_identity.value
+        is_hidden = session.preferences.hide_identity.value
+        groups = dict.fromkeys((choice.person, choice.group) for choice in need.options)
+        for person, group in groups:
             heading = (
-                self._add_heading(f"Visit {number}" if is_hidden else group) if group else None
+                self._add_heading(f"Person {person}" if is_hidden else group) if group else None
             )
-            for choice in (each for each in need.options if each.group == group):
-                self._add_choice(choice, heading)
+            for choice in need.options:
+                if (choice.person, choice.group) == (person, group):
+                    self._add_choice(choice, heading)
         self.list.setWordWrap(any(choice.problem for choice in need.options))
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.itemDoubleClicked.connect(self._take)
         self.buttons.button(Buttons.Ok).setText("Open")
-        self.fit(640 if any(groups) else 460, 460)
+        self.fit(640 if self._headings else 460, 460)
 
     def apply(self) -> None:
         listed = zip(self.items, self._choices, strict=True)

@@ -29,13 +29,9 @@ from ml_core.files import RESOURCES
 from ml_core.models.result import RESEARCH_NOTICE
 
 MANUAL = RESOURCES.resolve().parent / "docs"
-FIRST_PAGES = (
-    "viewer",
-    "reading-a-result",
-    "anatomy",
-    "inputs",
-    "checking-preprocessing",
-    "studies",
+CONTENTS = (  # the order of the pages; any others follow
+    *("viewer", "reading-a-result", "anatomy", "inputs", "checking-preprocessing", "studies"),
+    *("preprocessing", "validation", "commands", "training", "clusters", "python-api"),
 )
 SPELLED = {".": "Full stop", ",": "Comma", "-": "Minus", "+": "Plus"}
 MOUSE = (
@@ -158,8 +154,9 @@ class AboutDialog(_Page):
 
 
 def _place_in_contents(path: Path) -> tuple[int, str]:
-    name = path.relative_to(MANUAL).with_suffix("").as_posix()
-    return FIRST_PAGES.index(name) if name in FIRST_PAGES else len(FIRST_PAGES), name
+    name = path.relative_to(MANUAL).with_suffix("")
+    chapter = name.parts[0]
+    return CONTENTS.index(chapter) if chapter in CONTENTS else len(CONTENTS), name.as_posix()
 
 
 def _title_of(path: Path) -> str:

@@ -76,9 +76,11 @@ def find_series(path: Path, progress: Progress = SILENT) -> list[Series]:
 
 
 def choose(path: Path, found: Sequence[Series], wanted: str | None) -> Series:
-    people = len({series.person for series in found})
+    persons = list(dict.fromkeys(series.person for series in found))
+    people = len(persons)
     holds = f"series of {_NUMBER_WORDS.get(people, people)} people" if people > 1 else None
-    label = choose_series(path, list(map(_choice, found)), wanted, holds)
+    choices = [_choice(series, persons.index(series.person) + 1) for series in found]
+    label = choose_series(path, choices, wanted, holds)
     return next(series for series in found if series.label == label)
 
 
@@ -142,12 +144,12 @@ def _heading(identity: Identity) -> str:
     return " · ".join(str(fact) for fact in facts if fact)
 
 
-def _choice(series: Series) -> Choice:
+def _choice(series: Series, person: int) -> Choice:
     count = len(series.files)
     kinds = (modality_of("", series.description, volumes) for volumes in (2, 1))
     kind = next((each.noun for each in kinds if each is not Modality.UNKNOWN), None)
     note = ", ".join(filter(None, (kind, f"{count:,} file{'s' * (count > 1)}")))
-    return Choice(series.label, note, series.damage, _heading(series.header.identity))
+    return Choice(series.label, note, series.damage, _heading(series.header.identity), person)
 
 
 def missing_volumes(series: Series, volume_count: int) -> list[Finding]:

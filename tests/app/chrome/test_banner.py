@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QAbstractButton, QComboBox, QLabel, QWidget
 
 from app.dialogs.details import DetailsDialog
 from app.state import tasks
+from ml_core.quality.verdict import CheckLevel
 from ml_core.values import Identity
 from tests.app.samples import GatedModels
 
@@ -118,3 +119,15 @@ def test_a_correction_survives_stepping_but_not_choosing_the_file_anew(user, fil
         assert (user.session.subject.age, user.session.subject.identity.name) == (age, name)
     user.open(files.series)
     assert (user.session.subject.age, user.session.subject.identity.name) == (None, "")
+
+
+def test_a_pass_names_the_check_that_could_not_be_made(user, run):
+    passed = [check for check in run.quality.checks if check.level is CheckLevel.PASS]
+    unmade = replace(passed[0], measurement=replace(passed[0].measurement, value=None))
+    for checks, is_bare in ((passed, True), ((unmade, *passed[1:]), False)):
+        user.adopt(replace(run, quality=replace(run.quality, checks=checks)))
+        verdict = user.window.banner.verdict
+        assert verdict.text().endswith("Pass") == is_bare
+        assert (verdict.property("role") == "good") == is_bare
+    user.click(verdict)
+    assert user.window.panels["Quality"].isVisible()
