@@ -41,7 +41,7 @@ _UNITS = {"deg": _DEGREE, "°": _DEGREE, "rad": 1.0, "cm": 10.0}
 _LARGEST_TURN = 1.0  # radians; no head turns further inside a coil
 
 # For each program: where it keeps trans_x … rot_z, and what makes them RAS mm and radians.
-_LAYOUTS = {
+_LAYOUTS: dict[str, tuple[list[int], list[float]]] = {
     "SPM": ([0, 1, 2, 3, 4, 5], [1, 1, 1, 1, 1, 1]),
     "FSL": ([3, 4, 5, 0, 1, 2], [1, 1, 1, 1, 1, 1]),
     "AFNI": ([4, 5, 3, 1, 2, 0], [-1, -1, 1, -_DEGREE, -_DEGREE, _DEGREE]),
@@ -89,10 +89,10 @@ def read_confounds(path: Path, volume_count: int) -> Confounds:
 def _read(rows: Rows, path: Path) -> tuple[Floats | None, dict[str, Floats], list[Finding]]:
     if not _keys(rows[:_TOP_ROWS]) & _NAME_OF_KEY.keys():
         matrix = matrix_of(rows, path)
-        names = matrix.column_names
-        if names is None or (len(names) == 6 and all(map(_COUNTED.fullmatch, names))):
+        titles = matrix.column_names
+        if titles is None or (len(titles) == 6 and all(map(_COUNTED.fullmatch, titles))):
             return _unnamed(matrix.values, path)
-        return None, dict(zip(names, matrix.values.T, strict=False)), []
+        return None, dict(zip(titles, matrix.values.T, strict=False)), []
     cells = columns_of(rows, _KNOWN, path)
     marks = decimal_marks(cells.values())
     columns, units = {}, {}

@@ -33,7 +33,7 @@ _OTHERS = (
     "NumberOfTemporalPositions", "Rows",
 )  # fmt: skip
 _TAGS = {name: Tag(name) for name in (*_STUDY, *_DESCRIBING, *_SORTING, *_COUNTING, *_OTHERS)}
-_WANTED = list(_TAGS.values())
+_WANTED: list[int] = list(_TAGS.values())
 _LAST = int(max(_WANTED))
 _PIXELS = int(Tag("PixelData"))
 _UNDEFINED_LENGTH = 0xFFFFFFFF
