@@ -8,7 +8,7 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 
-from benchmarks.data import large_run
+from benchmarks.data import SHARED, large_run
 from benchmarks.measuring import Cost, python_process
 from benchmarks.table import Row
 from ml_core.files import RESOURCES
@@ -17,6 +17,7 @@ _TIMED = (
     "import sys, time, pathlib\n{setup}\npath = pathlib.Path(sys.argv[1])\n"
     "start = time.perf_counter()\n{call}\nprint(time.perf_counter() - start)"
 )
+_DICOM_FILES = 3000
 _NILEARN = """
 import sys, numpy
 from nilearn.maskers import NiftiLabelsMasker
@@ -28,11 +29,12 @@ def rows() -> Iterator[Row]:
     yield _load()
     yield _regional_series()
     yield _growth()
+    yield _dicom()
 
 
 def _load() -> Row:
     path = large_run()
-    ours = _call("from ml_core.io.scan import read_scan", "read_scan(path)", path)
+    ours = _call("from ml_core.io.images.scan import read_scan", "read_scan(path)", path)
     peer = _call("import nibabel", "nibabel.load(path).get_fdata(dtype='float32')", path)
     limit = 1.15 * 4 * np.prod(nib.Nifti1Image.from_filename(path).shape) / 1e6 + 300
     speed_up = peer.seconds / ours.seconds
@@ -73,6 +75,32 @@ def _growth() -> Row:
         "",
         "at most 10× each",
         time <= 10 and memory <= 10,
+    )
+
+
+def _dicom() -> Row:
+    """A run of one file a slice, made by repeating the GE sample."""
+    import pydicom
+
+    slices = [
+        pydicom.dcmread(file) for file in sorted((SHARED / "formats/dicom/ge/dicom").iterdir())
+    ]
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as output:
+        for number in range(1, _DICOM_FILES + 1):
+            image = slices[(number - 1) % len(slices)]
+            image.InstanceNumber, image.NumberOfTemporalPositions = number, _DICOM_FILES // 15
+            image.save_as(Path(folder, f"{number}.dcm"))
+        ours = _call(
+            "from ml_core.io.images.scan import read_scan", "read_scan(path)", Path(folder)
+        )
+        convert = f"subprocess.run([dcm2niix.bin, '-o', {output!r}, path], capture_output=True)"
+        peer = _call("import dcm2niix, subprocess", convert, Path(folder))
+    return Row(
+        f"open {_DICOM_FILES:,} DICOM files",
+        f"{ours.seconds:.2f} s",
+        f"dcm2niix alone: {peer.seconds:.2f} s",
+        "at most 3× the converter",
+        ours.seconds <= 3 * peer.seconds,
     )
 
 

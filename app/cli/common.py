@@ -14,6 +14,7 @@ from ml_core.findings import OTHER_PERSON, Finding
 from ml_core.io.phenotypes import BEST_MMSE, OLDEST_AGE, sex_of
 from ml_core.models.registry import MODELS, model_named
 from ml_core.progress import Progress
+from ml_core.subject import Subject
 from ml_core.values import Companion, Inputs, Modality, Sides
 
 
@@ -156,6 +157,15 @@ def progress_bar(*, time_left: bool = True) -> Iterator[Progress]:
 def print_findings(findings: Iterable[Finding], file: TextIO | None = None) -> None:
     for finding in findings:
         print(f"{finding.level}: {finding.message}", file=file or sys.stderr)
+
+
+def print_questions(subject: Subject, file: TextIO | None = None) -> None:
+    """The options that settle whatever forbids an answer."""
+    from ml_core.workflow.questions import open_questions
+
+    for question in open_questions(subject):
+        answers = (f"{answer.option} ({answer.label})" for answer in question.answers)
+        print("To settle it:", " or ".join(answers), file=file or sys.stderr)
 
 
 def print_json(content: object) -> None:

@@ -27,6 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
         text = " × ".join(f"{n:g}" for n in value) if isinstance(value, list) else value
         print(f"{name:<9}", "unknown" if text is None else text)
     common.print_findings(findings, sys.stdout)
+    common.print_questions(subject, sys.stdout)
     return 0
 
 
@@ -42,6 +43,7 @@ def _facts(subject: Subject) -> dict[str, Any]:
         "voxel_mm": voxel_mm,
         "tr": subject.tr,
         "space": subject.space,
+        "modality": subject.modality,
         "age": subject.age,
         "sex": subject.sex,
         "quality": subject.quality and subject.quality.verdict.value,

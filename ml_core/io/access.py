@@ -38,7 +38,7 @@ def reading(path: Path) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"{path} could not be read: {error.strerror or error}.") from error
     except MemoryError as error:
-        raise InputError(f"{path.name} does not fit in the memory that is free.") from error
+        raise MachineError(f"{path.name} does not fit in the memory that is free.") from error
 
 
 def is_folder(path: Path) -> bool:

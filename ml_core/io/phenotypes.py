@@ -5,9 +5,11 @@ Cohort tables, BIDS participants, tables of brain measures and DICOM all follow 
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from unicodedata import normalize
 
 from ml_core.findings import PARTICIPANTS_UNUSABLE, Finding, InputError, Topic, error, warning
 from ml_core.io.cohort.headings import spelling_in, unit_of
@@ -87,7 +89,7 @@ class Phenotypes:
 
 
 def sex_of(cell: str) -> Sex | None:
-    return _SEXES.get(cell.strip().casefold())
+    return _SEXES.get(_plain(cell))
 
 
 def recorded_age(stated: object, identity: Identity) -> tuple[float | None, list[Finding]]:
@@ -182,6 +184,9 @@ def _per_year(unit: str) -> float:
 def _age_range(cell: str, unit: str, marks: str) -> tuple[float, float]:
     """In years. A unit in the cell comes before the column's, and BIDS's `89+` is 89."""
     text = cell.strip().casefold()
+    if (number := _number(text, marks)) >= 0:
+        text = f"{number:.10f}"  # in whatever way it was written
+        marks = "."
     if both := _YEARS_AND_MONTHS.fullmatch(text):
         return (years := int(both[1]) + int(both[2]) / 12), years
     match = _AGE.fullmatch(text)
@@ -242,6 +247,10 @@ def _scores(
     return [numbers[cell] if 0 <= numbers[cell] <= highest else None for cell in cells]
 
 
+def _plain(word: str) -> str:
+    return normalize("NFKC", word).casefold().strip(" .")
+
+
 def _code(cell: str) -> str:
     """Lower case, and `1` for the `1.0` that a column with gaps is saved as."""
     return cell.casefold().removesuffix(".0").removesuffix(",0")
@@ -286,13 +295,20 @@ def _labels(
 ) -> list[str | None]:
     words = _WORDS.get(name, {})
     written = {c: codes.get(_code(c), c) for c in set(cells) if not is_missing(c)}
-    meanings = {cell: words.get(word.casefold(), word) for cell, word in written.items() if word}
+    # Oslo and OSLO are one site, which must not be split as two: the commonest spelling stands.
+    spellings = {
+        _plain(written[c]): written[c]
+        for c, _ in Counter(cells).most_common()[::-1]
+        if c in written
+    }
+    usual = {key: normalize("NFC", word) for key, word in spellings.items()} | dict(words)
+    meanings = {cell: usual[_plain(word)] for cell, word in written.items() if word}
     unread = sorted(cell for cell, meaning in meanings.items() if meaning not in words.values())
     # A diagnosis column with none of our words is about some other condition.
     is_ours = name == "sex" or {"asd", "autism"} & set(meanings.values())
     if words and unread and (is_ours or meanings[unread[0]][0].isdigit()):
-        usual = "F or M" if name == "sex" else ", ".join(sorted(set(words.values())))
-        message = f"In {where}, the {name} “{unread[0]}” was not understood: write {usual}."
+        known = "F or M" if name == "sex" else ", ".join(sorted(set(words.values())))
+        message = f"In {where}, the {name} “{unread[0]}” was not understood: write {known}."
         findings.append(warning(f"{name}_not_understood", message))
     if name == "sex":
         meanings = {cell: meaning for cell, meaning in meanings.items() if cell not in unread}

@@ -26,12 +26,13 @@ from ml_core.findings import (
     info,
     warning,
 )
+from ml_core.io.access import is_folder
 from ml_core.io.companions import people
 from ml_core.io.companions.search import NOUNS, find_companions
 from ml_core.io.confounds import read_confounds
 from ml_core.io.filenames import stem_of
 from ml_core.io.images.scan import read_scan
-from ml_core.io.kinds import Kind, kind_of
+from ml_core.io.kinds import Kind, holds_dicom, kind_of
 from ml_core.io.layouts.bids import entities, person_label
 from ml_core.io.morphometry.reader import read_morphometry
 from ml_core.io.phenotypes import BEST_MMSE, OLDEST_AGE, recorded_age, sex_of
@@ -222,7 +223,7 @@ def _with_companions(subject: Subject) -> Subject:
     label = person_label(asked.path) or entities(asked.name or "").get("sub")
     subject = _with_confounds(subject, label, was_named=asked.confounds is not None)
     subject = _with_morphometry(subject, label, was_named=asked.morphometry is not None)
-    return _with_own_t1(subject, label)
+    return _with_own_t1(_with_dicom_t1(subject), label)
 
 
 def _with_own_row(subject: Subject) -> Subject:
@@ -291,6 +292,27 @@ def _with_measures(subject: Subject, morphometry: Morphometry) -> Subject:
         sex=subject.sex or morphometry.sex,
         mmse=morphometry.mmse if subject.mmse is None else subject.mmse,
     ).with_findings(morphometry.findings)
+
+
+def _with_dicom_t1(subject: Subject) -> Subject:
+    """The T1 series in the run's own DICOM folder, or in a folder that was given as the T1."""
+    inputs, study = subject.inputs, subject.dicom_study
+    is_searched = inputs.find_companions and "t1" not in inputs.without
+    if inputs.t1 is None and not (is_searched and study and subject.modality is Modality.BOLD):
+        return subject
+    if inputs.t1 is not None and not (is_folder(inputs.t1) and holds_dicom(inputs.t1)):
+        return subject
+    from ml_core.io.dicom.series import find_series, t1_in
+
+    if inputs.t1 is not None and len(find_series(inputs.t1)) == 1:
+        return subject
+    series = t1_in(inputs.t1) if inputs.t1 else t1_in(inputs.path, study)
+    if series is None:
+        return subject
+    finding = info("t1_found", f"The T1 is DICOM series {series.number}.")
+    return replace(subject, inputs=replace(inputs, t1=series.files[0].path)).with_findings(
+        [finding]
+    )
 
 
 def _with_own_t1(subject: Subject, label: str | None) -> Subject:

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path, PureWindowsPath
 from typing import Any, get_args
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -62,7 +63,7 @@ def normalise_columns(table: pd.DataFrame, path: Path, findings: list[Finding]) 
 def _subjects(cells: list[str], path: Path) -> list[str]:
     if "" in cells:
         raise InputError(f"In {path.name}, row {cells.index('') + 1} of the people has no subject.")
-    return cells
+    return [normalize("NFC", cell) for cell in cells]  # or one person would count as two
 
 
 def _option(name: str, cell: str) -> str | None:

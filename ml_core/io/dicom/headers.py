@@ -30,7 +30,7 @@ _SORTING = ("SeriesInstanceUID", "SeriesNumber", "PatientName", "PatientID", "Pa
 _COUNTING = ("InstanceNumber", "AcquisitionNumber", "TemporalPositionIdentifier")
 _OTHERS = (
     "ImageType", "EchoTime", "DiffusionBValue", "PatientAge", "SeriesDate",
-    "NumberOfTemporalPositions", "Rows",
+    "NumberOfTemporalPositions", "MRAcquisitionType", "ContrastBolusAgent", "Rows",
 )  # fmt: skip
 _TAGS = {name: Tag(name) for name in (*_STUDY, *_DESCRIBING, *_SORTING, *_COUNTING, *_OTHERS)}
 _WANTED: list[int] = list(_TAGS.values())

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -82,6 +82,34 @@ def choose(path: Path, found: Sequence[Series], wanted: str | None) -> Series:
     choices = [_choice(series, persons.index(series.person) + 1) for series in found]
     label = choose_series(path, choices, wanted, holds)
     return next(series for series in found if series.label == label)
+
+
+def t1_in(path: Path, study: Mapping[str, str] | None = None) -> Series | None:
+    """The last T1 of one person, or of this study: one is repeated when the first was spoiled."""
+    found = find_series(path)
+    if study is not None:
+        found = [each for each in found if _is_of(each, study)]
+    t1s = [series for series in found if _is_plain_t1(series)]
+    if not t1s or len({series.person for series in found}) > 1:
+        return None
+    return max(t1s, key=lambda series: natural_order(series.label))
+
+
+def _is_of(series: Series, study: Mapping[str, str]) -> bool:
+    names = ("PatientName", "PatientID", "PatientBirthDate", "StudyInstanceUID")
+    return all(series.header.text(name) == study[name] for name in names)
+
+
+def _is_plain_t1(series: Series) -> bool:
+    """A whole volume as acquired, without a contrast agent."""
+    header = series.header
+    return (
+        modality_of("", series.description, 1) is Modality.T1
+        and header.text("MRAcquisitionType") == "3D"
+        and not header.text("ImageType").startswith("DERIVED")
+        and not header.text("ContrastBolusAgent")
+        and not series.damage
+    )
 
 
 def _stamp(path: Path) -> _Stamp:

@@ -23,14 +23,17 @@ _BIDS_SUFFIXES = _table(
     other="t2w pdw t2starw flair pdt2 inplanet2 angio t1map t2map t2starmap pet ct",
 )
 _CLEAR_WORDS = _table(
-    bold="bold fmri rsfmri rfmri tfmri",
     perfusion="asl pasl casl pcasl perfusion cbf dsc pwi m0scan",
     diffusion="dwi dti dki dmri hardi diffusion tracew",
     field_map="fieldmap fmap phasediff",
 )
 # Each of these also names visits, centres or contrasts, so it counts only without a word for BOLD.
 _LOOSE_WORDS = _table(perfusion="perf", diffusion="diff adc", phase="phase", field_map="mapping")
-_BOLD_WORDS = frozenset(("rest", "resting", "rs", "task", "func", "functional"))
+_CLEAR_BOLD_WORDS = _table(bold="bold fmri rsfmri rfmri tfmri")
+# A perfusion scan may be taken at rest too.
+_BOLD_WORDS = _CLEAR_BOLD_WORDS | _table(bold="rest resting rs task func functional")
+_ANATOMY = re.compile(r"anat|struct")
+_PERSON_ID = re.compile(r"^[a-z]+(?<!rest)(?<!bold)(?<!fmri)\d{2,}")  # ASL001
 _PHASE_ENDINGS = ("ph", "pha", "phase")
 _ANATOMICAL_WORDS = _table(
     t1="t1w mprage mp2rage spgr fspgr bravo tfl",
@@ -114,13 +117,17 @@ def _by_name(name: str, volume_count: int) -> Modality | None:
 
 
 def _by_words(text: str, volume_count: int) -> Modality | None:
-    words = _WORD.findall(text.lower().replace("field_map", "fieldmap_"))
-    if text.lower().endswith(_PHASE_ENDINGS) and words[-1] in _PHASE_ENDINGS[len(words) == 1 :]:
+    text = text.lower().replace("field_map", "fieldmap_")
+    words = _WORD.findall(text)
+    if text.endswith(_PHASE_ENDINGS) and words[-1] in _PHASE_ENDINGS[len(words) == 1 :]:
         return Modality.PHASE
-    tables = [_CLEAR_WORDS, dict.fromkeys(_BOLD_WORDS, Modality.BOLD)]
     if volume_count == 1:
-        tables = [_CLEAR_WORDS | _ANATOMICAL_WORDS, _LOOSE_ANATOMICAL_WORDS, tables[1]]
-    elif not re.search(r"phase[\W_]*(?:\d|enc)", text.lower()):
-        tables.append(_LOOSE_WORDS)
+        loose = _LOOSE_ANATOMICAL_WORDS | ({} if _ANATOMY.search(text) else _BOLD_WORDS)
+        tables = [_CLEAR_WORDS | _ANATOMICAL_WORDS, loose]
+    else:
+        is_visit = re.search(r"phase[\W_]*(?:\d|enc)", text)
+        tables = [_CLEAR_WORDS | _CLEAR_BOLD_WORDS, _BOLD_WORDS, {} if is_visit else _LOOSE_WORDS]
+        if _BOLD_WORDS.keys() & words:
+            words = _WORD.findall(_PERSON_ID.sub("", text))
     # A study's name tends to come first, and the scan's last.
     return next((table[word] for table in tables for word in words[::-1] if word in table), None)

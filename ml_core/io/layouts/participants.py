@@ -91,7 +91,7 @@ def _read(files: tuple[Path, ...], by_visit: bool, stamps: object) -> _Table:
     columns = read_columns(path, (*KNOWN_COLUMNS, *_SESSION_COLUMNS))
     visit = next((name for name in _SESSION_COLUMNS if name in columns), None)
     key = visit if by_visit else spelling_in(columns, "subject")
-    if key is None:
+    if key is None or (columns[key] and not any(columns[key])):
         wanted = "session_id" if by_visit else "participant_id"
         raise InputError(f"{path.name} has no column {wanted}.")
     described = {name: about for file in sidecars for name, about in read_json(file).items()}

@@ -136,7 +136,7 @@ def _unguarded(cell: str) -> str:
 
 
 def _is_remark(row: list[str]) -> bool:
-    return row[0].startswith("#") and not any(row[1:])
+    return row[0].startswith(("#", "```")) and not any(row[1:])
 
 
 def _header_row(rows: Rows, known: set[str]) -> int:

@@ -6,7 +6,8 @@ from tests.ml_core.io.samples import save, write
 
 SERIES = {
     "bold": "sub-ASL01_task-diffusion_bold P01_T1_rest ADC012_rest DTIstudy_07_bold phase2_rest "
-    "sub-1_task-rest_part-mag_bold sub-1_task-rest_bold_space-MNI_preproc rest_phase_AP",
+    "sub-1_task-rest_part-mag_bold sub-1_task-rest_bold_space-MNI_preproc "
+    "rest_phase_AP ASL001_rest",
     "perfusion": "sub-01_asl rest_pCASL sub-01_acq-pcasl_run-1 asl_rest ep2d_perf sub-1_m0scan",
     "diffusion": "sub-01_dwi DTI_64dir ep2d_diff_mddw p07-dwi",
     "phase": "sub-1_task-rest_part-phase_bold sub-1_task-rest_phase rest_e2_ph bold_phase "
@@ -15,9 +16,9 @@ SERIES = {
     "unknown": "run1 sub-1_epi p2_T1 joseph phase1_p07 haslam",
 }
 VOLUMES = {
-    "t1": "sub-1_T1w t1 mprage_sag anat_T1 3D_SPGR",
+    "t1": "sub-1_T1w t1 mprage_sag anat_T1 3D_SPGR fmri_t1",
     "other": "sub-1_T2w sub-1_FLAIR t2_tse t1_flair sub-1_pet",
-    "unknown": "OAS1_0001_MR1 brain st1",
+    "unknown": "OAS1_0001_MR1 brain st1 fmri_anat",
 }
 
 

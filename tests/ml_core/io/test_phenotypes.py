@@ -34,6 +34,7 @@ def from_cohort(folder, heading, *cells):
         ("Age (mo)", "18", "age", 1.5),
         ("age, weeks", "26", "age", 0.4983),
         ("interview_age", "126", "age", 10.5),
+        ("age", "3.5E+00", "age", 3.5),
         ("age", "030M", "age", 2.5),
         ("age", "18 months", "age", 1.5),
         ("age", "3y 6m", "age", 3.5),
@@ -112,6 +113,11 @@ def test_dx_group_outside_abide(tmp_path):
     assert codes(table.attrs["findings"]) == ["diagnosis_not_understood"]
     table = from_cohort(tmp_path, "DX_GROUP (1=control, 2=ASD)", "1", "2")
     assert (table["diagnosis"].tolist(), table.attrs["findings"]) == (["control", "asd"], ())
+
+
+def test_one_site_in_several_spellings(tmp_path):
+    table = from_cohort(tmp_path, "site", "ZÜRICH", "Zürich", "Zu\u0308rich.", "Zürich", "Oslo")
+    assert table["site"].tolist() == ["Zürich"] * 4 + ["Oslo"]
 
 
 def test_a_score_off_its_scale_is_missing(tmp_path):

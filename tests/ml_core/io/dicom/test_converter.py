@@ -330,6 +330,25 @@ def test_a_dicom_t1_of_another_patient_is_withheld(siemens, tmp_path, name, is_j
     assert not re.search("(?i)stc_test|test, other", repr(subject.findings))
 
 
+def test_the_t1_of_the_same_study_is_found(dicom, siemens, tmp_path):
+    rewrite(siemens, tmp_path / "run")
+    t1 = {"SeriesDescription": "t1_mprage", "MRAcquisitionType": "3D"}
+    others = {
+        7: {},
+        8: {"ContrastBolusAgent": "gadobutrol"},
+        9: {"PatientName": "Test^Other"},
+        10: {"StudyInstanceUID": "1.2.3"},
+    }
+    for number, tags in others.items():
+        tags |= t1 | {"SeriesNumber": number, "SeriesInstanceUID": f"1.2.{number}"}
+        rewrite(siemens, tmp_path / str(number), "", lambda n: n == 1, **tags)
+    subject = open_subject(tmp_path, series=6)
+    assert read_scan(subject.inputs.t1).name == "7: t1_mprage"
+    assert open_subject(tmp_path, series=6, without="t1").inputs.t1 is None
+    shutil.rmtree(tmp_path / "9")
+    assert open_subject(tmp_path / "run", t1=tmp_path).inputs.t1.parent.name == "10"
+
+
 def test_packed_dicom_is_named_for_what_it_is(siemens, tmp_path):
     packed = tmp_path / "series" / "1.dcm.gz"
     packed.parent.mkdir()
