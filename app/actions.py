@@ -7,6 +7,7 @@ from typing import Any
 from app.chrome.controls import literal
 from app.commands import Command, CommandSource, Tool
 from app.dialogs import export, files, numbers
+from app.dialogs.atlas import AtlasDialog
 from app.dialogs.choices import RegionsDialog
 from app.state.display import AtlasShown
 from app.state.observable import Observable
@@ -15,6 +16,7 @@ from app.window import Window
 from app.workspaces.arrangement import WORKSPACES
 from app.workspaces.docks import TITLES
 from ml_core.models.registry import model_title
+from ml_core.regions import AAL
 
 Row = Callable[..., Command]
 
@@ -170,6 +172,12 @@ def _signals(window: Window) -> Iterator[Command]:
     yield _tick(series, "&Stacked curves", display.stacked, "S")
     yield _tick(series, "&Cleaned signals", display.cleaned, "C")
     yield series("Choose the DMN &regions…", lambda: RegionsDialog(window, preferences).open())
+    yield series("Use another a&tlas…", lambda: AtlasDialog(window, window.session).open())
+    yield series(
+        "Go &back to AAL",
+        partial(display.atlas.set, AAL),
+        enabled=lambda: display.atlas.value is not AAL,
+    )
     spectra = partial(Command, "Signals", group="spectra")
     yield _tick(spectra, "&Morlet CWT in place of the PFT", display.transform, "W", ("pft", "cwt"))
     yield _tick(spectra, "&Grid of all scalograms", display.all_scalograms, "G")

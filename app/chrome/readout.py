@@ -8,7 +8,6 @@ from app.state.grid import Grid
 from app.state.layers import Layer
 from app.state.session import Session
 from app.views.slices.labels import millimetres
-from ml_core.regions import AAL
 from ml_core.values import Scan
 
 
@@ -16,7 +15,12 @@ class Readout(ElidedLabel):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        for source in (session.cursor.position, session.cursor.volume, session.layers):
+        for source in (
+            session.cursor.position,
+            session.cursor.volume,
+            session.layers,
+            session.series,
+        ):
             source.changed.connect(self._read_out)
 
     def _read_out(self) -> None:
@@ -31,12 +35,16 @@ def _readout(session: Session) -> str:
     place = (f"{axis} {millimetres(mm)}" for axis, mm in zip("xyz", position, strict=True))
     parts = ["  ".join(place) + " mm"]
     if session.layers.in_mni:
-        region = AAL.region_at(position)
-        parts.append(f"no {AAL.name} region" if region is None else AAL.titles[region])
+        region = session.series.atlas.region_at(position)
+        parts.append("no region" if region is None else session.series.atlas.titles[region])
     if voxel := _voxel_in_file(session, layers[0], position):
         parts.append("voxel " + " ".join(map(str, voxel)))
     for layer in (each for each in reversed(layers) if not each.image.is_template):
         parts.append(f"{layer.title}: {_value(layer, position, cursor.volume.value)}")
+    quality = session.subject.quality if session.subject else None
+    flags = quality.flags.items() if quality else ()
+    if reasons := [reason for reason, flagged in flags if flagged[cursor.volume.value :][:1].any()]:
+        parts.append(f"volume {cursor.volume.value + 1} is censored: {', '.join(reasons)}")
     return "   ·   ".join(parts)
 
 

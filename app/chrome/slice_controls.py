@@ -7,12 +7,12 @@ from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from app import theme
 from app.chrome.controls import Choice, compact_combo_box, percent_slider, tool_button
-from app.state.cursor import POSTERIOR_CINGULATE_MM
 from app.state.layers import Comparison, Layer
 from app.state.presets import presets, show_preset, shown_preset
 from app.state.session import Session
 from app.views.drawing import short_number
 from app.widgets import with_spacing
+from ml_core.regions import PCC_MM
 
 COMPARISONS: dict[Comparison, str] = {
     "blend": "Fusion",
@@ -77,7 +77,7 @@ class SliceControls(QWidget):
         seed = next((layer.seed for layer in stack.shown if layer.seed), None)
         self.seed_here.setVisible(seed is not None)
         self.seed_back.setVisible(seed is not None and stack.in_mni)
-        self.seed_back.setEnabled(seed != POSTERIOR_CINGULATE_MM)
+        self.seed_back.setEnabled(seed != PCC_MM)
         if top is not None:
             self._opacity_name.setText("Opacity" if is_map else "Fade")
             self._show_values(top)
@@ -119,8 +119,8 @@ class SliceControls(QWidget):
         self._session.layers.move_seed(self._session.cursor.position.value)
 
     def _seed_back(self) -> None:
-        self._session.layers.move_seed(POSTERIOR_CINGULATE_MM)
-        self._session.cursor.move_to(POSTERIOR_CINGULATE_MM)
+        self._session.layers.move_seed(PCC_MM)
+        self._session.cursor.move_to(PCC_MM)
 
 
 def _reach(layer: Layer) -> float:

@@ -10,6 +10,7 @@ from ml_core.arrays import Array, Floats, Integers, Mask
 
 FINE_PIXELS = 200  # along a side; up to here, an oblique plane has two pixels a voxel
 MOST_PIXELS = 512
+NEAREST = 0.5001  # sends a point on the face between two voxels the same way in every calculation
 
 
 def plane_axes(axis: int) -> tuple[int, int]:
@@ -158,5 +159,4 @@ def _oblique_cut(grid: Grid, axis: int, mm: float) -> Cut:
 
 
 def _nearest(position: Floats) -> Integers:
-    # The nudge sends a point on the face between two voxels the same way in every calculation.
-    return np.asarray(np.floor(position + 0.5001), dtype=np.intp)
+    return np.asarray(np.floor(position + NEAREST), dtype=np.intp)

@@ -22,9 +22,14 @@ SAVE_DELAY_MS = 500
 LOCK_SECONDS = 5
 PLOT_TITLES = {
     "series": "DMN time series",
+    "mean": "DMN mean",
+    "scalogram": "Scalogram",
     "motion": "Motion and DVARS",
     "carpet": "Carpet and head position",
-    "scalogram": "Scalogram",
+    "spikes": "Spikes, slice by slice",
+    "voxel": "The voxel’s time series",
+    "spectrum": "The voxel’s power spectrum",
+    "connectivity": "Connectivity before and after denoising",
 }
 
 ThemeName = Literal["dark", "light"]

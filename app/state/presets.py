@@ -3,12 +3,35 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from app.state.grid import Grid, transformed
 from app.state.layers import Comparison
 from app.state.session import Session
-from app.state.sources import ANATOMY, SCAN, SEED_MAP
+from app.state.sources import ACQUIRED, ANATOMY, SCAN, SEED_MAP
 from app.state.stack import Look
+from ml_core.quality.verdict import CheckResult, Picture
 
 HALF: Look = {"opacity": 0.5}
+PLOT_SETS = {
+    "motion": ("Motion and carpet", ("motion", "carpet")),
+    "spikes": ("Spikes", ("motion", "spikes")),
+    "voxel": ("Voxel", ("voxel", "spectrum")),
+    "connectivity": ("Denoising", ("connectivity",)),
+    "regions": ("Regions", ("series", "scalogram")),
+}
+# A preset, and a set of plots. Without plots, the slices get all the room.
+CHECK_PICTURES = {
+    Picture.MOTION: ("change", "motion"),
+    Picture.CARPET: ("acquired", "motion"),
+    Picture.SPIKES: ("acquired", "spikes"),
+    Picture.MEAN: ("mean", None),
+    Picture.SD: ("sd", None),
+    Picture.BACKGROUND: ("background", None),
+    Picture.TSNR: ("tsnr", None),
+    Picture.TEMPLATE: ("template", None),
+    Picture.T1: ("t1", None),
+    Picture.COVERAGE: ("coverage", None),
+    Picture.CONNECTIVITY: ("network", "connectivity"),
+}
 
 
 @dataclass(frozen=True)
@@ -51,6 +74,50 @@ def shown_preset(session: Session) -> Preset | None:
     return next((each for each in presets(session).values() if each.layers == ids), None)
 
 
+def show_check(session: Session, check: CheckResult) -> None:
+    """The picture that shows it, at its worst volume; if that is on show, at its next."""
+    preset, plots = CHECK_PICTURES[check.picture]
+    session.workspace.set("quality")
+    if show_preset(session, preset) or plots:
+        session.show_plots(PLOT_SETS[plots][1] if plots else ())
+    if volumes := check.volumes:
+        now = session.cursor.volume.value
+        volume = volumes[(volumes.index(now) + 1) % len(volumes) if now in volumes else 0]
+        session.cursor.go_to_volume(volume)
+        quality = session.subject.quality if session.subject else None
+        if check.slice is not None and quality and quality.slice_spikes is not None:
+            go_to_slice(session, int(quality.slice_spikes[:, volume].argmax()))
+
+
+def acquired_slice(session: Session) -> int | None:
+    """The slice of the run as acquired that the crosshair is in, if it is in that space."""
+    stack, slicing = session.layers, _slicing(session)
+    if slicing is None or stack.sources[ACQUIRED].in_mni != stack.in_mni:
+        return None
+    voxel = slicing[0].voxel_at(session.cursor.position.value)
+    return voxel[slicing[1]] if voxel else None
+
+
+def go_to_slice(session: Session, index: int) -> None:
+    """Of the run as acquired, which is put on show if no run is."""
+    stack = session.layers
+    if (slicing := _slicing(session)) is None:
+        return
+    has_run = any(layer.image.volume_count > 1 for layer in stack.shown)
+    if not has_run or stack.sources[ACQUIRED].in_mni != stack.in_mni:
+        show_preset(session, "acquired")
+    grid, axis = slicing
+    voxel = transformed(grid.inverse, session.cursor.position.value)
+    voxel[axis] = index
+    session.cursor.move_to(transformed(grid.affine, voxel))
+
+
+def _slicing(session: Session) -> tuple[Grid, int] | None:
+    quality = session.subject.quality if session.subject else None
+    maps = quality.acquired.maps if quality and ACQUIRED in session.layers.sources else None
+    return (Grid.of(maps.mean, maps.affine), maps.slice_axis) if maps else None
+
+
 def _candidates(session: Session) -> Iterator[Preset]:
     yield Preset("network", "Default mode network", (ANATOMY, SEED_MAP))
     yield Preset("network", "Seed correlation", ("boldref", SEED_MAP))
@@ -58,7 +125,7 @@ def _candidates(session: Session) -> Iterator[Preset]:
     yield Preset("run", "The run" if is_run else "The scan", (SCAN,))
     yield Preset("labels", "T1 with its structures", ("t1", "t1_labels"))
     yield Preset("labels", "T1 with its structures", (SCAN, "t1_labels"))
-    yield Preset("acquired", "Every slice of the run", ("acquired",), mosaic=True)
+    yield Preset("acquired", "Every slice of the run", (ACQUIRED,), mosaic=True)
     yield Preset("change", "Change between volumes", ("change",), mosaic=True)
     yield Preset("mean", "Mean", ("mean",), mosaic=True)
     yield Preset("sd", "Standard deviation", ("sd",), mosaic=True)

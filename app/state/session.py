@@ -16,12 +16,13 @@ from app.state.cursor import Cursor, Point, same_place, starting_point
 from app.state.display import Display
 from app.state.observable import Observable, Switch
 from app.state.preferences import Preferences, WorkspaceName
+from app.state.series import ShownSeries
 from app.state.stack import LayerStack
 from ml_core.findings import ChoiceNeeded, InputError
 from ml_core.models.registry import MODELS
 from ml_core.models.result import Result
 from ml_core.progress import Progress
-from ml_core.regions import AAL
+from ml_core.regions import AAL, Atlas
 from ml_core.subject import Subject
 from ml_core.values import Companion, Identity, Inputs, Scan
 
@@ -169,6 +170,9 @@ class Session(QObject):
         self.workspace = Observable[WorkspaceName]("review")
         self.radiological = Switch(False)  # the convention in force: the user's, or the file's
         self.open_plots = Observable[tuple[str, ...]](())  # those of the workspace on show
+        self.series = ShownSeries(
+            self.jobs, self.cursor, self.display, self.preferences.dmn_regions
+        )
         self.layers = LayerStack(self.jobs, self.cursor, self.workspace, self.preferences)
         self.subject: Subject | None = None
         self._corrections: list[Inputs] = []  # the newest first; in memory only
@@ -294,8 +298,10 @@ class Session(QObject):
     def toggle_plot(self, name: str) -> None:
         self._chosen_plots.set(tuple(sorted({*self.open_plots.value} ^ {name})))
 
-    def show_plot(self, name: str) -> None:
-        self._chosen_plots.set(tuple(sorted({*self.open_plots.value, name})))
+    def show_plots(self, names: Iterable[str]) -> None:
+        """In place of those that are open."""
+        self.display.all_scalograms.set(False)
+        self._chosen_plots.set(tuple(sorted(names)))
 
     def close_subject(self) -> None:
         self._cancel(self._opening)
@@ -313,16 +319,17 @@ class Session(QObject):
         self.panel_requested.emit("Why")
         self.why_requested.emit()
 
-    def go_to_region(self, index: int) -> None:
-        self.cursor.region.set(index)
+    def go_to_region(self, index: int, atlas: Atlas = AAL) -> None:
+        """`index` counts in `atlas`, which need not be the one on show."""
+        shown, centre = self.series.atlas, atlas.centres[index]
+        region = index if atlas is shown else shown.region_at(centre)
+        if region is not None:
+            self.cursor.region.set(region)
         if self.layers.in_mni:
-            self.cursor.move_to(AAL.centres[index])
+            self.cursor.move_to(centre)
 
     def step_region(self, steps: int) -> None:
-        """Round the network's regions."""
-        regions, current = self.preferences.dmn_regions.value, self.cursor.region.value
-        place = regions.index(current) + steps if current in regions else 0
-        self.go_to_region(regions[place % len(regions)])
+        self.go_to_region(self.series.step_region(steps), self.series.atlas)
 
     def report(self, error: Exception) -> None:
         """Bad input gets its sentence; anything else is a fault of the program."""
@@ -442,6 +449,7 @@ class Session(QObject):
         self.cursor.go_to_volume(0)
         if subject is not None and not same_place(previous, subject):
             self.cursor.move_to(starting_point(subject))
+        self.series.follow(subject)
         self.layers.follow(subject)
         self.subject_changed.emit()
         self.results.changed.emit()

@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from app.state.cursor import POSTERIOR_CINGULATE_MM, Point
+from app.state.cursor import Point
 from app.state.layers import Image, Layer, Levels
 from ml_core.arrays import Floats, zscore
 from ml_core.findings import InputError, Level, Topic
 from ml_core.progress import SILENT, Progress
-from ml_core.regions import AAL
+from ml_core.regions import AAL, PCC_MM
 from ml_core.signals.template import template, tissue_maps
 from ml_core.subject import Subject
-from ml_core.values import Scan, Space
+from ml_core.values import Space
 
 if TYPE_CHECKING:
     from ml_core.preprocess.derivatives import Derivatives
     from ml_core.quality.measures import Maps
 
-SCAN, ANATOMY, SEED_MAP = "scan", "anatomy", "seed_map"
+SCAN, ACQUIRED, ANATOMY, SEED_MAP = "scan", "acquired", "anatomy", "seed_map"
 TEMPLATE_TITLE = "a standard brain, not this person’s"
 WEAKEST_CORRELATION = 0.3
 
@@ -88,7 +88,7 @@ def _seed_layer(subject: Subject, image: Image, seed: Point) -> Layer:
     region = AAL.region_at(seed) if image.in_mni else None
     title = "Seed correlation" if region is None else f"Correlation with {AAL.titles[region]}"
     partner = "the ring"
-    if image.in_mni and seed == POSTERIOR_CINGULATE_MM:
+    if image.in_mni and seed == PCC_MM:
         title, partner = "Default mode network", "the posterior cingulate"
     what = "whole regions" if subject.scan is None else "activity"
     verb = "rise and fall" if subject.scan is None else "rises and falls"
@@ -138,7 +138,7 @@ def _runs(subject: Subject) -> Iterator[Source]:
         title = "Raw run"
         kept = raw.stored[..., derivatives.dropped_volumes :][..., : scan.volume_count]
         acquired = Image(replace(raw, stored=kept), "native")
-    yield _source("acquired", title, acquired.in_mni, lambda: acquired)
+    yield _source(ACQUIRED, title, acquired.in_mni, lambda: acquired)
     change = partial(replace, acquired, less=acquired, lag=1)
     yield _source("change", "Change from the volume before", acquired.in_mni, change)
 
@@ -147,12 +147,18 @@ def _summaries(subject: Subject) -> Iterator[Source]:
     scan, quality, in_mni = subject.scan, subject.quality, subject.space == "mni"
     if quality is None:
         return
-    if scan is not None and (maps := quality.maps) is not None:
-        on_scan = partial(_like, scan, subject.space)
-        yield _source("mean", "Mean over time", in_mni, partial(on_scan, maps.mean))
+    if scan is not None and (maps := quality.maps) and (raw := quality.acquired.maps):
+        space: Space = "native" if subject.original else subject.space
+        as_acquired = partial(
+            Image.of, affine=raw.affine, space=space, sides_known=scan.sides_known
+        )
+        on_scan = partial(as_acquired, affine=maps.affine, space=subject.space)
+        of_raw, whose = space == "mni", " of the raw run" * bool(subject.original)
+        yield _source("mean", f"Mean{whose} over time", of_raw, partial(as_acquired, raw.mean))
+        deviations = partial(as_acquired, raw.sd)
+        yield _source("sd", f"SD{whose} over time", of_raw, deviations, colour_map="viridis")
+        yield Source("background", "Background", of_raw, partial(_background, raw, as_acquired))
         yield _source("boldref", "Mean over time", in_mni, partial(on_scan, maps.mean))
-        yield _source("sd", "SD over time", in_mni, partial(on_scan, maps.sd), colour_map="viridis")
-        yield Source("background", "Background", in_mni, partial(_background, maps, on_scan))
         if quality.median_tsnr is not None:
             tsnr = partial(on_scan, maps.tsnr)
             yield _source("tsnr", "Temporal SNR", in_mni, tsnr, colour_map="inferno", unit="tSNR")
@@ -172,13 +178,9 @@ def _summaries(subject: Subject) -> Iterator[Source]:
         )
 
 
-def _like(scan: Scan, space: Space, values: Floats) -> Image:
-    return Image.of(values, scan.affine, space, sides_known=scan.sides_known)
-
-
-def _background(maps: Maps, on_scan: Callable[[Floats], Image]) -> Layer:
+def _background(maps: Maps, as_image: Callable[[Floats], Image]) -> Layer:
     """The head is burnt out, so that ghosts and stripes show in the air around it."""
-    image = on_scan(maps.mean)
+    image = as_image(maps.mean)
     brain = np.abs(maps.mean[maps.mask])
     typical = float(np.median(brain)) if brain.size else 1.0
     levels: Levels = (0, 0.25 * typical or 1)
@@ -190,9 +192,7 @@ def _networks(subject: Subject) -> Iterator[Source]:
     in_mni = subject.space == "mni"
     if subject.volume_count > 1 and subject.quality is not None:
         title = "Default mode network" if in_mni else "Seed correlation"
-        yield Source(
-            SEED_MAP, title, in_mni, lambda: seed_maps(subject)(POSTERIOR_CINGULATE_MM), slow=True
-        )
+        yield Source(SEED_MAP, title, in_mni, lambda: seed_maps(subject)(PCC_MM), slow=True)
     if (series := subject.series or subject.raw_series) is not None:
         yield _source(
             "regional_series",

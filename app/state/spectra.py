@@ -9,10 +9,10 @@ from PySide6.QtCore import QObject, Signal
 from app.jobs import Job
 from app.state.display import Transform
 from app.state.session import Session
-from app.state.shown import shown_series, standard_scores
 from ml_core.arrays import Floats
 from ml_core.progress import Progress
 from ml_core.signals import pft
+from ml_core.signals.connectivity import standardised
 
 REGIONS_AT_ONCE = 8
 MOST_DENOISED_VOLUMES = 5000  # its memory grows with the square of the length
@@ -48,7 +48,7 @@ class Spectra(QObject):
         self.denoised: Denoised | None = None
         self._jobs: dict[str, Job] = {}
         display = session.display
-        for signal in (session.subject_changed, display.cleaned.changed, display.transform.changed):
+        for signal in (session.series.changed, display.transform.changed):
             signal.connect(self._start_scalograms)
         for signal in (session.cursor.region.changed, display.denoising.changed):
             signal.connect(self._start_denoising)
@@ -59,12 +59,12 @@ class Spectra(QObject):
         """Why there are no scalograms."""
         subject = self._session.subject
         if subject is None or self.scores is None:
-            return "Scalograms need the regional series of a 4D scan in MNI space."
+            return self._session.series.problem
         return "Scalograms need the TR." if subject.tr is None else "Working out the scalograms…"
 
     def _start_scalograms(self) -> None:
-        series = shown_series(self._session)
-        self.scores = None if series is None else standard_scores(series.values)
+        series = self._session.series.shown
+        self.scores = None if series is None else standardised(series.values)
         self.denoised = None
         self._set_scalograms(None)
         self._cancel("scalograms")
@@ -82,6 +82,7 @@ class Spectra(QObject):
         display, region = self._session.display, self._session.cursor.region.value
         scores, threshold = self.scores, display.denoising.value
         possible = scores is not None and len(scores) <= MOST_DENOISED_VOLUMES
+        possible = possible and self._session.series.shown is not None
         if scores is not None and possible and self._tr and threshold:
             task = partial(_denoised, scores, region, self._tr, threshold, display.transform.value)
             self._jobs["denoising"] = self._session.start(

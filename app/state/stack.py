@@ -16,14 +16,16 @@ from typing import TYPE_CHECKING, Any, get_args
 from PySide6.QtCore import QObject, Signal
 
 from app.jobs import Job, Jobs, State
-from app.state.cursor import POSTERIOR_CINGULATE_MM, Cursor, Point, same_place
+from app.state.cursor import Cursor, Point, same_place
 from app.state.layers import Comparison, Layer, compared
 from app.state.observable import Observable, Switch
 from app.state.preferences import Preferences, WorkspaceName
-from app.state.sources import SCAN, SEED_MAP, Source, default_ids, seed_maps, sources
+from app.state.sources import ACQUIRED, SCAN, SEED_MAP, Source, default_ids, seed_maps, sources
 from app.state.user_layers import read_layer
 from ml_core.findings import InputError
 from ml_core.progress import Progress
+from ml_core.regions import PCC_MM
+from ml_core.values import Scan
 
 if TYPE_CHECKING:
     from ml_core.subject import Subject
@@ -95,6 +97,14 @@ class LayerStack(QObject):
     def problem(self) -> str:
         """Why a chosen layer is missing."""
         return " ".join(self._problems[each] for each in self.ids if each in self._problems)
+
+    @property
+    def run(self) -> Scan | None:
+        """The top run on the slices, or else the subject's own that lies in their space."""
+        own = (self.sources[name] for name in (SCAN, ACQUIRED) if name in self.sources)
+        behind = [source.make() for source in own if source.in_mni == self.in_mni]
+        scans = (layer.image.scan for layer in (*reversed(self.shown), *behind))
+        return next((scan for scan in scans if scan.volume_count > 1), None)
 
     def get(self, name: str) -> Layer | None:
         return next((layer for layer in self.entries if layer.id == name), None)
@@ -226,7 +236,7 @@ class LayerStack(QObject):
         in_mni = subject is not None and subject.space == "mni"
         if subject is None or not same_place(previous, subject):
             self._cursor_in_mni, self._other_place = in_mni, None
-        self._seed = POSTERIOR_CINGULATE_MM if in_mni else None
+        self._seed = PCC_MM if in_mni else None
 
     def _cancel(self, jobs: list[Job]) -> None:
         while jobs:
@@ -339,7 +349,7 @@ class LayerStack(QObject):
         """The same millimetres may lie outside the head in another space."""
         if self.shown and self.in_mni != self._cursor_in_mni:
             middle = self.shown[0].image.frame().mean(axis=0)
-            place = self._other_place or (POSTERIOR_CINGULATE_MM if self.in_mni else middle)
+            place = self._other_place or (PCC_MM if self.in_mni else middle)
             self._cursor_in_mni, self._other_place = self.in_mni, self._cursor.position.value
             self._cursor.move_to(place)
 

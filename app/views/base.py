@@ -30,12 +30,12 @@ class View(QWidget):
         self.session = session
         self.title = title
         self.setAccessibleName(title)
-        self.outdated = False  # what is drawn is the last subject's, and must not be painted
+        self.outdated = False  # paint nothing until the next `redraw`
         self._figure_scale: float | None = None
         self._stale = True
         self._soon = QTimer(self, singleShot=True)
         self._soon.timeout.connect(self._take_turn)
-        session.subject_changed.connect(self._blank)
+        session.subject_changed.connect(self.blank)
         theme.current.changed.connect(self.invalidate)
 
     def redraw(self) -> None:
@@ -70,12 +70,15 @@ class View(QWidget):
         """For pictures that are kept between paints."""
         return self._figure_scale or self.devicePixelRatioF()
 
-    def show_time_axis(self, shown: bool) -> None:
-        """In a stack of plots, only the lowest needs one."""
-
     def invalidate(self) -> None:
         self._stale = True
         self._soon.start(0)
+
+    def blank(self) -> None:
+        """As `invalidate`, where what is drawn would be wrong and not merely out of style."""
+        self.outdated = True
+        self.update()
+        self.invalidate()
 
     def refresh(self) -> None:
         if self._stale and self.isVisible():
@@ -85,11 +88,6 @@ class View(QWidget):
 
     def showEvent(self, event: QShowEvent) -> None:
         self.refresh()
-
-    def _blank(self) -> None:
-        self.outdated = True
-        self.update()
-        self.invalidate()
 
     def _take_turn(self) -> None:
         """Let input through between views, where a new subject has them all redraw at once."""

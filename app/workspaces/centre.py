@@ -1,7 +1,7 @@
 """Shares the middle of the window between the slices and a workspace's lower half."""
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QSplitter, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QSizePolicy, QSplitter, QVBoxLayout, QWidget
 
 from app.chrome.slice_controls import SliceControls
 from app.state.session import Session
@@ -36,7 +36,12 @@ class Centre(QSplitter):
         upper.addWidget(self.controls)
         self.addWidget(self._slices)
         self.addWidget(self._lower)
-        session.subject_changed.connect(self._show_halves)
+        for signal in (
+            session.subject_changed,
+            session.open_plots.changed,
+            session.display.all_scalograms.changed,
+        ):
+            signal.connect(self._show_halves)
 
     def add_plots(self, plots: QWidget) -> None:
         self._plots.takeAt(0)
@@ -66,5 +71,10 @@ class Centre(QSplitter):
         is_run = subject is None or self._session.previewing.value or subject.volume_count > 1
         has_image = subject is None or subject.volume_count > 0
         self._timed.setVisible(is_run and not workspace.lower)
+        session, policy = self._session, QSizePolicy.Policy
+        is_empty = not (
+            workspace.lower or session.open_plots.value or session.display.all_scalograms.value
+        )
+        self._lower.setSizePolicy(policy.Preferred, policy.Fixed if is_empty else policy.Preferred)
         self._lower.setVisible(is_run or bool(workspace.lower))
         self._slices.setVisible(has_image or not workspace.lower)

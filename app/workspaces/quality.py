@@ -8,4 +8,5 @@ WORKSPACE = Workspace(
     "whether the scan can be trusted",
     left=(("Subjects",),),
     right=(("Quality", "Layers", "Diagnoses"),),
+    slices_share=0.52,
 )

@@ -30,7 +30,9 @@ def test_a_click_moves_the_crosshair_and_selects_the_region(user):
         for x, name in ((-46, "Angular_L"), (46, "Angular_R")):
             user.click(user.slices, user.slices.panes[2].point_of((x, -62, 34)))
             assert user.cursor.position.value == pytest.approx((x, -62, 34), abs=1)
-            assert user.window.plots.controls.region.currentText() == name
+            assert (
+                user.window.plots.controls.region.currentText() == AAL.titles[AAL.names.index(name)]
+            )
         user.press("Ctrl+L")
 
 

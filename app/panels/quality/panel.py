@@ -25,23 +25,23 @@ from app.panels.base import (
     set_text_or_hide,
     text,
 )
+from app.panels.quality.checks import CheckList
+from app.state.presets import show_check
 from app.state.session import Session
 from app.views.results.bars import Bar, Bars
 from app.views.results.scales import AmongOthers, Group
 from ml_core.arrays import Floats
-from ml_core.models.summary import percent
+from ml_core.findings import Finding, Level
 from ml_core.quality.assessment import Quality, Verdict
 from ml_core.quality.motion import abide_quantiles
+from ml_core.quality.verdict import CheckResult
+from ml_core.regions import AAL
 from ml_core.subject import Subject
 
 if TYPE_CHECKING:
     from ml_core.preprocess.derivatives import Derivatives
 
-VERDICTS = {
-    Verdict.PASS: ("✓ Pass", "good"),
-    Verdict.CAUTION: ("⚠ Caution", "caution"),
-    Verdict.FAIL: ("✕ Fail", "bad"),
-}
+VERDICT_ROLES = {Verdict.PASS: "good", Verdict.CAUTION: "caution", Verdict.FAIL: "bad"}
 HINT = "Open a scan to see whether it can be trusted."
 WELL_COVERED = 0.9
 LISTED_REGIONS = 8
@@ -51,13 +51,15 @@ class QualityPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Quality")
         self._hint = text(role="muted")
-        self.verdict = enlarged(text(), 1.3)
+        self.verdict = enlarged(text(), 1.15)
         self.next_flagged = button("Next flagged", partial(self._go_to_flagged, 1), small=True)
         self._headline = line(self.verdict, self.next_flagged)
-        self._reasons, self._motion, self._rest = Notes(), Column(), Column()
+        self._doubts, self._rest = Notes(), Column()
+        self.checks = CheckList()
+        self.checks.chosen.connect(self._show_check)
         self.preprocess = button("Preprocess with settings…", self._ask_to_preprocess, small=True)
-        self.body.add(self._hint, self._headline, self._reasons, self.preprocess)
-        self.body.add(self._motion, self._rest)
+        self.body.add(self._hint, self._headline, self._doubts, self.checks)
+        self.body.add(self.preprocess, self._rest)
         session.jobs.changed.connect(self._follow_jobs)
 
     def commands(self) -> Sequence[Command]:
@@ -82,7 +84,18 @@ class QualityPanel(Panel):
             ("Ctrl+Shift+P",),
             enabled=lambda: self._has_run and not self.session.busy,
         )
-        return [*flagged, preprocess]
+        checks = [
+            Command(
+                "Quality",
+                title,
+                partial(self._step_check, step),
+                (key,),
+                enabled=lambda: bool(self.session.subject and self.session.subject.quality),
+                group="checks",
+            )
+            for title, step, key in (("Next &check", 1, "Q"), ("Previous chec&k", -1, "Shift+Q"))
+        ]
+        return [*checks, *flagged, preprocess]
 
     def refresh(self) -> None:
         loading = self.session.previewing.value
@@ -91,13 +104,12 @@ class QualityPanel(Panel):
         set_text_or_hide(self._hint, "Loading…" if loading else "" if subject else HINT)
         self._headline.setVisible(quality is not None)
         if quality is not None:
-            title, role = VERDICTS[quality.verdict]
-            theme.set_role(self.verdict, role).setText(title)
+            theme.set_role(self.verdict, VERDICT_ROLES[quality.verdict]).setText(quality.headline)
+        self.checks.show_checks(quality.checks if quality else ())
         self.next_flagged.setVisible(bool(self._flagged))
-        self._reasons.show_findings(quality.reasons if quality else ())
+        self._doubts.show_findings(e for e in _findings(subject) if e.level is not Level.INFO)
         is_ours = subject is not None and (subject.needs_preprocessing or subject.derivatives)
         self.preprocess.setVisible(bool(is_ours))
-        self._motion.fill(_motion_sections(quality) if quality else ())
         self._rest.fill(self._further_sections(subject) if subject else ())
         self._follow_jobs()
 
@@ -115,10 +127,11 @@ class QualityPanel(Panel):
 
     def _further_sections(self, subject: Subject) -> Iterator[QWidget]:
         quality = subject.quality
-        said = quality.reasons if quality else ()
-        if findings := [each for each in subject.findings if each not in said]:
-            yield section("Findings", Notes(findings))
-        elif quality is None:
+        if quality is not None:
+            yield from _motion_sections(quality)
+        if notes := [each for each in _findings(subject) if each.level is Level.INFO]:
+            yield section("What was done to the input", Notes(notes))
+        elif quality is None and not subject.findings:
             yield text("No time series to check, and nothing was repaired or guessed.", "muted")
         if quality is not None and quality.coverage is not None:
             yield from self._coverage_sections(quality.coverage)
@@ -129,7 +142,7 @@ class QualityPanel(Panel):
         poor = [int(i) for i in np.argsort(coverage, kind="stable") if coverage[i] < WELL_COVERED]
         bars = [
             Bar(
-                wording.region_title(index),
+                AAL.titles[index],
                 coverage[index],
                 wording.number(coverage[index], ".0%"),
                 partial(self.session.go_to_region, index),
@@ -139,6 +152,16 @@ class QualityPanel(Panel):
         if bars:
             count = note(f"{len(poor)} of {len(coverage)} are under {WELL_COVERED:.0%} covered.")
             yield section("Least covered regions", count, Bars(bars))
+
+    def _show_check(self, check: CheckResult) -> None:
+        show_check(self.session, check)
+        if row := self.checks.chosen_row:
+            self.scroller.ensureWidgetVisible(row, 0, 60)
+
+    def _step_check(self, step: int) -> None:
+        self.session.workspace.set("quality")
+        self.session.panel_requested.emit("Quality")
+        self.checks.step(step)
 
     def _follow_jobs(self) -> None:
         self.preprocess.setEnabled(not self.session.busy)
@@ -164,6 +187,18 @@ class QualityPanel(Panel):
         dialog.open()
 
 
+def _findings(subject: Subject | None) -> list[Finding]:
+    """Those that no check states."""
+    if subject is None:
+        return []
+    said = (
+        {each.message for each in (*subject.quality.reasons, *subject.quality.checks)}
+        if subject.quality
+        else set()
+    )
+    return [each for each in (*subject.failures, *subject.findings) if each.message not in said]
+
+
 def _motion_sections(quality: Quality) -> Iterator[QWidget]:
     if quality.jenkinson_fd is None or quality.motion_percentile is None:
         return
@@ -171,11 +206,11 @@ def _motion_sections(quality: Quality) -> Iterator[QWidget]:
     # On a log scale, since a few people move ten times as much as most.
     quantiles = np.log(np.interp((5, 25, 50, 75, 95), percentiles, millimetres))
     value = float(np.log(max(quality.jenkinson_fd, millimetres[0])))
-    share = percent(quality.motion_percentile / 100)
+    less = round(quality.motion_percentile)
     yield section(
         "Head motion",
         AmongOthers(value, [Group("ABIDE", "control", quantiles)], ("still", "restless")),
-        note(f"Moved more than {share} of ABIDE’s participants.", ""),
+        note(f"Of 100 people in the ABIDE study, {less} moved less than this person.", ""),
     )
 
 

@@ -12,7 +12,6 @@ from app.views.base import Columns
 from app.views.drawing import Align, apply_colour_map, draw_colour_bar, picture
 from app.views.plots.time_plot import TimePlot
 from ml_core.arrays import Floats
-from ml_core.regions import AAL
 
 COLOUR_MAP: MapName = "viridis"
 TRANSFORM_TITLES = {"pft": "PFT", "cwt": "Morlet CWT"}
@@ -33,7 +32,7 @@ class ScalogramView(TimePlot):
         super().__init__(session, "Scalogram")
         self._spectra = spectra
         self._shown: tuple[QImage, float] | None = None
-        spectra.changed.connect(self.invalidate)
+        spectra.changed.connect(self.blank)
         spectra.denoised_changed.connect(self._renew)
         session.cursor.region.changed.connect(self._renew)
 
@@ -58,7 +57,10 @@ class ScalogramView(TimePlot):
     def paint_live(self, painter: QPainter) -> None:
         if (scalograms := self._spectra.scalograms) is None:
             return
-        area, name = self.data_area, AAL.names[self.session.cursor.region.value]
+        area, name = (
+            self.data_area,
+            self.session.series.atlas.titles[self.session.cursor.region.value],
+        )
         if self._shown is None:
             sizes = self._sizes(scalograms)
             self._shown = scalogram_picture(sizes, float(sizes.max())), float(sizes.max())

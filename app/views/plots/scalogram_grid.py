@@ -13,11 +13,10 @@ from app.views.base import Columns, View
 from app.views.drawing import Align, draw_colour_bar, draw_message
 from app.views.plots.scalogram import COLOUR_MAP, TRANSFORM_TITLES, scalogram_picture
 from app.views.plots.time_marks import RIGHT_MARGIN, draw_cursor, shade_flagged, volume_at
-from ml_core.regions import AAL
 
 NAME_HEIGHT = 14
 CAPTION_HEIGHT = 18
-LEAST_CELL_HEIGHT = 50
+LEAST_CELL_HEIGHT = 44
 GAP = 5
 
 
@@ -28,14 +27,15 @@ class ScalogramGrid(View):
         self._pictures: dict[int, QImage | None] = {}  # by region; None without a signal
         self._highest = 1.0
         self._backdrop: QPixmap | None = None
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-        spectra.changed.connect(self.invalidate)
-        session.preferences.dmn_regions.changed.connect(self.invalidate)
+        spectra.changed.connect(self.blank)
+        session.series.plotted.changed.connect(self.blank)
         session.cursor.volume.changed.connect(self.update)
         session.cursor.region.changed.connect(self.update)
 
     def redraw(self) -> None:
-        regions = self.session.preferences.dmn_regions.value
+        regions = self.session.series.plotted.value
         self._pictures, self._backdrop = {}, None
         if scalograms := self._spectra.scalograms:
             peaks = {region: scalograms.sizes[region].max() for region in regions}
@@ -55,8 +55,9 @@ class ScalogramGrid(View):
         times, hz = np.meshgrid(
             np.arange(subject.volume_count) * subject.tr, scalograms.frequencies
         )
-        regions = self.session.preferences.dmn_regions.value
-        sizes = {AAL.names[region]: scalograms.sizes[region].ravel() for region in regions}
+        regions = self.session.series.plotted.value
+        names = self.session.series.atlas.names
+        sizes = {names[region]: scalograms.sizes[region].ravel() for region in regions}
         return {"frequency_hz": hz.ravel(), "time_s": times.ravel()} | sizes
 
     @property
@@ -92,7 +93,8 @@ class ScalogramGrid(View):
         for region, cell in self.cells.items():
             if cell.adjusted(0, -NAME_HEIGHT, 0, 0).contains(point):
                 cursor.go_to_volume(volume_at(cursor, cell, point.x()))
-                self.session.go_to_region(region)
+                self.session.go_to_region(region, self.session.series.atlas)
+                self.session.display.enlarged_scalogram.set(True)
 
     def _paint_backdrop(self, scalograms: Scalograms) -> QPixmap:
         backdrop = QPixmap(self.size() * self.pixel_ratio)
@@ -104,8 +106,7 @@ class ScalogramGrid(View):
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             for region, cell in self.cells.items():
                 name = painter.fontMetrics().elidedText(
-                    AAL.names[region].replace("_", " "),
-                    Qt.TextElideMode.ElideMiddle,
+                    *_short_title(self.session.series.atlas.titles[region]),
                     int(cell.width()),
                 )
                 painter.drawText(cell.adjusted(0, -NAME_HEIGHT, 0, 0), Align.AlignTop, name)
@@ -128,8 +129,16 @@ class ScalogramGrid(View):
         low, high = scalograms.frequencies[[0, -1]]
         return (
             f"{TRANSFORM_TITLES[scalograms.transform]}. Across: time, 0 to {seconds:.0f} s. "
-            f"Up: frequency, {low:.3f} to {high:.3f} Hz."
+            f"Up: frequency, {low:.3f} to {high:.3f} Hz. Click one to enlarge it."
         )
+
+
+def _short_title(title: str) -> tuple[str, Qt.TextElideMode]:
+    """With its side first, and the end of it that matters less, to be left out."""
+    name, _, side = title.rpartition(", ")
+    if side in ("left", "right"):
+        return f"{side[0].upper()}  {name}", Qt.TextElideMode.ElideRight
+    return title, Qt.TextElideMode.ElideLeft
 
 
 def _shape(count: int) -> tuple[int, int]:

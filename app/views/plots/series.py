@@ -1,57 +1,25 @@
-"""The default mode network's time series, their mean, and the voxel under the crosshair."""
+"""The time series of the default mode network's regions."""
 
 import numpy as np
-from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QImage, QPainter
-from PySide6.QtWidgets import QVBoxLayout
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QPainter
 
 from app import theme
 from app.state.session import Session
-from app.state.shown import shown_series, standard_scores
-from app.views.base import Columns, View
+from app.views.base import Columns
 from app.views.drawing import Align
 from app.views.plots.time_marks import LEFT_MARGIN
 from app.views.plots.time_plot import TimePlot
-from app.views.plots.traces import MeanPlot, VoxelPlot
-from app.widgets import with_spacing
 from ml_core.arrays import Floats
 from ml_core.regions import AAL
+from ml_core.signals.connectivity import standardised
 
 ROW_SD = 4.5  # standard deviations from one stacked curve to the next
 NAME_HEIGHT = 10.5
-LEAST_ROW_HEIGHT = 7
+LEAST_ROW_HEIGHT = 5.3
+SIDE_ROOM = 12
 STRIPE = QColor(128, 140, 160, 22)
-
-
-class SeriesView(View):
-    def __init__(self, session: Session) -> None:
-        super().__init__(session, "DMN time series")
-        self.network = NetworkPlot(session)
-        self.mean = MeanPlot(session)
-        self.voxel = VoxelPlot(session)
-        column = self._column = with_spacing(QVBoxLayout(self))
-        for plot, stretch in ((self.network, 14), (self.mean, 2), (self.voxel, 3)):
-            column.addWidget(plot, stretch)
-
-    def redraw(self) -> None:
-        subject = self.session.subject
-        has_regions = subject is not None and subject.raw_series is not None
-        self.mean.setVisible(has_regions)
-        self.voxel.setVisible(subject is not None and subject.volume_count > 1)
-        self._column.setStretchFactor(self.network, 14 if has_regions else 2)
-
-    def show_time_axis(self, shown: bool) -> None:
-        self.voxel.show_time_axis(shown)
-
-    def figure(self, size: QSize, scale: float) -> QImage:
-        had_axis = self.voxel.has_time_axis
-        self.show_time_axis(True)
-        picture = super().figure(size, scale)
-        self.show_time_axis(had_axis)
-        return picture
-
-    def numbers(self) -> Columns:
-        return {**self.network.numbers(), **self.mean.numbers(), **self.voxel.numbers()}
+UNCLIPPED = Align.AlignVCenter | Qt.TextFlag.TextDontClip
 
 
 class NetworkPlot(TimePlot):
@@ -60,22 +28,20 @@ class NetworkPlot(TimePlot):
         self._regions: tuple[int, ...] = ()
         self._curves: Floats = np.empty((0, 0))  # time by `_regions`, as drawn
         self._y_range = 0.0, 1.0
-        display = session.display
-        for source in (display.stacked, display.cleaned, session.preferences.dmn_regions):
-            source.changed.connect(self.invalidate)
+        for source in (session.series, session.series.plotted):
+            source.changed.connect(self.blank)
+        session.display.stacked.changed.connect(self.invalidate)
         session.cursor.region.changed.connect(self.update)
 
     def draw(self) -> None:
-        subject, series = self.session.subject, shown_series(self.session)
-        if series is None:
-            self.setMinimumHeight(0)
-            self.show_message(
-                (subject and subject.series_problem) or "There are no regional series."
-            )
+        shown = self.session.series
+        self._regions = shown.plotted.value if shown.shown else ()
+        self.least_height = max(26, round(min(30, len(self._regions)) * LEAST_ROW_HEIGHT))
+        self.updateGeometry()
+        if (series := shown.shown) is None:
+            self.show_message(shown.problem)
             return
-        self._regions = self.session.preferences.dmn_regions.value
-        self.setMinimumHeight(max(60, min(30, len(self._regions)) * LEAST_ROW_HEIGHT))
-        scores = standard_scores(series.values[:, self._regions])
+        scores = standardised(series.values[:, self._regions])
         if self._stacked:
             self._curves = scores / ROW_SD - np.arange(len(self._regions))
             self._y_range = 0.5 - len(self._regions), 0.5
@@ -84,17 +50,16 @@ class NetworkPlot(TimePlot):
         else:
             reach = float(np.abs(np.nan_to_num(scores)).max()) or 1
             self._curves, self._y_range = scores, (-reach, reach)
-            self.label = f"{len(self._regions)} DMN regions\n(SD)"
+            self.label = f"{len(self._regions)} regions\n(SD)"
         self.plot.setYRange(*self._y_range, padding=0)
         for curve in self._curves.T[np.isfinite(self._curves).all(axis=0)]:
             self.add_curve(curve, theme.colours().muted + ("ff" if self._stacked else "70"))
 
     def numbers(self) -> Columns:
-        series = shown_series(self.session)
-        if series is None:
+        if (series := self.session.series.shown) is None:
             return {}
-        regions = self.session.preferences.dmn_regions.value
-        return self.time_column | {AAL.names[each]: series.values[:, each] for each in regions}
+        regions, names = self.session.series.plotted.value, series.atlas.names
+        return self.time_column | {names[each]: series.values[:, each] for each in regions}
 
     def row_area(self, row: int) -> QRectF:
         area = self.data_area
@@ -105,17 +70,24 @@ class NetworkPlot(TimePlot):
         super().paint_margins(painter)
         if not self._stacked:
             return
-        for row in range(0, len(self._regions) - 1, 4):
-            painter.fillRect(self.row_area(row).united(self.row_area(row + 1)), STRIPE)
-        for rows, name in self._row_names():
-            area = self.row_area(rows[0]).united(self.row_area(rows[-1])).adjusted(8, 0, 0, 0)
-            flags = Align.AlignVCenter | Qt.TextFlag.TextDontClip
-            painter.drawText(area, flags, name.replace("_", " "))
-        for row in np.flatnonzero(np.isnan(self._curves).any(axis=0)):
-            area = self.row_area(int(row)).adjusted(LEFT_MARGIN, 0, 0, 0)
-            painter.drawText(area, Align.AlignCenter | Qt.TextFlag.TextDontClip, "no signal")
-        scale = f"{ROW_SD:g} SD\na row"
-        painter.drawText(self.bar_area, Align.AlignVCenter, scale)
+        has_sides, free_from = self.row_area(0).height() >= NAME_HEIGHT, -np.inf
+        groups = self._groups()
+        for number, (rows, name) in enumerate(groups):
+            area = self.row_area(rows[0]).united(self.row_area(rows[-1]))
+            if number % 2 == 0:
+                painter.fillRect(area, STRIPE)
+            if area.center().y() >= free_from:
+                free_from = area.center().y() + NAME_HEIGHT - 0.01
+                self._write_name(painter, area, name, SIDE_ROOM * (has_sides and len(rows) > 1))
+            for row, side in zip(rows, "LR" if has_sides and len(rows) > 1 else "", strict=False):
+                place = self.row_area(row).adjusted(LEFT_MARGIN - SIDE_ROOM, 0, 0, 0)
+                painter.drawText(place, UNCLIPPED, side)
+        for row in np.flatnonzero(np.isnan(self._curves).any(axis=0)).tolist():
+            area = self.row_area(row).adjusted(LEFT_MARGIN, 0, 0, 0)
+            painter.drawText(area, Align.AlignHCenter | UNCLIPPED, "no signal")
+        is_paired = not has_sides and len(groups) < len(self._regions)
+        key = f"{ROW_SD:g} SD\na row" + "\n\nleft over\nright" * is_paired
+        painter.drawText(self.bar_area, Align.AlignVCenter, key)
 
     def paint_live(self, painter: QPainter) -> None:
         region = self.session.cursor.region.value
@@ -125,12 +97,11 @@ class NetworkPlot(TimePlot):
         if self._stacked:
             band = QColor(accent)
             band.setAlpha(45)
-            area = self.row_area(row)
-            area.setLeft(LEFT_MARGIN if area.height() < NAME_HEIGHT else 0)
-            painter.fillRect(area, band)
+            painter.fillRect(self.row_area(row).adjusted(LEFT_MARGIN, 0, 0, 0), band)
         else:
             painter.setPen(QColor(accent))
-            painter.drawText(self.data_area.adjusted(4, 0, 0, 0), Align.AlignTop, AAL.names[region])
+            title = self.session.series.atlas.titles[region]
+            painter.drawText(self.data_area.adjusted(4, 0, 0, 0), Align.AlignTop, title)
         self.stroke(painter, self._curves[:, row], self._y_range, accent)
 
     def clicked(self, seconds: float, y: float) -> None:
@@ -139,25 +110,28 @@ class NetworkPlot(TimePlot):
         else:
             distances = np.abs(self._curves[self.session.cursor.volume.value] - y)
         if np.isfinite(distances).any():
-            self.session.go_to_region(self._regions[int(np.nanargmin(distances))])
+            region = self._regions[int(np.nanargmin(distances))]
+            self.session.go_to_region(region, self.session.series.atlas)
 
     @property
     def _stacked(self) -> bool:
         return self.session.display.stacked.value
 
-    def _row_names(self) -> list[tuple[list[int], str]]:
-        """Where rows are too low for a name each, left and right share one."""
-        height = self.row_area(0).height()
-        named: list[tuple[list[int], str]] = []
+    def _groups(self) -> list[tuple[list[int], str]]:
+        """Rows, and their name. A left region shares one with its right twin below it."""
+        atlas = self.session.series.atlas
+        groups: list[tuple[list[int], str]] = []
         for row, region in enumerate(self._regions):
-            name = AAL.names[region]
-            if height < NAME_HEIGHT and named and named[-1][1] == name[:-1] + "L":
-                named[-1] = [row - 1, row], name[:-1] + "L/R"
+            name, sided, _ = atlas.titles[region].rpartition(", ")
+            if sided and row and (self._regions[row - 1], region) in atlas.pairs:
+                groups[-1] = [row - 1, row], name
             else:
-                named.append(([row], name))
-        spaced, free_from = [], -np.inf
-        for rows, name in named:
-            if (middle := np.mean(rows) * height) >= free_from:
-                spaced.append((rows, name))
-                free_from = middle + NAME_HEIGHT - 0.01
-        return spaced
+                groups.append(([row], atlas.titles[region]))
+        return groups
+
+    def _write_name(self, painter: QPainter, area: QRectF, name: str, side_room: int) -> None:
+        """The names of an atlas's regions tend to differ at their ends."""
+        is_aal = self.session.series.atlas is AAL
+        mode = Qt.TextElideMode.ElideMiddle if is_aal else Qt.TextElideMode.ElideLeft
+        fitted = painter.fontMetrics().elidedText(name, mode, LEFT_MARGIN - 8 - side_room)
+        painter.drawText(area.adjusted(6, 0, 0, 0), UNCLIPPED, fitted)

@@ -8,7 +8,7 @@ from app import theme
 from app.state.cursor import Cursor
 from ml_core.subject import Subject
 
-LEFT_MARGIN = 132
+LEFT_MARGIN = 182
 RIGHT_MARGIN = 62
 SHADE_ALPHA = 60
 TICK_HEIGHT = 3

@@ -7,15 +7,12 @@ from PySide6.QtGui import QPainter
 from app import theme
 from app.state.grid import Grid
 from app.state.session import Session
-from app.state.shown import run_at_crosshair, shown_series
 from app.state.spectra import MOST_DENOISED_VOLUMES, Spectra
 from app.views.base import Columns
 from app.views.drawing import Align, short_number
 from app.views.plots.time_marks import LEFT_MARGIN
 from app.views.plots.time_plot import TimePlot
 from ml_core.arrays import Floats
-from ml_core.regions import AAL
-from ml_core.values import Scan
 
 
 class TracePlot(TimePlot):
@@ -37,7 +34,12 @@ class TracePlot(TimePlot):
     def paint_live(self, painter: QPainter) -> None:
         area = self.data_area
         margin = QRectF(8, area.top(), LEFT_MARGIN, area.height())
-        painter.drawText(margin, Align.AlignVCenter | Qt.TextFlag.TextDontClip, self.caption())
+        fit = painter.fontMetrics().elidedText
+        lines = (
+            fit(line, Qt.TextElideMode.ElideMiddle, LEFT_MARGIN - 12)
+            for line in self.caption().splitlines()
+        )
+        painter.drawText(margin, Align.AlignVCenter | Qt.TextFlag.TextDontClip, "\n".join(lines))
         traces = list(self.traces().values())
         present = np.ravel(traces)[np.isfinite(traces).ravel()]
         if not present.size:
@@ -58,62 +60,62 @@ class TracePlot(TimePlot):
 class MeanPlot(TracePlot):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "DMN mean", time_axis=False)
-        for source in (session.display.cleaned, session.preferences.dmn_regions):
+        for source in (session.series, session.series.plotted):
             source.changed.connect(self.update)
 
     def caption(self) -> str:
-        subject = self.session.subject
-        is_clean = subject and subject.series and self.session.display.cleaned.value
-        return f"DMN mean\n{'cleaned' if is_clean else 'raw'} (a.u.)"
+        series = self.session.series
+        return f"DMN mean\n{'raw' if series.shown is series.raw else 'cleaned'} (a.u.)"
 
     def colour(self) -> str:
         return theme.colours().curves[1]
 
     def traces(self) -> dict[str, Floats]:
-        if (series := shown_series(self.session)) is None:
+        if (series := self.session.series.shown) is None:
             return {}
         covered = series.covered
-        regions = [each for each in self.session.preferences.dmn_regions.value if covered[each]]
+        regions = [each for each in self.session.series.network if covered[each]]
         return {"dmn_mean": series.values[:, regions].mean(axis=1)} if regions else {}
 
 
 class VoxelPlot(TracePlot):
-    """Without voxels, it shows the selected region instead."""
-
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Voxel")
-        cursor, display = session.cursor, session.display
-        for source in (cursor.position, cursor.region, display.cleaned, session.layers):
+        cursor = session.cursor
+        for source in (cursor.position, cursor.region, session.series, session.layers):
             source.changed.connect(self.update)
 
     def caption(self) -> str:
-        if self._scan is None:
-            return f"{AAL.names[self.session.cursor.region.value]}\n(a.u.)"
-        return "Voxel at crosshair\nraw (a.u.)"
+        if self.session.layers.run is None:
+            return f"{self.session.series.atlas.titles[self.session.cursor.region.value]}\n(a.u.)"
+        return "Voxel at the crosshair\nuncleaned (a.u.)"
 
     def colour(self) -> str:
-        return theme.colours().accent if self._scan is None else theme.colours().curves[2]
+        return theme.colours().curves[2] if self.session.layers.run else theme.colours().accent
 
     def traces(self) -> dict[str, Floats]:
-        cursor, scan = self.session.cursor, self._scan
-        if scan is None:
-            series, region = shown_series(self.session), cursor.region.value
-            return {} if series is None else {AAL.names[region]: series.values[:, region]}
-        voxel = Grid.of(scan.stored, scan.affine).voxel_at(cursor.position.value)
-        if voxel is None or scan.volume_count != cursor.volume_count.value:
-            return {}
-        return {"voxel": scan.scaled(scan.stored[voxel])}
+        session = self.session
+        region = session.series.atlas.names[session.cursor.region.value]
+        signal = signal_at_crosshair(session)
+        return {} if signal is None else {"voxel" if session.layers.run else region: signal}
 
-    @property
-    def _scan(self) -> Scan | None:
-        return run_at_crosshair(self.session)
+
+def signal_at_crosshair(session: Session) -> Floats | None:
+    """The voxel's, or without voxels the selected region's."""
+    cursor, scan, series = session.cursor, session.layers.run, session.series.shown
+    if scan is None:
+        return None if series is None else series.values[:, cursor.region.value]
+    voxel = Grid.of(scan.stored, scan.affine).voxel_at(cursor.position.value)
+    if voxel is None or scan.volume_count != cursor.volume_count.value:
+        return None
+    return scan.scaled(scan.stored[voxel])
 
 
 class DenoisedPlot(TracePlot):
     def __init__(self, session: Session, spectra: Spectra) -> None:
         super().__init__(session, "Denoised series")
         self._spectra = spectra
-        spectra.changed.connect(self.invalidate)
+        spectra.changed.connect(self.blank)
         spectra.denoised_changed.connect(self.update)
 
     def draw(self) -> None:
@@ -125,7 +127,8 @@ class DenoisedPlot(TracePlot):
 
     def caption(self) -> str:
         denoised = self._spectra.denoised
-        name = AAL.names[denoised.region if denoised else self.session.cursor.region.value]
+        region = denoised.region if denoised else self.session.cursor.region.value
+        name = self.session.series.atlas.titles[region]
         return f"{name}\ndenoised (SD)\ngrey: before"
 
     def traces(self) -> dict[str, Floats]:

@@ -12,7 +12,6 @@ from app.views.slices.labels import seed_radius
 from app.views.slices.layout import Pane
 from app.views.slices.orthogonal import SlicesView
 from ml_core.arrays import Floats
-from ml_core.regions import AAL
 
 MOST_ZOOM = 16.0
 ZOOM_STEP = 1.25
@@ -69,7 +68,8 @@ class Navigation(QObject):
             return
         inside = scene.grid.clamp(transformed(scene.turn, mm))
         self._cursor.move_to(transformed(np.linalg.inv(scene.turn), inside))
-        region = AAL.region_at(self._cursor.position.value) if self._stack.in_mni else None
+        atlas = self._view.session.series.atlas
+        region = atlas.region_at(self._cursor.position.value) if self._stack.in_mni else None
         if region is not None:
             self._cursor.region.set(region)
 

@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent
 
 from app import theme
 from app.state.cursor import Point
-from app.state.grid import plane_axes, transformed
+from app.state.grid import NEAREST, plane_axes, transformed
 from app.state.layers import Layer, region_outlines
 from app.state.session import Session
 from app.views.base import Columns, View
@@ -19,7 +19,6 @@ from app.views.slices import labels
 from app.views.slices.layout import PLANE_NAMES, Pane
 from app.views.slices.scene import MOST_TILES, Scene, render
 from ml_core.arrays import Floats
-from ml_core.regions import AAL
 
 FLICKER_MS = 600
 OVERVIEW_TILES = 28  # outside the Quality workspace, where no slice may be skipped
@@ -55,7 +54,7 @@ class SlicesView(View):
             *(cursor.position, cursor.region, stack.mosaic, stack.mosaic_axis),
             *(display.zoom, display.enlarged, display.as_acquired, display.outlines),
             *(display.crosshair, display.smooth, session.radiological, preferences.dmn_regions),
-            session.open_plots,
+            *(session.open_plots, session.series),
         ):
             state.changed.connect(self.update)
         cursor.volume.changed.connect(self._follow_time)
@@ -120,14 +119,16 @@ class SlicesView(View):
         return render(replace(scene, active_axis=None), size.width(), size.height(), scale)
 
     def numbers(self) -> Columns:
-        """Each layer at every voxel of the lowest that the planes on show pass through."""
+        """Each layer at the centres of the lowest one's voxels that lie in the planes on show."""
         if (scene := self.scene) is None:
             return {}
         points = []
         for axis, level in scene.planes:
             across, up = np.meshgrid(*map(scene.grid.levels, plane_axes(axis)))
             turned = np.insert(np.column_stack([across.ravel(), up.ravel()]), axis, level, axis=1)
-            points.append(transformed(np.linalg.inv(scene.turn), turned))
+            voxels = np.floor(transformed(scene.grid.inverse, turned) + NEAREST)
+            voxels = voxels[((voxels >= 0) & (voxels < scene.grid.shape)).all(axis=1)]
+            points.append(transformed(scene.layers[0].image.scan.affine, voxels))
         names = [PLANE_NAMES[axis] for axis, _ in scene.planes]
         mm = np.vstack(points)
         columns = {"plane": np.repeat(names, [len(each) for each in points])}
@@ -163,12 +164,12 @@ class SlicesView(View):
         shown, region = session.display.outlines.value, session.cursor.region.value
         if not session.layers.in_mni or shown == "none":
             return []
-        selected = _outlines(AAL, (region,), AAL.titles[region], theme.DARK.accent)
+        atlas, network = session.series.atlas, session.series.network
+        selected = _outlines(atlas, (region,), atlas.titles[region], theme.DARK.accent)
         if shown == "all":
-            return [_outlines(AAL, range(AAL.count), AAL.name, ATLAS_COLOUR), selected]
+            return [_outlines(atlas, range(atlas.count), atlas.name, ATLAS_COLOUR), selected]
         if shown == "dmn":
-            network = session.preferences.dmn_regions.value
-            return [_outlines(AAL, network, "DMN regions", NETWORK_COLOUR), selected]
+            return [_outlines(atlas, network, "DMN regions", NETWORK_COLOUR), selected]
         is_plotted = {"series", "scalogram"} & set(session.open_plots.value)
         return [selected] if is_plotted and session.workspace.value != "anatomy" else []
 

@@ -20,6 +20,7 @@ from ml_core.arrays import Floats
 
 MOST_TILES = 80
 MOST_BARS = 3
+MNI_MARGIN_MM = 6  # around the brain in a mosaic, so that a misfit stays in sight
 SQUARE_MM = 30  # of a checkerboard
 LEAST_CROSSHAIR_TILE = 40  # pixels
 
@@ -69,10 +70,12 @@ class Scene:
         image = self.layers[0].image
         if self.mosaic is None:
             return image.frame(self.turn)
-        box = self.grid.bounds.copy()
-        if image.in_mni:
-            box[:, self.mosaic] = image.frame(self.turn)[:, self.mosaic]
-        return box
+        if not image.in_mni:
+            return self.grid.bounds
+        margin = MNI_MARGIN_MM * (np.arange(3) != self.mosaic)
+        return np.asarray(
+            np.clip(image.frame(self.turn) + np.array([-margin, margin]), *self.grid.bounds)
+        )
 
     @cached_property
     def planes(self) -> Sequence[Plane]:

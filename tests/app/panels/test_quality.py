@@ -9,7 +9,7 @@ from app.panels.quality.panel import QualityPanel
 from app.panels.quality.preprocess_dialog import PreprocessDialog
 from app.views.plots.quality import CarpetView, MotionView
 from app.views.results.bars import Bars
-from ml_core.findings import Finding, Level, info, warning
+from ml_core.findings import info, warning
 from ml_core.preprocess.settings import PRESETS, Settings
 from ml_core.quality.assessment import assess
 from ml_core.regions import AAL
@@ -30,21 +30,11 @@ def test_an_empty_panel_says_what_to_do_next(panel):
     assert words(panel) == "Open a scan to see whether it can be trusted."
 
 
-@pytest.mark.parametrize(
-    ("level", "verdict"),
-    [(Level.INFO, "✓ Pass"), (Level.WARNING, "⚠ Caution"), (Level.ERROR, "✕ Fail")],
-)
-def test_the_verdict_is_a_word_with_its_reason(level, verdict, panel, session, person, settle):
-    session.adopt(with_quality(person, reasons=(Finding(level, "motion", "It moved."),)))
-    settle()
-    assert panel.verdict.text() == verdict
-    assert "It moved." in words(panel)
-
-
-def test_findings_are_listed_worst_first(panel, session, person, settle):
+def test_doubts_about_the_input_stand_above_the_checks(panel, session, person, settle):
     session.adopt(replace(person, findings=(info("a", "A guess."), warning("b", "A doubt."))))
     settle()
-    assert "⚠\nA doubt.\n•\nA guess." in words(panel)
+    said = words(panel)
+    assert said.index("A doubt.") < said.index("Temporal SNR") < said.index("A guess.")
 
 
 def test_motion_is_placed_among_abides(panel, session, person, settle):
@@ -52,7 +42,7 @@ def test_motion_is_placed_among_abides(panel, session, person, settle):
     quality = assess(None, "mni", person.raw_series, None, median_of_abide)
     session.adopt(replace(person, scan=None, quality=quality))
     settle()
-    assert "Moved more than 50% of ABIDE’s participants." in words(panel)
+    assert "50 moved less than this person" in words(panel)
 
 
 def test_the_button_walks_round_the_flagged_volumes(panel, session, person, settle):

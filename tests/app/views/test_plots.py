@@ -42,10 +42,10 @@ def open_plots(user):
 
 
 def test_a_click_on_any_time_axis_goes_to_that_volume(user, run):
-    user.session.preferences.plots.set(tuple(PLOT_TITLES))
+    user.session.show_plots(PLOT_TITLES)
     user.display.denoising.set(0.2)
     user.adopt(run)
-    assert len(open_plots(user)) == 7
+    assert len(open_plots(user)) == 8
     for volume, plot in enumerate(open_plots(user), 30):
         x = plot.plot.vb.mapViewToScene(QPointF(volume * run.tr, 0)).x()  # where its axis says
         user.click(plot, QPointF(x, plot.data_area.center().y()))
@@ -54,7 +54,7 @@ def test_a_click_on_any_time_axis_goes_to_that_volume(user, run):
 
 
 def test_flagged_volumes_are_shaded_on_every_time_axis(user, run):
-    user.session.preferences.plots.set(tuple(PLOT_TITLES))
+    user.session.show_plots(PLOT_TITLES)
     user.adopt(run)
     assert np.flatnonzero(run.quality.flagged).tolist() == [JERK]
     for plot in open_plots(user):
@@ -82,7 +82,7 @@ def test_cursors_line_up_to_the_pixel_at_fractional_scaling(scaling):
 
 def test_a_click_on_a_curve_goes_to_its_region(user, run):
     user.adopt(run)
-    network = user.window.plots.views["series"].network
+    network = user.window.plots.views["series"]
     for row in (0, AAL.default_mode.index(PRECUNEUS), 21):
         user.click(network, network.row_area(row).center())
         assert user.cursor.region.value == AAL.default_mode[row]
@@ -95,22 +95,24 @@ def test_an_overlaid_curve_can_be_picked(user):
     user.adopt(subject)
     user.press("S")
     user.settle()
-    network = user.window.plots.views["series"].network
+    network = user.window.plots.views["series"]
     user.click(network, QPointF(network.x_of_volume(100), network.data_area.top() + 2))
     assert user.cursor.region.value == AAL.default_mode[3]
 
 
 def test_the_curves_are_the_files_numbers(user, run, files):
     user.adopt(run)
-    series = user.window.plots.views["series"]
-    before = pixels(series.voxel)
+    user.session.show_plots(["series", "mean", "voxel"])
+    user.settle()
+    series, mean, voxel = (user.window.plots.views[name] for name in ("series", "mean", "voxel"))
+    before = pixels(voxel)
     user.cursor.move_to((-46, -62, 34))
-    assert (pixels(series.voxel) != before).any()
-    cleaned = series.numbers()
+    assert (pixels(voxel) != before).any()
+    cleaned = series.numbers() | voxel.numbers()
     assert cleaned["voxel"] == pytest.approx(nib.load(files.mni).dataobj[31, 12, 26])
     assert cleaned["Precuneus_R"] == pytest.approx(run.series.values[:, PRECUNEUS])
     user.press("C")
-    raw = series.numbers()
+    raw = mean.numbers()
     assert raw["dmn_mean"] == pytest.approx(run.raw_series.values[:, AAL.default_mode].mean(axis=1))
     assert raw["time_s"][-1] == 158
 
@@ -155,26 +157,31 @@ def test_the_grid_shows_the_regions_that_the_person_chose(user):
         PRECUNEUS,
         pytest.approx(100, abs=2),
     )
+    user.settle()
+    large = user.window.plots.views["scalogram"]
+    assert large.data_area.height() > 3 * grid.cells[PRECUNEUS].height()
+    user.click(user.window.plots.controls.back)
+    assert grid.isVisible() and not large.isVisible()
 
     user.choose("Signals", "Choose the DMN")
     dialog = user.dialog(RegionsDialog)
     dialog.items[0].setCheckState(Qt.CheckState.Checked)
     dialog.items[PRECUNEUS].setCheckState(Qt.CheckState.Unchecked)
     user.confirm(dialog)
-    for columns in (grid.numbers(), user.window.plots.views["series"].network.numbers()):
+    for columns in (grid.numbers(), user.window.plots.views["series"].numbers()):
         assert "Precentral_L" in columns
         assert "Precuneus_R" not in columns
 
 
 def test_a_scan_outside_mni_space_has_its_voxel_and_a_reason(user, files):
     user.open(files.native)
-    series = user.window.plots.views["series"]
-    assert series.network.message == user.session.subject.series_problem != ""
-    assert list(series.numbers()) == ["time_s", "voxel"]
+    series, voxel = (user.window.plots.views[name] for name in ("series", "voxel"))
+    assert series.message == user.session.subject.series_problem != ""
+    assert list(voxel.numbers()) == ["time_s", "voxel"]
 
 
 def test_every_view_exports_its_picture_and_its_numbers(user, run, tmp_path, monkeypatch):
-    user.session.preferences.plots.set(tuple(PLOT_TITLES))
+    user.session.show_plots(PLOT_TITLES)
     user.adopt(run)
     user.stack.choose(["scan"])
     monkeypatch.setattr(

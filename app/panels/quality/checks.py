@@ -1,0 +1,133 @@
+"""The list of checks, worst first. Choosing one opens the picture that shows it."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent
+from PySide6.QtWidgets import QFrame, QGridLayout
+
+from app import theme
+from app.panels.base import Column, set_text_or_hide, text
+from app.views.drawing import short_number
+from app.views.figure import CHOOSING_KEYS
+from app.widgets import with_spacing
+from ml_core.quality.verdict import CheckLevel, CheckResult, Limits
+
+MARKS = {
+    CheckLevel.FAIL: ("✕", "bad"),
+    CheckLevel.CAUTION: ("⚠", "caution"),
+    CheckLevel.NOT_MADE: ("–", "muted"),
+    CheckLevel.PASS: ("✓", "good"),
+}
+STEPS: dict[int, int] = {Qt.Key.Key_Up: -1, Qt.Key.Key_Down: 1}
+
+
+class CheckRow(QFrame):
+    """A fault's sentence always shows; that of any other check, while it is chosen."""
+
+    clicked = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.check: CheckResult | None = None
+        self.mark, self.title = theme.plain_label(), text()
+        self.value, self.sentence = theme.plain_label(role="muted"), text()
+        self.mark.setFixedWidth(self.fontMetrics().height())
+        grid = with_spacing(QGridLayout(self), 2, (3, 1, 4, 1))
+        for column, label in enumerate((self.mark, self.title, self.value)):
+            grid.addWidget(label, 0, column)
+        grid.addWidget(self.sentence, 1, 1, 1, 2)
+        grid.setColumnStretch(1, 1)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+
+    def show_check(self, check: CheckResult, *, chosen: bool) -> None:
+        self.check, (mark, role) = check, MARKS[check.level]
+        theme.set_role(self.mark, role).setText(mark)
+        theme.set_role(self.title, "heading" if check.is_beyond_limit else "").setText(check.title)
+        self.value.setText(_value(check))
+        sentence = f"{check.message} {_limits(check)}" if chosen else check.message
+        set_text_or_hide(self.sentence, sentence.strip() * (chosen or check.is_beyond_limit))
+        theme.set_role(self.sentence, role if check.is_beyond_limit else "muted")
+        theme.set_role(self, "card" if chosen else "")
+        self.setAccessibleName(f"{check.title}: {check.level.value}. {check.message}")
+        self.setToolTip(theme.plain_tip(check.message))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.clicked.emit(self.check)
+
+
+class CheckList(Column):
+    """One stop for Tab; the arrow keys then move through it."""
+
+    chosen = Signal(object)  # a CheckResult
+
+    def __init__(self) -> None:
+        super().__init__(spacing=0)
+        self.rows: list[CheckRow] = []
+        self._checks: Sequence[CheckResult] = ()
+        self._chosen_id = ""  # stays from one run to the next
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setAccessibleName("Checks, worst first")
+
+    @property
+    def chosen_row(self) -> CheckRow | None:
+        pairs = zip(self.rows, self._checks, strict=False)
+        return next((row for row, check in pairs if check.id == self._chosen_id), None)
+
+    def show_checks(self, checks: Sequence[CheckResult]) -> None:
+        self._checks = checks
+        while len(self.rows) < len(checks):
+            self.rows.append(CheckRow())
+            self.rows[-1].clicked.connect(self.choose)
+            self.add(self.rows[-1])
+        for row, check in zip(self.rows, checks, strict=False):
+            row.show_check(check, chosen=check.id == self._chosen_id)
+        for index, row in enumerate(self.rows):
+            row.setVisible(index < len(checks))
+
+    def choose(self, check: CheckResult) -> None:
+        self._chosen_id = check.id
+        self.show_checks(self._checks)
+        self.chosen.emit(check)
+
+    def step(self, steps: int) -> None:
+        ids = [check.id for check in self._checks]
+        if ids:
+            place = ids.index(self._chosen_id) + steps if self._chosen_id in ids else 0
+            self.choose(self._checks[place % len(ids)])
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in STEPS or event.key() in CHOOSING_KEYS:
+            self.step(STEPS.get(event.key(), 0))
+        else:
+            super().keyPressEvent(event)
+
+
+def _is_yes_or_no(check: CheckResult) -> bool:
+    return not check.unit and check.higher_is_worse and check.limits == Limits(fail=0)
+
+
+def _value(check: CheckResult) -> str:
+    if check.value is None:
+        return "not checked"
+    if _is_yes_or_no(check):
+        return ""
+    value = round(check.value, 2 if abs(check.value) < 10 else 0)
+    return _with_unit(check, short_number(value))
+
+
+def _with_unit(check: CheckResult, number: str) -> str:
+    unit = check.unit.removesuffix("s") if number == "1" else check.unit
+    return f"{number}{unit}" if unit in ("", "%", "×") else f"{number} {unit}"
+
+
+def _limits(check: CheckResult) -> str:
+    if _is_yes_or_no(check):
+        return ""
+    side = "over" if check.higher_is_worse else "under"
+    levels = (("Caution", check.limits.caution), ("Fail", check.limits.fail))
+    return " ".join(
+        f"{name} {side} {_with_unit(check, f'{limit:g}')}."
+        for name, limit in levels
+        if limit is not None
+    )

@@ -1,0 +1,137 @@
+"""The regional series on show, under the user's atlas and denoising. The models never see these."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, Signal
+
+from app.jobs import Job, Jobs
+from app.state.cursor import Cursor
+from app.state.display import Display
+from app.state.observable import Observable
+from ml_core.findings import InputError
+from ml_core.progress import Progress
+from ml_core.regions import AAL, Atlas
+from ml_core.subject import Subject
+from ml_core.values import RegionalSeries
+
+if TYPE_CHECKING:
+    from ml_core.signals.cleaning import Strategy
+
+MOST_PLOTTED = 24  # of a user's atlas, at a time
+Outcome = tuple[RegionalSeries | None, RegionalSeries | None, str]  # raw, cleaned, and why not
+
+
+class ShownSeries(QObject):
+    changed = Signal()
+
+    def __init__(
+        self, jobs: Jobs, cursor: Cursor, display: Display, network: Observable[tuple[int, ...]]
+    ) -> None:
+        super().__init__()
+        self.atlas: Atlas = AAL  # which `cursor.region` counts in
+        self.plotted = Observable(network.value)  # the regions that get a curve and a scalogram
+        self.raw: RegionalSeries | None = None
+        self.cleaned: RegionalSeries | None = None
+        self.problem = ""  # why either is missing
+        self._jobs, self._cursor, self._display, self._network = jobs, cursor, display, network
+        self._subject: Subject | None = None
+        self._job: Job | None = None
+        for state in (display.atlas, display.strategy):
+            state.changed.connect(self._start)
+        for source in (cursor.region, network):
+            source.changed.connect(self._choose_plotted)
+        display.cleaned.changed.connect(self.changed)
+
+    @property
+    def shown(self) -> RegionalSeries | None:
+        """Cleaned or raw as the user chose; raw where the run itself could not be cleaned."""
+        if not self._display.cleaned.value:
+            return self.raw
+        return self.cleaned or (self.raw if self._is_the_models else None)
+
+    @property
+    def network(self) -> tuple[int, ...]:
+        """The default mode regions of the atlas, if it names any."""
+        return self._network.value if self.atlas is AAL else self.atlas.default_mode
+
+    def follow(self, subject: Subject | None) -> None:
+        previous, self._subject = self._subject, subject
+        if not (previous and subject and _ingredients(previous) == _ingredients(subject)):
+            self.raw = None
+            self._start()
+
+    def step_region(self, steps: int) -> int:
+        """The region that lies this far round the network from the selected one."""
+        regions, current = self.network or range(self.atlas.count), self._cursor.region.value
+        return regions[(regions.index(current) + steps if current in regions else 0) % len(regions)]
+
+    @property
+    def _is_the_models(self) -> bool:
+        return self.atlas is AAL and self._display.strategy.value is None
+
+    def _start(self) -> None:
+        subject, wanted = self._subject, self._display.atlas.value
+        if self._job is not None:
+            self._jobs.cancel(self._job)
+        atlas = AAL if subject is not None and subject.scan is None else wanted
+        raw = self.raw if atlas is self.atlas else None
+        self.raw, self.cleaned, self.problem = raw, None, "Working out the series…"
+        self._use_atlas(atlas)
+        if subject is None or subject.raw_series is None:
+            problem = subject.series_problem if subject else ""
+            self._take((None, None, problem or "There are no regional series."))
+        elif self._is_the_models:
+            self._take((subject.raw_series, subject.series, subject.series_problem))
+        else:
+            task = partial(_series, subject, atlas, raw, self._display.strategy.value)
+            self._job = self._jobs.start("Regional series", task, self._take, quiet=True)
+            self.changed.emit()
+
+    def _use_atlas(self, atlas: Atlas) -> None:
+        if atlas is self.atlas:
+            return
+        # The region is put in range before the atlas changes, since views follow it at once.
+        centre = self.atlas.centres[self._cursor.region.value]
+        self._cursor.region.set(0)
+        self.atlas = atlas
+        distances = ((atlas.centres - centre) ** 2).sum(axis=1)
+        candidates = self.network or range(atlas.count)
+        self._cursor.region.set(min(candidates, key=distances.__getitem__))
+        self._choose_plotted()
+
+    def _take(self, outcome: Outcome) -> None:
+        self.raw, self.cleaned, self.problem = outcome
+        self.changed.emit()
+
+    def _choose_plotted(self) -> None:
+        """Of a user's atlas, the page of its network, or of all regions, with the selected one."""
+        region, regions = self._cursor.region.value, self.network
+        if self.atlas is not AAL:
+            regions = regions if region in regions else tuple(range(self.atlas.count))
+            start = regions.index(region) // MOST_PLOTTED * MOST_PLOTTED
+            regions = regions[start : start + MOST_PLOTTED]
+        self.plotted.set(regions)
+
+
+def _ingredients(subject: Subject) -> tuple[object, ...]:
+    return subject.scan, subject.raw_series, subject.series, subject.quality, subject.series_problem
+
+
+def _series(
+    subject: Subject,
+    atlas: Atlas,
+    raw: RegionalSeries | None,
+    strategy: Strategy | None,
+    progress: Progress,
+) -> Outcome:
+    from ml_core.signals.cleaning import MODELS_STRATEGY
+    from ml_core.workflow.denoising import atlas_series, denoise_series
+
+    try:
+        raw = raw or atlas_series(subject, atlas, progress)
+        return raw, denoise_series(subject, raw, strategy or MODELS_STRATEGY, progress), ""
+    except InputError as error:
+        return raw, None, str(error)
