@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 
-from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtCore import QEvent, QObject, QSize, Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import (
     QCheckBox,
@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QLabel,
     QPushButton,
     QScrollArea,
+    QToolButton,
     QVBoxLayout,
     QWidget,
 )
@@ -109,6 +110,26 @@ class Column(QWidget):
         self.add(*widgets)
         if self.parentWidget() is not None:  # or it would open as a window of its own
             self.setVisible(self.box.count() > 0)
+
+
+class Fold(Column):
+    """A title that opens what lies under it."""
+
+    def __init__(self, title: str, *widgets: QWidget) -> None:
+        self.switch, inside = QToolButton(), Column(*widgets)
+        super().__init__(self.switch, inside)
+        self.switch.setText(title)
+        self.switch.setCheckable(True)
+        self.switch.setAutoRaise(True)
+        self.switch.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.switch.setIconSize(QSize(10, 10))
+        self.switch.toggled.connect(inside.setVisible)
+        self.switch.toggled.connect(self._turn_arrow)
+        self._turn_arrow(False)
+        inside.hide()
+
+    def _turn_arrow(self, is_open: bool) -> None:
+        self.switch.setArrowType(Qt.ArrowType.DownArrow if is_open else Qt.ArrowType.RightArrow)
 
 
 class Notes(Column):
@@ -212,10 +233,10 @@ class _WheelPassedOn(QObject):
 
 
 def _finding_row(finding: Finding) -> QWidget:
-    mark = note(MARKS[finding.level], ROLES[finding.level])
+    mark = text(MARKS[finding.level], ROLES[finding.level])
     mark.setAlignment(Qt.AlignmentFlag.AlignTop | Qt.AlignmentFlag.AlignHCenter)
     mark.setFixedWidth(mark.fontMetrics().height() - 2)
-    return line(mark, note(finding.message, ROLES[finding.level]), stretch=1)
+    return line(mark, text(finding.message, ROLES[finding.level]), stretch=1)
 
 
 def _breakable(content: str) -> str:

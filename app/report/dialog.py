@@ -76,7 +76,10 @@ class ReportDialog(QDialog):
         preferences, names = self._session.preferences, self._session.model_names
         opened, known, missing = self._subject, self._results, [] if self._blind else self._missing
         note, grade, anonymous = self.note.toPlainText(), self._grade, self.anonymous.isChecked()
-        prior, radiological = preferences.prior.value, self._session.radiological.value
+        prior, radiological = (
+            preferences.priors.value.get("autism", 0.02),
+            self._session.radiological.value,
+        )
         regions = preferences.dmn_regions.value
 
         def write(progress: Progress) -> None:

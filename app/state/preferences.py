@@ -14,6 +14,7 @@ from app.state.observable import Observable, Switch
 from ml_core.files import written_atomically
 from ml_core.findings import InputError
 from ml_core.models.conditions import AUTISM
+from ml_core.models.result import Result
 from ml_core.regions import AAL
 
 FORMAT_VERSION = 2
@@ -69,7 +70,7 @@ class Preferences(QObject):
         self.radiological = Observable[bool | None](None)  # None: by the kind of file
         self.hide_identity = Switch(False)
         self.blind = Switch(False)  # hide model results and known diagnoses
-        self.prior = Observable(AUTISM.prior)
+        self.priors = Observable[Mapping[str, float]]({})  # by condition, where the user gave one
         self.dmn_regions = Observable[tuple[int, ...]](AAL.default_mode)
         self.model_folders = Observable[tuple[str, ...]](())
         self.recent = Observable[tuple[str, ...]](())
@@ -83,7 +84,7 @@ class Preferences(QObject):
             "radiological": (self.radiological, lambda stored: stored is None or _is(bool)(stored)),
             "hide_identity": (self.hide_identity, _is(bool)),
             "blind": (self.blind, _is(bool)),
-            "prior": (self.prior, lambda stored: _is(float)(stored) and 0 < stored < 1),
+            "priors": (self.priors, _table_of(lambda share: _is(float)(share) and 0 < share < 1)),
             "dmn_regions": (self.dmn_regions, _are_regions),
             "model_folders": (self.model_folders, _list_of(_is(str))),
             "recent": (self.recent, _list_of(_is(str))),
@@ -114,6 +115,14 @@ class Preferences(QObject):
         name = str(folder.absolute())
         self.model_folders.set(tuple(dict.fromkeys((*self.model_folders.value, name))))
         return name
+
+    def set_prior(self, condition: str, share: float) -> None:
+        self.priors.set({**self.priors.value, condition: share})
+
+    def at_prior(self, result: Result) -> Result:
+        """For the people whom this user sees."""
+        prior = self.priors.value.get(result.condition.name) if result.condition else None
+        return result.at_prior(prior) if prior else result
 
     def flush(self) -> None:
         if self._saving:
@@ -216,7 +225,8 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
-    """It had one layout, with the panels that Quality has, and no way to say "not chosen"."""
+    """It had one prior, one layout (with Quality's panels), and no way to say "not chosen"."""
     layout = {key: {"quality": stored[key]} for key in ("docks", "splitter") if key in stored}
     unchosen = {"radiological": None} if stored.get("radiological") is False else {}
-    return stored | layout | unchosen
+    priors = {"priors": {AUTISM.name: stored["prior"]}} if "prior" in stored else {}
+    return stored | layout | unchosen | priors

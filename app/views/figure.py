@@ -55,9 +55,6 @@ def fill(painter: QPainter, area: QRectF, colour: str, *, hatched: bool = False)
     painter.fillRect(area, QBrush(QColor(colour), style))
 
 
-def class_colour(name: str) -> str:
-    """Blue for the unaffected class and warm for the others, as in the signed maps."""
-    curves = theme.colours().curves
-    if name in ("control", "low"):
-        return curves[0]
-    return curves[1] if name in ("asd", "autism", "mild") else curves[3]
+def class_colour(rank: int) -> str:
+    """Blue for the unaffected class, which is first, and warm for others, as in the signed maps."""
+    return theme.colours().curves[(0, 1, 3)[min(rank, 2)]]

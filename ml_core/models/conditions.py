@@ -38,12 +38,12 @@ AUTISM = Condition(
     noun="autism",
     group="autistic",
     predicate="are autistic",
-    class_titles={"control": "Control", "asd": "Autism"},
+    class_titles={"control": "Comparison", "asd": "Autism"},
     prior=0.02,
 )
 AUTISM_SUBTYPES = replace(
     AUTISM,
-    class_titles={"control": "Control", "autism": "Autism", "asperger": "Asperger (DSM-IV)"},
+    class_titles={"control": "Comparison", "autism": "Autism", "asperger": "Asperger (DSM-IV)"},
     column="subtype",
     class_notes={
         "asperger": (
@@ -58,7 +58,7 @@ ADHD = Condition(
     noun="ADHD",
     group="ADHD",
     predicate="have ADHD",
-    class_titles={"control": "Control", "adhd": "ADHD"},
+    class_titles={"control": "Comparison", "adhd": "ADHD"},
     prior=0.05,
 )
 IMPAIRMENT = Condition(

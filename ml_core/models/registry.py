@@ -36,6 +36,12 @@ class Entry:
     published: bool = False  # a paper's method; the others are ours
     reads: Topic = Topic.RUN
     members: tuple[str, ...] = ()  # models whose results it combines
+    description: str = ""  # what it reads, for a doctor
+
+    @property
+    def spelled_out(self) -> str:
+        is_said = self.title.lower() in self.full_title.lower()
+        return self.full_title if is_said else f"{self.full_title} ({self.title})"
 
     @property
     def kind(self) -> Literal["diagnosis", "severity"]:
@@ -67,6 +73,7 @@ MODELS = {
             "ml_core.models.consensus.estimator:Consensus",
             AUTISM,
             members=("connectome", "coherence", "mcnne"),
+            description="It weighs the answers of Connectome, Coherence and MCNNE.",
         ),
         Entry(
             "connectome",
@@ -74,6 +81,7 @@ MODELS = {
             "Whole-brain connectivity",
             "ml_core.models.connectome.estimator:Connectome",
             AUTISM,
+            description="It reads which regions of the brain rise and fall together.",
         ),
         Entry(
             "coherence",
@@ -81,6 +89,7 @@ MODELS = {
             "Default mode coherence",
             "ml_core.models.coherence.estimator:Coherence",
             AUTISM,
+            description="It reads how the default mode network keeps time with other regions.",
         ),
         Entry(
             "mcnne",
@@ -89,6 +98,7 @@ MODELS = {
             "ml_core.models.mcnne.estimator:Mcnne",
             AUTISM,
             published=True,
+            description="It reads pictures of the strongest rhythm in each region.",
         ),
         Entry(
             "pft",
@@ -97,6 +107,7 @@ MODELS = {
             "ml_core.models.pft.estimator:Pft",
             AUTISM,
             published=True,
+            description="It reads scalograms: the rhythms of default mode regions over time.",
         ),
         Entry(
             "csldsvr",
@@ -105,6 +116,7 @@ MODELS = {
             "ml_core.models.csldsvr.estimator:Csldsvr",
             AUTISM_SUBTYPES,
             published=True,
+            description="It reads which regions of the brain rise and fall together.",
         ),
         Entry(
             "severity",
@@ -114,6 +126,7 @@ MODELS = {
             IMPAIRMENT,
             published=True,
             reads=Topic.ANATOMY,
+            description="It reads the volumes of brain structures, with age and head size.",
         ),
     )
 }

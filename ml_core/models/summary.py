@@ -1,15 +1,24 @@
-"""A result as plain text, in the figures that the terminal, window and report share."""
+"""The words for a result, which the terminal, the window and the report share."""
 
 import math
 
+from ml_core.evaluation.card import Record
+from ml_core.models.evidence import Members
+from ml_core.models.registry import model_title
 from ml_core.models.result import INCONCLUSIVE, MmseEstimate, Result, Status
 
+CHANCE_NOTE = "Not shown to beat chance on new people: do not act on this answer."
+STATUS_TITLES = {
+    Status.ABSTAINED: "No answer",
+    Status.NEEDS_INPUT: "Needs input",
+    Status.FAILED: "Could not run",
+}
 _INDENT = 12
 
 
 def describe(result: Result) -> str:
     lines = _answer(result) if result.status is Status.OK else [f"{result.status}: {result.reason}"]
-    return f"{result.model:<{_INDENT - 1}} " + ("\n" + " " * _INDENT).join(lines)
+    return f"{result.model:<{_INDENT - 1}} " + ("\n" + " " * _INDENT).join(filter(None, lines))
 
 
 def percent(share: float) -> str:
@@ -21,20 +30,106 @@ def percent(share: float) -> str:
     return "<1%" if share < 0.01 else f"{share:.0%}"
 
 
-def small_percent(share: float) -> str:
-    """As `percent`, with a decimal where the share is small enough for one to matter."""
-    if share < 0.001:
-        return "<0.1%"
-    return f"{share:.1%}" if share < 0.1 else percent(share)
+def reading_title(result: Result) -> str:
+    """What the result says, in words that a parent could be told."""
+    condition, reading = result.condition, result.reading
+    if reading is None:
+        return STATUS_TITLES[result.status]
+    if reading == INCONCLUSIVE:
+        return "Inconclusive"
+    if condition is None or condition.graded:
+        return result.class_title(reading)
+    return f"Resembles the {group_names(result)[reading != condition.unaffected]} group"
 
 
-def prior_line(result: Result) -> str:
-    """Empty where the probabilities already hold for the prior."""
-    condition, prior, chance = result.condition, result.prior, result.probability_at()
-    if condition is None or condition.graded or prior is None or chance is None:
+def group_names(result: Result) -> tuple[str, str]:
+    """The two ends of a model's scale, as in "the autistic group"."""
+    if (condition := result.condition) is None:
+        return "comparison", "affected"
+    if condition.graded:
+        return "unimpaired", condition.group
+    is_healthy = condition.unaffected == "control"
+    return "comparison" if is_healthy else result.class_title(condition.unaffected), condition.group
+
+
+def probabilities_line(result: Result) -> str:
+    return " · ".join(
+        f"{result.class_title(name)} {percent(share)}"
+        for name, share in result.probabilities.items()
+    )
+
+
+def share_line(result: Result) -> str:
+    """The affected class's probability, which says all where there are two classes."""
+    if len(result.probabilities) != 2:
+        return probabilities_line(result)
+    _, (name, share) = result.probabilities.items()
+    return f"{result.class_title(name)} {percent(share)}"
+
+
+def base_rate_note(result: Result) -> str:
+    """For whom the percentages hold."""
+    if (share := result.base_rate) is None or result.condition is None:
         return ""
-    among = f"{prior * 100:.3g}% of people {condition.predicate}"
-    return f"{condition.title} {small_percent(chance)} where {among}"
+    among = "about half" if 0.4 <= share <= 0.6 else percent(share)
+    return f"Percentages hold where {among} of people {result.condition.predicate}."
+
+
+def counts_sentence(result: Result) -> str:
+    """The result at the user's prior, in people. Empty without a prior."""
+    condition, chance = result.condition, result.probability_at()
+    if condition is None or condition.graded or chance is None or is_unproven(result):
+        return ""
+    count = round(1000 * chance)
+    many = "fewer than 2" if count < 2 else "over 990" if count > 990 else f"about {count}"
+    return f"Of 1,000 people like those you see, with this result, {many} {condition.predicate}."
+
+
+def prior_sentence(result: Result) -> str:
+    if result.condition is None or result.prior is None:
+        return ""
+    count, predicate = f"{1000 * result.prior:.3g}", result.condition.predicate
+    return f"This assumes that {count} in 1,000 of all the people you see {predicate}."
+
+
+def readings_sentence(record: Record) -> str:
+    """How often the model commits itself, and how often it is then right."""
+    if record.zone is None:
+        return (
+            "No score of this model is right often enough to count, so it is always inconclusive."
+        )
+    return (
+        f"In testing, {percent(record.zone.share_read)} of people got a reading other than "
+        f"inconclusive, and {percent(record.zone.share_right)} of those readings were right."
+    )
+
+
+def with_interval(value: float, interval: tuple[float, float]) -> str:
+    return f"{value:.2f} ({interval[0]:.2f}–{interval[1]:.2f})"
+
+
+def is_unproven(result: Result) -> bool:
+    """Whether this is an answer from a model that has not been shown to beat chance."""
+    return result.status is Status.OK and not (result.card and result.card.record.above_chance)
+
+
+def dissent(result: Result) -> str:
+    """The members that read against an ensemble. Agreement goes unsaid: they share one scan."""
+    part = result.part(Members)
+    if part is None or result.reading == INCONCLUSIVE:
+        return ""
+    others = [
+        model_title(member.model)
+        for member in part.members
+        if member.reading not in (INCONCLUSIVE, result.reading)
+    ]
+    verb = "reads" if len(others) == 1 else "read"
+    return f"{' and '.join(others)} {verb} it the other way." if others else ""
+
+
+def class_notes(result: Result) -> list[str]:
+    notes = result.condition.class_notes if result.condition else {}
+    return [notes[name] for name in result.probabilities if name in notes]
 
 
 def mmse_line(mmse: MmseEstimate) -> str:
@@ -43,12 +138,9 @@ def mmse_line(mmse: MmseEstimate) -> str:
 
 
 def _answer(result: Result) -> list[str]:
-    ranked = sorted(result.probabilities.items(), key=lambda item: -item[1])
-    shares = ", ".join(f"{result.class_title(name)} {percent(share)}" for name, share in ranked)
-    lines = [f"Inconclusive: {shares}" if result.reading == INCONCLUSIVE else shares]
-    lines += filter(None, [prior_line(result)])
+    lines = [f"{reading_title(result)}: {probabilities_line(result)}"]
+    if counts := counts_sentence(result):
+        lines += [counts, prior_sentence(result)]
     if result.mmse:
         lines.append(f"{mmse_line(result.mmse)}; not a diagnosis")
-    if result.card:
-        lines.append(result.card.record.sentence())
-    return lines
+    return [*lines, result.card.record.sentence() if result.card else ""]

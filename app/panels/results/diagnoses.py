@@ -1,39 +1,141 @@
-"""The autism models' answers, the consensus first."""
+"""For each condition one leading answer, with the published models under it and ours folded."""
 
-from app import theme, wording
-from app.panels.base import button, line, note, set_text_or_hide
-from app.panels.results.answers import AnswersPanel
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from PySide6.QtWidgets import QWidget
+
+from app import wording
+from app.chrome.controls import help_button
+from app.panels.base import Column, Fold, Notes, Panel, line, set_text_or_hide, text
+from app.panels.results.row import AnswerRow, LeadingAnswer
 from app.state.session import Session
-from ml_core.models.result import RESEARCH_NOTICE
+from ml_core.findings import Finding, InputError, Level
+from ml_core.models import summary
+from ml_core.models.conditions import Condition
+from ml_core.models.registry import MODELS, entry_for, model_title
+from ml_core.models.result import RESEARCH_NOTICE, Result, Status
+from ml_core.subject import Subject
+from ml_core.values import Modality
 
 HINT = "Open a resting-state scan or a regional series, then choose Run all."
+DOES_NOT_APPLY = "These models read a resting-state BOLD run, and none is open."
+SYNTHETIC = "synthetic"  # the code of a finding that the panel has its own mark for
 
 
-class DiagnosesPanel(AnswersPanel):
+class DiagnosesPanel(Panel):
+    """A reason or finding that the models share is said once, above them all."""
+
     def __init__(self, session: Session) -> None:
-        super().__init__(session, "Diagnoses", "diagnosis", hint=HINT, notice=RESEARCH_NOTICE)
-        self.run_all = theme.set_role(button("Run all", session.run_models), "primary")
-        self._status, self._class_notes = note(), note()
-        self._header = line(self._status, self.run_all)
-        self.put_on_top(self._header)
-        self.content.add(self._class_notes)
+        super().__init__(session, "Diagnoses")
+        self.rows: dict[str, AnswerRow | LeadingAnswer] = {}
+        self._listed: tuple[str, ...] = ()
+        self._message, self._notes = text(role="muted"), text(role="muted")
+        self._synthetic = text(wording.SYNTHETIC_NOTE, "caution")
+        self._doubts, self._remarks, self._list = Notes(), Notes(), Column(spacing=2)
+        self.notes = Fold("Notes on these answers", self._remarks, self._notes)
+        self.content = Column(self._synthetic, self._doubts, self._list, self.notes, spacing=2)
+        self.body.add(self._message, self.content)
+        footer = line(text(RESEARCH_NOTICE, "muted"), help_button(session, "reading-a-result"))
+        footer.setContentsMargins(6, 1, 6, 1)
+        self.frame.addWidget(footer)
+        preferences = session.preferences
+        for source in (
+            session.results,
+            preferences.blind,
+            preferences.priors,
+            preferences.model_folders,
+        ):
+            source.changed.connect(self.invalidate)
 
     def refresh(self) -> None:
-        super().refresh()
-        self._header.setVisible(not self.content.isHidden())
-        self._status.setText(self._status_line())
-        notes = (
-            each for result in self.shown_results.values() for each in wording.class_notes(result)
-        )
-        set_text_or_hide(self._class_notes, " ".join(dict.fromkeys(notes)))
+        subject = self.session.subject
+        self._list_models()
+        results = self._results()
+        message = self._instead_of_answers(subject)
+        set_text_or_hide(self._message, message)
+        self.content.setVisible(not message)
+        self._synthetic.setVisible(subject is not None and subject.synthetic)
+        answers = {name: each for name, each in results.items() if each.status is Status.OK}
+        gathered = _gathered(answers)
+        apart = [each for each in gathered.values() if each.code != SYNTHETIC]
+        self._doubts.show_findings(each for each in apart if each.level is not Level.INFO)
+        self._remarks.show_findings(each for each in apart if each.level is Level.INFO)
+        said: set[Finding | str] = set(gathered)
+        for name, row in self.rows.items():
+            row.refresh(result := results.get(name), said)
+            if result and result.reason:
+                said.update((result.reason, *result.findings))
+        notes = [
+            *map(summary.base_rate_note, answers.values()),
+            *(each for answer in answers.values() for each in summary.class_notes(answer)),
+        ]
+        set_text_or_hide(self._notes, " ".join(dict.fromkeys(filter(None, notes))))
+        self.notes.setVisible(bool(answers))
 
-    def _status_line(self) -> str:
-        subject, results = self.session.subject, self.session.results
-        if pending := results.pending & self.rows.keys():
-            return f"{len(pending)} still to answer…"
-        answers = (each for each in self.shown_results.values() if each.probabilities)
-        if cards := [each.card for each in answers if each.card]:
-            return wording.prevalence_note(cards)
-        if subject is not None and subject.needs_preprocessing:
-            return "This raw scan will be preprocessed first."
-        return "" if self.shown_results else "No model has run yet."
+    def _instead_of_answers(self, subject: Subject | None) -> str:
+        if self.session.preferences.blind.value:
+            return wording.BLIND_NOTE
+        if subject is None:
+            return HINT
+        applies = subject.modality is Modality.BOLD or self.session.previewing.value
+        return "" if applies else DOES_NOT_APPLY
+
+    def _results(self) -> dict[str, Result]:
+        results, preferences = self.session.results, self.session.preferences
+        return {
+            name: preferences.at_prior(results.by_model[name])
+            for name in self.rows
+            if name in results.by_model and name not in results.pending
+        }
+
+    def _list_models(self) -> None:
+        if (names := self.session.model_names) != self._listed:
+            self._listed, self.rows = names, {}
+            self._list.fill(list(self._widgets(names)))
+
+    def _widgets(self, names: Sequence[str]) -> Iterator[QWidget]:
+        by_condition: dict[str, list[tuple[str, Condition | None]]] = {}
+        for name in names:
+            condition = _condition_of(name)
+            if not (condition and condition.graded):
+                key = condition.name if condition else ""
+                by_condition.setdefault(key, []).append((name, condition))
+        for (first, condition), *others in by_condition.values():
+            if condition:
+                self.rows[first] = LeadingAnswer(self.session, first, condition)
+            else:
+                self.rows[first] = AnswerRow(self.session, first)
+            members = MODELS[first].members if first in MODELS else ()
+            folded = [name for name, _ in others if name in members and not MODELS[name].published]
+            in_sight = [name for name, _ in others if name not in folded]
+            self.rows |= {name: AnswerRow(self.session, name) for name in (*in_sight, *folded)}
+            yield from (self.rows[name] for name in (first, *in_sight))
+            if folded:
+                yield Fold("Our own models", *(self.rows[name] for name in folded))
+
+
+def _condition_of(name: str) -> Condition | None:
+    """A user's model that can no longer be read stays listed, so that it can be removed."""
+    try:
+        return entry_for(name).condition
+    except InputError:
+        return None
+
+
+def _gathered(answers: Mapping[str, Result]) -> dict[Finding, Finding]:
+    """The findings to take out of the rows, each as it reads there: with its models, unless all.
+
+    Only a doubt that one model alone raised stays in that model's row.
+    """
+    raised_by: dict[Finding, list[str]] = {}
+    for name, result in answers.items():
+        for finding in result.findings:
+            raised_by.setdefault(finding, []).append(model_title(name))
+    return {
+        finding: finding
+        if len(titles) == len(answers)
+        else replace(finding, message=f"{', '.join(titles)}: {finding.message}")
+        for finding, titles in raised_by.items()
+        if len(titles) > 1 or finding.level is Level.INFO or finding.code == SYNTHETIC
+    }

@@ -1,10 +1,9 @@
 """A model's evidence by region, as layers for the slices."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from app import wording
 from app.state.layers import Image, Layer
 from app.state.session import Session
 from ml_core.arrays import Floats
@@ -15,8 +14,8 @@ FAINTEST = 0.25  # of the strongest weight; weaker ones stay clear, so that the 
 NO_LESION = "It shows the model’s arithmetic, not damage."
 
 
-def weight_map(weights: Floats, sides: tuple[str, str] = ("against", "for")) -> Layer:
-    """`sides` says which way a negative and a positive weight pushed the answer."""
+def weight_map(weights: Floats, sides: tuple[str, str]) -> Layer:
+    """`sides` names the groups towards which a negative and a positive weight pushed."""
     return Layer(
         WEIGHT_MAP,
         "Regions that the model weighed",
@@ -25,19 +24,18 @@ def weight_map(weights: Floats, sides: tuple[str, str] = ("against", "for")) -> 
         levels=(-1, 1),
         threshold=(-FAINTEST, FAINTEST),
         opacity=0.8,
-        caption=f"Blue: {sides[0]}. Red: {sides[1]}. {NO_LESION}",
+        caption=f"Blue counted for the {sides[0]} group, red for the {sides[1]}. {NO_LESION}",
         from_results=True,
     )
 
 
-def vote_map(votes: Mapping[int, str]) -> Layer:
-    titles = {index: wording.class_title(vote) for index, vote in votes.items()}
-    return _class_map(VOTE_MAP, "The model’s vote in each region", titles)
+def vote_map(votes: Mapping[int, str], classes: Sequence[str]) -> Layer:
+    return _class_map(VOTE_MAP, "The model’s vote in each region", votes, classes)
 
 
 def pair_map(first: int, second: int) -> Layer:
     titles = {index: AAL.titles[index] for index in (first, second)}
-    return _class_map(PAIR_MAP, "The two regions of a connection", titles)
+    return _class_map(PAIR_MAP, "The two regions of a connection", titles, list(titles.values()))
 
 
 class EvidenceOverlay:
@@ -60,8 +58,7 @@ class EvidenceOverlay:
             self._stack.remove(name)
 
 
-def _class_map(name: str, title: str, titles: Mapping[int, str]) -> Layer:
-    classes = sorted(set(titles.values()), key=lambda title: (title != "Control", title))
+def _class_map(name: str, title: str, titles: Mapping[int, str], classes: Sequence[str]) -> Layer:
     codes = np.full(AAL.count, np.nan)
     for index, each in titles.items():
         codes[index] = classes.index(each) + 1

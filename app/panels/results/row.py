@@ -1,127 +1,152 @@
-"""One model in a results panel: its button while it has not run, then its answer."""
+"""One model in the Diagnoses panel: its button while it has not run, then its answer."""
 
 from collections.abc import Collection
 
 from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QWidget
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
 
-from app import theme, wording
+from app import theme
 from app.panels.base import Column, Notes, button, enlarged, line, note, set_text_or_hide, text
-from app.panels.results.card import ModelCard
+from app.panels.results.card import open_card
+from app.panels.results.prior import PriorField
 from app.state.session import Session
-from app.theme import plain_tip
-from app.views.results.scales import BandScale, ShareBar
-from ml_core.findings import Finding, InputError
-from ml_core.models.registry import MODELS, entry_for, model_title
+from app.views.results.scales import PlaceScale
+from ml_core.findings import Finding
+from ml_core.models import summary
+from ml_core.models.conditions import Condition
+from ml_core.models.registry import MODELS, model_title
 from ml_core.models.result import Result, Status
-from ml_core.models.summary import mmse_line, prior_line
+
+Said = Collection[Finding | str]  # the findings and reasons that stand elsewhere in the panel
 
 
-def model_kind(name: str) -> str:
-    """A user's model that can no longer be read stays listed, so that it can be removed."""
-    try:
-        return entry_for(name).kind
-    except InputError:
-        return "diagnosis"
-
-
-class AnswerRow(Column):
+class _Answer(Column):
     """Its widgets outlive each result, so that the keyboard focus stays where it is."""
 
     def __init__(self, session: Session, name: str) -> None:
         super().__init__(spacing=1)
-        self.box.setContentsMargins(7, 3, 5, 3)
-        self.name = name
-        self._session = session
-        self._result: Result | None = None
-        self._leads = name in MODELS and bool(MODELS[name].members)
-        self.answer = enlarged(theme.plain_label(), 1.2 if self._leads else 1)
+        self.name, self._session = name, session
+        self.result: Result | None = None
+        self.reading = text()
         self.action = button("Run", self._act, small=True)
-        self.card_button = button("Card", self._open_card, small=True)
-        self.card_button.setAccessibleName(f"Model card of {model_title(name)}")
-        self._picture, self._prior, self._reason = Column(spacing=1), note(role=""), note(role="")
-        self._record, self._findings = note(), Notes()
-        self.add(line(text(model_title(name)), self.answer, self.action, self.card_button))
-        self.add(self._picture, self._prior, self._reason, self._record, self._findings)
-        if name not in MODELS:
-            self.remove_button = button("Remove", self._remove, small=True)
-            self.add(line(note("Your own model"), self.remove_button))
-        self._show_result()
+        self._reason, self._findings = text(), Notes()
 
-    def refresh(self, said_elsewhere: Collection[Finding | str], *, with_prior: bool) -> None:
-        session = self._session
-        pending = self.name in session.results.pending
-        result = None if pending else session.results.by_model.get(self.name)
-        if result is not self._result:
-            self._result = result
-            self._show_result()
-        answered = result is not None and result.status is Status.OK
-        self.answer.setText(wording.answer(result) if result else "Running…" * pending)
-        theme.set_role(self.answer, _answer_role(result))
-        verb = "Why" if answered else "Run"
+    def refresh(self, result: Result | None, said: Said) -> None:
+        self.result = result
+        pending = self.name in self._session.results.pending
+        waiting = "Running…" if pending else "Not run yet"
+        self.reading.setText(summary.reading_title(result) if result else waiting)
+        theme.set_role(self.reading, _role(result))
+        verb = "Why" if self.answer else "Run"
         self.action.setText(verb)
         self.action.setAccessibleName(f"{verb}: {model_title(self.name)}")
         reason = result.reason if result else ""
-        set_text_or_hide(self._reason, "" if reason in said_elsewhere else reason)
-        set_text_or_hide(self._prior, self._prior_line() if with_prior else "")
+        set_text_or_hide(self._reason, "" if reason in said else reason)
         findings = result.findings if result else ()
-        self._findings.show_findings(each for each in findings if each not in said_elsewhere)
+        self._findings.show_findings(
+            each for each in findings if each not in said and each.message != reason
+        )
 
-    def paintEvent(self, event: QPaintEvent) -> None:
-        colours = theme.colours()
-        with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            if self._result and wording.is_unproven(self._result):
-                painter.setPen(QPen(QColor(colours.muted), 1, Qt.PenStyle.DashLine))
-            else:
-                painter.setPen(QColor(colours.accent if self._leads else colours.border))
-                painter.setBrush(QColor(colours.surface))
-            painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 4, 4)
-
-    def _show_result(self) -> None:
-        result = self._result
-        answered = result is not None and result.status is Status.OK
-        self._picture.fill(_picture_of(result) if result and answered else [])
-        self.card_button.setVisible(bool(result and result.card))
-        self._record.setVisible(bool(result and answered and result.card))
-        if result and result.card:
-            record = result.card.record
-            self._record.setText(wording.record_line(record))
-            self._record.setToolTip(plain_tip(wording.record_in_full(record)))
-            theme.set_role(self._record, "muted" if record.above_chance else "caution")
-        self.update()
-
-    def _prior_line(self) -> str:
-        prior = self._session.preferences.prior.value
-        return prior_line(self._result.at_prior(prior)) if self._result else ""
+    @property
+    def answer(self) -> Result | None:
+        return self.result if self.result and self.result.status is Status.OK else None
 
     def _act(self) -> None:
-        if self._result and self._result.status is Status.OK:
+        if self.answer:
             self._session.explain(self.name)
         else:
             self._session.run_models([self.name])
 
-    def _open_card(self) -> None:
-        if self._result and self._result.card:
-            ModelCard(self._result.card, self._result.model_version, self.window()).open()
+    def _own_model_line(self) -> Column:
+        if self.name in MODELS:
+            return Column()
+        self.remove_button = button("Remove", self._remove, small=True)
+        return Column(line(note("Your own model"), self.remove_button))
 
     def _remove(self) -> None:
         folders = self._session.preferences.model_folders
         folders.set(tuple(folder for folder in folders.value if folder != self.name))
 
 
-def _answer_role(result: Result | None) -> str:
-    if result is None or wording.is_unproven(result):
+class LeadingAnswer(_Answer):
+    """A condition's one answer: the reading, the person's place on the scale, and its meaning."""
+
+    def __init__(self, session: Session, name: str, condition: Condition) -> None:
+        super().__init__(session, name)
+        self.box.setContentsMargins(8, 5, 6, 6)
+        self.box.setSpacing(2)
+        enlarged(self.reading, 1.3)
+        self.card_button = button("Card", self._open_card, small=True)
+        self.card_button.setAccessibleName(f"Model card of {model_title(name)}")
+        self.scale, self.counts, self._record = PlaceScale(), text(), text()
+        self.prior = PriorField(session.preferences, condition)
+        given = text(f"of all you see {condition.predicate}", "muted")
+        self._prior = line(theme.plain_label("Given that", "muted"), self.prior, given, stretch=2)
+        title = text(f"{condition.title} pattern · {model_title(name)}", "muted")
+        self.add(line(title, self.action, self.card_button), self.reading, self.scale)
+        self.add(self.counts, self._prior, self._record, self._reason, self._findings)
+        self.add(self._own_model_line())
+
+    def refresh(self, result: Result | None, said: Said) -> None:
+        super().refresh(result, said)
+        answer = self.answer
+        unproven = answer is not None and summary.is_unproven(answer)
+        self.scale.show_result(answer)
+        self.card_button.setVisible(bool(result and result.card))
+        self._prior.setVisible(answer is not None and not unproven)
+        set_text_or_hide(self.counts, summary.counts_sentence(answer) if answer else "")
+        record = ""
+        if answer and answer.card:
+            record = summary.readings_sentence(answer.card.record)
+            record = summary.CHANCE_NOTE if unproven else f"{summary.dissent(answer)} {record}"
+        set_text_or_hide(self._record, record.strip())
+        theme.set_role(self._record, "caution" if unproven else "muted")
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        colours = theme.colours()
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(QColor(colours.border))
+            painter.setBrush(QColor(colours.surface))
+            painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 4, 4)
+
+    def _open_card(self) -> None:
+        if self.result:
+            open_card(self.result, self)
+
+
+class AnswerRow(_Answer):
+    """Two lines: the model and its reading, then its name in full and its percentages."""
+
+    def __init__(self, session: Session, name: str) -> None:
+        super().__init__(session, name)
+        self.box.setContentsMargins(3, 1, 0, 1)
+        self.box.setSpacing(0)
+        self.reading.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.share, self._classes = theme.plain_label(), note(role="")
+        self.share.setFont(theme.small_font())
+        self._chance = text(role="caution")
+        is_shipped = name in MODELS
+        title = text(model_title(name), "heading")
+        title.setWordWrap(not is_shipped)
+        self.add(line(title, self.reading, self.action, stretch=int(is_shipped)))
+        self.add(line(note(MODELS[name].full_title if is_shipped else ""), self.share))
+        self.add(self._classes, self._chance, self._reason, self._findings, self._own_model_line())
+
+    def refresh(self, result: Result | None, said: Said) -> None:
+        super().refresh(result, said)
+        answer = self.answer
+        shares = summary.share_line(answer) if answer else ""
+        fits = answer is None or len(answer.probabilities) == 2
+        set_text_or_hide(self.share, shares if fits else "")
+        set_text_or_hide(self._classes, "" if fits else shares)
+        unproven = answer is not None and summary.is_unproven(answer)
+        set_text_or_hide(self._chance, summary.CHANCE_NOTE if unproven else "")
+        record = answer.card.record.sentence() if answer and answer.card else ""
+        self.reading.setToolTip(theme.plain_tip(record))
+
+
+def _role(result: Result | None) -> str:
+    if result is None or summary.is_unproven(result):
         return "muted"
     return {Status.OK: "", Status.FAILED: "bad"}.get(result.status, "caution")
-
-
-def _picture_of(result: Result) -> list[QWidget]:
-    if MODELS[result.model].kind == "severity":
-        estimate = [text(mmse_line(result.mmse))] if result.mmse else []
-        return [BandScale(result), *estimate, note(wording.LOW_NOTE)]
-    role = "muted" if wording.is_unproven(result) else ""
-    parts = [ShareBar(result), note(wording.probabilities_line(result), role)]
-    dissent = wording.dissent(result)
-    return [*parts, note(dissent, "heading")] if dissent else parts

@@ -12,7 +12,7 @@ from app.views.figure import CHOOSING_KEYS, Figure, class_colour, fill, write
 
 STEPS: dict[int, int] = {Qt.Key.Key_Up: -1, Qt.Key.Key_Down: 1}
 BAR_WIDTH = 56
-SIGNED_WIDTH = 108
+SIGNED_WIDTH = 84
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ class Bars(Figure):
         width = SIGNED_WIDTH if self._sides else BAR_WIDTH
         left = self.width() - figures - width
         if self._sides:
-            header = QRectF(left, 0, width, self.line_height)
-            write(painter, header, f"← {self._sides[0]}", colours.muted)
-            write(painter, header, f"{self._sides[1]} →", colours.muted, Align.AlignRight)
+            header = QRectF(0, 0, self.width(), self.line_height)
+            ends = "← {}    {} →".format(*self._sides)
+            write(painter, header, ends, colours.muted, Align.AlignRight)
         for index, bar in enumerate(self.bars):
             row = self.row_area(index)
             if self.hasFocus() and index == self._current:
@@ -83,5 +83,5 @@ class Bars(Figure):
             return
         middle = track.center().x()
         bar = QRectF(middle, track.top(), length * track.width() / 2, track.height()).normalized()
-        fill(painter, bar, class_colour("asd" if length > 0 else "control"))
+        fill(painter, bar, class_colour(int(length > 0)))
         fill(painter, QRectF(middle - 0.5, track.top() - 2, 1, track.height() + 4), colours.muted)

@@ -40,8 +40,8 @@ STEPS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Right: (0, 1),
 }
 MODES: dict[str, Callable[[Floats, Floats], Floats]] = {
-    "This person minus controls": lambda person, controls: person - controls,
-    "This person ◣ beside controls ◥": lambda person, controls: np.where(
+    "This person minus the comparison group": lambda person, controls: person - controls,
+    "This person ◣ beside the comparison group ◥": lambda person, controls: np.where(
         np.tri(len(person), dtype=bool), person, controls
     ),
 }
@@ -86,10 +86,10 @@ class ConnectivityView(View):
         person, controls = (
             wording.number(matrix[self._cell], ".2f") for matrix in (self._person, self._controls)
         )
-        pair = " – ".join(wording.region_title(self.regions[index]) for index in self._cell)
+        pair = " – ".join(AAL.titles[self.regions[index]] for index in self._cell)
         if np.isnan(self._person[self._cell]):
             return pair, "The model does not read this pair."
-        return pair, f"r = {person}, controls’ mean {controls}"
+        return pair, f"r = {person}, comparison group {controls}"
 
     def show_mode(self, mode: str) -> None:
         values = MODES[mode](self._person, self._controls)

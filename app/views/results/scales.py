@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF
-from PySide6.QtGui import QColor, QPainter
+from PySide6.QtGui import QColor, QPainter, QPen
 
 from app import theme, wording
 from app.views.drawing import Align
 from app.views.figure import Figure, class_colour, fill, write, write_around
 from ml_core.arrays import Floats
+from ml_core.models import summary
 from ml_core.models.result import Result
 from ml_core.models.summary import percent
 
@@ -21,35 +22,57 @@ BANDS = (
     ("moderate", "10–19", 0.79),
     ("severe", "0–9", 1.0),
 )
+MARK_RADIUS = 7
 _BAND_EDGES = (0.0, *(end for *_, end in BANDS))
 _MMSE_AT_EDGES = (30.5, 24.5, 19.5, 9.5, -0.5)
 
 
-class ShareBar(Figure):
-    """The class probabilities end to end; hollow and hatched for a model that may be guessing."""
+class PlaceScale(Figure):
+    """From one group to the other, with the inconclusive zone hatched and the person marked."""
 
-    def __init__(self, result: Result) -> None:
-        super().__init__(0.35, wording.probabilities_line(result))
+    def __init__(self) -> None:
+        super().__init__(2.1, "")
+        self._result: Result | None = None
+
+    def show_result(self, result: Result | None) -> None:
         self._result = result
+        self.setVisible(result is not None)
+        self.setAccessibleName(summary.probabilities_line(result) if result else "")
+        self.update()
+
+    def x_of(self, share: float) -> float:
+        return MARK_RADIUS + share * (self.width() - 2 * MARK_RADIUS)
 
     def draw(self, painter: QPainter) -> None:
-        left, unproven = 0.0, wording.is_unproven(self._result)
-        for name, share in self._result.probabilities.items():
-            width = share * (self.width() + 2)
-            part = QRectF(left, 0, max(width - 2, 0.5), self.height())
-            colour = theme.colours().muted if unproven else class_colour(name)
-            fill(painter, part, colour, hatched=unproven)
-            if unproven:
-                painter.setPen(QColor(colour))
-                painter.drawRect(part.adjusted(0.5, 0.5, -0.5, -0.5))
-            left += width
+        result, colours, line = self._result, theme.colours(), self.line_height
+        if result is None or result.probability is None:
+            return
+        low, high = (result.zone.low, result.zone.high) if result.zone else (0, 1)
+        middle = 0.55 * line
+        for start, end, colour in ((0, low, class_colour(0)), (high, 1, class_colour(1))):
+            fill(painter, self._span(start, end, middle, 4), colour)
+        fill(painter, self._span(low, high, middle, 10), colours.raised)
+        fill(painter, self._span(low, high, middle, 10), colours.muted, hatched=True)
+        painter.setPen(QPen(QColor(colours.surface), 2))
+        painter.setBrush(QColor(colours.text))
+        painter.drawEllipse(QPointF(self.x_of(result.probability), middle), *[MARK_RADIUS] * 2)
+        row = QRectF(0, 1.1 * line, self.width(), line)
+        unaffected, affected = summary.group_names(result)
+        write(painter, row, unaffected, class_colour(0))
+        write(painter, row, affected, class_colour(1), Align.AlignRight)
+        if len(result.probabilities) == 2:
+            write(painter, row, summary.share_line(result), colours.muted, Align.AlignHCenter)
+
+    def _span(self, start: float, end: float, middle: float, height: float) -> QRectF:
+        left = self.x_of(start)
+        return QRectF(left, middle - height / 2, self.x_of(end) - left, height)
 
 
 class BandScale(Figure):
     """The four severity bands, each under its probability, and the MMSE interval below them."""
 
     def __init__(self, result: Result) -> None:
-        super().__init__(4.2, wording.probabilities_line(result))
+        super().__init__(4.2, summary.probabilities_line(result))
         self._result = result
 
     def x_of_mmse(self, mmse: float) -> float:
@@ -81,7 +104,7 @@ class BandScale(Figure):
         self, painter: QPainter, cell: QRectF, name: str, scores: str, chosen: QRectF
     ) -> None:
         colours = theme.colours()
-        is_chosen, unproven = chosen.contains(cell.center()), wording.is_unproven(self._result)
+        is_chosen, unproven = chosen.contains(cell.center()), summary.is_unproven(self._result)
         solid = is_chosen and not unproven
         fill(painter, cell, colours.accent if solid else colours.raised)
         if is_chosen and unproven:
@@ -95,7 +118,6 @@ class BandScale(Figure):
 @dataclass(frozen=True, eq=False)
 class Group:
     title: str
-    key: str  # the class whose colour it takes
     quantiles: Floats  # at 5, 25, 50, 75 and 95%
 
 
@@ -119,7 +141,7 @@ class AmongOthers(Figure):
         for index, group in enumerate(self._groups):
             top = line * (1 + 1.7 * index)
             low, first, median, third, high = map(self.x_of, group.quantiles)
-            colour, middle = class_colour(group.key), top + 1.3 * line
+            colour, middle = class_colour(index), top + 1.3 * line
             fill(painter, QRectF(low, middle - 0.75, high - low, 1.5), colour)
             fill(painter, QRectF(first, middle - 4, third - first, 8), colour)
             fill(painter, QRectF(median - 1, middle - 4, 2, 8), colours.window)
@@ -138,8 +160,8 @@ class AmongOthers(Figure):
 
 
 def class_groups(reference_scores: Mapping[str, Floats]) -> list[Group]:
-    """From each class's percentiles 1 to 99."""
+    """From each class's percentiles 1 to 99, by its title."""
     return [
-        Group(wording.short_class_title(name), name, np.asarray(scores)[[4, 24, 49, 74, 94]])
-        for name, scores in reference_scores.items()
+        Group(title, np.asarray(scores)[[4, 24, 49, 74, 94]])
+        for title, scores in reference_scores.items()
     ]

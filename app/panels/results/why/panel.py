@@ -21,11 +21,12 @@ from app.panels.base import (
     text,
 )
 from app.panels.results import region_maps
-from app.panels.results.card import ModelCard
+from app.panels.results.card import open_card
 from app.panels.results.why import scores
 from app.panels.results.why.regions import brain_sections
 from app.state.session import Session
 from app.views.results.expert_inputs import ExpertInputs
+from ml_core.models import summary
 from ml_core.models.evidence import Drivers, ExpertImages, Members, RegionWeights, Scores
 from ml_core.models.registry import model_title
 from ml_core.models.result import Result, Status
@@ -50,7 +51,8 @@ class WhyPanel(Panel):
         for source in (session.results, session.explained, session.preferences.blind):
             source.changed.connect(self._follow_results)
         session.preferences.model_folders.changed.connect(self._follow_results)
-        session.radiological.changed.connect(self._turn_images)
+        session.radiological.changed.connect(self._rebuild)
+        session.preferences.priors.changed.connect(self._rebuild)
         session.why_requested.connect(self._show_regions)
         self._mapped: Result | None = None
 
@@ -98,18 +100,19 @@ class WhyPanel(Panel):
 
     def _sections_of(self, result: Result) -> Iterator[QWidget]:
         session = self.session
-        unproven = wording.is_unproven(result)
-        yield enlarged(text(wording.answer(result), "muted" if unproven else ""), 1.3)
+        result = session.preferences.at_prior(result)
+        unproven = summary.is_unproven(result)
+        yield enlarged(text(summary.reading_title(result), "muted" if unproven else ""), 1.3)
+        yield text(summary.probabilities_line(result), "heading")
+        yield text(" ".join(_meaning(result)).strip())
         if unproven:
-            yield note(f"? {wording.CHANCE_NOTE}", "caution")
+            yield text(summary.CHANCE_NOTE, "caution")
         if result.findings:
             yield Notes(result.findings)
         if members := result.part(Members):
             yield scores.members_section(result, members)
         if raw := result.part(Scores):
-            yield scores.score_section(raw)
-        if result.card and "control" in result.probabilities:
-            yield scores.PriorSection(session.preferences, result, result.card)
+            yield scores.score_section(result, raw)
         if drivers := result.part(Drivers):
             yield scores.drivers_section(drivers)
         if experts := result.part(ExpertImages):
@@ -130,16 +133,25 @@ class WhyPanel(Panel):
             self._overlay.hide()
         self.invalidate()
 
-    def _turn_images(self) -> None:
-        if self._result is not None and self._result.part(ExpertImages):
+    def _rebuild(self) -> None:
+        if self._result is not None:
             self._sections.fill(self._sections_of(self._result))
             self.order_tab_stops()
 
     def _show_regions(self) -> None:
-        weights = self._mapped.part(RegionWeights) if self._mapped else None
-        if weights is not None:
-            self._overlay.show(partial(region_maps.weight_map, weights.values))
+        if self._mapped and (weights := self._mapped.part(RegionWeights)):
+            sides = summary.group_names(self._mapped)
+            self._overlay.show(partial(region_maps.weight_map, weights.values, sides))
 
     def _open_card(self) -> None:
-        if self._result and self._result.card:
-            ModelCard(self._result.card, self._result.model_version, self.window()).open()
+        if self._result:
+            open_card(self._result, self)
+
+
+def _meaning(result: Result) -> Iterator[str]:
+    yield summary.base_rate_note(result)
+    if counts := summary.counts_sentence(result):
+        yield f"{counts} {summary.prior_sentence(result)}"
+    if result.card and result.condition and not result.condition.graded:
+        yield summary.readings_sentence(result.card.record)
+    yield from summary.class_notes(result)

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 from PySide6.QtWidgets import QGridLayout, QWidget
 
-from app import wording
 from app.panels.base import TickBox, combo_box, note, section
 from app.panels.results import region_maps
 from app.panels.results.region_maps import EvidenceOverlay
@@ -18,9 +17,11 @@ from app.views.results.connectivity import MODES, ConnectivityView
 from ml_core.arrays import Floats, Integers
 from ml_core.models.evidence import ConnectionWeights, Connectivity, RegionVotes, RegionWeights
 from ml_core.models.result import Result
+from ml_core.models.summary import group_names
+from ml_core.regions import AAL
 
 LISTED = 6
-SIDES = ("Control", "Autism")
+Sides = tuple[str, str]
 
 
 class OverlaySwitch(TickBox):
@@ -39,17 +40,21 @@ class OverlaySwitch(TickBox):
         self.setChecked(self._overlay.shown == self._name)
 
 
-def regions_section(session: Session, overlay: EvidenceOverlay, weights: Floats) -> QWidget:
+def regions_section(
+    session: Session, overlay: EvidenceOverlay, weights: Floats, sides: Sides
+) -> QWidget:
     bars = [
-        Bar(wording.region_title(index), length, choose=partial(session.go_to_region, index))
+        Bar(AAL.titles[index], length, choose=partial(session.go_to_region, index))
         for index, length in strongest(weights)
     ]
-    make = partial(region_maps.weight_map, weights)
+    make = partial(region_maps.weight_map, weights, sides)
     switch = OverlaySwitch(session, overlay, region_maps.WEIGHT_MAP, make)
-    return section("Regions that weighed most", Bars(bars, SIDES), switch)
+    return section("Regions that weighed most", Bars(bars, sides), switch)
 
 
-def connections_section(session: Session, overlay: EvidenceOverlay, weights: Floats) -> QWidget:
+def connections_section(
+    session: Session, overlay: EvidenceOverlay, weights: Floats, sides: Sides
+) -> QWidget:
     rows, columns = np.triu_indices(len(weights), 1)
     bars = [
         Bar(
@@ -60,7 +65,7 @@ def connections_section(session: Session, overlay: EvidenceOverlay, weights: Flo
         for index, length in strongest(weights[rows, columns])
     ]
     hint = note("Choose one to see its two regions on the slices.")
-    return section("Connections that weighed most", Bars(bars, SIDES), hint)
+    return section("Connections that weighed most", Bars(bars, sides), hint)
 
 
 def matrix_section(
@@ -73,26 +78,29 @@ def matrix_section(
     return section("Connectivity", mode, matrix)
 
 
-def votes_section(session: Session, overlay: EvidenceOverlay, votes: Mapping[int, str]) -> QWidget:
-    counts = Counter(votes.values()).most_common()
-    tally = ", ".join(f"{count} for {wording.class_title(name)}" for name, count in counts)
-    caveat = note(f"The paper’s method, shown for comparison: {tally}.")
-    make = partial(region_maps.vote_map, votes)
+def votes_section(
+    session: Session, overlay: EvidenceOverlay, result: Result, votes: Mapping[int, str]
+) -> QWidget:
+    classes = [result.class_title(name) for name in result.probabilities]
+    titles = {index: result.class_title(vote) for index, vote in votes.items()}
+    counts = Counter(titles.values()).most_common()
+    tally = note(", ".join(f"{title}: {count}" for title, count in counts), "")
+    make = partial(region_maps.vote_map, titles, classes)
     switch = OverlaySwitch(session, overlay, region_maps.VOTE_MAP, make)
-    return section("Vote by region", caveat, _vote_table(votes), switch)
+    return section("Vote by region", tally, _vote_table(titles, classes[0]), switch)
 
 
 def brain_sections(session: Session, overlay: EvidenceOverlay, why: Result) -> list[QWidget]:
-    sections = []
+    sections, sides = [], group_names(why)
     if (regions := why.part(RegionWeights)) and strongest(regions.values):
-        sections.append(regions_section(session, overlay, regions.values))
+        sections.append(regions_section(session, overlay, regions.values, sides))
     if connections := why.part(ConnectionWeights):
-        sections.append(connections_section(session, overlay, connections.values))
+        sections.append(connections_section(session, overlay, connections.values, sides))
     if connectivity := why.part(Connectivity):
         matrices = connectivity.person, connectivity.reference
         sections.append(matrix_section(session, overlay, *matrices))
     if votes := why.part(RegionVotes):
-        sections.append(votes_section(session, overlay, votes.votes))
+        sections.append(votes_section(session, overlay, why, votes.votes))
     return sections
 
 
@@ -104,7 +112,7 @@ def strongest(weights: Floats) -> list[tuple[int, float]]:
 
 
 def _pair_title(first: int, second: int) -> str:
-    return f"{wording.region_title(first)} –\n{wording.region_title(second)}"
+    return f"{AAL.titles[first]} –\n{AAL.titles[second]}"
 
 
 def _show_pair(session: Session, overlay: EvidenceOverlay, first: int, second: int) -> None:
@@ -113,7 +121,7 @@ def _show_pair(session: Session, overlay: EvidenceOverlay, first: int, second: i
     session.go_to_region(second if session.cursor.region.value == first else first)
 
 
-def _vote_table(votes: Mapping[int, str]) -> QWidget:
+def _vote_table(votes: Mapping[int, str], unaffected: str) -> QWidget:
     table = QWidget()
     grid = QGridLayout(table)
     grid.setContentsMargins(0, 0, 0, 0)
@@ -123,14 +131,14 @@ def _vote_table(votes: Mapping[int, str]) -> QWidget:
     grid.addWidget(note("Right"), 0, 2)
     rows: dict[str, int] = {}
     for index, vote in sorted(votes.items()):
-        title = wording.region_title(index)
-        name = title.removesuffix(" L").removesuffix(" R")
+        title = AAL.titles[index]
+        name = title.removesuffix(", left").removesuffix(", right")
         if name not in rows:
             rows[name] = len(rows) + 1
             grid.addWidget(note(name, ""), rows[name], 0)
-        mark, role = ("○", "muted") if vote == "control" else ("●", "")
-        cell = note(f"{mark} {wording.class_title(vote)}", role)
+        mark, role = ("○", "muted") if vote == unaffected else ("●", "")
+        cell = note(f"{mark} {vote}", role)
         cell.setWordWrap(False)
-        cell.setAccessibleName(f"{title}: {wording.class_title(vote)}")
-        grid.addWidget(cell, rows[name], 1 + title.endswith(" R"))
+        cell.setAccessibleName(f"{title}: {vote}")
+        grid.addWidget(cell, rows[name], 1 + any(index == right for _, right in AAL.pairs))
     return table

@@ -1,73 +1,36 @@
-"""The parts of an explanation that are numbers: members, scores, the prior and volumes."""
+"""The parts of an explanation that are numbers: members, scores and volumes."""
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDoubleSpinBox, QWidget
+from PySide6.QtWidgets import QWidget
 
 from app import theme, wording
-from app.panels.base import Column, ignore_wheel, line, note, section, text
-from app.state.preferences import Preferences
+from app.panels.base import Fold, line, note, section, text
 from app.views.results.bars import Bar, Bars
 from app.views.results.scales import AmongOthers, class_groups
-from ml_core.evaluation.card import Card
+from ml_core.models import summary
 from ml_core.models.evidence import Drivers, Members, Note, Scores
 from ml_core.models.registry import model_title
 from ml_core.models.result import Result
-from ml_core.models.summary import percent, small_percent
+
+SHARED_SCAN = "They read the same scan, so their agreement is no second opinion."
 
 
 def members_section(result: Result, part: Members) -> QWidget:
+    *_, affected = result.probabilities
     rows = []
-    for name, label in ((each.model, each.label) for each in part.members):
-        agrees = label == result.label
-        stance = f"{wording.class_title(label)}: {'agrees' if agrees else 'dissents'}"
-        verdict = theme.plain_label(stance, "" if agrees else "caution")
-        rows.append(line(text(model_title(name)), verdict))
-    return section("Who said what", *rows)
+    for member in part.members:
+        chance = member.confidence if member.label == affected else 1 - member.confidence
+        said = f"{result.class_title(affected)} {summary.percent(chance)}"
+        rows.append(line(text(model_title(member.model)), theme.plain_label(said)))
+    return section("The models that it combines", *rows, text(SHARED_SCAN, "muted"))
 
 
-def score_section(part: Scores) -> QWidget:
-    score, reference = part.score, part.reference
-    ends = ("like controls", "like autism") if "control" in reference else ("intact", "impaired")
+def score_section(result: Result, part: Scores) -> QWidget:
+    reference = {result.class_title(name): scores for name, scores in part.reference.items()}
     return section(
         "Among people it had not seen",
-        AmongOthers(score, class_groups(reference), ends),
-        note(wording.score_line(score, reference), ""),
-        note("Boxes hold half of a group, lines 90%."),
+        AmongOthers(part.score, class_groups(reference), summary.group_names(result)),
+        note("A box holds half of a group, and its line 90%."),
     )
-
-
-class PriorSection(Column):
-    def __init__(self, preferences: Preferences, result: Result, card: Card) -> None:
-        self._preferences, self._result = preferences, result
-        self.prior = QDoubleSpinBox(minimum=0.1, maximum=99, decimals=1)
-        self.prior.setSuffix("%")
-        self.prior.setKeyboardTracking(False)
-        self.prior.setAccessibleName("Your prior")
-        self.prior.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        ignore_wheel(self.prior)
-        self.chance = theme.plain_label(role="heading")
-        training = note(f"If {percent(wording.training_prior(card))} are, as in training")
-        trained = theme.plain_label(percent(1 - result.probabilities["control"]), "muted")
-        yours = theme.plain_label("If"), self.prior, note("are autistic", "")
-        super().__init__(
-            section(
-                "Chance of autism at your prior",
-                line(*yours, self.chance, stretch=2),
-                line(training, trained),
-            )
-        )
-        self._follow_prior()
-        self.prior.valueChanged.connect(self._set_prior)
-        preferences.prior.changed.connect(self._follow_prior)
-
-    def _set_prior(self, percent: float) -> None:
-        self._preferences.prior.set(round(percent / 100, 3))
-
-    def _follow_prior(self) -> None:
-        prior = self._preferences.prior.value
-        self.prior.setValue(100 * prior)
-        if (chance := self._result.probability_at(prior)) is not None:
-            self.chance.setText(small_percent(chance))
 
 
 def drivers_section(part: Drivers) -> QWidget:
@@ -87,7 +50,13 @@ def drivers_section(part: Drivers) -> QWidget:
 
 
 def details_section(result: Result) -> QWidget:
-    record = [wording.record_in_full(result.card.record)] if result.card else []
-    notes = [each.text for each in result.evidence if isinstance(each, Note)]
-    lines = (*record, *wording.raw_lines(result), *notes)
-    return section("Details", *(note(each) for each in (*lines, *wording.class_notes(result))))
+    lines = [result.card.record.sentence()] if result.card else []
+    if scores := result.part(Scores):
+        raw = (
+            f"{result.class_title(name)} {wording.number(score, '.2f')}"
+            for name, score in scores.raw.items()
+        )
+        lines.append(f"Scores before calibration: {', '.join(raw)}.")
+        lines.append(f"Class-weighted decision: {result.class_title(scores.weighted_label)}.")
+    lines += [each.text for each in result.evidence if isinstance(each, Note)]
+    return Fold("Technical details", *map(text, lines))
