@@ -3,7 +3,7 @@
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QToolBar, QWidget
 
-from app import theme
+from app import theme, wording
 from app.chrome.controls import ElidedLabel, literal, tool_button
 from app.state.opener import Opener
 from app.state.session import Session
@@ -80,11 +80,11 @@ class Banner(QToolBar):
     def _refresh(self) -> None:
         subject, hidden = self._session.subject, self._hidden.value
         whole = None if self._session.previewing.value else subject
-        self.title = _name(subject) if subject and not hidden else ""
+        self.title = wording.person_name(subject) if subject and not hidden else ""
         self.name.setText(self.title or (HIDDEN if subject else ""))
         self.name.setToolTip(theme.plain_tip(self.title))
         self.synthetic.setVisible(subject is not None and subject.synthetic)
-        self.person.setText(_person(subject, hidden) if subject else "")
+        self.person.setText(wording.person_facts(subject, hidden=hidden) if subject else "")
         self.person.setVisible(bool(self.person.text()))
         self.scan.setText(_scan(whole, hidden) if whole else "loading…" if subject else "")
         files = whole.inputs.files if whole and not (hidden or whole.synthetic) else []
@@ -128,32 +128,6 @@ class Banner(QToolBar):
 
     def _enable(self) -> None:
         self.details.setEnabled(self._session.can_revise)
-
-
-def _name(subject: Subject) -> str:
-    identity = subject.identity
-    return identity.name or subject.inputs.name or identity.id or subject.name
-
-
-def _person(subject: Subject, hidden: bool) -> str:
-    identity = subject.identity
-    age_and_sex = f"{_age(subject.age)} {subject.sex or ''}".strip()
-    if hidden:
-        return age_and_sex
-    facts = (
-        identity.id and identity.id != _name(subject) and f"ID {identity.id}",
-        identity.birth_date and f"born {identity.birth_date}",
-        age_and_sex,
-        identity.scan_date and f"scanned {identity.scan_date}",
-    )
-    return DOT.join(fact for fact in facts if fact)
-
-
-def _age(years: float | None) -> str:
-    """In whole years or months, rounded down as people say it."""
-    if years is None:
-        return ""
-    return f"{int(years * 12 + 1e-6)} mo" if years < 2 else f"{int(years)} y"
 
 
 def _scan(subject: Subject, hidden: bool) -> str:

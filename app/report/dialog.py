@@ -1,6 +1,5 @@
 """Asks what goes into the open subject's report, and writes it."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtGui import QTextCursor
@@ -14,12 +13,11 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from app import theme
+from app import theme, wording
 from app.dialogs.export import may_write, proposed_name
-from app.state import tasks
+from app.report.contents import Contents
 from app.state.session import Session
 from ml_core.cohort.ratings import Rating
-from ml_core.models.result import Result
 from ml_core.progress import Progress
 from ml_core.subject import Subject
 
@@ -49,17 +47,23 @@ class ReportDialog(QDialog):
         self.note.moveCursor(QTextCursor.MoveOperation.End)
         self.anonymous = QCheckBox("Leave &identifiers out: names, paths and the note")
         self.anonymous.toggled.connect(self.note.setDisabled)
+        self.quality_only = QCheckBox("&Quality only: every check and its pictures, and no model")
+        self.as_dicom = QCheckBox("Save as &DICOM, in the scan’s own study, for a PACS")
+        self.anonymous.toggled.connect(self.as_dicom.setDisabled)
         standard = QDialogButtonBox.StandardButton
         self.buttons = QDialogButtonBox(standard.Save | standard.Cancel)
         theme.set_role(self.buttons.button(standard.Save), "primary")
         self.buttons.accepted.connect(self._save)
         self.buttons.rejected.connect(self.reject)
+        name = "" if session.preferences.hide_identity.value else wording.person_name(subject)
         layout = QVBoxLayout(self)
-        layout.addWidget(theme.plain_label(subject.name, "heading", wrap=True))
+        layout.addWidget(theme.plain_label(name, "heading", wrap=True))
         layout.addWidget(theme.plain_label(self._about_results(), "muted", wrap=True))
         layout.addWidget(theme.plain_label("Reviewer’s note"))
-        for widget in (self.note, self.anonymous, self.buttons):
+        for widget in (self.note, self.anonymous, self.quality_only, self.as_dicom, self.buttons):
             layout.addWidget(widget)
+        self.quality_only.setVisible(subject.quality is not None)
+        self.as_dicom.setVisible(bool(subject.dicom_study))
 
     def _about_results(self) -> str:
         if self._blind:
@@ -69,40 +73,33 @@ class ReportDialog(QDialog):
         return "The report holds the answers that are on screen."
 
     def _save(self) -> None:
-        whose = "" if self.anonymous.isChecked() else self._subject.name
-        path = ask_where(self, "Write a report", proposed_name(whose, "report", ".pdf"))
-        if path is None or not may_write(self._session, path, self._subject.inputs.files):
+        session, anonymous = self._session, self.anonymous.isChecked()
+        suffix = ".dcm" if self.as_dicom.isChecked() and not anonymous else ".pdf"
+        hidden = anonymous or session.preferences.hide_identity.value
+        whose = "" if hidden else wording.person_name(self._subject)
+        path = ask_where(self, "Write a report", proposed_name(whose, "report", suffix))
+        if path is None or not may_write(session, path, self._subject.inputs.files):
             return
-        preferences, names = self._session.preferences, self._session.model_names
-        opened, known, missing = self._subject, self._results, [] if self._blind else self._missing
-        note, grade, anonymous = self.note.toPlainText(), self._grade, self.anonymous.isChecked()
-        prior, radiological = (
-            preferences.priors.value.get("autism", 0.02),
-            self._session.radiological.value,
+        asked = Contents(
+            self._subject,
+            self._results,
+            note=self.note.toPlainText(),
+            grade=self._grade,
+            anonymous=anonymous,
+            quality_only=self.quality_only.isChecked(),
+            radiological=session.radiological.value,
+            regions=session.preferences.dmn_regions.value,
         )
-        regions = preferences.dmn_regions.value
+        models = () if self._blind else session.model_names
+        priors = session.preferences.priors.value
 
         def write(progress: Progress) -> None:
-            from app.report.contents import Contents
-            from app.report.pdf import write_report
+            from app.report.pdf import check_contents, complete, write_report
 
-            subject, added = _classified(opened, missing, progress.part(0, 0.9))
-            results = {**known, **added}
+            check_contents(asked, path)
+            contents = complete(asked, models, priors, progress.part(0, 0.9))
             progress(0.9, "Writing the report")
-            listed = {name: results[name] for name in names if name in results}
-            contents = Contents(
-                subject, listed, note, grade, anonymous, prior, radiological, regions
-            )
             write_report(contents, path, overwrite=True)
 
-        self._session.save("Writing the report", path, write)
+        session.save("Writing the report", path, write)
         self.accept()
-
-
-def _classified(
-    subject: Subject, names: Sequence[str], progress: Progress
-) -> tuple[Subject, dict[str, Result]]:
-    stages, results = [subject], dict[str, Result]()
-    if names:
-        tasks.classify(subject, names, progress, stages.append, results.__setitem__)
-    return stages[-1], results

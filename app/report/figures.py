@@ -1,183 +1,184 @@
-"""The report's pictures, drawn as vectors and real text around small images."""
+"""The report's pictures of a BOLD run. Slices are drawn by the window's own code."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.ticker import MaxNLocator
-from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
+from markupsafe import Markup
 
-from app.report.layout import ACCENT, FAINT, GREY, INK, SMALL, Block, Drawing, Style
-from ml_core.arrays import Array, Floats, Mask
+from app.report.contents import Contents
+from app.report.markup import (
+    ACCENT,
+    CAUTION,
+    GREY,
+    INK,
+    figure,
+    joined,
+    new_plot,
+    plot_image,
+    section,
+)
+from app.state.layers import Layer
+from app.state.sources import SEED_MAP, WEAKEST_CORRELATION, default_layers, sources
+from app.views.slices.scene import Scene, render
+from ml_core.arrays import Floats, zscore
+from ml_core.findings import InputError
+from ml_core.quality.assessment import Quality
+from ml_core.regions import AAL
 from ml_core.signals.pft import frequency_grid, pft
 
-LEFT_MARGIN = 290  # shared, so that the time axes line up
-RIGHT_MARGIN = 150
-AXIS_HEIGHT = 76
-TRACE_HEIGHT = 28
-TALLEST_TRACES = 1000
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+SCENE_WIDTH = 760  # sets the size of the letters
+NETWORK_CUTS = ((0, -4.0), (1, -56.0), (2, -4.0), (2, 30.0))  # cingulate, frontal and angular
+FACELESS_CUTS = ((2, -4.0), (2, 14.0), (2, 30.0), (2, 46.0))
+MOSAIC_TILES = 36
 FLAGGED = "#f6dfc0"
-TICK = Style(21, colour=GREY)
-_Align = Qt.AlignmentFlag
+FIRST_SCALOGRAM = AAL.names.index("Cingulum_Post_L")
 
 
-@dataclass(frozen=True)
-class TimeAxis:
-    count: int
-    tr: float | None
-
-    def across(self, plot: QRectF, volumes: Floats) -> Floats:
-        return np.asarray(plot.left() + (volumes + 0.5) / self.count * plot.width())
-
-    def paint(self, painter: QPainter, plot: QRectF) -> None:
-        step = self.tr or 1.0
-        for tick in _ticks(0, (self.count - 1) * step, 10):
-            x = float(self.across(plot, np.array(tick / step)))
-            _line(painter, [x, x], [plot.bottom(), plot.bottom() + 8], GREY)
-            label(painter, f"{tick:g}", x, plot.bottom() + 24, TICK)
-        title = "Time (s)" if self.tr else "Volume"
-        label(painter, title, plot.center().x(), plot.bottom() + 58, SMALL)
+def network_map(contents: Contents) -> Markup:
+    layers = default_layers(contents.subject, "review")
+    if not layers:
+        return Markup()
+    has_map = layers[-1].id == SEED_MAP
+    scene = _planes(contents, layers)
+    return section("Default mode network" if has_map else "The run", _slices(scene, 215))
 
 
-def network_series(
-    signals: Mapping[str, Floats], axis: TimeAxis, flagged: Mask | None, displacement: Floats | None
-) -> Block:
-    """The default mode regions' signals, each on its own scale, over the head's movement."""
-    pitch = min(TRACE_HEIGHT, TALLEST_TRACES / len(signals))
-    traces, names = pitch * len(signals), Style(min(TICK.size, int(pitch * 0.8)), colour=GREY)
-    strip = 0 if displacement is None else 100
+def network_signals(contents: Contents) -> Markup:
+    subject = contents.subject
+    if subject.series is None or subject.quality is None:
+        return Markup()
+    values, tr = zscore(subject.series.values), subject.tr
+    present = [each for each in contents.regions if np.nan_to_num(values[:, each]).any()]
+    if not present:
+        return Markup()
+    times = np.arange(len(values)) * (tr or 1.0)
+    heights = [max(8, min(len(present), 36)), *[8] * bool(tr)]
+    plot = new_plot(27 * sum(heights) + 130)
+    traces, *lower = plot.subplots(
+        len(heights), sharex=True, height_ratios=heights, squeeze=False
+    ).ravel()
+    for row, region in enumerate(present):
+        traces.plot(times, values[:, region] / 5 - row, color=(INK, ACCENT)[row % 2], linewidth=0.5)
+    traces.set_yticks(-np.arange(len(present)), [AAL.titles[region] for region in present])
+    traces.set_ylim(-len(present), 1)
+    _shade_censored(traces, times, subject.quality)
+    caption = "Cleaned regional signals, each on its own scale. Censored volumes are shaded."
+    if tr:
+        region = FIRST_SCALOGRAM if FIRST_SCALOGRAM in present else present[0]
+        _scalogram(lower[0], values[:, region], tr)
+        caption += (
+            f" Below: the progressive Fourier transform of {AAL.titles[region]}, whose columns are"
+            " the spectrum up to each time."
+        )
+    _label_time((traces, *lower)[-1], times, tr)
+    return figure(plot_image(plot), caption)
 
-    def draw(painter: QPainter, area: QRectF) -> None:
-        plot = _plot_area(area)
-        x = axis.across(plot, np.arange(axis.count, dtype=float))
-        width = plot.width() / axis.count
-        for centre in [] if flagged is None else x[flagged]:
-            band = QRectF(centre - width / 2, plot.top(), width, plot.height())
-            painter.fillRect(band, QColor(FLAGGED))
-        for row, (name, signal) in enumerate(signals.items()):
-            middle = plot.top() + (row + 0.5) * pitch
-            label(painter, name, plot.left() - 12, middle, names, _Align.AlignRight)
-            _trace(painter, x, signal, middle, pitch, ACCENT if row % 2 else INK)
-        if displacement is not None:
-            _displacement(painter, plot.adjusted(0, traces + 20, 0, 0), x, displacement)
-        _frame(painter, plot)
-        axis.paint(painter, plot)
 
-    return Drawing(traces + strip + AXIS_HEIGHT, draw)
+def quality_pictures(contents: Contents) -> Markup:
+    if (quality := contents.subject.quality) is None:
+        return Markup()
+    return joined(
+        [
+            section("Motion and carpet plot", _carpet(quality, contents.subject.tr)),
+            section("Slices as acquired", *_mosaics(contents)),
+            section("Registration", *_registration(contents)),
+        ]
+    )
 
 
-def scalogram(signal: Floats, tr: float) -> Block:
+def _planes(contents: Contents, layers: Sequence[Layer]) -> Scene:
+    """An anonymous report has no sagittal or coronal slice, which could show a face."""
+    scene = Scene(layers, radiological=contents.radiological)
+    if layers[0].image.in_mni:
+        return replace(scene, cuts=FACELESS_CUTS if contents.anonymous else NETWORK_CUTS)
+    if not contents.anonymous:
+        return scene
+    low, high = scene.box[:, 2]
+    return replace(scene, cuts=[(2, low + share * (high - low)) for share in (0.55, 0.7, 0.85)])
+
+
+def _slices(scene: Scene, height: int) -> Markup:
+    title, meaning = scene.heading
+    if scene.layers[-1].id == SEED_MAP:
+        meaning += f" Red is a correlation of {WEAKEST_CORRELATION}, and yellow a strong one."
+    side = "right" if scene.radiological else "left"
+    sides = f"The person’s left is on the {side}."
+    if not scene.sides_known:
+        sides = "Left and right are not known."
+    caption = " ".join(filter(None, (f"{title[:1].upper()}{title[1:]}.", meaning, sides)))
+    return figure(render(replace(scene, legend=False), SCENE_WIDTH, height, 2.5), caption)
+
+
+def _layers(contents: Contents, *ids: str) -> list[Layer]:
+    """All of them, or none."""
+    available = sources(contents.subject)
+    with suppress(InputError):
+        if all(name in available for name in ids):
+            return [available[name].make() for name in ids]
+    return []
+
+
+def _mosaics(contents: Contents) -> Iterator[Markup]:
+    for name in ("mean", "sd", "background"):
+        if layers := _layers(contents, name):
+            scene = Scene(
+                layers, mosaic=2, most_tiles=MOSAIC_TILES, radiological=contents.radiological
+            )
+            yield _slices(scene, 320)
+
+
+def _registration(contents: Contents) -> Iterator[Markup]:
+    if layers := _layers(contents, "boldref", "template_outline"):
+        yield _slices(_planes(contents, layers), 215)
+    if layers := _layers(contents, "boldref_on_t1", "t1_native"):
+        epi, t1 = layers
+        yield _slices(_planes(contents, [epi, replace(t1, style="outline")]), 240)
+
+
+def _carpet(quality: Quality, tr: float | None) -> Markup:
+    traces = {"Movement\n(mm)": quality.framewise_displacement, "DVARS\n(× median)": quality.dvars}
+    known = {title: trace for title, trace in traces.items() if trace is not None}
+    times = np.arange(len(quality.dvars)) * (tr or 1.0)
+    plot = new_plot(620 + 150 * len(known))
+    *upper, carpet = plot.subplots(
+        len(known) + 1, sharex=True, height_ratios=[1] * len(known) + [4]
+    )
+    for axes, (title, trace) in zip(upper, known.items(), strict=True):
+        axes.plot(times[1:], trace[1:], color=CAUTION, linewidth=0.7)
+        axes.set(ylabel=title, ylim=(0, None))
+        _shade_censored(axes, times, quality)
+    rows, half = len(quality.carpet.values), (tr or 1.0) / 2
+    if rows:
+        extent = -half, times[-1] + half, rows, 0
+        carpet.imshow(quality.carpet.values, "gray", vmin=-2, vmax=2, aspect="auto", extent=extent)
+    names, counts = zip(*quality.carpet.bands or [("", 0)], strict=True)
+    ends = np.cumsum(counts)
+    carpet.set_yticks(ends - np.divide(counts, 2), names)
+    carpet.hlines(ends[:-1], -half, times[-1] + half, color=GREY, linewidth=0.6)
+    _label_time(carpet, times, tr)
+    return figure(plot_image(plot), "Censored volumes are shaded. The carpet spans ±2 SD.")
+
+
+def _scalogram(axes: "Axes", signal: Floats, tr: float) -> None:
     frequencies = frequency_grid(tr, 128)
-    magnitude = np.abs(pft(_standardised(signal), tr, frequencies)[0])
-    highest = float(magnitude.max())
-
-    def draw(painter: QPainter, area: QRectF) -> None:
-        plot = _plot_area(area)
-        painter.drawImage(plot, _coloured(magnitude[::-1] / highest))
-        half = frequencies[0] / 2
-        for tick, y in _tick_heights(plot, half, frequencies[-1] + half, 6):
-            _line(painter, [plot.left() - 8, plot.left()], [y, y], GREY)
-            label(painter, f"{tick:.2f}", plot.left() - 14, y, TICK, _Align.AlignRight)
-        _upright(painter, "Frequency (Hz)", plot.left() - 96, plot.center().y())
-        TimeAxis(len(signal), tr).paint(painter, plot)
-
-        bar = QRectF(plot.right() + 20, plot.top(), 24, plot.height())
-        painter.drawImage(bar, _coloured(np.linspace(1, 0, 256)[:, None]))
-        for tick, y in _tick_heights(bar, 0, highest, 4):
-            label(painter, f"{tick:g}", bar.right() + 8, y, TICK, _Align.AlignLeft)
-        _upright(painter, "Magnitude (SD·s)", bar.right() + 88, bar.center().y())
-
-    return Drawing(300 + AXIS_HEIGHT, draw)
+    magnitude, half = np.abs(pft(signal, tr, frequencies)[0]), frequencies[0] / 2
+    extent = -tr / 2, (len(signal) - 0.5) * tr, half, frequencies[-1] + half
+    axes.imshow(magnitude, origin="lower", aspect="auto", extent=extent)
+    axes.set_ylabel("Frequency (Hz)")
 
 
-def bar(share: float, colour: str) -> Block:
-    def draw(painter: QPainter, area: QRectF) -> None:
-        track = area.adjusted(0, 7, 0, -5)
-        painter.fillRect(track, QColor("#e6e9ee"))
-        track.setWidth(track.width() * share)
-        painter.fillRect(track, QColor(colour))
-
-    return Drawing(28, draw)
+def _shade_censored(axes: "Axes", times: Floats, quality: Quality) -> None:
+    step = times[1] - times[0]
+    spans = [(time - step / 2, step) for time in times[quality.flagged]]
+    axes.broken_barh(spans, (0, 1), transform=axes.get_xaxis_transform(), color=FLAGGED, zorder=0)
 
 
-def label(
-    painter: QPainter,
-    text: str,
-    x: float,
-    y: float,
-    style: Style,
-    side: Qt.AlignmentFlag = _Align.AlignHCenter,
-) -> None:
-    style.apply(painter)
-    flags = side.value | _Align.AlignVCenter.value | Qt.TextFlag.TextDontClip.value
-    painter.drawText(QRectF(x - 1, y - 1, 2, 2), flags, text)
-
-
-def rgb_image(pixels: Array) -> QImage:
-    """From bytes of row, column, channel; the first row is the top."""
-    height, width, _ = pixels.shape
-    data = pixels[..., :3].tobytes()
-    return QImage(data, width, height, 3 * width, QImage.Format.Format_RGB888).copy()
-
-
-def _coloured(shares: Floats) -> QImage:
-    return rgb_image(np.asarray(colormaps["viridis"](shares, bytes=True)))
-
-
-def _plot_area(area: QRectF) -> QRectF:
-    return area.adjusted(LEFT_MARGIN, 0, -RIGHT_MARGIN, -AXIS_HEIGHT)
-
-
-def _standardised(signal: Floats) -> Floats:
-    return np.asarray((signal - signal.mean()) / signal.std())
-
-
-def _trace(
-    painter: QPainter, x: Floats, signal: Floats, middle: float, pitch: float, colour: str
-) -> None:
-    if not signal.std() > 0:
-        label(painter, "no signal", x[0] + 12, middle, TICK, _Align.AlignLeft)
-        return
-    shape = _standardised(signal)
-    _line(painter, x, middle - shape / np.abs(shape).max() * pitch * 0.55, colour)
-
-
-def _displacement(painter: QPainter, strip: QRectF, x: Floats, displacement: Floats) -> None:
-    top = max(0.5, float(np.ceil(displacement.max() * 2) / 2))
-    _line(painter, [strip.left(), strip.right()], [strip.top(), strip.top()], FAINT)
-    _line(painter, x, strip.bottom() - displacement / top * strip.height(), "#9a4a00")
-    label(painter, "Head motion", strip.left() - 12, strip.center().y(), TICK, _Align.AlignRight)
-    label(painter, f"{top:g} mm", strip.right() + 10, strip.top(), TICK, _Align.AlignLeft)
-    label(painter, "0", strip.right() + 10, strip.bottom(), TICK, _Align.AlignLeft)
-
-
-def _ticks(low: float, high: float, count: int) -> list[float]:
-    ticks = MaxNLocator(count, steps=[1, 2, 5, 10]).tick_values(low, high)
-    return [float(tick) for tick in ticks if low <= tick <= high]
-
-
-def _tick_heights(plot: QRectF, low: float, high: float, count: int) -> list[tuple[float, float]]:
-    scale = plot.height() / (high - low)
-    return [(tick, plot.bottom() - (tick - low) * scale) for tick in _ticks(low, high, count + 1)]
-
-
-def _line(
-    painter: QPainter, x: Floats | Sequence[float], y: Floats | Sequence[float], colour: str
-) -> None:
-    painter.setPen(QPen(QColor(colour), 1.8))
-    painter.drawPolyline(QPolygonF([QPointF(*point) for point in zip(x, y, strict=True)]))
-
-
-def _frame(painter: QPainter, plot: QRectF) -> None:
-    painter.setPen(QPen(QColor(FAINT), 2))
-    painter.drawRect(plot)
-
-
-def _upright(painter: QPainter, text: str, x: float, y: float) -> None:
-    painter.save()
-    painter.translate(x, y)
-    painter.rotate(-90)
-    label(painter, text, 0, 0, SMALL)
-    painter.restore()
+def _label_time(axes: "Axes", times: Floats, tr: float | None) -> None:
+    half = (tr or 1.0) / 2
+    axes.set(xlabel="Time (s)" if tr else "Volume", xlim=(-half, times[-1] + half))

@@ -21,17 +21,18 @@ GOOD, CAUTION, BAD = "#14602e", "#7a4a00", "#9b1c1c"
 STYLE_SHEET = f"""
 body {{ color: {INK}; }}
 p {{ margin: 6px 0; white-space: pre-wrap; }}
-h1 {{ font-size: 50px; margin: 0 0 4px 0; }}
 h2 {{ font-size: 34px; color: {ACCENT}; margin: 34px 0 8px 0; }}
 table {{ margin: 6px 0; }}
 td, th {{ white-space: pre-wrap; }}
 table.ruled {{ border-collapse: collapse; }}
 table.ruled td, table.ruled th {{ padding: 7px 14px 7px 0; border-bottom: 2px solid {FAINT}; }}
 th {{ color: {GREY}; font-size: 25px; font-weight: normal; }}
+.title {{ font-size: 50px; font-weight: bold; }}
 .lead {{ font-size: 32px; }}
 .strong {{ font-weight: bold; }}
 .muted {{ color: {GREY}; }}
 .small {{ color: {GREY}; font-size: 25px; }}
+.caption {{ color: {GREY}; font-size: 26px; }}
 .good {{ color: {GOOD}; }}
 .caution {{ color: {CAUTION}; }}
 .bad {{ color: {BAD}; }}
@@ -103,8 +104,7 @@ def inline_image(image: QImage, width: int = WIDTH) -> Markup:
 
 def figure(image: QImage, caption: str = "", width: int = WIDTH) -> Markup:
     """A picture that stays with its caption."""
-    rows = [[inline_image(image, width)], *[[styled(caption, "small")]] * bool(caption)]
-    return table(rows, [1], ruled=False)
+    return table([[inline_image(image, width) + paragraph(caption, "caption")]], [1], ruled=False)
 
 
 def new_plot(height: int, width: int = WIDTH) -> "Figure":

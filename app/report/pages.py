@@ -48,7 +48,8 @@ def as_pdf(title: str, banner: Markup, body: Markup, footer: Callable[[int, int]
             if page:
                 writer.newPage()
             _paint(painter, head, TOP)
-            _paint(painter, text, top, QRectF(0, page * height, WIDTH, height))
+            # One unit short, or the next page's first line would lie hidden on this one too.
+            _paint(painter, text, top, QRectF(0, page * height, WIDTH, height - 1))
             _paint(painter, _document(footer(page + 1, text.pageCount())), BOTTOM)
     return bytes(buffer.data().data())
 

@@ -121,8 +121,7 @@ class Preferences(QObject):
 
     def at_prior(self, result: Result) -> Result:
         """For the people whom this user sees."""
-        prior = self.priors.value.get(result.condition.name) if result.condition else None
-        return result.at_prior(prior) if prior else result
+        return result.given(self.priors.value)
 
     def flush(self) -> None:
         if self._saving:

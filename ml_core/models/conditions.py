@@ -43,7 +43,7 @@ AUTISM = Condition(
 )
 AUTISM_SUBTYPES = replace(
     AUTISM,
-    class_titles={"control": "Comparison", "autism": "Autism", "asperger": "Asperger (DSM-IV)"},
+    class_titles={"control": "Comparison", "autism": "Autism", "asperger": "Asperger"},
     column="subtype",
     class_notes={
         "asperger": (

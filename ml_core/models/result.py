@@ -145,6 +145,11 @@ class Result:
             return replace(self, prior=prior, probabilities=shares)
         return replace(self, prior=prior)
 
+    def given(self, priors: Mapping[str, float]) -> Result:
+        """At its condition's prior among `priors`, which are by name, if that is there."""
+        prior = priors.get(self.condition.name) if self.condition else None
+        return self.at_prior(prior) if prior else self
+
     def _probabilities_at(self, prior: float | None) -> dict[str, float] | None:
         if prior is None or (base_rate := self.base_rate) is None:
             return None

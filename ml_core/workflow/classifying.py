@@ -62,9 +62,7 @@ def classify(
         raise InputError("A prior is a share of people, above 0 and under 1.")
     results = []
     for model, part in progress.parts(model_names(models)):
-        result = _result(subject, model, part, explain)
-        if result.condition and result.condition.name in priors:
-            result = result.at_prior(priors[result.condition.name])
+        result = _result(subject, model, part, explain).given(priors)
         results.append(result)
         if on_result:
             on_result(result)

@@ -9,9 +9,10 @@ from app import wording
 from app.state.study.state import StudyState
 from ml_core.cohort.ratings import Grade
 from ml_core.io.filenames import natural_order
+from ml_core.models.conditions import label_title
 from ml_core.models.registry import model_title
 from ml_core.models.result import Status
-from ml_core.models.summary import percent
+from ml_core.models.summary import CHANCE_NOTE, STATUS_TITLES, percent
 
 # Worst first, as they sort: the sign, and the name of its colour in the theme.
 VERDICTS = {"fail": ("✗", "bad"), "caution": ("!", "caution"), "pass": ("✓", "good")}
@@ -62,7 +63,7 @@ def columns_of(state: StudyState) -> list[Column]:
             columns.append(
                 Column(title, title, cell, WIDEST_ANSWERS.get(model, "Control 88%"), words)
             )
-        known = [wording.class_title(run.diagnosis) for run in runs]
+        known = [label_title(run.diagnosis) for run in runs]
         columns += _labels("Known", "Known diagnosis", known)
     return columns + _labels("Site", "Site", [run.site for run in runs])
 
@@ -119,18 +120,18 @@ def _answer(state: StudyState, model: str, index: int) -> Cell:
     if answer is None:
         return Cell()
     if answer.status is not Status.OK:
-        text = wording.STATUS_TITLES[answer.status]
+        text = STATUS_TITLES[answer.status]
         colour = "bad" if answer.status is Status.FAILED else "muted"
         return Cell(text, (1, text, 0.0), colour, f"{text}: {answer.reason}")
-    label, confidence = wording.class_title(answer.label), answer.probabilities[answer.label]
+    label, confidence = label_title(answer.label), answer.probabilities[answer.label]
     text, key = f"{label} {percent(confidence)}", (0, label, -confidence)
     if answer.above_chance:
         return Cell(text, key, "text", f"{text}. {answer.warnings}")
-    return Cell(f"? {text}", key, "muted", f"{text}. {wording.CHANCE_NOTE}")
+    return Cell(f"? {text}", key, "muted", f"{text}. {CHANCE_NOTE}")
 
 
 def _answer_words(state: StudyState, model: str, index: int) -> str:
     answer = state.outcomes[index].answers.get(model)
     if answer is None:
         return ""
-    return wording.class_title(answer.label) or wording.STATUS_TITLES[answer.status]
+    return label_title(answer.label) or STATUS_TITLES[answer.status]

@@ -7,7 +7,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from app import theme, wording
+from app import theme
 from app.views.drawing import Align
 from app.views.figure import Figure, class_colour, fill, write, write_around
 from ml_core.arrays import Floats
@@ -111,7 +111,7 @@ class BandScale(Figure):
             fill(painter, cell, colours.window, hatched=True)
         ink = colours.on_accent if solid else colours.text if is_chosen else colours.muted
         half = cell.adjusted(0, 1, 0, 1 - self.line_height)
-        write(painter, half, wording.class_title(name), ink, Align.AlignHCenter)
+        write(painter, half, self._result.class_title(name), ink, Align.AlignHCenter)
         write(painter, half.translated(0, self.line_height - 2), scores, ink, Align.AlignHCenter)
 
 

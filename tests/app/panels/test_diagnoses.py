@@ -2,23 +2,27 @@ import threading
 from dataclasses import replace
 
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtGui import QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QLabel
+from PySide6.QtWidgets import QApplication, QLabel
 
-from app import wording
+from app import theme, wording
+from app.panels.base import Fold
 from app.panels.results.card import ModelCard
-from app.panels.results.diagnoses import DiagnosesPanel
+from app.panels.results.diagnoses import DOES_NOT_APPLY, DiagnosesPanel
 from app.panels.results.severity import SeverityPanel
 from app.panels.results.why.panel import WhyPanel
 from app.state import tasks
-from app.views.results.scales import ShareBar
+from app.views.results.scales import PlaceScale
 from ml_core.findings import info, warning
+from ml_core.models.evidence import Member, Members
 from ml_core.models.result import RESEARCH_NOTICE, Result, Status
-from ml_core.models.summary import describe, percent
+from ml_core.models.summary import CHANCE_NOTE, describe, percent
+from ml_core.subject import Subject
 from tests.app.panels.samples import all_results, click, diagnosis, on_show, words
 
-AUTISM_MODELS = ["consensus", "connectome", "coherence", "mcnne", "pft", "csldsvr"]
+AUTISM_MODELS = ["consensus", "mcnne", "pft", "csldsvr", "connectome", "coherence"]
 
 
 @pytest.fixture
@@ -44,51 +48,91 @@ def gate(monkeypatch):
 def test_an_empty_panel_says_what_to_do_next(panel):
     assert "Open a resting-state scan" in words(panel)
     assert RESEARCH_NOTICE in words(panel)
-    assert not panel.run_all.isVisible()
 
 
-def test_each_answer_has_its_label_probabilities_and_record(panel, answered):
+def test_one_answer_leads_and_the_papers_stay_in_sight(panel, answered):
     assert list(panel.rows) == AUTISM_MODELS
-    assert panel.rows["pft"].answer.text() == "Control 55%"
-    assert "Control 55% · Autism 35% · Asperger 10%" in words(panel.rows["csldsvr"])
-    assert "✓ AUC 0.74 (0.70–0.78), above chance" in words(panel.rows["connectome"])
+    assert [name for name, row in panel.rows.items() if row.isVisible()] == AUTISM_MODELS[:4]
+    assert panel.rows["consensus"].reading.text() == "Resembles the autistic group"
+    assert "60% of people got a reading other than inconclusive, and 80%" in words(panel)
+    assert words(panel.rows["pft"]).startswith(
+        "PFT\nInconclusive\nProgressive Fourier transform\nAutism 45%"
+    )
+    assert "Comparison 55% · Autism 35% · Asperger 10%" in words(panel.rows["csldsvr"])
+    assert "Control" not in words(panel)
+    for fold in on_show(panel, Fold):
+        click(fold.switch)
+    assert "Autism 70%" in words(panel.rows["connectome"])
     assert "DSM-5 retired it" in words(panel)
 
 
-def test_the_consensus_names_who_dissents_and_follows_the_prior(panel, session, answered):
-    consensus = panel.rows["consensus"]
-    assert "Coherence dissents" in words(consensus)
-    # Odds of 64 to 36 from an even start, times 2 to 98.
-    assert "Autism 3.5% where 2% of people are autistic" in words(consensus)
-    session.preferences.prior.set(0.2)
-    assert "Autism 31% where 20% of people are autistic" in words(consensus)
-
-
-def test_without_a_consensus_the_first_answer_carries_the_prior(panel, session, person, settle):
-    session.adopt(person, {"pft": diagnosis("pft", 0.8)})
+@pytest.mark.parametrize(
+    ("autism", "reading"),
+    [
+        (0.3, "Resembles the comparison group"),
+        (0.52, "Inconclusive"),
+        (0.7, "Resembles the autistic group"),
+    ],
+)
+def test_the_person_is_marked_at_their_place(panel, session, person, settle, autism, reading):
+    session.adopt(person, {"consensus": diagnosis("consensus", autism)})
     settle()
-    assert "Autism 7.5% where 2% of people are autistic" in words(panel.rows["pft"])
+    assert panel.rows["consensus"].reading.text() == reading
+    (scale,) = on_show(panel, PlaceScale)
+    image, y = scale.grab().toImage(), round(0.55 * scale.line_height)
+    marked = [x for x in range(image.width()) if image.pixelColor(x, y) == theme.colours().text]
+    assert sum(marked) / len(marked) / image.width() == pytest.approx(autism, abs=0.02)
 
 
-def test_a_model_that_may_be_guessing_differs_in_words_and_in_pattern(panel, answered):
-    def shades_along(name):
-        (bar,) = on_show(panel.rows[name], ShareBar)
-        image = bar.grab().toImage()
-        return len({image.pixel(x, image.height() // 2) for x in range(5, 40)})
+def test_the_counts_follow_a_prior_that_is_typed_and_never_scrolled(panel, session, answered):
+    consensus = panel.rows["consensus"]
+    spot, plain = QPointF(5, 5), Qt.KeyboardModifier.NoModifier
+    phase, button = Qt.ScrollPhase.NoScrollPhase, Qt.MouseButton.NoButton
+    wheel = QWheelEvent(spot, spot, QPoint(), QPoint(0, 120), button, plain, phase, False)
+    QApplication.sendEvent(consensus.prior, wheel)
+    # Odds of 64 to 36 from an even start, times 2 to 98.
+    assert consensus.counts.text().endswith("with this result, about 35 are autistic.")
+    consensus.prior.selectAll()
+    QTest.keyClicks(consensus.prior, "20")
+    QTest.keyClick(consensus.prior, Qt.Key.Key_Return)
+    assert session.preferences.priors.value == {"autism": 0.2}
+    assert "about 308 are autistic" in consensus.counts.text()
 
-    assert "not shown to be above chance" in words(panel.rows["mcnne"])
-    assert shades_along("mcnne") > 1
-    assert shades_along("pft") == 1
+
+def test_a_member_that_reads_the_other_way_is_named(panel, session, person, settle):
+    members = Members(
+        (Member("connectome", "asd", "asd", 0.9, 1), Member("coherence", *["control"] * 2, 0.7, 1))
+    )
+    session.adopt(person, {"consensus": diagnosis("consensus", 0.7, evidence=(members,))})
+    settle()
+    assert "Coherence reads it the other way." in words(panel)
+
+
+def test_a_model_that_may_be_guessing_says_so_and_gives_no_counts(panel, session, person, settle):
+    guess = diagnosis("consensus", 0.9, auc_interval=(0.48, 0.56))
+    session.adopt(person, all_results() | {"consensus": guess})
+    settle()
+    assert panel.rows["consensus"].reading.text() == "Inconclusive"
+    assert CHANCE_NOTE in words(panel.rows["consensus"])
+    assert CHANCE_NOTE in words(panel.rows["mcnne"])
+    assert CHANCE_NOTE not in words(panel.rows["pft"])
+    assert "1,000" not in words(panel)
+
+
+def test_anatomy_alone_gets_one_quiet_line(panel, session, demo, settle):
+    session.adopt(Subject("measures", demo.inputs, morphometry=demo.morphometry))
+    settle()
+    assert words(panel.body) == DOES_NOT_APPLY
 
 
 def test_run_all_shows_each_model_pending_and_then_its_answer(panel, session, person, gate, settle):
     session.adopt(person)
     settle()
-    click(panel.run_all)
-    assert {row.answer.text() for row in panel.rows.values()} == {"Running…"}
+    session.run_models()
+    assert {row.reading.text() for row in panel.rows.values()} == {"Running…"}
     gate.set()
     settle()
-    assert panel.rows["consensus"].answer.text() == "Autism 64%"
+    assert panel.rows["consensus"].reading.text() == "Resembles the autistic group"
 
 
 def test_one_model_is_run_and_explained_without_leaving_its_button(
@@ -110,9 +154,9 @@ def test_one_model_is_run_and_explained_without_leaving_its_button(
 def test_cancelling_leaves_no_model_pending(panel, session, person, gate, settle):
     session.adopt(person)
     settle()
-    click(panel.run_all)
+    session.run_models()
     session.cancel()
-    assert {row.answer.text() for row in panel.rows.values()} == {""}
+    assert {row.reading.text() for row in panel.rows.values()} == {"Not run yet"}
 
 
 def test_another_person_never_shows_the_last_ones_answers(panel, session, person, answered):
@@ -124,7 +168,8 @@ def test_an_abstention_gives_its_reason_and_no_number(panel, session, person, se
     refusal = Result("pft", Status.ABSTAINED, reason="The TR is unknown.")
     session.adopt(person, all_results() | {"pft": refusal})
     settle()
-    assert words(panel.rows["pft"]).split("\n")[:3] == ["PFT", "Abstained", "The TR is unknown."]
+    assert words(panel.rows["pft"]).startswith("PFT\nNo answer")
+    assert "The TR is unknown." in words(panel.rows["pft"])
     assert "%" not in words(panel.rows["pft"])
 
 
@@ -141,6 +186,7 @@ def test_what_every_model_says_is_said_once(panel, session, person, settle):
     session.adopt(person, results)
     settle()
     assert words(panel).count("A task.") == 1
+    click(panel.notes.switch)
     assert "MCNNE: No age." in words(panel)
     assert "Odd." in words(panel.rows["pft"])
 
@@ -158,6 +204,7 @@ def test_rating_blind_hides_every_result(kind, show, session, answered, settle):
     before = words(shown)
     assert "%" in before
     session.preferences.blind.set(True)
+    settle()
     assert wording.BLIND_NOTE in words(shown)
     assert not any(character.isdigit() for character in words(shown))
     session.preferences.blind.set(False)
@@ -166,10 +213,13 @@ def test_rating_blind_hides_every_result(kind, show, session, answered, settle):
 
 
 def test_the_model_card_is_one_click_away(panel, answered):
-    click(panel.rows["mcnne"].card_button)
+    click(panel.rows["consensus"].card_button)
     (card,) = on_show(panel, ModelCard)
-    for expected in ("Its method.", "Its limits.", "900 people (ABIDE I)", wording.CHANCE_NOTE):
+    for expected in ("Its limits.", "900 people", "ABIDE I", "68% of all; 78% of readings"):
         assert expected in words(card)
+    assert "Its method." not in words(card)
+    click(on_show(card, Fold)[0].switch)
+    assert "Its method." in words(card)
     QTest.keyClick(card, Qt.Key.Key_Escape)
     assert not on_show(panel, ModelCard)
 
@@ -182,14 +232,14 @@ def test_a_users_model_has_a_row_like_any_other_and_its_text_stays_text(
     (folder / "model.json").write_text('{"format_version": 1, "model": "mcnne", "settings": {}}')
     session.preferences.model_folders.set((str(folder),))
     counts = {"control": 90, "asd": 10}
-    result = diagnosis("pft", 0.8, population="<img src=x>", counts=counts)
+    result = diagnosis("pft", 0.8, counts=counts)
     session.adopt(person, {str(folder): result})
     settle()
     row = panel.rows[str(folder)]
-    assert words(row).startswith("<b>mine & co\nAutism 80%")
-    assert "about half" not in words(panel)
+    assert words(row).startswith("<b>mine & co\nResembles the autistic group")
+    click(panel.notes.switch)
+    assert "Percentages hold where 10% of people are autistic" in words(panel)
     assert {label.textFormat() for label in row.findChildren(QLabel)} == {Qt.TextFormat.PlainText}
-    assert "&lt;img src=x&gt;" in "".join(label.toolTip() for label in row.findChildren(QLabel))
     click(row.remove_button)
     assert list(panel.rows) == AUTISM_MODELS
 
@@ -203,7 +253,7 @@ def test_a_users_model_whose_folder_is_gone_fails_in_its_own_row(
     settle()
     click(panel.rows[gone].action)
     settle()
-    assert panel.rows[gone].answer.text() == "Failed"
+    assert panel.rows[gone].reading.text() == "Could not run"
     assert gone in words(panel.rows[gone])
     assert panel.body.width() <= panel.width()
 
@@ -217,6 +267,5 @@ def test_a_probability_is_never_rounded_to_certainty(share, expected):
 
 def test_the_terminal_words_a_probability_as_the_window_does():
     result = diagnosis("connectome", 0.001)
-    assert wording.answer(result) == "Control >99%"
-    assert "Control >99%, Autism <1%" in describe(result)
-    assert "Autism <0.1% where 2%" in describe(result)
+    assert "Resembles the comparison group: Comparison >99% · Autism <1%" in describe(result)
+    assert "with this result, fewer than 2 are autistic" in describe(result)

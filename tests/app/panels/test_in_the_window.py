@@ -55,7 +55,7 @@ def test_the_shipped_models_answer_in_view_and_each_is_explained(window, session
     results = session.results.by_model
     assert results["connectome"].status is results["severity"].status is Status.OK
     for row in diagnoses.rows.values():
-        assert row.answer.visibleRegion().boundingRect() == row.answer.rect()
+        assert row.reading.visibleRegion().boundingRect() == row.reading.rect()
 
     click(diagnoses.rows["connectome"].action)
     for title in [why.models.itemText(index) for index in range(why.models.count())]:

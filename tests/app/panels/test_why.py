@@ -3,19 +3,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
-from PySide6.QtGui import QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QLabel
+from PySide6.QtWidgets import QLabel
 
-from app import wording
 from app.panels.results.why.panel import WhyPanel
 from app.panels.results.why.regions import OverlaySwitch
-from app.panels.results.why.scores import PriorSection
 from app.state.layers import Image, Layer
 from app.views.results.bars import Bars
 from app.views.results.connectivity import ConnectivityView
 from app.views.results.expert_inputs import ExpertInputs
 from app.views.results.scales import AmongOthers
+from ml_core.models.summary import CHANCE_NOTE
 from ml_core.regions import AAL
 from ml_core.signals.template import template
 from tests.app.panels.samples import (
@@ -51,33 +49,29 @@ def test_with_no_answer_it_says_what_to_do(show):
     assert "Run a model" in words(show(WhyPanel))
 
 
-def test_the_consensus_comes_first_with_who_dissents(panel):
+def test_the_consensus_comes_first_with_its_members(panel):
     assert panel.models.currentText() == "Consensus"
-    assert "Coherence\nControl: dissents" in words(panel)
-    assert "MCNNE\nAutism: agrees" in words(panel)
+    assert "Coherence\nAutism 45%" in words(panel)
+    assert "MCNNE\nAutism 52%" in words(panel)
+    assert "agree" not in words(panel).replace("agreement is no second opinion", "")
 
 
 def test_the_score_is_placed_among_controls_and_patients(panel, explain):
     explain("Connectome")
     # Controls are spread evenly from -1 to 1, patients from 0 to 2, and the score is 0.5.
-    assert "Percentile: 75th in Control, 25th in Autism." in words(panel)
-    assert len(on_show(panel, AmongOthers)) == 1
+    (picture,) = on_show(panel, AmongOthers)
+    assert picture.x_of(0.5) == pytest.approx(picture.width() / 2)
 
 
-def test_the_prior_is_typed_and_never_scrolled(panel, session):
-    (section,) = on_show(panel, PriorSection)
-    spot, plain = QPointF(5, 5), Qt.KeyboardModifier.NoModifier
-    phase, button = Qt.ScrollPhase.NoScrollPhase, Qt.MouseButton.NoButton
-    wheel = QWheelEvent(spot, spot, QPoint(), QPoint(0, 120), button, plain, phase, False)
-    QApplication.sendEvent(section.prior, wheel)
-    assert session.preferences.prior.value == 0.02
-    assert section.chance.text() == "3.5%"
-
-    section.prior.selectAll()
-    QTest.keyClicks(section.prior, "50")
-    QTest.keyClick(section.prior, Qt.Key.Key_Return)
-    assert session.preferences.prior.value == 0.5
-    assert section.chance.text() == "64%"  # the models' own figure, at their own even odds
+def test_three_classes_get_one_set_of_percentages_and_follow_the_prior(
+    panel, session, explain, settle
+):
+    explain("CSLDSVR")
+    assert "Comparison 55% · Autism 35% · Asperger 10%" in words(panel)
+    assert "45%" not in words(panel)
+    session.preferences.set_prior("autism", 2 / 3)  # that of its training people
+    settle()
+    assert "about 450 are autistic" in words(panel)
 
 
 def test_the_weighty_regions_are_painted_on_their_own_side(panel, session, explain):
@@ -95,8 +89,8 @@ def test_a_region_is_reached_by_mouse_and_by_keyboard(panel, session, explain):
     explain("Connectome")
     regions, _ = on_show(panel, Bars)
     assert [(bar.name, bar.length) for bar in regions.bars] == [
-        ("Precuneus R", 1),
-        ("Angular L", -0.5),
+        ("Precuneus, right", 1),
+        ("Angular gyrus, left", -0.5),
     ]
     click(regions, regions.row_area(1).center().toPoint())
     assert session.cursor.region.value == ANGULAR_L
@@ -129,10 +123,16 @@ def test_the_matrix_draws_reads_and_exports_the_same_cell(panel, session, explai
     colour = matrix.grab().toImage().pixelColor(point)
     assert colour.red() > 2 * colour.blue()
     click(matrix, point)
-    assert matrix.reading == ("Precuneus R – Angular L", "r = 0.90, controls’ mean 0.10")
+    assert matrix.reading == (
+        "Precuneus, right – Angular gyrus, left",
+        "r = 0.90, comparison group 0.10",
+    )
     assert session.cursor.region.value == PRECUNEUS_R
     QTest.keyClick(matrix, Qt.Key.Key_Right)
-    assert matrix.reading == ("Precuneus R – Angular R", "r = 0.10, controls’ mean 0.10")
+    assert matrix.reading == (
+        "Precuneus, right – Angular gyrus, right",
+        "r = 0.10, comparison group 0.10",
+    )
     table = matrix.numbers()
     row = table["person_r"].argmax()
     assert (table["region_1"][row], table["region_2"][row]) == ("Angular_L", "Precuneus_R")
@@ -169,7 +169,7 @@ def test_regions_are_never_painted_over_a_native_image(panel, session, explain):
 @pytest.mark.parametrize("radiological", [False, True])
 def test_mcnnes_images_follow_the_display_convention(radiological, panel, session, explain, settle):
     explain("MCNNE")
-    assert wording.CHANCE_NOTE in words(panel)
+    assert CHANCE_NOTE in words(panel)
     session.preferences.radiological.set(radiological)
     settle()
     (inputs,) = on_show(panel, ExpertInputs)
@@ -181,17 +181,17 @@ def test_mcnnes_images_follow_the_display_convention(radiological, panel, sessio
 
 def test_pfts_votes_stand_under_the_right_side(panel, session, explain, settle):
     explain("PFT")
-    assert "11 for Autism, 11 for Control" in words(panel)
+    assert "Autism: 11, Comparison: 11" in words(panel)
     columns = {
         title: {label.x() for label in on_show(panel, QLabel) if label.text() == title}
-        for title in ("Left", "Right", "● Autism", "○ Control")
+        for title in ("Left", "Right", "● Autism", "○ Comparison")
     }
-    assert columns["Left"] == columns["● Autism"] != columns["Right"] == columns["○ Control"]
+    assert columns["Left"] == columns["● Autism"] != columns["Right"] == columns["○ Comparison"]
     click(*on_show(panel, OverlaySwitch))
     settle()
     overlay = evidence_map(session)
     assert overlay.classes[value_at(overlay, IN_ANGULAR_L)] == "Autism"
-    assert overlay.classes[value_at(overlay, IN_ANGULAR_R)] == "Control"
+    assert overlay.classes[value_at(overlay, IN_ANGULAR_R)] == "Comparison"
 
 
 def test_the_volumes_behind_a_grade_are_percentiles(panel, explain):
@@ -200,4 +200,4 @@ def test_the_volumes_behind_a_grade_are_percentiles(panel, explain):
     assert [(bar.name, bar.length, bar.figure) for bar in bars.bars] == [
         ("Hippocampus\n5,400 mm³, −1.3 points", 0.03, "3rd")
     ]
-    assert not on_show(panel, PriorSection)
+    assert "1,000" not in words(panel)

@@ -5,23 +5,25 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
-from pathlib import Path
+from datetime import date
 
+import nibabel as nib
 import numpy as np
+import pydicom
 import pytest
 from PySide6.QtGui import QImage
 
-from app.report.contents import Contents, may_identify
+from app.report.contents import Contents
 from app.report.pdf import write_report
 from ml_core import __version__
-from ml_core.findings import info, warning
-from ml_core.models.registry import MODELS, model_version
+from ml_core.findings import InputError, info, warning
+from ml_core.models.conditions import AUTISM
 from ml_core.models.result import RESEARCH_NOTICE, Result, Status
-from ml_core.regions import AAL
-from ml_core.subject import Subject
-from ml_core.values import Inputs, Scan
+from ml_core.models.summary import CHANCE_NOTE
+from ml_core.values import Identity, Inputs
 from ml_core.workflow.classifying import classify
 from ml_core.workflow.opening import open_subject
+from tests.app.panels.samples import diagnosis
 
 pytestmark = pytest.mark.usefixtures("qapp")
 
@@ -63,38 +65,83 @@ def person(series_file):
     return open_subject(Inputs(series_file, tr=2.0))
 
 
-def test_a_scan_with_every_model_fits_two_pages(written, mni_run, freesurfer_subject):
-    subject = open_subject(Inputs(mni_run, age=71, sex="F", morphometry=freesurfer_subject))
-    results = dict(zip(MODELS, classify(subject, list(MODELS)), strict=True))
+def test_a_run_opens_with_the_impression_and_names_the_person_on_every_page(written, mni_run):
+    identity = Identity("TEST, Person", "4471", date(1991, 3, 4), date(2024, 5, 2))
+    subject = open_subject(Inputs(mni_run, age=33, sex="F", identity=identity))
+    results = {
+        "consensus": diagnosis("consensus", 0.64, (warning("odd", "An odd run."),)),
+        "mcnne": diagnosis("mcnne", 0.52, auc_interval=(0.48, 0.56)),
+        "severity": classify(subject, "severity")[0],
+    }
     pdf = written(subject, results, note="Slight ghosting in the lowest slices.")
     text = text_of(pdf)
     assert page_count(pdf) == 2
-    for expected in (
-        *("71 years", "Female", "61 × 73 × 61", "156 volumes, TR 2 s", "Data quality Pass"),
-        *("Progressive Fourier transform", "Frequency (Hz)", "Time (s)", "Slight ghosting"),
-        *(AAL.names[region] for region in AAL.default_mode),
+    assert text.count("TEST, Person ID 4471 · born 1991-03-04 · 33 y F · scanned 2024-05-02") == 2
+    assert text.count(RESEARCH_NOTICE) == 2
+    in_order = (
+        *("Resting-state fMRI report", "Impression", "resembles the autistic group"),
+        *("about 35 are autistic", "Caution: An odd run.", "Default mode network"),
+        *("Comparison 36% · Autism 64%", "Mixture of CNN experts (MCNNE)", CHANCE_NOTE),
+        *("Slight ghosting", "Signature", "61 × 73 × 61", "156 volumes, TR 2 s"),
         hashlib.sha256(mni_run.read_bytes()).hexdigest(),
-        f"boldscope {__version__}",
-        f"Estimated MMSE {results['severity'].mmse.estimate:.0f}",
-        RESEARCH_NOTICE,
-    ):
+    )
+    assert re.search(".*".join(map(re.escape, in_order)), text)
+    assert f"boldscope {__version__}" in text
+    assert not re.search("Severity|Needs input|Control", text)
+
+
+def test_a_quality_report_has_every_check_and_its_pictures_and_no_model(
+    boldscope, mni_run, tmp_path
+):
+    pdf = tmp_path / "quality.pdf"
+    assert boldscope("report", mni_run, "--quality-only", "-o", pdf).status == 0
+    text = text_of(pdf)
+    assert all(check.title in text for check in open_subject(mni_run).quality.checks)
+    for expected in ("fMRI quality report", "carpet", "Mean over time", "Registration"):
         assert expected in text
-    answered = {name: result for name, result in results.items() if result.status is Status.OK}
-    assert len(answered) >= 4
-    for name, result in answered.items():
-        assert f"{name} {model_version(name)}" in text
-        assert f"AUC {result.card.record.auc:.2f}" in text
-        if result.confidence <= 0.99:
-            assert re.search(rf"{MODELS[name].title} [^%]+ {result.confidence:.0%}", text)
+    assert len(re.findall(r" image +1\d{3} ", poppler("pdfimages", "-list", pdf))) >= 5
+    assert "utis" not in text
+
+
+@pytest.fixture
+def dicom_folder(shared_data):
+    return shared_data / "formats" / "dicom" / "siemens_mosaic_axint36" / "dicom"
+
+
+def test_a_dicom_report_is_valid_and_lies_in_the_scans_study(boldscope, dicom_folder, tmp_path):
+    path = tmp_path / "report.dcm"
+    assert boldscope("report", dicom_folder, "--model", "connectome", "-o", path).status == 0
+    checked = subprocess.run(["dciodvfy", path], capture_output=True, text=True).stderr
+    assert "EncapsulatedPDF" in checked
+    assert "Error" not in checked
+    ours, scan = pydicom.dcmread(path), pydicom.dcmread(min(dicom_folder.iterdir()))
+    for keyword in ("PatientName", "PatientID", "StudyInstanceUID", "StudyDate"):
+        assert ours[keyword].value == scan[keyword].value
+    assert ours.SeriesInstanceUID != scan.SeriesInstanceUID
+    (tmp_path / "inside.pdf").write_bytes(ours.EncapsulatedDocument)
+    assert f"ID {scan.PatientID}" in text_of(tmp_path / "inside.pdf")
+
+
+def test_a_dicom_report_is_refused_where_it_could_be_misfiled(dicom_folder, person, tmp_path):
+    subject, path = open_subject(dicom_folder), tmp_path / "report.dcm"
+    renamed = replace(subject, inputs=replace(subject.inputs, identity=Identity("OTHER, Name")))
+    for contents, cause in (
+        (Contents(person, {}), "Only a DICOM input"),
+        (Contents(subject, {}, anonymous=True), "cannot be anonymous"),
+        (Contents(renamed, {}), "under someone else"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            write_report(contents, path)
+    assert not path.exists()
 
 
 def test_the_command_reports_on_morphometry_alone(boldscope, freesurfer_subject, tmp_path):
     pdf = tmp_path / "a.pdf"
     options = ["-o", pdf, "--model", "severity", "--model", "connectome", "--rating", "unsure"]
     assert boldscope("report", freesurfer_subject, *options).status == 0
-    assert page_count(pdf) == 1
-    for expected in ("Brain measures only", "Connectome Needs input", "MMSE", "Rating: unsure"):
+    for expected in ("Brain volume report", "MMSE", "Rating: unsure"):
         assert expected in text_of(pdf)
+    assert not re.search("onnectome|utism|fMRI", text_of(pdf))
 
     first = pdf.read_bytes()
     again = boldscope("report", freesurfer_subject, *options)
@@ -107,15 +154,19 @@ def test_an_abstention_gives_its_reason_and_no_number(written, series_file, tmp_
     subject = open_subject(Inputs(tmp_path / "short.npy", tr=2.0))
     (result,) = classify(subject, ["connectome"])
     text = text_of(written(subject, {"connectome": result}))
-    assert f"Connectome Abstained {result.reason}" in text
-    assert "Autism" not in text
-    assert "not this person’s brain" in text
+    assert f"no answer. {result.reason}" in text
+    assert not re.search(r"Autism \d|are autistic", text)
+    assert "not this person’s" in text
 
 
 @pytest.mark.parametrize("words", ["=1+1", "<b>x</b>", "../x", "受试者", "a&amp;b (c) \\d"])
 def test_names_and_notes_stay_text(written, person, words):
-    text = text_of(written(replace(person, name=words), note=f"before {words} after"))
-    assert f"Subject {words}" in text
+    text = text_of(
+        written(
+            replace(person, inputs=replace(person.inputs, name=words)), note=f"before {words} after"
+        )
+    )
+    assert text.startswith(words)
     assert f"before {words} after" in text
 
 
@@ -128,11 +179,12 @@ def test_a_long_note_is_never_cut(written, person):
 def test_an_anonymous_report_names_nobody(written, mni_run, freesurfer_subject, tmp_path):
     folder = tmp_path / "Tango Seven"
     folder.mkdir()
-    scan = shutil.copyfile(mni_run, folder / "sub-Alpha_task-rest_bold.nii.gz")
-    (folder / "sub-Alpha_task-rest_bold.json").write_text("{")
-    (folder / "sub-Alpha_task-rest_desc-confounds_timeseries.tsv").write_text("trans_x\n1\n")
+    scan = shutil.copyfile(mni_run, folder / "sub-Alpha_task-hotel_bold.nii.gz")
+    (folder / "sub-Alpha_task-hotel_bold.json").write_text('{"TaskName": "Hotel India"}')
+    (folder / "sub-Alpha_task-hotel_desc-confounds_timeseries.tsv").write_text("trans_x\n1\n")
     measures = shutil.copytree(freesurfer_subject, folder / "measures")
-    subject = open_subject(Inputs(scan, "MRN 8675309", tr=2.0, age=93.4, morphometry=measures))
+    inputs = Inputs(scan, "MRN 8675309", 2.0, 93.4, morphometry=measures)
+    subject = open_subject(replace(inputs, same_person=("morphometry",)))
     planted = (
         warning("planted", "The file Bravo Two motion.txt was not used."),
         warning("planted", "This person is 93.4, or 93, and the training set ends at 64."),
@@ -141,19 +193,21 @@ def test_an_anonymous_report_names_nobody(written, mni_run, freesurfer_subject, 
     subject = replace(subject, findings=planted + subject.findings)
     results = {
         "severity": classify(subject, ["severity"])[0],
-        str(folder / "Foxtrot"): Result("pft", Status.FAILED, reason=f"{folder} is damaged."),
+        str(folder / "Foxtrot"): Result(
+            "pft", Status.FAILED, reason=f"{folder} is damaged.", condition=AUTISM
+        ),
     }
     secrets = [
         "alpha",
         "8675309",
         "tango",
-        "sub-01",
         "bravo",
         "delta",
         "foxtrot",
         "93.4",
         "or93",
         "kilo",
+        "hotel",
     ]
     named = everything_in(written(subject, results, note="Seen at Kilo."))
     assert [word for word in secrets if word not in named] == []
@@ -161,45 +215,28 @@ def test_an_anonymous_report_names_nobody(written, mni_run, freesurfer_subject, 
     pdf = written(subject, results, note="Seen at Kilo.", anonymous=True)
     checksum = hashlib.sha256(scan.read_bytes()).hexdigest()
     assert [w for w in secrets if w in everything_in(pdf).replace(checksum, "")] == []
-    for expected in ("Over 89 years", "companion_not_used", "Estimated MMSE", "Data quality"):
+    for expected in ("over 89 y", "Planted (details left out)", "MMSE", "Data quality"):
         assert expected in text_of(pdf)
-    assert "x = " not in text_of(pdf)
-
-
-@pytest.mark.parametrize(
-    ("sentence", "identifies"),
-    [
-        ("Mean framewise displacement is 0.02 mm, and/or TR is 2.02 s.", False),
-        ("Default mode regions lack signal: Angular_L.", False),
-        ("Row 02 was used.", True),
-        ("The brain measures are named sub-7.", True),
-        (r"C:\Users\someone could not be read.", True),
-        ("visit.1D is empty.", True),
-    ],
-)
-def test_what_counts_as_identifying(sentence, identifies):
-    assert may_identify(sentence, Subject("02", Inputs(Path("run.npy")))) is identifies
 
 
 @pytest.mark.parametrize("radiological", [False, True])
-@pytest.mark.parametrize("step", [2.0, -2.0])
-def test_the_persons_left_is_under_the_letter_l(written, tmp_path, radiological, step):
-    affine = np.diag([step, 2, 2, 1])
+@pytest.mark.parametrize("step", [4.0, -4.0])
+def test_the_persons_left_is_where_the_caption_says(written, tmp_path, radiological, step):
+    affine = np.diag([step, 4, 4, 1])
     affine[0, 3] = -step * 19.5
     x_mm = step * (np.arange(40) - 19.5)
-    voxels = np.broadcast_to(np.where(x_mm < 0, 200, 80)[:, None, None, None], (40, 40, 40, 1))
-    (tmp_path / "t1.nii").touch()
-    subject = Subject("s", Inputs(tmp_path / "t1.nii"), Scan("s", voxels, affine), "native")
-    pdf = written(subject, radiological=radiological)
+    noise = np.random.default_rng(0).normal(0, 1, (40, 40, 40, 12))
+    voxels = np.where(x_mm < 0, 200, 80)[:, None, None, None] + noise
+    nib.Nifti1Image(voxels.astype(np.float32), affine).to_filename(tmp_path / "bold.nii")
+    subject = open_subject(tmp_path / "bold.nii", tr=2.0)
+    pdf = written(subject, radiological=radiological, anonymous=True)  # three axial slices
 
-    poppler("pdftoppm", "-r", "72", "-png", "-singlefile", pdf, tmp_path / "page")
-    page, words = QImage(str(tmp_path / "page.png")), poppler("pdftotext", "-bbox", pdf, "-")
-    lefts, rights = (
-        np.array(re.findall(rf'xMin="(\S+)" yMin="(\S+)".*>{letter}<', words), float)
-        for letter in "LR"
+    assert f"left is on the {'right' if radiological else 'left'}" in text_of(pdf)
+    poppler("pdfimages", "-png", pdf, tmp_path / "picture")
+    picture = QImage(str(tmp_path / "picture-000.png"))
+    left, right = (
+        picture.pixelColor(picture.width() // 2 + shift, picture.height() // 2).red()
+        for shift in (-60, 60)
     )
-    assert len(lefts) == len(rights) == 3
-    for (left, y), (right, _) in zip(sorted(lefts.tolist()), sorted(rights.tolist()), strict=True):
-        near_l, near_r = (int(left + share * (right - left)) for share in (0.25, 0.75))
-        assert (left > right) == radiological
-        assert page.pixelColor(near_l, int(y)).red() > page.pixelColor(near_r, int(y)).red() + 100
+    assert abs(left - right) > 80
+    assert (right > left) == radiological
