@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 SCENE_WIDTH = 760  # sets the size of the letters
 NETWORK_CUTS = ((0, -4.0), (1, -56.0), (2, -4.0), (2, 30.0))  # cingulate, frontal and angular
 FACELESS_CUTS = ((2, -4.0), (2, 14.0), (2, 30.0), (2, 46.0))
-MOSAIC_TILES = 36
+MOSAIC_TILES = 72
 FLAGGED = "#f6dfc0"
 FIRST_SCALOGRAM = AAL.names.index("Cingulum_Post_L")
 
@@ -103,7 +103,7 @@ def _planes(contents: Contents, layers: Sequence[Layer]) -> Scene:
     return replace(scene, cuts=[(2, low + share * (high - low)) for share in (0.55, 0.7, 0.85)])
 
 
-def _slices(scene: Scene, height: int) -> Markup:
+def _slices(scene: Scene, height: int, remark: str = "") -> Markup:
     title, meaning = scene.heading
     if scene.layers[-1].id == SEED_MAP:
         meaning += f" Red is a correlation of {WEAKEST_CORRELATION}, and yellow a strong one."
@@ -111,7 +111,7 @@ def _slices(scene: Scene, height: int) -> Markup:
     sides = f"The person’s left is on the {side}."
     if not scene.sides_known:
         sides = "Left and right are not known."
-    caption = " ".join(filter(None, (f"{title[:1].upper()}{title[1:]}.", meaning, sides)))
+    caption = " ".join(filter(None, (f"{title[:1].upper()}{title[1:]}.", meaning, remark, sides)))
     return figure(render(replace(scene, legend=False), SCENE_WIDTH, height, 2.5), caption)
 
 
@@ -135,10 +135,11 @@ def _mosaics(contents: Contents) -> Iterator[Markup]:
 
 def _registration(contents: Contents) -> Iterator[Markup]:
     if layers := _layers(contents, "boldref", "template_outline"):
-        yield _slices(_planes(contents, layers), 215)
+        yield _slices(_planes(contents, layers), 215, "The line is the template’s outline.")
     if layers := _layers(contents, "boldref_on_t1", "t1_native"):
         epi, t1 = layers
-        yield _slices(_planes(contents, [epi, replace(t1, style="outline")]), 240)
+        scene = _planes(contents, [epi, replace(t1, style="outline")])
+        yield _slices(scene, 240, "The line is the edge of the T1’s white matter.")
 
 
 def _carpet(quality: Quality, tr: float | None) -> Markup:
