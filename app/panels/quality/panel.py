@@ -209,7 +209,7 @@ def _motion_sections(quality: Quality) -> Iterator[QWidget]:
     less = round(quality.motion_percentile)
     yield section(
         "Head motion",
-        AmongOthers(value, [Group("ABIDE", "control", quantiles)], ("still", "restless")),
+        AmongOthers(value, [Group("ABIDE", quantiles)], ("still", "restless")),
         note(f"Of 100 people in the ABIDE study, {less} moved less than this person.", ""),
     )
 
