@@ -1,17 +1,20 @@
 """The few tags that sort DICOM files into people and series, and what they say of the patient."""
 
+import io
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from pydicom import Dataset, config
-from pydicom.filereader import read_partial
+from pydicom.filereader import data_element_generator
 from pydicom.multival import MultiValue
 from pydicom.tag import Tag
+from pydicom.uid import ExplicitVRBigEndian, ImplicitVRLittleEndian
 
 from ml_core.io.filenames import DICOM_SUFFIXES
 from ml_core.values import Identity
@@ -32,12 +35,16 @@ _OTHERS = (
     "ImageType", "EchoTime", "DiffusionBValue", "PatientAge", "SeriesDate",
     "NumberOfTemporalPositions", "MRAcquisitionType", "ContrastBolusAgent", "Rows",
 )  # fmt: skip
-_TAGS = {name: Tag(name) for name in (*_STUDY, *_DESCRIBING, *_SORTING, *_COUNTING, *_OTHERS)}
+_TAGS = {name: int(Tag(name)) for name in (*_STUDY, *_DESCRIBING, *_SORTING, *_COUNTING, *_OTHERS)}
 _WANTED: list[int] = list(_TAGS.values())
-_LAST = int(max(_WANTED))
+_ROWS = _TAGS["Rows"]  # the last of them, and only images have it
+_TRANSFER_SYNTAX = Tag("TransferSyntaxUID")
+_USUAL_HEADER_BYTES = 2**15
 _PIXELS = int(Tag("PixelData"))
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _PARTS = {b"P": "_ph", b"PHASE": "_ph", b"R": "_real", b"I": "_imaginary", b"B0": "_fieldmaphz"}
+
+_StopWhen = Callable[[int, str | None, int], bool]
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,28 +57,50 @@ class DicomFile:
     b_value: float
 
 
+def _elements(stream: BinaryIO, stop_when: _StopWhen | None = None) -> Iterator[Any]:
+    """The wanted tags, undecoded. `dcmread` takes three times as long, to build what we drop."""
+    if stream.read(132)[128:] != b"DICM":
+        stream.seek(0)  # old files have no preamble
+    meta = data_element_generator(stream, False, True, lambda tag, *_: tag >> 16 != 2)
+    stated = {element.tag: element.value for element in meta}.get(_TRANSFER_SYNTAX) or b""
+    syntax = stated.rstrip(b"\0 ").decode()
+    is_implicit, is_little = syntax == ImplicitVRLittleEndian, syntax != ExplicitVRBigEndian
+    return data_element_generator(stream, is_implicit, is_little, stop_when, specific_tags=_WANTED)
+
+
 @dataclass(frozen=True, repr=False)
 class Header:
-    """One image's header. Tags are decoded only when asked for, which is most of their cost."""
+    """One image's header. Tags are decoded only when asked for."""
 
-    dataset: Dataset
+    elements: dict[int, Any]
 
     @classmethod
     def read(cls, path: Path) -> "Header | None":
         """None for a file that is not a DICOM image, or is damaged before its size is given."""
         try:
             with path.open("rb") as file:
-                dataset = read_partial(
-                    file,
-                    lambda tag, *_: int(tag) > _LAST,
-                    force=path.suffix.lower() in DICOM_SUFFIXES,  # old files have no signature
-                    specific_tags=_WANTED,
-                )
-        except MemoryError:
-            raise
-        except Exception:  # pydicom fails in many ways on a file that is not DICOM
+                opening = file.read(_USUAL_HEADER_BYTES)
+                if opening[128:132] != b"DICM" and path.suffix.lower() not in DICOM_SUFFIXES:
+                    return None
+                file.seek(0)
+                # Skipping from tag to tag is quicker in memory than in a file.
+                return cls._parse(io.BytesIO(opening)) or cls._parse(file)
+        except OSError:
             return None
-        return cls(dataset) if _TAGS["Rows"] in dataset else None
+
+    @classmethod
+    def _parse(cls, stream: BinaryIO) -> "Header | None":
+        elements = {}
+        with suppress(Exception):  # pydicom fails in many ways on a file that is not DICOM
+            for element in _elements(stream):
+                elements[tag := int(element.tag)] = element
+                if tag == _ROWS:
+                    return cls(elements)
+        return None
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        return Dataset({element.tag: element for element in self.elements.values()})
 
     @property
     def series_key(self) -> tuple[bytes, ...]:
@@ -95,7 +124,7 @@ class Header:
         counts = (None if (n := self._number(name)) is None else int(n) for name in _COUNTING)
         instance, acquisition, time_point = counts
         stored = self._stored("DiffusionBValue")
-        order = "<d" if self.dataset.original_encoding[1] else ">d"
+        order = "<d" if self.elements[_ROWS].is_little_endian else ">d"
         b_value = struct.unpack(order, stored)[0] if len(stored) == 8 else 0.0
         return DicomFile(path, size, instance, acquisition, time_point, b_value)
 
@@ -126,9 +155,8 @@ class Header:
         return {**described, "ImageType": self.text("ImageType").split("\\")}
 
     def _stored(self, name: str) -> bytes:
-        element = self.dataset.get_item(_TAGS[name], keep_deferred=True)
-        value = None if element is None else element.value
-        return value if isinstance(value, bytes) else self.text(name).encode() if value else b""
+        value = getattr(self.elements.get(_TAGS[name]), "value", None)
+        return value if isinstance(value, bytes) else b""
 
     def _bytes(self, name: str) -> bytes:
         return self._stored(name).strip(b" \0")
@@ -152,12 +180,10 @@ def is_cut_short(file: DicomFile) -> bool:
 
     try:
         with file.path.open("rb") as stream:
-            found = read_partial(stream, is_pixels, force=True, specific_tags=_WANTED[:1])
+            list(_elements(stream, is_pixels))
             start = stream.tell()
-    except Exception:  # as in `Header.read`
+    except Exception:  # as in `Header._parse`
         return True
-    if "Deflated" in getattr(found.file_meta.get("TransferSyntaxUID"), "name", ""):
-        return False
     return not lengths or (lengths[0] != _UNDEFINED_LENGTH and start + lengths[0] > file.size)
 
 

@@ -63,10 +63,11 @@ def find_series(path: Path, progress: Progress = SILENT) -> list[Series]:
     is_one_file = not is_disc and not is_folder(path)
     folder = (path.parent if is_disc or is_one_file else path).absolute()
     with reading(folder):
-        stamps = {*_stamps(folder, 0 if is_one_file else DICOM_DEPTH)}
-        stamps |= {_stamp(path.absolute())} if is_one_file else set()
-    if (kept := _last_read.get(key := (folder, frozenset(stamps)))) is None:
-        kept = _labelled(_read_series(sorted(stamps), progress), folder)
+        stamps = list(_stamps(folder, 0 if is_one_file else DICOM_DEPTH))
+        if is_one_file and (own := _stamp(path.absolute())) not in stamps:
+            stamps.append(own)
+    if (kept := _last_read.get(key := (folder, *stamps))) is None:
+        kept = _labelled(_read_series(stamps, progress), folder)
         _last_read.clear()
         _last_read[key] = kept
     found = [s for s in kept if not is_one_file or path.name in (f.path.name for f in s.files)]

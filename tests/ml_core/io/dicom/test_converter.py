@@ -349,6 +349,25 @@ def test_the_t1_of_the_same_study_is_found(dicom, siemens, tmp_path):
     assert open_subject(tmp_path / "run", t1=tmp_path).inputs.t1.parent.name == "10"
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("charset", "written", "shown"),
+    [("ISO_IR 100", "Müller^Zoë", "MÜLLER, Zoë"), ("ISO_IR 192", "测试^人", "测试, 人")],
+)
+def test_implicit_vr_a_long_header_and_the_files_own_alphabet(
+    siemens, tmp_path, charset, written, shown
+):
+    for file in (siemens / "dicom").iterdir():
+        image = pydicom.dcmread(file)
+        image.SpecificCharacterSet, image.PatientName = charset, written
+        image.private_block(0x0011, "padding", create=True).add_new(1, "OB", bytes(50_000))
+        image.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
+        image.save_as(tmp_path / file.name)
+    scan = read_scan(tmp_path)
+    assert (scan.identity.name, scan.dicom_study["PatientName"]) == (shown, written)
+    assert_matches(scan, nib.load(next(siemens.glob("*.nii"))))
+
+
 def test_packed_dicom_is_named_for_what_it_is(siemens, tmp_path):
     packed = tmp_path / "series" / "1.dcm.gz"
     packed.parent.mkdir()
