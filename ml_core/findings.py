@@ -1,4 +1,4 @@
-"""What the program tells a person about their input: findings, and errors that stop it."""
+"""What the program tells the user about their input: findings, and errors that stop it."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -31,7 +31,7 @@ class Topic(StrEnum):
 
 @dataclass(frozen=True)
 class Finding:
-    """A repair, guess or doubt. `code` is stable; `message` is one sentence for a person.
+    """A repair, guess or doubt. `code` is stable; `message` is one sentence for the user.
 
     It stands beside every answer that rests on a topic in `bears_on`. An error forbids the answer.
     """

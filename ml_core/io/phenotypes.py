@@ -140,7 +140,7 @@ def decode_phenotypes(
         cells, about = _texts(table[heading]), described.get(column_key(heading), {})
         found.headings[name] = heading
         if name == "age":
-            unit = str(about.get("Units") or unit_of(heading))
+            unit = _age_unit(heading, about)
             found.columns[name] = _ages(cells, unit, decimal_marks, where, found)
         elif name in _HIGHEST_SCORES:
             found.columns[name] = _scores(name, cells, decimal_marks, where, found.findings)
@@ -172,6 +172,14 @@ def _number(cell: str, marks: str) -> float:
 
 def _unusable(cause: str) -> Finding:
     return error(PARTICIPANTS_UNUSABLE, f"{cause}: correct it, or give the age.", Topic.AGE)
+
+
+def _age_unit(heading: str, about: Description) -> str:
+    """Many sidecars give the unit only in the column's description."""
+    fields = {key.casefold(): str(value) for key, value in about.items() if value}
+    described = re.search(r"\bin (?:year|month|week|day)s\b", fields.get("description", "").lower())
+    stated = fields.get("units") or fields.get("unit") or unit_of(heading)
+    return stated or (described[0] if described else "")
 
 
 def _per_year(unit: str) -> float:

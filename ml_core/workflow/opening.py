@@ -279,7 +279,7 @@ def _with_morphometry(subject: Subject, label: str | None, *, was_named: bool) -
     # What the user typed corrects the table, and so cannot contradict it.
     age = subject.age if inputs.age is None else None
     sex = subject.sex if inputs.sex is None else None
-    reason = people.other_person_measured(label, age, sex, morphometry)
+    reason = people.other_person_measured(label, age, sex, morphometry, inputs.morphometry)
     checked = _unless_another_persons(subject, "morphometry", reason, Topic.ANATOMY)
     return checked if checked.inputs.morphometry is None else _with_measures(checked, morphometry)
 

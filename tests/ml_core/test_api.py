@@ -1,5 +1,4 @@
 import ast
-import inspect
 import os
 import subprocess
 import sys
@@ -35,9 +34,8 @@ def run_script(script, folder):
 
 
 def test_type_checkers_see_every_export_in_its_home():
-    imports = [
-        node for node in ast.walk(ast.parse(inspect.getsource(ml_core))) if "module" in node._fields
-    ]
+    stub = ast.parse((ROOT / "ml_core" / "__init__.pyi").read_text())
+    imports = [node for node in stub.body if isinstance(node, ast.ImportFrom)]
     homes = {each.asname: node.module for node in imports for each in node.names if each.asname}
     assert sorted(homes) == ml_core.__all__
     for name, home in homes.items():

@@ -6,7 +6,8 @@ from ml_core.io.tables.cells import column_key, split_heading
 
 _AGES = ("age", "age_at_scan", "age_at_first_scan", "scan_age", "age_at_mri", "age_at_visit")
 _AGE_UNITS = (
-    "years", "year", "yrs", "yr", "y", "months", "month", "mos", "mo", "weeks", "wks", "days",
+    "years", "year", "yrs", "yr", "y", "months", "month", "mos", "mo",
+    "weeks", "wks", "days", "m", "mths", "w", "d",
 )  # fmt: skip
 # The unit that a column's name states. The NIMH Data Archive counts in months.
 _UNIT_IN_NAME = {

@@ -37,14 +37,15 @@ def other_patient(identity: Identity, scan: Path) -> str | None:
 
 
 def other_person_measured(
-    label: str | None, age: float | None, sex: Sex | None, morphometry: Morphometry
+    label: str | None, age: float | None, sex: Sex | None, morphometry: Morphometry, path: Path
 ) -> str | None:
     """Why these brain measures are not of the person with this label, age and sex."""
     name = morphometry.name.partition(".long.")[0].partition("/")[0]
     theirs = entities(name.lower()).get("sub")
     if theirs is None and label and label.isdigit() and name.isdigit():
         theirs = label if int(name) == int(label) else name  # a spreadsheet drops the zeros
-    if reason := _mismatch(label, theirs):
+    own = name if name == label else None
+    if reason := _mismatch(label, theirs or own or person_label(path)):
         return reason
     if sex and morphometry.sex and sex != morphometry.sex:
         return f"it gives the sex as {morphometry.sex}, and the scan's records as {sex}"

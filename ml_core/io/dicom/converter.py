@@ -190,6 +190,12 @@ def _heeding(source: ImageSource, series: Series, log: str, is_partial: bool) ->
     elif not findings and (is_partial or _INCOMPLETE.search(log)):
         message = "Slices or volumes are unevenly timed or numbered: DICOM files may be missing."
         findings.append(warning("dicom_incomplete", message, topic))
+    if series.strays:
+        message = (
+            f"{series.strays} of the folder's DICOM files cannot be read, and may belong to this "
+            "series or to one that is not listed."
+        )
+        findings.append(warning("dicom_damaged", message, topic))
     if _UNORIENTED.search(log):
         source = replace(source, sides_known=False)
         message = "The DICOM does not say how its slices lie, so the picture may be turned too."

@@ -1,6 +1,7 @@
 """The few tags that sort DICOM files into people and series, and what they say of the patient."""
 
 import io
+import os
 import re
 import struct
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from pydicom import Dataset, config
-from pydicom.filereader import data_element_generator
+from pydicom.filereader import data_element_generator, read_file_meta_info
 from pydicom.multival import MultiValue
 from pydicom.tag import Tag
 from pydicom.uid import ExplicitVRBigEndian, ImplicitVRLittleEndian
@@ -167,6 +168,19 @@ class Header:
         except ValueError:
             return None
         return number if abs(number) < 2**53 else None
+
+
+def is_damaged_image(path: Path) -> bool:
+    """Of a file with no `Header`: whether it was a DICOM image, not a report or a disc's index."""
+    if not os.access(path, os.R_OK):
+        return path.suffix.lower() in DICOM_SUFFIXES
+    with path.open("rb") as file:
+        if file.read(132)[128:] != b"DICM":
+            return path.suffix.lower() in DICOM_SUFFIXES
+    try:
+        return "Image" in read_file_meta_info(path).MediaStorageSOPClassUID.name
+    except Exception:  # as in `Header._parse`
+        return True
 
 
 def is_cut_short(file: DicomFile) -> bool:

@@ -9,8 +9,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from ml_core.findings import Choice, Finding, InputError, Topic, error, warning
-from ml_core.io.access import folder_entries, is_folder, reading
-from ml_core.io.dicom.headers import DicomFile, Header, is_cut_short
+from ml_core.io.access import folder_entries, is_folder, read_first_bytes, reading
+from ml_core.io.dicom.headers import DicomFile, Header, is_cut_short, is_damaged_image
 from ml_core.io.filenames import choose_series, natural_order
 from ml_core.io.images.modality import modality_of
 from ml_core.io.kinds import DICOM_DEPTH, may_be_dicom
@@ -32,6 +32,7 @@ class Series:
     header: Header
     files: tuple[DicomFile, ...]
     instances: frozenset[int]  # of all its echoes and parts, which may be numbered together
+    strays: int  # images in its folder that are too damaged to say which series they are of
 
     @property
     def number(self) -> str:
@@ -72,6 +73,8 @@ def find_series(path: Path, progress: Progress = SILENT) -> list[Series]:
         _last_read[key] = kept
     found = [s for s in kept if not is_one_file or path.name in (f.path.name for f in s.files)]
     if not found:
+        for file, *_ in stamps[:1]:
+            read_first_bytes(file)  # which may give a better reason
         raise InputError(f"{path} holds no DICOM image that can be read.")
     return found
 
@@ -129,11 +132,14 @@ def _stamps(folder: Path, depth: int) -> Iterator[_Stamp]:
 def _read_series(stamps: list[_Stamp], progress: Progress) -> Iterator[Series]:
     headers: dict[tuple[object, ...], Header] = {}
     acquired: dict[object, dict[tuple[float, str], list[DicomFile]]] = defaultdict(dict)
+    strays = 0
     for path, size, _ in progress.each(stamps, "Looking for DICOM series"):
         if header := Header.read(path):
             key, version = header.series_key, (header.echo_ms, header.part)
             acquired[key].setdefault(version, []).append(header.file(path, size))
             headers.setdefault((key, *version), header)
+        else:
+            strays += is_damaged_image(path)
     for series, versions in acquired.items():
         files = (file for each in versions.values() for file in each)
         instances = frozenset(file.instance for file in files if file.instance is not None)
@@ -143,7 +149,7 @@ def _read_series(stamps: list[_Stamp], progress: Progress) -> Iterator[Series]:
             title = header.text("SeriesDescription") or header.text("ProtocolName") or "unnamed"
             ending = f"_e{echoes.index(echo) + 1}" * (len(echoes) > 1) + part
             label = f"{header.text('SeriesNumber') or 0}: {' '.join(title.split())}{ending}"
-            yield Series(label, header, tuple(each), instances)
+            yield Series(label, header, tuple(each), instances, strays)
 
 
 def _labelled(found: Iterator[Series], folder: Path) -> list[Series]:

@@ -29,7 +29,7 @@ def is_plausible_tr(seconds: float) -> bool:
 def resolve_tr(
     given: float | None, metadata: Mapping[str, object], header: TimeStep
 ) -> tuple[float | None, list[Finding]]:
-    """The person's word wins over the sidecar's, and the sidecar's over the header's."""
+    """The user's word wins over the sidecar's, and the sidecar's over the header's."""
     if given is not None and not is_plausible_tr(given):
         raise InputError(
             f"A TR of {given:g} cannot be right: give it in seconds, "

@@ -84,6 +84,11 @@ def test_the_sidecars_unit(tmp_path, unit, age):
     assert from_participants(tmp_path, "age", "18", {"age": {"Units": unit}})[0].age == age
 
 
+def test_a_unit_that_is_only_described(tmp_path):
+    described = {"age": {"Description": "Age in months on the day of the scan"}}
+    assert from_participants(tmp_path, "age", "18", described)[0].age == 1.5
+
+
 @pytest.mark.parametrize("sidecar", ["sessions.json", "sub-01/sub-01_sessions.json"])
 def test_a_visits_unit_is_inherited(tmp_path, sidecar):
     write(tmp_path / "sub-01/sub-01_sessions.tsv", "session_id\tage\nses-a\t18\n")

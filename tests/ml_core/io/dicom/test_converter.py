@@ -242,6 +242,17 @@ def test_a_damaged_series_is_listed_and_gives_the_converters_reason(dicom, sieme
     assert read_scan(tmp_path, series="12").volume_count == 2
 
 
+@pytest.mark.parametrize("size", [0, 140, 1000])
+def test_a_file_that_is_cut_within_its_header_is_counted(siemens, tmp_path, size):
+    damaged = rewrite(siemens, tmp_path) / "0002.dcm"
+    report = pydicom.dcmread(damaged)
+    damaged.write_bytes(damaged.read_bytes()[:size])
+    del report.Rows
+    report.SOPClassUID = report.file_meta.MediaStorageSOPClassUID = pydicom.uid.BasicTextSRStorage
+    report.save_as(tmp_path / "report.dcm")
+    assert "1 of the folder's DICOM files cannot be read" in str(read_scan(tmp_path).findings)
+
+
 def test_a_philips_field_map_is_listed_and_named(dicom, siemens, tmp_path):
     kinds = ["ORIGINAL", "PRIMARY", "B0_UNSPECIFIED", "B0", "UNSPECIFIED"]
     rewrite(dicom / "philips", tmp_path, "a", ImageType=kinds, SeriesDescription="B0 map")
