@@ -18,7 +18,7 @@ _NAMES_IN = {
     "models.result": ("Result",),
     "preprocess.settings": ("Settings",),
     "progress": ("Progress",),
-    "regions": ("AAL", "Atlas"),
+    "regions": ("AAL", "REGION_NAMES", "Atlas"),
     "signals.cleaning": ("STRATEGIES", "Strategy"),
     "signals.connectivity": ("correlation_matrix",),
     "signals.pft": ("denoise", "invert", "pft"),

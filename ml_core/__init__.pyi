@@ -6,6 +6,7 @@ from ml_core.models.result import Result as Result
 from ml_core.preprocess.settings import Settings as Settings
 from ml_core.progress import Progress as Progress
 from ml_core.regions import AAL as AAL
+from ml_core.regions import REGION_NAMES as REGION_NAMES
 from ml_core.regions import Atlas as Atlas
 from ml_core.signals.cleaning import STRATEGIES as STRATEGIES
 from ml_core.signals.cleaning import Strategy as Strategy

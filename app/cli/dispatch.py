@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+from app.cli.libraries import configure_libraries
 from ml_core import __version__
 from ml_core.findings import ChoiceNeeded, InputError
 
@@ -50,6 +51,7 @@ def run() -> NoReturn:
 
 
 def main(argv: Sequence[str]) -> int:
+    configure_libraries()
     try:
         return _dispatch(argv)
     except ChoiceNeeded as error:
