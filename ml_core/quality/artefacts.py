@@ -15,7 +15,7 @@ _NON_STEADY_DEVIATIONS = 5.0
 _NON_STEADY_EXCESS = 0.01
 _SAMPLED_VOXELS = 8000
 _FEWEST_IN_SLICE = 25
-_NEIGHBOURS = 5  # on each side; a slice may be spoilt for this many volumes in a row
+_NEIGHBOURS = 3  # on each side
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,15 +91,26 @@ def _spike_scores(sample: Floats, steady: Mask, slice_of: Integers, slice_count:
     if not len(judged):
         return scores
     membership, sample = (slice_of[:, None] == judged).astype(np.float32), sample[steady]
-    distances = np.full((2, _NEIGHBOURS, len(sample), len(judged)), np.inf, np.float32)
+
+    def distance(first: Floats, second: Floats) -> Floats:
+        changes = first - second
+        return np.asarray(np.sqrt(np.square(changes, out=changes) @ membership))
+
+    around = np.full((2 * _NEIGHBOURS, len(sample), len(judged)), np.inf, np.float32)
     for lag in range(1, _NEIGHBOURS + 1):
-        changes = sample[lag:] - sample[:-lag]
-        squares = np.square(changes, out=changes) @ membership
-        distances[0, lag - 1, lag:] = distances[1, lag - 1, :-lag] = squares
-    ranked = np.sort(distances.reshape(2 * _NEIGHBOURS, len(sample), -1), axis=0)
-    change = np.sqrt(ranked[_NEIGHBOURS - 1])
+        around[lag - 1, lag:] = around[-lag, :-lag] = distance(sample[lag:], sample[:-lag])
+    brief = _relative(np.sort(around, axis=0)[_NEIGHBOURS - 1])
+    # A slice that jumped by itself may stay spoilt for longer, so it is held to its usual look.
+    jumped = _relative(around[0, 1:]).max(axis=0) > SPIKE_LIMIT
+    if jumped.any():
+        lasting = _relative(distance(sample, np.median(sample[:: len(sample) // 30 + 1], axis=0)))
+        brief = np.maximum(brief, lasting * jumped)
+    scores[np.ix_(judged, steady)] = brief.T
+    return scores
+
+
+def _relative(change: Floats) -> Floats:
+    """Volume by slice: over the slice's median, and over the volume's where that is raised."""
     usual = np.median(change, axis=0)
     relative = change / np.where(usual > 0, usual, np.inf)
-    whole_volume = np.maximum(np.median(relative, axis=1, keepdims=True), 1)
-    scores[np.ix_(judged, steady)] = (relative / whole_volume).T
-    return scores
+    return np.asarray(relative / np.maximum(np.median(relative, axis=1, keepdims=True), 1))

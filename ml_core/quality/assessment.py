@@ -158,5 +158,5 @@ def _finding(result: CheckResult, run: Run) -> Finding | None:
         return Finding(Level.WARNING, code, result.message, (Topic.RUN,))
     if result.level is CheckLevel.NOT_MADE:
         return info("motion_unknown", result.message) if code == "motion" else None
-    left_some_out = check.limits == Limits() and result.value
-    return info(code, result.message) if check.always_reported or left_some_out else None
+    is_worth_saying = check.always_reported or result.measurement.acted_on
+    return info(code, result.message) if is_worth_saying else None

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ml_core.arrays import Floats, Mask
+from ml_core.arrays import Mask
 from ml_core.findings import SIDES_DOUBTFUL
 from ml_core.quality import timeline
 from ml_core.quality.artefacts import SPIKE_LIMIT
@@ -84,12 +84,6 @@ def _indices(volumes: Mask) -> tuple[int, ...]:
     return tuple(np.flatnonzero(volumes).tolist())
 
 
-def _ordered_signals(run: Run) -> Floats | None:
-    """As acquired, since dropping volumes would hide their numbering."""
-    signals = run.acquired.signals
-    return signals if signals.size and len(signals) >= timeline.FEWEST_VOLUMES else None
-
-
 _TOO_SHORT = Measurement(None, f"It takes {timeline.FEWEST_VOLUMES} volumes of a brain to tell.")
 
 
@@ -152,9 +146,9 @@ def blank_volumes(run: Run) -> Measurement:
 
 @_check("Interleaved echoes", "×", Limits(fail=2), Picture.CARPET, fatal=True)
 def alternation(run: Run) -> Measurement:
-    if (signals := _ordered_signals(run)) is None:
+    if (scores := run.ordered_scores) is None:
         return _TOO_SHORT
-    ratio, period = timeline.alternation(signals)
+    ratio, period = timeline.alternation(scores)
     return Measurement(
         ratio,
         f"A volume is {ratio:.1f} times as far from the next as from a later one.",
@@ -165,10 +159,10 @@ def alternation(run: Run) -> Measurement:
 
 @_check("Volumes in text order", "×", Limits(fail=1.12), Picture.CARPET, fatal=True)
 def text_order(run: Run) -> Measurement:
-    if (signals := _ordered_signals(run)) is None:
+    if (scores := run.ordered_scores) is None:
         return _TOO_SHORT
     return Measurement(
-        timeline.text_order(signals),
+        timeline.text_order(scores),
         "The volumes follow each other better than they would if sorted as text.",
         "The volumes are out of order: they were sorted as text (1, 10, 100, 101…). Join them "
         "again in numeric order, or open their folder.",
@@ -332,43 +326,38 @@ def fd_max(run: Run) -> Measurement:
     return Measurement(mm, sentence, volumes=(worst,))
 
 
-@_check("Slice spikes and dropouts", "×", Limits(caution=SPIKE_LIMIT), Picture.SPIKES)
+@_check("Slice spikes and dropouts", "×", Limits(caution=6), Picture.SPIKES)
 def slice_spike(run: Run) -> Measurement:
     if (scores := run.acquired.artefacts.spike_scores) is None:
         return _TOO_SHORT if run.scan else _needs_image("A spoilt slice")
     scores = scores[:, run.in_step]
     peaks = scores.max(axis=0)
-    volumes = np.argsort(-peaks)[: max(int(np.sum(peaks > SPIKE_LIMIT)), 1)].tolist()
-    return Measurement(
-        float(peaks.max()),
-        f"The worst slice changes {peaks.max():.1f} times as much as it usually does.",
-        f"A slice has a spike or dropout in {_listed(volumes)}, which "
-        f"{'are' if len(volumes) > 1 else 'is'} censored.",
-        tuple(volumes),
-        int(scores[:, volumes[0]].argmax()),
-    )
+    count = int(np.sum(peaks > SPIKE_LIMIT))
+    volumes = tuple(np.argsort(-peaks)[: max(count, 1)].tolist())
+    worst = f"The worst slice changes {peaks.max():.1f} times as much as it usually does."
+    named = f"Censored for a spike or dropout in a slice: {_listed(volumes)}." * bool(count)
+    where = int(scores[:, volumes[0]].argmax())
+    return Measurement(float(peaks.max()), named or worst, named, volumes, where, bool(count))
 
 
 @_check("Steps in time", "SD", Limits(caution=4), Picture.CARPET)
 def largest_step(run: Run) -> Measurement:
     if (sizes := run.step_sizes) is None:
         return _TOO_SHORT if run.series else _needs_mni("A step in the signal")
-    size, removed = float(sizes.max()), "; it was regressed out" * bool(run.steps)
-    volumes = run.steps or (int(sizes.argmax()),)
-    return Measurement(
-        size,
-        f"The largest lasting step in the signal is {size:.1f} SD{removed}.",
+    size, volumes = float(sizes.max()), run.steps or (int(sizes.argmax()),)
+    named = (
         f"The signal steps by {size:.0f} SD at {_listed(volumes)}, as when two runs are joined or "
-        f"the head shifts{removed}.",
-        volumes,
-    )
+        "the head shifts; that was regressed out."
+    ) * bool(run.steps)
+    sentence = named or f"The largest lasting step in the signal is {size:.1f} SD."
+    return Measurement(size, sentence, named, volumes, acted_on=bool(run.steps))
 
 
 @_check("Order of volumes", "", Limits(caution=0.92), Picture.CARPET)
 def discontinuity(run: Run) -> Measurement:
-    if (signals := _ordered_signals(run)) is None:
+    if (scores := run.ordered_scores) is None:
         return _TOO_SHORT
-    ratio = timeline.discontinuity(signals)
+    ratio = timeline.discontinuity(scores)
     return Measurement(
         ratio,
         f"Neighbouring volumes differ {ratio:.2f} times as much as distant ones.",
@@ -393,7 +382,7 @@ def _left_out(run: Run, reason: str, acquired: Mask, noun: str) -> Measurement:
     if not (volumes := _indices(acquired)):
         return Measurement(0, f"There are no {noun}.")
     sentence = f"Left out as {noun}: {_listed(volumes)}."
-    return Measurement(len(volumes), sentence, volumes=_indices(run.flags[reason]))
+    return Measurement(len(volumes), sentence, volumes=_indices(run.flags[reason]), acted_on=True)
 
 
 @_check("Non-steady-state volumes", "volumes", Limits(), Picture.CARPET, code="non_steady_state")
@@ -404,8 +393,7 @@ def dummy_trs(run: Run) -> Measurement:
 
 @_check("Noise volumes", "volumes", Limits(), Picture.CARPET)
 def noise_volumes(run: Run) -> Measurement:
-    noun = "noise volumes, which hold no brain signal"
-    return _left_out(run, "noise", run.acquired.artefacts.noise, noun)
+    return _left_out(run, "noise", run.acquired.artefacts.noise, "noise volumes")
 
 
 # What is left.

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ml_core.arrays import Floats, Mask
+from ml_core.arrays import Floats, Mask, zscore
 from ml_core.findings import Finding
 from ml_core.quality import timeline
 from ml_core.quality.measures import Measures
@@ -108,6 +108,12 @@ class Run:
     @cached_property
     def flagged(self) -> Mask:
         return np.asarray(np.any(list(self.flags.values()), axis=0))
+
+    @cached_property
+    def ordered_scores(self) -> Floats | None:
+        """Z-scores of every volume as acquired, since dropping some would hide their numbering."""
+        signals = self.acquired.signals
+        return zscore(signals) if signals.size and len(signals) >= timeline.FEWEST_VOLUMES else None
 
     @cached_property
     def step_sizes(self) -> Floats | None:

@@ -22,19 +22,27 @@ _RIDGE = 0.2
 
 
 def log_connectivity(values: Floats) -> Floats:
-    """The matrix logarithm of the cerebrum's correlations. A region counts only with its twin."""
+    """The cerebrum's correlations by their matrix logarithm, off the diagonal.
+
+    A region that is missing takes its twin with it.
+    """
     correlation = correlations(RegionalSeries(detrend(values)), CEREBRAL_REGIONS)
     sizes, axes = np.linalg.eigh(np.nan_to_num(correlation + 0 * _exchanged(correlation)))
-    return np.asarray((axes * np.log(sizes + _RIDGE)) @ axes.T)
+    return np.asarray((axes * np.log(sizes + _RIDGE)) @ axes.T * (1 - np.eye(len(sizes))))
 
 
 def asymmetry(values: Floats) -> float | None:
     """1 for ABIDE's mean, and -1 for it exchanged. None if the series is too unlike it to tell."""
-    own, usual = log_connectivity(values), usual_log_connectivity()
-    lopsided = to_edges(usual - _exchanged(usual))
-    value = float(2 * to_edges(own) @ lopsided / (lopsided @ lopsided))
-    likeness = np.mean(_beyond_distance(own) * _beyond_distance(usual))
+    own, (lopsided, usual) = log_connectivity(values), _usual_patterns()
+    value = float(2 * np.sum(own * lopsided) / np.sum(lopsided**2))
+    likeness = np.mean(_beyond_distance(own) * usual)
     return value if likeness >= _LEAST_LIKENESS or abs(value) >= _BEYOND_CHANCE else None
+
+
+@cache
+def _usual_patterns() -> tuple[Floats, Floats]:
+    usual = usual_log_connectivity()
+    return usual - _exchanged(usual), _beyond_distance(usual)
 
 
 def _beyond_distance(matrix: Floats) -> Floats:
@@ -54,7 +62,6 @@ def _nearness() -> Floats:
     return np.asarray(np.linalg.qr(np.exp(-((mm / widths_mm) ** 2))).Q)
 
 
-@cache
 def usual_log_connectivity() -> Floats:
     """The mean of `log_connectivity` over ABIDE's DPARSF and C-PAC series."""
     return np.asarray(np.load(RESOURCES / "quality" / "abide_log_connectivity.npy"), float)

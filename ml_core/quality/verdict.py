@@ -60,6 +60,7 @@ class Measurement:
     warning: str = ""  # said in its place beyond a limit, if the fact alone does not name the fault
     volumes: tuple[int, ...] = ()  # where to look, worst first
     slice: int | None = None  # and in which slice of the first of them
+    acted_on: bool = False  # something was left out or regressed out, which is worth saying
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,11 @@ def regress_out(signals: Floats, regressors: Floats) -> Floats:
 
 
 def detrend(signals: Floats) -> Floats:
-    return regress_out(signals - signals[0], np.vander(np.linspace(-1, 1, len(signals)), 2))
+    """Each column less its straight line. A constant one becomes exactly zero."""
+    ramp, centred = np.linspace(-1, 1, len(signals)), signals - signals[0]
+    return np.asarray(
+        centred - centred.mean(axis=0) - np.outer(ramp, ramp @ centred / (ramp @ ramp))
+    )
 
 
 def _given(confounds: Confounds | None, *names: str) -> Floats | None:
