@@ -110,19 +110,22 @@ def _read_names(path: Path, labels: tuple[int, ...]) -> tuple[dict[int, str], li
     if labels[0] - 1 in table and sorted(table) == [label - 1 for label in labels]:
         message = f"{path.name} counts from {labels[0] - 1}, so one was added to its numbers."
         return {number + 1: name for number, name in table.items()}, [info("atlas_names", message)]
-    unnamed = [label for label in labels if label not in table]
-    if 2 * len(unnamed) > len(labels):
+    unnamed, absent = [n for n in labels if n not in table], len(table.keys() - {0, *labels})
+    # A colour table may list every structure, but an atlas's own numbers its regions 1, 2, 3…
+    is_larger_sibling = (
+        labels[-1] == len(labels) and 3 * absent > len(table) and labels[-1] + 1 in table
+    )
+    if 2 * len(unnamed) > len(labels) or is_larger_sibling:
         raise InputError(
-            f"{path.name} names only {len(labels) - len(unnamed)} of the image's {len(labels)} "
-            "labels: it belongs to another atlas."
+            f"{path.name} names {len(table)} labels, and the image has {len(labels)}, of which "
+            f"{len(labels) - len(unnamed)} are among them: it belongs to another atlas."
         )
-    absent = len(table.keys() - {0, *labels})
     findings = []
     if unnamed:
         message = f"{path.name} has no name for {len(unnamed)} labels, such as {unnamed[0]}."
         findings.append(warning("atlas_labels_unnamed", message))
     if absent:
-        message = f"{absent} labels of {path.name} are not in the image: is it this atlas's table?"
+        message = f"{absent} labels that {path.name} names are not in the image."
         findings.append(warning("atlas_labels_absent", message))
     return table, findings
 

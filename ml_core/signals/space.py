@@ -27,7 +27,7 @@ _FEWEST_POINTS = 4000  # a seventh of the brain
 _SAMPLED_VOLUMES = 8
 _COARSE, _COARSE_MM = np.s_[::2, ::2, ::2], 4
 _ABOVE_DROPOUT_MM = -10  # lower down, EPI loses signal, and its outline is not the brain's
-_EPI_TOP_MM = -2.0  # where the top of a well-normalised EPI lies, against the template's
+_EPI_TOP_MM = -1.0  # how high a well-normalised EPI seems to lie: its top fades a little early
 _MNI152 = re.compile(r"mni(152\w*)?", re.IGNORECASE)
 
 
@@ -96,13 +96,12 @@ def _fit(image: Floats, in_view: Mask, *, has_baseline: bool) -> TemplateFit:
         return TemplateFit(0.0, 0.0, False)
 
     brain = _movements(np.argwhere(_coarse_maps()["brain"] > 0.5)[::20])
-    rigid, _ = _align(edges, points, np.zeros(6))
-    scaled, edge_fit = _align(edges, points, np.r_[rigid, 0, 0, 0])
-    if has_baseline:
-        rigid[2] -= _EPI_TOP_MM / _COARSE_MM
-        moves = [np.tensordot(rigid, brain[:6], 1), np.tensordot(scaled[6:], brain[6:], 1)]
-    else:  # a loose mask looks like a large brain
-        moves = [np.tensordot(scaled[:6], brain[:6], 1)]
+    rigid, _ = _align(edges, points, np.zeros(6))  # alone at first, since it reaches further
+    amounts, edge_fit = _align(edges, points, np.r_[rigid, 0, 0, 0])
+    amounts[2] -= has_baseline * _EPI_TOP_MM / _COARSE_MM
+    moves = [np.tensordot(amounts[:6], brain[:6], 1)]
+    if has_baseline:  # without it, a loose mask looks like a large brain
+        moves.append(np.tensordot(amounts[6:], brain[6:], 1))
     offset = max(np.sqrt(np.square(move).sum(axis=1).mean()) for move in moves)
     return TemplateFit(float(_COARSE_MM * offset), edge_fit, lines_up)
 

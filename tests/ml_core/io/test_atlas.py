@@ -1,0 +1,99 @@
+import nibabel as nib
+import numpy as np
+import pytest
+
+from ml_core.findings import InputError
+from ml_core.io.atlas import read_atlas
+from ml_core.regions import AAL
+
+AFFINE = np.array([[-10.0, 0, 0, 35], [0, 10, 0, -50], [0, 0, 10, 0], [0, 0, 0, 1]])
+NAMES = ("Right insula", "Left insula", "Précuneus")
+
+
+def image(folder, labels=(2, 300, 70_000), affine=AFFINE, dtype=np.int32):
+    voxels = np.zeros((8, 8, 4), dtype)
+    voxels[0, 5, 1], voxels[7, 5, 1], voxels[4, 0, 3] = labels
+    nib.Nifti1Image(voxels, affine).to_filename(folder / "mine.nii.gz")
+    return folder / "mine.nii.gz"
+
+
+def named(folder, text, labels=(2, 300, 70_000)):
+    (folder / "names.txt").write_text(text, "utf-8")
+    return read_atlas(image(folder, labels), folder / "names.txt")
+
+
+def test_labels_may_be_large_and_have_gaps(tmp_path):
+    atlas = read_atlas(str(image(tmp_path)))
+    assert (atlas.name, atlas.names) == ("mine", ("2", "300", "70000"))
+    assert [atlas.region_at(mm) for mm in ((35, 0, 10), (-35, 0, 10), (0, 0, 0))] == [0, 1, None]
+    np.testing.assert_allclose(atlas.volumes_mm3, 1000)
+    np.testing.assert_allclose(atlas.centres[2], (-5, -50, 30), atol=2)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "index\tname\n2\tRight insula\n300\tLeft insula\n70000\tPrécuneus\n",
+        "My atlas\n\nNetwork;Name;Index\n7;Précuneus;70000\n1;Left insula;300\n1;Right insula;2\n",
+        ",id,label\n0,0,Background\n1,2.0,Right insula\n2,300.0,Left insula\n3,70000.0,Précuneus\n",
+        "# A colour table\n0 Unknown 0 0 0 0\n2 Right insula 1 2 3 0\n300 Left insula 4 5 6 0\n"
+        "70000 Précuneus 7 8 9 0\n",
+        "Right insula\nLeft insula\nPrécuneus\n",
+        "name\nBackground\nRight insula\nLeft insula\nPrécuneus\n",
+        "network,name\nSal,Right insula\nSal,Left insula\nDefault,Précuneus\n",
+    ],
+    ids=["BIDS", "Excel", "pandas", "FreeSurfer", "list", "nilearn", "unnumbered"],
+)
+def test_names_are_matched_to_labels_however_the_table_was_saved(tmp_path, text):
+    atlas = named(tmp_path, text)
+    assert (atlas.names, atlas.pairs, atlas.findings) == (NAMES, ((1, 0),), ())
+
+
+def test_a_table_that_counts_from_zero_is_not_read_one_off(tmp_path):
+    atlas = named(tmp_path, "index,name\n0,a\n1,b\n2,c\n", labels=(1, 2, 3))
+    assert atlas.names == ("a", "b", "c") and "one was added" in atlas.findings[0].message
+
+
+def test_missing_and_repeated_names_keep_their_columns_apart(tmp_path):
+    atlas = named(tmp_path, "index,name\n2,insula\n300,insula\n")
+    assert atlas.names == ("insula_2", "insula_300", "70000")
+    assert [finding.code for finding in atlas.findings] == ["atlas_labels_unnamed"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a\nb\n", "2 names, but the image has 3"),
+        ("1,a\n2,b\n3,c\n", "another atlas"),
+        ("2,a\n2,b\n300,c\n70000,d\n", "label 2 two names"),
+    ],
+)
+def test_a_table_that_does_not_fit_is_refused(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        named(tmp_path, text)
+
+
+def test_what_is_no_mni_atlas_is_refused(tmp_path):
+    with pytest.raises(InputError, match="not a label image"):
+        read_atlas(image(tmp_path, (0.5, 1, 2), dtype=np.float32))
+    with pytest.raises(InputError, match="0 labels"):
+        read_atlas(image(tmp_path, (0, 0, 0)))
+    with pytest.raises(InputError, match="not in MNI space"):
+        read_atlas(image(tmp_path, affine=np.diag([30.0, 30, 30, 1])))
+
+
+def test_schaefer_knows_its_default_mode_and_refuses_its_siblings_names(shared_data):
+    small_image, small, _, large = sorted((shared_data / "atlas" / "schaefer").glob("Sch*"))
+    atlas = read_atlas(small_image, small)
+    assert atlas.count == 100 and all("Default" in atlas.names[i] for i in atlas.default_mode)
+    assert all(
+        (x < 0) == ("_LH_" in n) for n, (x, *_) in zip(atlas.names, atlas.centres, strict=True)
+    )
+    with pytest.raises(InputError, match="another atlas"):
+        read_atlas(small_image, large)
+
+
+def test_aal_read_as_a_users_atlas_is_the_shipped_one(shared_data):
+    atlas = read_atlas(shared_data / "atlas" / "aal.nii.gz", shared_data / "atlas" / "aal.nii.txt")
+    for field in ("names", "titles", "pairs", "default_mode"):
+        assert getattr(atlas, field) == getattr(AAL, field)
