@@ -1,6 +1,6 @@
 """The one list of checks. Each is a small function from a run to a measurement, with its limits.
 
-A function returns None where its check does not apply. docs/checking-preprocessing.md says what
+A function returns None where its check does not apply. docs/quality-checks.md says what
 each limit was measured on.
 """
 
