@@ -21,7 +21,9 @@ def test_the_api_example_runs_without_qt(mni_run):
 
 
 def test_the_api_names_are_where_the_manual_says():
-    rows = re.findall(r"^\| (`.+`) \| `(.+?)` \|", (ROOT / "docs/python-api.md").read_text(), re.M)
+    rows = re.findall(
+        r"^\| (`[^|]+`) \| `([\w.]+)` \|", (ROOT / "docs/python-api.md").read_text(), re.M
+    )
     assert len(rows) > 10
     for names, module in rows:
         home = importlib.import_module(f"ml_core.{module}")
