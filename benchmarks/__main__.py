@@ -10,7 +10,7 @@ import psutil
 
 from benchmarks.table import HEADER
 
-PARTS = ("viewer", "loading", "signals", "analysis", "preprocessing", "batch", "gpu")
+PARTS = ("viewer", "loading", "signals", "analysis", "preprocessing", "batch", "study", "gpu")
 
 
 def main() -> int:

@@ -13,18 +13,19 @@ from benchmarks.table import Row
 
 ABIDE = SHARED / "abide" / "dparsf.csv"
 PEOPLE = 900
-PEOPLE_FOR_ALL_MODELS = 45
+PEOPLE_FOR_ALL_MODELS = 180
 GROWTH = 10
 ALLOWANCE = 1.2
 
 
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
-        small = _batch(Path(scratch, "small"), PEOPLE, "--model=connectome")
-        work = f"`batch`, `connectome`, {PEOPLE} ABIDE people"
-        yield Row(work, str(small), "", "under 30 s", small.seconds < 30)
+        small = _batch(Path(scratch, "small"), PEOPLE, "--model=consensus")
+        each = 1000 * small.seconds / PEOPLE
+        work = f"`batch`, `consensus`, {PEOPLE} ABIDE people"
+        yield Row(work, f"{each:.0f} ms a person ({small})", "", "20 ms a person", each <= 20)
 
-        large = _batch(Path(scratch, "large"), GROWTH * PEOPLE, "--model=connectome")
+        large = _batch(Path(scratch, "large"), GROWTH * PEOPLE, "--model=consensus")
         time, memory = large.seconds / small.seconds, large.megabytes / small.megabytes
         yield Row(
             f"the same, {GROWTH * PEOPLE:,} rows (memory of the largest process)",
@@ -37,7 +38,12 @@ def rows() -> Iterator[Row]:
         every = _batch(Path(scratch, "every"), PEOPLE_FOR_ALL_MODELS)
         each = every.seconds / PEOPLE_FOR_ALL_MODELS
         work = f"`batch`, all models, {PEOPLE_FOR_ALL_MODELS} ABIDE people"
-        yield Row(work, f"{each:.2f} s a person ({every})", "", "under 2 s a person", each < 2)
+        yield Row(work, f"{each:.2f} s a person ({every})", "", "0.25 s a person", each <= 0.25)
+
+        quality = _batch(Path(scratch, "quality"), PEOPLE, "--quality-only")
+        yield Row(
+            f"`batch --quality-only`, with QC-FC, {PEOPLE} people", str(quality), "", "", None
+        )
 
 
 def _batch(folder: Path, count: int, *options: str) -> Cost:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from app.cli import common
 from ml_core.cohort.batch import run_batch
-from ml_core.cohort.folder import RESULTS
+from ml_core.cohort.folder import QUALITY, RESULTS
 from ml_core.cohort.study import read_study
 from ml_core.findings import InputError
 from ml_core.models.result import RESEARCH_NOTICE
@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     common.add_output_argument(parser, "DIR")
     common.add_model_argument(parser)
+    parser.add_argument("--quality-only", action="store_true", help="run no model")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="use this Dask cluster")
     parser.add_argument(
         "--workers",
@@ -32,21 +33,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.scheduler is not None and arguments.workers:
         raise InputError("--workers sizes the local cluster, so it cannot go with --scheduler.")
+    if arguments.quality_only and arguments.models:
+        raise InputError("--quality-only runs no model, so it cannot go with --model.")
     study = read_study(arguments.cohort)
     with common.progress_bar(time_left=False) as progress:
         summary = run_batch(
             study,
             arguments.output,
-            common.models_from(arguments),
+            [] if arguments.quality_only else common.models_from(arguments),
             progress,
             scheduler=arguments.scheduler,
             workers=arguments.workers,
         )
     common.print_findings(summary.findings)
-    counts = summary.counts
+    if summary.qc_fc:
+        print(summary.qc_fc.sentence(), file=sys.stderr)
+    counts, table = summary.counts, QUALITY if arguments.quality_only else RESULTS
     print(
         f"{counts.computed:,} computed, {counts.reused:,} reused, {counts.failed:,} failed: "
-        f"see {arguments.output / RESULTS}. {RESEARCH_NOTICE}",
+        f"see {arguments.output / table}. {RESEARCH_NOTICE}",
         file=sys.stderr,
     )
     return SOME_FAILED if counts.failed else 0

@@ -175,6 +175,7 @@ class Session(QObject):
         )
         self.layers = LayerStack(self.jobs, self.cursor, self.workspace, self.preferences)
         self.subject: Subject | None = None
+        self.judge: Callable[[Subject], Subject] = lambda subject: subject  # by a study's limits
         self._corrections: list[Inputs] = []  # the newest first; in memory only
         self._covered: _Covered | None = None
         self._opening: Job | None = None
@@ -224,6 +225,10 @@ class Session(QObject):
         if self.subject is not None:
             self._corrections.insert(0, replace(self.subject.inputs, identity=identity))
             self._show(_named(self.subject, identity), self.results.by_model)
+
+    def judge_again(self) -> None:
+        if self.subject is not None and self.judge(self.subject) is not self.subject:
+            self._show(self.subject, self.results.by_model)
 
     def revise(self, inputs: Inputs) -> None:
         """Open with an answer or a correction, and go on with the models that were asked for."""
@@ -442,6 +447,7 @@ class Session(QObject):
 
     def _show(self, subject: Subject | None, results: Mapping[str, Result]) -> None:
         # Both change before any signal, so that no view can pair a result with another person.
+        subject = subject and self.judge(subject)
         previous, self.subject = self.subject, subject
         self.results.by_model = results
         self._follow_convention()

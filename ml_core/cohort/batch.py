@@ -1,24 +1,34 @@
-"""Classifies every run of a study on Dask, and resumes where an earlier batch stopped."""
+"""Measures and classifies every run of a study on Dask, resuming where a batch stopped."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+import pandas as pd
 from distributed import Client
 
 import ml_core
 from ml_core.cohort import cluster, tables
-from ml_core.cohort.folder import QUALITY, RESULTS, SUMMARY, OutputFolder, claim_output_folder
+from ml_core.cohort.folder import (
+    QC_FC,
+    QUALITY,
+    RESULTS,
+    SUMMARY,
+    OutputFolder,
+    claim_output_folder,
+)
 from ml_core.cohort.journal import Journal
+from ml_core.cohort.limits import LabLimits, read_limits
 from ml_core.cohort.memory import memory_for_worker
-from ml_core.cohort.outcome import Outcome
+from ml_core.cohort.outcome import Outcome, Request
+from ml_core.cohort.qc_fc import QcFc
 from ml_core.cohort.scheduling import Feeder
 from ml_core.cohort.study import Study, StudyRun
-from ml_core.cohort.worker import Task, failed, process_run
+from ml_core.cohort.worker import Task, failed, process_run, request_for
 from ml_core.findings import Finding
-from ml_core.models.registry import MODELS, model_version
+from ml_core.models.registry import MODELS
 from ml_core.models.result import Status
 from ml_core.progress import SILENT, Progress
 
@@ -43,6 +53,7 @@ class Counts:
 class Summary:
     counts: Counts
     findings: tuple[Finding, ...]
+    qc_fc: QcFc | None
 
 
 def run_batch(
@@ -51,20 +62,61 @@ def run_batch(
     models: Sequence[str] = tuple(MODELS),
     progress: Progress = SILENT,
     *,
+    priors: Mapping[str, float] | None = None,
     scheduler: str | None = None,
     workers: int | None = None,
     on_outcomes: Listener = lambda outcomes: None,
 ) -> Summary:
-    """Write results.csv, quality.csv and run.json. `on_outcomes` gets each run's, by its index."""
+    """Write the tables and run.json. With no models, only quality is measured."""
     models = tuple(dict.fromkeys(m if m in MODELS else str(Path(m).absolute()) for m in models))
-    versions = {model: model_version(model) for model in models}
+    request, lab = request_for(models, priors), read_limits(study.path)
     with claim_output_folder(output) as folder:
-        progress(0, "Starting the workers")
-        with _connect(study, scheduler, workers) as client:
-            counts = _examine_all(study, versions, client, folder.journal, progress, on_outcomes)
+        counts = process_study(
+            study, request, folder.journal, progress, on_outcomes, scheduler, workers
+        )
         progress(1, "Writing the results")
-        _write(study, versions, counts, folder)
-    return Summary(counts, (*study.findings, *folder.findings))
+        motion = _write(study, request, lab, counts, folder)
+    return Summary(counts, (*study.findings, *folder.findings), motion)
+
+
+def process_study(
+    study: Study,
+    request: Request,
+    journal: Journal,
+    progress: Progress,
+    on_outcomes: Listener,
+    scheduler: str | None = None,
+    workers: int | None = None,
+) -> Counts:
+    """Bring the journal up to date. `on_outcomes` gets each run's, by its index."""
+
+    def task_at(index: int) -> Task:
+        run = study.runs[index]
+        return Task(run.inputs, request, journal.outcome(run.identity))
+
+    counts, pace, models = Counts(len(study.runs)), TimeEstimate(), list(request.versions)
+    progress(0, "Starting the workers")
+    with _connect(study, scheduler, workers) as client:
+        feeder = Feeder(client, process_run, task_at, len(study.runs))
+        for ended in feeder:
+            outcomes, fresh = {}, []
+            for index, processed in ended:
+                outcome, reused = processed or (failed(Outcome(), models, KILLED), False)
+                outcomes[index] = replace(outcome, edges=b"")
+                if not reused:
+                    fresh.append((study.runs[index].identity, outcome))
+                    statuses = (outcome.answers[model].status for model in models)
+                    counts.failed += bool(outcome.failure) or Status.FAILED in statuses
+            if outcomes:
+                journal.record(fresh)
+                counts.computed += len(fresh)
+                counts.reused += len(outcomes) - len(fresh)
+                on_outcomes(outcomes)
+            left = pace.time_left(counts, time.monotonic())
+            state = [_so_far(counts), left if feeder.threads else "waiting for workers"]
+            done = counts.computed + counts.reused
+            progress(done / counts.subjects, ", ".join(filter(None, state)))
+    return counts
 
 
 def _connect(
@@ -76,41 +128,6 @@ def _connect(
         memory = memory_for_worker(run.inputs for run in study.runs)
         workers = cluster.local_worker_count(len(study.runs), memory)
     return cluster.local_client(workers)
-
-
-def _examine_all(
-    study: Study,
-    versions: Mapping[str, str],
-    client: Client,
-    journal: Journal,
-    progress: Progress,
-    on_outcomes: Listener,
-) -> Counts:
-    def task_at(index: int) -> Task:
-        run = study.runs[index]
-        return Task(run.inputs, versions, journal.outcome(run.identity))
-
-    counts, pace = Counts(len(study.runs)), TimeEstimate()
-    feeder = Feeder(client, process_run, task_at, len(study.runs))
-    for ended in feeder:
-        outcomes, fresh = {}, []
-        for index, examined in ended:
-            outcome, reused = examined or (failed(Outcome(), list(versions), KILLED), False)
-            outcomes[index] = outcome
-            counts.failed += any(outcome.answers[m].status is Status.FAILED for m in versions)
-            if not reused:
-                fresh.append((study.runs[index].identity, outcome))
-        if outcomes:
-            journal.record(fresh)
-            counts.computed += len(fresh)
-            counts.reused += len(outcomes) - len(fresh)
-            on_outcomes(outcomes)
-        done = counts.computed + counts.reused
-        state = (
-            pace.time_left(counts, time.monotonic()) if feeder.threads else "waiting for workers"
-        )
-        progress(done / counts.subjects, ", ".join(filter(None, [_so_far(counts), state])))
-    return counts
 
 
 class TimeEstimate:
@@ -140,12 +157,28 @@ def _so_far(counts: Counts) -> str:
     return f"{done}, {counts.failed:,} failed" if counts.failed else done
 
 
-def _write(study: Study, versions: Mapping[str, str], counts: Counts, folder: OutputFolder) -> None:
+def _write(
+    study: Study, request: Request, lab: LabLimits, counts: Counts, folder: OutputFolder
+) -> QcFc | None:
     def outcomes() -> Iterator[tuple[StudyRun, Outcome]]:
         return ((run, folder.journal.outcome(run.identity)) for run in study.runs)
 
-    folder.write_table(RESULTS, tables.results_table(outcomes(), list(versions)))
-    folder.write_table(QUALITY, tables.quality_table(outcomes(), list(versions)))
-    about = {"format_version": FORMAT_VERSION, "program_version": ml_core.__version__}
-    findings = [asdict(finding) for finding in study.findings]
-    folder.write_json(SUMMARY, about | asdict(counts) | {"models": versions, "findings": findings})
+    if models := list(request.versions):
+        folder.write_table(RESULTS, tables.results_table(outcomes(), models))
+    folder.write_table(QUALITY, tables.quality_table(outcomes(), models, lab))
+    if motion := folder.journal.qc_fc(outcomes(), lab):
+        folder.write_table(QC_FC, pd.DataFrame(motion.columns()))
+    else:
+        folder.withdraw(QC_FC)
+    summary = {
+        "format_version": FORMAT_VERSION,
+        "program_version": ml_core.__version__,
+        **asdict(counts),
+        "models": request.versions,
+        "findings": [asdict(finding) for finding in study.findings],
+        "priors": request.model_priors,
+        "limits": {name: asdict(limits) for name, limits in lab.items()},
+        "qc_fc": motion and motion.to_json(),
+    }
+    folder.write_json(SUMMARY, summary)
+    return motion

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
@@ -15,7 +15,9 @@ from ml_core.io.tables.frames import write_table
 
 RESULTS = "results.csv"
 QUALITY = "quality.csv"
+QC_FC = "qc_fc.csv"
 SUMMARY = "run.json"
+FILES = (RESULTS, QUALITY, QC_FC, SUMMARY)
 
 
 class OutputFolder:
@@ -31,6 +33,13 @@ class OutputFolder:
     def write_json(self, name: str, content: Mapping[str, object]) -> None:
         with self._replacing(name) as scratch:
             scratch.write_text(json.dumps(content, indent=1) + "\n", "utf-8")
+
+    def withdraw(self, name: str) -> None:
+        """Remove what an earlier batch wrote and this one does not, or it would seem current."""
+        file = self.path / name
+        with suppress(OSError):
+            if self.journal.wrote(file_digest(file)):
+                file.unlink()
 
     @contextmanager
     def _replacing(self, name: str) -> Iterator[Path]:
@@ -51,7 +60,7 @@ def claim_output_folder(path: Path) -> Iterator[OutputFolder]:
     with ExitStack() as stack:
         try:
             if not (path / JOURNAL_NAME).exists():
-                for name in (RESULTS, QUALITY, SUMMARY):
+                for name in FILES:
                     refuse_existing(path / name)
             path.mkdir(parents=True, exist_ok=True)
             stack.enter_context(FileLock(path / ".lock", blocking=False))
@@ -59,6 +68,6 @@ def claim_output_folder(path: Path) -> Iterator[OutputFolder]:
             raise InputError(f"Another batch is writing to {path}.") from error
         except OSError as error:
             raise InputError(f"{path} could not be written: {error.strerror}.") from error
-        for name in (RESULTS, QUALITY, SUMMARY):
+        for name in FILES:
             remove_unfinished(path / name)
-        yield OutputFolder(path, stack.enter_context(open_journal(path)))
+        yield OutputFolder(path, stack.enter_context(open_journal(path, writing=True)))

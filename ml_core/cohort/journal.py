@@ -2,33 +2,39 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
-from ml_core.cohort.fingerprint import fingerprint
+from ml_core.cohort.fingerprint import fingerprint, fingerprint_0_1
+from ml_core.cohort.limits import LabLimits, verdict_under
 from ml_core.cohort.outcome import Outcome
-from ml_core.cohort.study import Study
+from ml_core.cohort.qc_fc import QcFc, qc_fc
+from ml_core.cohort.study import Study, StudyRun
+from ml_core.cohort.worker import request_for
 from ml_core.findings import InputError
-from ml_core.models.registry import model_version
 from ml_core.progress import SILENT, Progress
+from ml_core.quality.verdict import Verdict
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 JOURNAL_NAME = "journal.sqlite"
 
+# Version 1 had no edges.
 _SCHEMA = f"""
 BEGIN;
-CREATE TABLE outcomes (identity TEXT PRIMARY KEY, outcome TEXT NOT NULL);
-CREATE TABLE written (sha256 TEXT PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS outcomes (identity TEXT PRIMARY KEY, outcome TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS edges (identity TEXT PRIMARY KEY, fingerprint TEXT, edges BLOB);
+CREATE TABLE IF NOT EXISTS written (sha256 TEXT PRIMARY KEY);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
 
 
 class Journal:
-    def __init__(self, database: sqlite3.Connection) -> None:
+    def __init__(self, database: sqlite3.Connection, *, has_edges: bool) -> None:
         self._database = database
+        self._has_edges = has_edges
 
     def outcome(self, identity: str) -> Outcome:
         """An empty one for a run that it has not seen."""
@@ -36,10 +42,33 @@ class Journal:
         row = self._database.execute(query, (identity,)).fetchone()
         return Outcome.from_json(json.loads(row[0])) if row else Outcome()
 
-    def record(self, outcomes: Iterable[tuple[str, Outcome]]) -> None:
-        rows = [(identity, json.dumps(asdict(outcome))) for identity, outcome in outcomes]
+    def record(self, outcomes: Sequence[tuple[str, Outcome]]) -> None:
+        rows = [(identity, json.dumps(outcome.to_json())) for identity, outcome in outcomes]
+        edges = [(name, _source(each), each.edges) for name, each in outcomes if each.edges]
         with self._database:
             self._database.executemany("REPLACE INTO outcomes VALUES (?, ?)", rows)
+            self._database.executemany("REPLACE INTO edges VALUES (?, ?, ?)", edges)
+
+    def qc_fc(self, outcomes: Iterable[tuple[StudyRun, Outcome]], lab: LabLimits) -> QcFc | None:
+        """Over each person's first run that does not fail, since one person's runs are alike."""
+        query = "SELECT edges FROM edges WHERE identity = ? AND fingerprint = ?"
+
+        def people() -> Iterator[tuple[float, bytes]]:
+            seen = set()
+            for run, outcome in outcomes:
+                motion, verdict = (
+                    outcome.measures.mean_fd,
+                    verdict_under(outcome.measures.checks, lab),
+                )
+                if run.subject in seen or motion is None or verdict is Verdict.FAIL:
+                    continue
+                if row := self._database.execute(
+                    query, (run.identity, _source(outcome))
+                ).fetchone():
+                    seen.add(run.subject)
+                    yield motion, row[0]
+
+        return qc_fc(people()) if self._has_edges else None
 
     def wrote(self, sha256: str) -> bool:
         query = "SELECT 1 FROM written WHERE sha256 = ?"
@@ -50,19 +79,26 @@ class Journal:
             self._database.execute("REPLACE INTO written VALUES (?)", (sha256,))
 
 
+def _source(outcome: Outcome) -> str:
+    return f"{outcome.program} {outcome.fingerprint}"
+
+
 @contextmanager
-def open_journal(folder: Path) -> Iterator[Journal]:
+def open_journal(folder: Path, *, writing: bool = False) -> Iterator[Journal]:
+    """Only `writing` makes a journal, or brings an earlier version's up to date."""
     path = folder / JOURNAL_NAME
+    if not writing and not path.is_file():
+        raise InputError(f"{folder} is not the output folder of a batch.")
     try:
         with closing(sqlite3.connect(path)) as database:
             (version,) = database.execute("PRAGMA user_version").fetchone()
             if version > FORMAT_VERSION:
                 raise InputError(f"{folder} holds a newer boldscope's batch: update to use it.")
-            if version == 0:
-                if database.execute("SELECT 1 FROM sqlite_master").fetchone():
-                    raise InputError(f"{path} is another program's: choose another folder.")
+            if version == 0 and database.execute("SELECT 1 FROM sqlite_master").fetchone():
+                raise InputError(f"{path} is another program's: choose another folder.")
+            if version == 0 or (writing and version < FORMAT_VERSION):
                 database.executescript(_SCHEMA)
-            yield Journal(database)
+            yield Journal(database, has_edges=writing or version != 1)
     except sqlite3.OperationalError as error:
         raise InputError(f"{path} could not be used: {error}.") from error
     except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
@@ -70,24 +106,34 @@ def open_journal(folder: Path) -> Iterator[Journal]:
 
 
 def read_outcomes(
-    study: Study, folder: Path, models: Sequence[str], progress: Progress = SILENT
+    study: Study,
+    folder: Path,
+    models: Sequence[str],
+    progress: Progress = SILENT,
+    *,
+    priors: Mapping[str, float] | None = None,
+    earlier: bool = False,
 ) -> dict[int, Outcome]:
-    """By the run's index. A run whose files have changed or gone is left out."""
-    if not (folder / JOURNAL_NAME).is_file():
-        raise InputError(f"{folder} is not the output folder of a batch.")
+    """By the run's index. A run whose files have changed or gone is left out.
+
+    So is an outcome of another version of the program, unless `earlier` asks for it as it was.
+    """
     with open_journal(folder) as journal:
         stored = [journal.outcome(run.identity) for run in study.runs]
-    versions = {}
+    readable: list[str] = []
     for model in models:
         with suppress(InputError):
-            versions[model] = model_version(model)
-    outcomes = {}
+            readable += request_for([model]).versions
+    request, outcomes = request_for(readable, priors), {}
     for index in progress.each(range(len(stored)), "Checking the stored results"):
         known = stored[index]
+        is_current = known.program == request.program
+        digest = fingerprint if known.program else fingerprint_0_1
+        if not known.fingerprint or not (is_current or earlier):
+            continue
         with suppress(InputError):
-            if known.answers and fingerprint(study.runs[index].inputs) == known.fingerprint:
-                answers = known.still_valid(known.fingerprint, versions).answers
-                outcomes[index] = replace(
-                    known, answers={model: answers[model] for model in versions if model in answers}
-                )
+            if digest(study.runs[index].inputs) == known.fingerprint:
+                known = request.reusable(known, known.fingerprint) if is_current else known
+                answers = {m: known.answers[m] for m in readable if m in known.answers}
+                outcomes[index] = replace(known, answers=answers)
     return outcomes

@@ -1,25 +1,34 @@
 """What a study keeps of each run: a few numbers, without images or evidence."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from ml_core.cohort.limits import verdict_under
 from ml_core.findings import Finding, Level
 from ml_core.models.result import Result, Status
 from ml_core.subject import Subject
 
+# The checks that version 0.1.0 stored as fields of their own. quality.csv keeps those columns.
+FIRST_COLUMNS = {
+    "volumes": "size_t",
+    "mean_fd": "fd_mean",
+    "flagged_percent": "censored_percent",
+    "median_tsnr": "tsnr",
+}
+
 
 @dataclass(frozen=True, slots=True)
 class Measures:
-    """None where the input cannot tell."""
-
-    verdict: str = ""
-    volumes: int | None = None
-    mean_fd: float | None = None
-    flagged_percent: float | None = None
+    verdict: str = ""  # by boldscope's own limits; empty for a run that has not been measured
+    checks: Mapping[str, float | None] = field(default_factory=dict)  # None: could not be made
     peak_dvars: float | None = None
-    median_tsnr: float | None = None
     warnings: str = ""
+    is_final: bool = False  # False for a raw run, of which preprocessing will tell more
+
+    @property
+    def mean_fd(self) -> float | None:
+        return self.checks.get("fd_mean")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,40 +42,33 @@ class Answer:
     above_chance: bool = False
     model_version: str = ""
     warnings: str = ""
-
-    @property
-    def is_final(self) -> bool:
-        """Not if the machine is the cause: a full disk or absent weights can be put right."""
-        lacks_weights = "DenseNet" in self.reason + self.warnings
-        return self.status is not Status.FAILED and not lacks_weights
+    reading: str = ""  # a class, or "inconclusive"; version 0.1.0 gave none
+    held_out: bool = False
+    prior: float | None = None  # that `probabilities` rest on, if they rest on one
+    is_final: bool = False  # False if this computer is the cause, so another try may do better
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """All of it holds for the input and settings that `fingerprint` digests."""
+    """All of it holds for the input that `fingerprint` digests, as `program` judges it."""
 
     fingerprint: str = ""
     measures: Measures = Measures()
     answers: Mapping[str, Answer] = field(default_factory=dict)  # by model name or folder
+    program: str = ""  # empty for version 0.1.0
+    failure: str = ""  # why the run, or a step of it, could not be done
+    edges: bytes = field(default=b"", repr=False)  # for `qc_fc`, on their way to the journal
 
     @property
     def has_failure(self) -> bool:
-        return any(answer.status is Status.FAILED for answer in self.answers.values())
+        statuses = (answer.status for answer in self.answers.values())
+        return bool(self.failure) or Status.FAILED in statuses
 
     def has_answer(self, model: str) -> bool:
         return model in self.answers and self.answers[model].is_final
 
-    def still_valid(self, fingerprint: str, versions: Mapping[str, str]) -> "Outcome":
-        """What holds for the input as it is now, less answers from other versions of the models."""
-        if fingerprint != self.fingerprint:
-            return Outcome(fingerprint)
-        answers = {
-            model: answer
-            for model, answer in self.answers.items()
-            if answer.status is Status.FAILED
-            or answer.model_version == versions.get(model, answer.model_version)
-        }
-        return replace(self, answers=answers)
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if name != "edges"}
 
     @staticmethod
     def from_json(stored: Mapping[str, Any]) -> "Outcome":
@@ -74,25 +76,53 @@ class Outcome:
             model: Answer(**{**answer, "status": Status(answer["status"])})
             for model, answer in stored["answers"].items()
         }
-        return Outcome(stored["fingerprint"], Measures(**stored["measures"]), answers)
+        measures = dict(stored["measures"])
+        if "checks" not in measures:
+            measures["checks"] = {new: measures.pop(old) for old, new in FIRST_COLUMNS.items()}
+        return Outcome(**{**stored, "measures": Measures(**measures), "answers": answers})
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is asked of each run. A stored answer is reused only if it answers just this."""
+
+    program: str
+    versions: Mapping[str, str]  # of the models, by name or folder; none for quality alone
+    priors: Mapping[str, float]  # by condition
+    model_priors: Mapping[str, float]  # by model, for those whose probabilities rest on one
+
+    def reusable(self, known: Outcome, fingerprint: str) -> Outcome:
+        if (known.fingerprint, known.program) != (fingerprint, self.program):
+            return Outcome(fingerprint, program=self.program)
+        answers = {
+            model: answer
+            for model, answer in known.answers.items()
+            if answer.status is Status.FAILED
+            or (
+                answer.model_version == self.versions.get(model, answer.model_version)
+                and answer.prior in (None, self.model_priors.get(model, answer.prior))
+            )
+        }
+        return replace(known, answers=answers)
 
 
 def measures_of(subject: Subject) -> Measures:
     quality = subject.quality
     if quality is None:
-        return Measures(mean_fd=subject.mean_fd, warnings=_warnings(subject.findings))
+        checks = {} if subject.mean_fd is None else {"fd_mean": subject.mean_fd}
+        return Measures("", checks, warnings=_warnings(subject.findings), is_final=True)
+    values = {each.id: None if each.value is None else float(each.value) for each in quality.checks}
     return Measures(
-        verdict=quality.verdict.value,
-        volumes=subject.volume_count,
-        mean_fd=quality.mean_fd,
-        flagged_percent=100 * float(quality.flagged.mean()),
+        verdict=verdict_under(values, {}).value,
+        checks=values,
         peak_dvars=float(quality.dvars.max()),
-        median_tsnr=quality.median_tsnr,
         warnings=_warnings(quality.reasons + subject.findings),
+        is_final=not subject.needs_preprocessing or bool(quality.unusable),
     )
 
 
 def answer_of(result: Result) -> Answer:
+    rests_on_prior = result.condition and result.condition.follows_prior and result.probabilities
     return Answer(
         model=result.model,
         status=result.status,
@@ -103,6 +133,10 @@ def answer_of(result: Result) -> Answer:
         above_chance=bool(result.card and result.card.record.above_chance),
         model_version=result.model_version,
         warnings=_warnings(result.findings),
+        reading=result.reading or "",
+        held_out=result.held_out,
+        prior=result.prior if rests_on_prior else None,
+        is_final=result.is_final,
     )
 
 

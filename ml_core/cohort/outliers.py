@@ -6,46 +6,77 @@ from dataclasses import dataclass
 import numpy as np
 
 from ml_core.arrays import Floats, Mask
+from ml_core.cohort.limits import LabLimits, limits_of
 from ml_core.cohort.outcome import Measures
+from ml_core.quality.checks import CHECKS
+from ml_core.quality.verdict import Limits
 
 FEWEST_RUNS = 5  # below it, quartiles say nothing
 FENCE_IQRS = 1.5
-
-
-@dataclass(frozen=True)
-class Measure:
-    field: str  # of `Measures`
-    title: str
-    least_gap: float  # beyond the quartile, for a measure on which most runs are equal
-    higher_is_worse: bool = True
-
-
-MEASURES = (
-    Measure("mean_fd", "Mean FD (mm)", 0.02),
-    Measure("flagged_percent", "Flagged volumes (%)", 5.0),
-    Measure("peak_dvars", "Peak DVARS (× median)", 0.1),
-    Measure("median_tsnr", "Median tSNR", 2.0, higher_is_worse=False),
-)
+LEAST_GAP = 0.1  # of the way from the median to the limit, for a measure on which most runs agree
 
 
 @dataclass(frozen=True, eq=False)
 class Spread:
-    measure: Measure
+    id: str
+    title: str  # with the unit
     values: Floats  # a run each; NaN where it is not known
     quartiles: tuple[float, float, float]
+    limits: Limits
+    cautioned: Mask  # beyond the limit for Caution, and not that for Fail
+    failed: Mask
     outliers: Mask  # beyond Tukey's fence, on the bad side
 
+    @property
+    def varies(self) -> bool:
+        return bool(np.nanmin(self.values) < np.nanmax(self.values))
 
-def spreads(runs: Sequence[Measures]) -> list[Spread]:
-    """One for each measure that is known of any run."""
-    found = []
-    for measure in MEASURES:
-        values = np.array([getattr(run, measure.field) for run in runs], dtype=float)
-        known = values[np.isfinite(values)]
-        if known.size:
-            low, middle, high = np.percentile(known, [25, 50, 75]).tolist()
-            gap = max(FENCE_IQRS * (high - low), measure.least_gap)
-            beyond = values > high + gap if measure.higher_is_worse else values < low - gap
-            outliers = beyond & (known.size >= FEWEST_RUNS)
-            found.append(Spread(measure, values, (low, middle, high), outliers))
-    return found
+
+def spreads(runs: Sequence[Measures], lab: LabLimits) -> list[Spread]:
+    """One for each check that was made of any run, and for peak DVARS; the most telling first."""
+    found = [
+        _spread(
+            check.id,
+            f"{check.title} ({check.unit})" if check.unit else check.title,
+            [run.checks.get(check.id) for run in runs],
+            limits_of(check, lab),
+            check.limits.caution,
+            1 if check.higher_is_worse else -1,
+        )
+        for check in CHECKS
+    ]
+    dvars = [run.peak_dvars for run in runs]
+    found.append(_spread("peak_dvars", "Peak DVARS (× median)", dvars, Limits(), 0, 1))
+    return sorted(
+        filter(None, found),
+        key=lambda s: (-s.failed.sum(), -s.cautioned.sum(), -s.outliers.sum(), not s.varies),
+    )
+
+
+def _spread(
+    name: str,
+    title: str,
+    measured: list[float | None],
+    limits: Limits,
+    usual_limit: float | None,
+    worse: int,
+) -> Spread | None:
+    """Without `usual_limit`, a measure only detects a fault, and its spread means nothing."""
+    values = np.array(measured, dtype=float)
+    known = values[np.isfinite(values)]
+    if not known.size:
+        return None
+
+    def beyond(limit: float | None) -> Mask:
+        return np.asarray(worse * values > (np.inf if limit is None else worse * limit))
+
+    low, middle, high = np.percentile(known, [25, 50, 75]).tolist()
+    fence = None
+    if usual_limit is not None and known.size >= FEWEST_RUNS:
+        gap = max(FENCE_IQRS * (high - low), LEAST_GAP * abs(usual_limit - middle))
+        fence = high + gap if worse > 0 else low - gap
+    failed = beyond(limits.fail)
+    cautioned = beyond(limits.caution) & ~failed
+    return Spread(
+        name, title, values, (low, middle, high), limits, cautioned, failed, beyond(fence)
+    )

@@ -1,5 +1,6 @@
 """Reviewers' ratings and notes, kept with the study."""
 
+import fnmatch
 import getpass
 import json
 import os
@@ -100,8 +101,9 @@ class Ratings:
             self._folder_stamps = folder_stamps
             for pattern in self._patterns:
                 with suppress(OSError):
-                    for file in pattern.parent.glob(pattern.name):
-                        self._stamps.setdefault(file, ())
+                    # Twice as fast as Path.glob among thousands of files.
+                    for name in fnmatch.filter(os.listdir(pattern.parent), pattern.name):  # noqa: PTH208
+                        self._stamps.setdefault(pattern.with_name(name), ())
         return self._read_changed()
 
     def _read_changed(self) -> bool:

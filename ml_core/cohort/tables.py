@@ -1,40 +1,67 @@
 """A study's results, quality measures and ratings as tables."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 
 import pandas as pd
 
-from ml_core.cohort.outcome import Outcome
+from ml_core.cohort.limits import CHECK_BY_ID, LabLimits, checks_under, verdict_under
+from ml_core.cohort.outcome import FIRST_COLUMNS, Outcome
 from ml_core.cohort.ratings import Rating
 from ml_core.cohort.study import StudyRun
+from ml_core.quality.verdict import worst_first
 
 RESULT_COLUMNS = ["subject", "model", "status", "label", "reason"]
+QUALITY_COLUMNS = [
+    "subject",
+    "run",
+    "verdict",
+    "volumes",
+    "mean_fd",
+    "flagged_percent",
+    "peak_dvars",
+    "median_tsnr",
+    "warnings",
+]
 
 
 def results_table(
     outcomes: Iterable[tuple[StudyRun, Outcome]], models: Sequence[str]
 ) -> pd.DataFrame:
-    """A row for each run and model. `mmse` and `run` come last, where they say something."""
+    """A row for each run and model. `mmse` and `run` appear where they say something."""
     table = pd.DataFrame(row for run, outcome in outcomes for row in _rows(run, outcome, models))
     probabilities = sorted(name for name in table if name.startswith("p_"))
     further = ["mmse"] if "mmse" in table else []
     if len(table) and (table["run"] != table["subject"]).any():
         further.append("run")
-    return table.reindex(columns=RESULT_COLUMNS + probabilities + further)
+    return table.reindex(columns=[*RESULT_COLUMNS, *probabilities, *further, "reading", "held_out"])
 
 
 def quality_table(
-    outcomes: Iterable[tuple[StudyRun, Outcome]], models: Sequence[str]
+    outcomes: Iterable[tuple[StudyRun, Outcome]], models: Sequence[str], lab: LabLimits
 ) -> pd.DataFrame:
-    """A row for each run, with what its readers, its quality checks and the models warned of."""
+    """A row for each run: its verdict, what was warned of, and a column for each check."""
     rows = []
     for run, outcome in outcomes:
+        measures = outcome.measures
         answers = (outcome.answers[model] for model in models if model in outcome.answers)
-        warnings = [outcome.measures.warnings, *(answer.warnings for answer in answers)]
-        joined = " ".join(dict.fromkeys(filter(None, warnings)))
-        rows.append(_who(run) | asdict(outcome.measures) | {"warnings": joined})
-    return pd.DataFrame(rows).astype({"volumes": "Int64"})
+        warnings = [measures.warnings, outcome.failure, *(answer.warnings for answer in answers)]
+        judged = checks_under(measures.checks, lab) if measures.verdict else []
+        rows.append(
+            {
+                **_who(run),
+                "verdict": measures.verdict,
+                **{column: measures.checks.get(name) for column, name in FIRST_COLUMNS.items()},
+                "peak_dvars": measures.peak_dvars,
+                "warnings": " ".join(dict.fromkeys(filter(None, warnings))),
+                "lab_verdict": verdict_under(measures.checks, lab).value if judged else "",
+                "beyond_limits": " ".join(c.id for c in worst_first(judged) if c.is_beyond_limit),
+                "not_checked": " ".join(check.id for check in judged if check.value is None),
+                **measures.checks,
+            }
+        )
+    columns = [*QUALITY_COLUMNS, *["lab_verdict"] * bool(lab), "beyond_limits", "not_checked"]
+    table = pd.DataFrame(rows, columns=[*columns, *CHECK_BY_ID])
+    return table.astype({"volumes": "Int64"})
 
 
 def ratings_table(rated: Iterable[tuple[StudyRun, Rating]]) -> pd.DataFrame:
@@ -64,6 +91,8 @@ def _rows(run: StudyRun, outcome: Outcome, models: Sequence[str]) -> Iterable[di
             "status": answer.status.value,
             "label": answer.label,
             "reason": answer.reason,
+            "reading": answer.reading,
+            "held_out": "yes" if answer.held_out else None,
             **{f"p_{name}": share for name, share in answer.probabilities.items()},
             **({} if answer.mmse is None else {"mmse": answer.mmse}),
         }

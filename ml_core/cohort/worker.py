@@ -1,43 +1,71 @@
 """What a worker does with one run: the steps of `classify`, less those whose answers still hold."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import ml_core
 from ml_core.cohort.fingerprint import fingerprint
-from ml_core.cohort.outcome import Answer, Measures, Outcome, answer_of, measures_of
-from ml_core.findings import InputError
-from ml_core.models.registry import entry_for
+from ml_core.cohort.outcome import Answer, Measures, Outcome, Request, answer_of, measures_of
+from ml_core.cohort.qc_fc import packed_edges
+from ml_core.findings import InputError, Topic, bearing_on
+from ml_core.models.registry import entry_for, model_version
 from ml_core.models.result import Status
+from ml_core.preprocess.settings import Settings
 from ml_core.values import Inputs
 
 OTHER_VERSION = "The worker has another version of this model than the batch was started with."
+OTHER_PROGRAM = "The worker has another version of boldscope than the batch was started with."
+NO_MEMORY = "There was not enough free memory for this run: try again with fewer workers."
 
 
 @dataclass(frozen=True)
 class Task:
     inputs: Inputs
-    versions: Mapping[str, str]  # of the models to run, by name or folder
+    request: Request
     known: Outcome  # from an earlier batch
+
+
+def request_for(models: Sequence[str], priors: Mapping[str, float] | None = None) -> Request:
+    priors = dict(priors or {})
+    conditions = {model: entry_for(model).condition for model in models}
+    return Request(
+        _program(),
+        {model: model_version(model) for model in models},
+        priors,
+        {m: priors.get(c.name, c.prior) for m, c in conditions.items() if c.follows_prior},
+    )
+
+
+def _program() -> str:
+    settings = hashlib.sha256(repr(Settings()).encode()).hexdigest()[:8]
+    return f"{ml_core.__version__}+{settings}"
 
 
 def process_run(task: Task) -> tuple[Outcome, bool]:
     """The run's outcome, and whether all of it was reused. Never raises."""
-    valid = Outcome()
+    request, valid = task.request, Outcome()
     try:
-        valid = task.known.still_valid(fingerprint(task.inputs), task.versions)
-        missing = [model for model in task.versions if not valid.has_answer(model)]
-        return (_completed(valid, task, missing), False) if missing else (valid, True)
+        if request.program != _program():
+            raise InputError(OTHER_PROGRAM)
+        valid = request.reusable(task.known, fingerprint(task.inputs))
+        missing = [model for model in request.versions if not valid.has_answer(model)]
+        if not missing and (request.versions or valid.measures.is_final):
+            return valid, True
+        return _completed(valid, task, missing), False
     except InputError as error:
         reason = str(error)
+    except MemoryError:
+        reason = NO_MEMORY
     except Exception as error:
         reason = f"The program failed on this run: {error!r}."
-    return failed(valid, list(task.versions), reason), False
+    return failed(valid, list(request.versions), reason), False
 
 
 def failed(valid: Outcome, models: Sequence[str], reason: str) -> Outcome:
     failures = {model: _failure(model, reason) for model in models if not valid.has_answer(model)}
-    measures = valid.measures if valid.measures.verdict else Measures(warnings=reason)
-    return Outcome(valid.fingerprint, measures, {**valid.answers, **failures})
+    measures = valid.measures if valid.measures.is_final else Measures(warnings=reason)
+    return replace(valid, measures=measures, answers={**valid.answers, **failures}, failure=reason)
 
 
 def _failure(model: str, reason: str) -> Answer:
@@ -47,14 +75,27 @@ def _failure(model: str, reason: str) -> Answer:
 def _completed(valid: Outcome, task: Task, models: Sequence[str]) -> Outcome:
     from ml_core.workflow.classifying import classify
     from ml_core.workflow.opening import open_subject
-    from ml_core.workflow.preparing import is_worth_preprocessing, prepare
+    from ml_core.workflow.preparing import is_worth_preprocessing, prepare, with_mni_signals
 
-    subject = prepare(open_subject(task.inputs), models)
+    request, subject = task.request, open_subject(task.inputs)
+    if models:
+        subject = prepare(subject, models)
+    elif is_worth_preprocessing(subject):
+        subject = with_mni_signals(subject)
     answers = dict(valid.answers)
-    for model, result in zip(models, classify(subject, models), strict=True):
-        is_foreign = result.model_version not in ("", task.versions[model])
+    results = classify(subject, models, priors=request.priors, explain=False)
+    for model, result in zip(models, results, strict=True):
+        is_foreign = result.model_version not in ("", request.versions[model])
         answers[model] = _failure(model, OTHER_VERSION) if is_foreign else answer_of(result)
-    # Preprocessing can fail for a passing cause, so abstentions for want of it are not reused.
-    wanted_signals = any(entry_for(model).kind == "diagnosis" for model in models)
-    is_final = not (wanted_signals and is_worth_preprocessing(subject))
-    return Outcome(valid.fingerprint if is_final else "", measures_of(subject), answers)
+    failure = " ".join(each.message for each in subject.failures)
+    outcome = replace(valid, answers=answers, failure=failure)
+    if valid.measures.is_final:
+        return outcome
+    if bearing_on(subject.failures, [Topic.RUN]):  # half-measured, it could read as a Pass
+        return replace(outcome, measures=Measures(warnings=failure))
+    measures = measures_of(subject)
+    if not measures.is_final:
+        measures = replace(
+            measures, warnings=f"{subject.series_problem} {measures.warnings}".strip()
+        )
+    return replace(outcome, measures=measures, edges=packed_edges(subject))

@@ -1,12 +1,13 @@
 """The ratings and the batch folder of 0.1.0."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from ml_core.cohort.journal import open_journal
+from ml_core.cohort.journal import open_journal, read_outcomes
 from ml_core.cohort.ratings import Grade, Ratings
 from ml_core.cohort.study import read_study
 
@@ -42,6 +43,20 @@ def test_the_journal_holds_every_answer_of_its_table(stored):
         probabilities = row.filter(regex="^p_").dropna().rename(lambda name: name[2:]).to_dict()
         assert answer.status == row["status"]
         assert answer.probabilities == pytest.approx(probabilities)
+
+
+def test_its_answers_are_shown_on_request_for_the_files_that_they_came_from(stored):
+    before, study = Path("batch/journal.sqlite").read_bytes(), read_study(COHORT)
+    shutil.copy("study/00.npy", "study/03.npy")
+    assert not read_outcomes(study, Path("batch"), ["connectome"])
+    outcomes = read_outcomes(study, Path("batch"), ["connectome"], earlier=True)
+    assert [outcome.answers["connectome"].label for outcome in outcomes.values()] == [
+        "control",
+        "asd",
+        "asd",
+    ]
+    assert (outcomes[0].measures.verdict, outcomes[0].measures.mean_fd) == ("pass", 0.1)
+    assert Path("batch/journal.sqlite").read_bytes() == before
 
 
 def test_a_batch_resumes_in_the_folder_and_keeps_its_columns(stored, boldscope):

@@ -2,23 +2,31 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from app import wording
 from app.state.study.state import StudyState
+from app.views.drawing import short_number
+from ml_core.cohort.limits import CHECK_BY_ID, checks_under
+from ml_core.cohort.outcome import Answer
 from ml_core.cohort.ratings import Grade
 from ml_core.io.filenames import natural_order
 from ml_core.models.conditions import label_title
-from ml_core.models.registry import model_title
-from ml_core.models.result import Status
+from ml_core.models.registry import MODELS, model_title
+from ml_core.models.result import INCONCLUSIVE, Status
 from ml_core.models.summary import CHANCE_NOTE, STATUS_TITLES, percent
+from ml_core.quality.verdict import CheckLevel, headline_of
 
 # Worst first, as they sort: the sign, and the name of its colour in the theme.
 VERDICTS = {"fail": ("✗", "bad"), "caution": ("!", "caution"), "pass": ("✓", "good")}
 GRADES = {Grade.FAIL: ("✗", "bad"), Grade.UNSURE: ("?", "caution"), Grade.PASS: ("✓", "good")}
+LEVEL_COLOURS = {CheckLevel.FAIL: "bad", CheckLevel.CAUTION: "caution", CheckLevel.PASS: "text"}
 HAS_NOTE = "✎"
-WIDEST_ANSWERS = {"csldsvr": "? Asperger (DSM-IV) 88%", "severity": "Moderate or worse 88%"}
+MOTION = "fd_mean"
+EARLIER = "From an earlier version of boldscope."
+
+class_title = cache(label_title)
 
 
 class Cell(NamedTuple):
@@ -30,6 +38,7 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True)
 class Column:
+    id: str
     title: str
     meaning: str
     cell: Callable[[int], Cell]
@@ -41,12 +50,13 @@ class Column:
 def columns_of(state: StudyState) -> list[Column]:
     """Those that say something of this study. A blind list has no result or diagnosis at all."""
     runs = state.runs
-    longest = max((run.name for run in runs), key=len, default="")
+    longest = max(map(state.name, range(len(runs))), key=len, default="")
     columns = [
-        Column("Run", "Run", partial(_name, state), longest, lambda i: runs[i].name),
-        Column("QC", "Quality verdict", partial(_verdict, state), "", is_sign=True),
-        Column("FD", "Head motion (mm)", partial(_motion, state), "0.00"),
+        Column("run", "Run", "Run", partial(_name, state), longest, state.name),
+        Column("verdict", "QC", "Quality verdict", partial(_verdict, state), "", is_sign=True),
+        Column(MOTION, "FD", "Head motion (mm)", partial(_check, state, MOTION), "0.00"),
         Column(
+            "rating",
             "You",
             "Your rating",
             partial(_rating, state),
@@ -57,81 +67,108 @@ def columns_of(state: StudyState) -> list[Column]:
     ]
     if not state.session.preferences.blind.value:
         answered = {model for outcome in state.outcomes for model in outcome.answers}
-        for model in filter(answered.__contains__, state.session.model_names):
-            title = model_title(model)
-            cell, words = partial(_answer, state, model), partial(_answer_words, state, model)
+        columns += [_model(state, m) for m in state.session.model_names if m in answered]
+        known = [class_title(run.diagnosis) for run in runs]
+        columns += _labels("diagnosis", "Known", "Known diagnosis", known)
+    columns += _labels("site", "Site", "Site", [run.site for run in runs])
+    for name, check in CHECK_BY_ID.items():
+        if name in state.checks_made and name != MOTION:
+            meaning = f"{check.title} ({check.unit})" if check.unit else check.title
             columns.append(
-                Column(title, title, cell, WIDEST_ANSWERS.get(model, "Control 88%"), words)
+                Column(name, check.title, meaning, partial(_check, state, name), "0.0000")
             )
-        known = [label_title(run.diagnosis) for run in runs]
-        columns += _labels("Known", "Known diagnosis", known)
-    return columns + _labels("Site", "Site", [run.site for run in runs])
+    return columns
 
 
-def _labels(title: str, meaning: str, texts: list[str]) -> list[Column]:
+def _model(state: StudyState, model: str) -> Column:
+    titles = MODELS[model].condition.class_titles.values() if model in MODELS else ()
+    widest = max(("Inconclusive", *(f"{title} 88%" for title in titles)), key=len)
+    cell, words = partial(_answer, state, model), partial(_answer_words, state, model)
+    return Column(f"model {model}", model_title(model), model_title(model), cell, widest, words)
+
+
+def _labels(name: str, title: str, meaning: str, texts: list[str]) -> list[Column]:
     def cell(index: int) -> Cell:
         return Cell(texts[index], texts[index] or None, detail=texts[index])
 
     if not any(texts):
         return []
-    return [Column(title, meaning, cell, max(texts, key=len) + "W", texts.__getitem__)]
+    return [Column(name, title, meaning, cell, max(texts, key=len) + "W", texts.__getitem__)]
 
 
 def _name(state: StudyState, index: int) -> Cell:
-    name = state.runs[index].name
+    name = state.name(index)
     return Cell(name, natural_order(name), detail=name)
 
 
 def _verdict(state: StudyState, index: int) -> Cell:
     measures = state.outcomes[index].measures
-    if not measures.verdict:
+    if not (verdict := state.verdict(index)):
         return Cell(wording.MISSING, None, "muted", measures.warnings or "Not measured yet")
-    sign, colour = VERDICTS[measures.verdict]
-    detail = f"Quality: {measures.verdict}. {measures.warnings}"
-    return Cell(sign, list(VERDICTS).index(measures.verdict), colour, detail)
+    sign, colour = VERDICTS[verdict]
+    is_partial = verdict == "pass" and None in measures.checks.values()
+    key = (list(VERDICTS).index(verdict), not is_partial)
+    return Cell(sign, key, "muted" if is_partial else colour)
 
 
-def _motion(state: StudyState, index: int) -> Cell:
-    mean_fd = state.outcomes[index].measures.mean_fd
-    text = wording.number(mean_fd, ".2f")
-    if mean_fd is None:
-        return Cell(text, None, "muted", "Head motion is not known")
-    return Cell(text, mean_fd, detail=f"Mean framewise displacement {text} mm")
+def detail_of(state: StudyState, column: Column, index: int) -> str:
+    """The verdict's is made only here, since sorting would otherwise word every run's checks."""
+    if detail := column.cell(index).detail:
+        return detail.strip()
+    measures = state.outcomes[index].measures
+    if column.id != "verdict":
+        return ""
+    checks = checks_under(measures.checks, state.limits)
+    return f"{headline_of(checks)}. {measures.warnings}".strip()
+
+
+def _check(state: StudyState, name: str, index: int) -> Cell:
+    value = state.outcomes[index].measures.checks.get(name)
+    (check,) = checks_under({name: value}, state.limits)
+    if value is None:
+        return Cell(wording.MISSING, None, "muted", check.message)
+    text = f"{value:.2f}" if name == MOTION else short_number(value)
+    return Cell(text, value, LEVEL_COLOURS[check.level], check.message)
 
 
 def _rating(state: StudyState, index: int) -> Cell:
     rating = state.rating(index)
     sign, colour = GRADES[rating.grade] if rating.grade else ("", "muted")
+    said = f"Rated {rating.grade}" if rating.grade else "Not rated"
     if rating.of_another_file:
-        detail = (
-            f"Rated {rating.grade or 'with a note'} before the file was replaced. {rating.note}"
-        )
+        detail = f"{said} before the file was replaced. {rating.note}"
         return Cell(f"({sign or HAS_NOTE})", None, "muted", detail)
-    return Cell(
-        sign + HAS_NOTE * bool(rating.note),
-        rating.grade and list(GRADES).index(rating.grade),
-        colour,
-        f"{f'Rated {rating.grade}' if rating.grade else 'Not rated'}. {rating.note}",
-    )
+    key = rating.grade and list(GRADES).index(rating.grade)
+    return Cell(sign + HAS_NOTE * bool(rating.note), key, colour, f"{said}. {rating.note}")
 
 
 def _answer(state: StudyState, model: str, index: int) -> Cell:
     answer = state.outcomes[index].answers.get(model)
     if answer is None:
         return Cell()
+    words = _reading(answer)
     if answer.status is not Status.OK:
-        text = STATUS_TITLES[answer.status]
         colour = "bad" if answer.status is Status.FAILED else "muted"
-        return Cell(text, (1, text, 0.0), colour, f"{text}: {answer.reason}")
-    label, confidence = label_title(answer.label), answer.probabilities[answer.label]
-    text, key = f"{label} {percent(confidence)}", (0, label, -confidence)
-    if answer.above_chance:
-        return Cell(text, key, "text", f"{text}. {answer.warnings}")
-    return Cell(f"? {text}", key, "muted", f"{text}. {CHANCE_NOTE}")
+        return Cell(words, (2, words, 0.0), colour, f"{words}: {answer.reason}")
+    shares = answer.probabilities
+    said = " · ".join(f"{class_title(name)} {percent(share)}" for name, share in shares.items())
+    if answer.reading == INCONCLUSIVE:
+        key = (1, answer.label, -shares[answer.label])
+        return Cell(words, key, "muted", f"{words}: {said}. {answer.warnings}")
+    text, key = f"{words} {percent(shares[answer.label])}", (0, words, -shares[answer.label])
+    if not answer.reading:
+        return Cell(f"({text})", key, "muted", f"{said}. {EARLIER}")
+    if not answer.above_chance:
+        return Cell(f"? {text}", key, "muted", f"{said}. {CHANCE_NOTE}")
+    return Cell(text, key, "text", f"{said}. {answer.warnings}")
 
 
 def _answer_words(state: StudyState, model: str, index: int) -> str:
     answer = state.outcomes[index].answers.get(model)
-    if answer is None:
-        return ""
-    return label_title(answer.label) or STATUS_TITLES[answer.status]
+    return _reading(answer) if answer else ""
+
+
+def _reading(answer: Answer) -> str:
+    if answer.status is not Status.OK:
+        return STATUS_TITLES[answer.status]
+    return "Inconclusive" if answer.reading == INCONCLUSIVE else class_title(answer.label)

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from app.commands import Command, Tool
 from app.dialogs.export import may_write
+from app.panels.subjects.limits import LimitsDialog
 from app.panels.subjects.rating import GRADE_KEYS, RatingBox
 from app.report.dialog import ReportDialog, ask_where
 from app.state.study import tasks
@@ -64,10 +65,19 @@ class StudyCommands:
                 group="rate",
             ),
             rating("&Export ratings…", self._export_ratings),
+            results("Chec&k the quality of all", self.check_all),
             results("Run on &all", state.run_on_all, ("Ctrl+Shift+R",)),
             results("Sho&w a batch’s results…", self._choose_batch),
             results("E&xport results…", self._export_results, enabled=self._can_export_results),
+            results("Export &quality…", self._export_quality),
+            results("&Limits…", self.edit_limits),
         ]
+
+    def check_all(self) -> None:
+        self._state.run_on_all(quality_only=True)
+
+    def edit_limits(self) -> None:
+        LimitsDialog(self._state, self._parent).open()
 
     def choose_folder(self) -> None:
         if chosen := QFileDialog.getExistingDirectory(self._parent, "Open a study folder"):
@@ -105,6 +115,12 @@ class StudyCommands:
             outcomes = list(zip(self._state.runs, self._state.outcomes, strict=True))
             work = partial(tasks.export_results, outcomes, self._session.model_names, path)
             self._session.save("Exporting results", path, work)
+
+    def _export_quality(self) -> None:
+        if path := self._ask_where("Export quality", "quality.csv"):
+            outcomes = list(zip(self._state.runs, self._state.outcomes, strict=True))
+            work = partial(tasks.export_quality, outcomes, self._state.limits, path)
+            self._session.save("Exporting quality", path, work)
 
     def _can_report(self) -> bool:
         return self._session.subject is not None and not self._session.previewing.value

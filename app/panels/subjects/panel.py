@@ -1,4 +1,4 @@
-"""The Subjects panel: a study's runs as a list or a plot, and the rating of the chosen one."""
+"""The Subjects panel: a study's runs as a list or as plots, and the rating of the chosen one."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,10 +10,11 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLineEdit,
     QMenu,
+    QPlainTextEdit,
     QPushButton,
+    QScrollArea,
     QSizePolicy,
-    QStackedLayout,
-    QStackedWidget,
+    QTabWidget,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -27,41 +28,46 @@ from app.panels.subjects.table import SUBSETS, SubjectsList
 from app.state.session import Session
 from app.state.study.state import StudyState
 from app.views.plots.outliers import OutliersView
+from app.views.plots.qc_fc import QcFcView
+from app.widgets import with_spacing
 from ml_core.findings import Finding, Level
 
-EMPTY = "To review many runs, open a BIDS folder, a folder of scans or a cohort table."
+EARLIER = "These results are from an earlier boldscope. Run on all brings them up to date."
 FILTER_DELAY_MS = 150
 
 
 class SubjectsPanel(QWidget):
     wanted = Signal()  # it should be brought into view
-    emptied = Signal()  # its study was closed
 
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.state = StudyState(session, self)
+        self._failed = 0
         self._blind = session.preferences.blind
         self.filter = QLineEdit(placeholderText="Filter")
         self.subset = QComboBox()
         self.sort = QToolButton()
         self.list = SubjectsList(self.state)
         self.outliers = OutliersView(self.state)
+        self.qc_fc = QcFcView(self.state)
+        self.tabs = QTabWidget(documentMode=True)
+        self.limits = QToolButton()
         self.count = theme.plain_label(role="muted")
         self.notes = QToolButton()
-        self.findings = theme.plain_label(role="muted", wrap=True)
+        self.findings = QPlainTextEdit(readOnly=True)
+        self.earlier = theme.plain_label(EARLIER, "caution", wrap=True)
         self.rating = RatingBox(self.state)
         self.blind = QCheckBox("Blind")
-        self.plot = QToolButton()
+        self.check_all = QPushButton("Check all")
         self.run_all = QPushButton()
         self._commands = StudyCommands(self.state, self.rating, self)
         self._typing = QTimer(self, singleShot=True, interval=FILTER_DELAY_MS)
-        self._pages = QStackedLayout(self)
-        self._pages.addWidget(self._empty_page())
-        self._pages.addWidget(self._study_page())
+        self._lay_out()
 
         self.state.replaced.connect(self._show_study)
-        for signal in (self.state.rated, self.state.measured, self.list.runs.modelReset):
-            signal.connect(self._count)
+        for signal in (self.state.measured, self.list.runs.modelReset):
+            signal.connect(self._count_failed)
+        self.state.rated.connect(self._count)
         for signal in (session.jobs.changed, self._blind.changed):
             signal.connect(self._refresh)
         self._refresh()
@@ -72,45 +78,42 @@ class SubjectsPanel(QWidget):
     def commands(self) -> Sequence[Command]:
         return self._commands.table(self._focus, self.filter)
 
-    def _empty_page(self) -> QWidget:
-        page = QWidget()
-        folder, table = QPushButton("Folder…"), QPushButton("Table…")
-        folder.clicked.connect(self._commands.choose_folder)
-        table.clicked.connect(self._commands.choose_table)
-        layout = QVBoxLayout(page)
-        layout.addWidget(theme.plain_label(EMPTY, "muted", wrap=True))
-        layout.addLayout(_row(folder, table))
-        layout.addStretch()
-        return page
-
-    def _study_page(self) -> QWidget:
-        page, shown = QWidget(), QStackedWidget()
-        shown.addWidget(self.list)
-        shown.addWidget(self.outliers)
-        self.plot.setText("Plot")
-        self.plot.setToolTip("Plot the study’s quality measures and their outliers")
-        self.plot.setCheckable(True)
-        self.plot.toggled.connect(shown.setCurrentIndex)
+    def _lay_out(self) -> None:
+        listing = QWidget()
+        column = with_spacing(QVBoxLayout(listing), 4, (0, 4, 0, 0))
+        column.addLayout(self._filter_row())
+        column.addWidget(self.list)
+        strips = QScrollArea(widgetResizable=True)
+        strips.setWidget(self.outliers)
+        for page, title, meaning in (
+            (listing, "List", "The study’s runs"),
+            (strips, "Checks", "Each check across the study, with its limits and outliers"),
+            (self.qc_fc, "QC-FC", "How connectivity follows head motion across the study"),
+        ):
+            self.tabs.setTabToolTip(self.tabs.addTab(page, title), meaning)
+        self.limits.setText("Limits…")
+        self.limits.setToolTip("Set this study’s own limits for the checks")
+        self.limits.clicked.connect(self._commands.edit_limits)
+        self.tabs.setCornerWidget(self.limits)
         self.blind.setToolTip("Hide model results and known diagnoses (Ctrl+B)")
         self.blind.toggled.connect(self._blind.set)
+        self.check_all.setToolTip("Measure the quality of every run, without the models")
+        self.check_all.clicked.connect(self._commands.check_all)
         self.run_all.clicked.connect(self._run_or_stop)
         self.notes.setCheckable(True)
         self.notes.setAutoRaise(True)
         self.notes.toggled.connect(self.findings.setVisible)
+        self.findings.setFixedHeight(5 * self.fontMetrics().height())
         self.findings.hide()
-        for widget in (self.count, self.notes, self.findings):
+        for widget in (self.count, self.notes, self.findings, self.earlier):
             widget.setFont(theme.small_font())
         self.count.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        layout = QVBoxLayout(page)
-        layout.setContentsMargins(4, 4, 4, 4)
-        layout.setSpacing(4)
-        layout.addLayout(self._filter_row())
-        layout.addWidget(shown, 1)
+        layout = with_spacing(QVBoxLayout(self), 4, (4, 0, 4, 4))
+        layout.addWidget(self.tabs, 1)
         layout.addLayout(_row(self.count, self.notes))
-        layout.addWidget(self.findings)
-        layout.addWidget(self.rating)
-        layout.addLayout(_row(self.blind, self.plot, self.run_all))
-        return page
+        for part in (self.findings, self.earlier, self.rating):
+            layout.addWidget(part)
+        layout.addLayout(_row(self.blind, self.check_all, self.run_all))
 
     def _filter_row(self) -> QHBoxLayout:
         self.filter.setAccessibleName("Filter")
@@ -141,26 +144,27 @@ class SubjectsPanel(QWidget):
 
     def _enter_list(self) -> None:
         self._apply_filter()
-        self.plot.setChecked(False)
         self.list.setFocus()
         if self.state.cursor.current not in self.list.runs.order:
             self.state.cursor.step(1)
 
     def _focus(self, widget: QWidget) -> None:
         self.wanted.emit()
+        if widget is self.filter:
+            self.tabs.setCurrentIndex(0)
         widget.setFocus(Qt.FocusReason.ShortcutFocusReason)
 
     def _show_study(self) -> None:
         self.filter.clear()
         self.subset.setCurrentIndex(0)
-        self.list.runs.sorting = None
+        self.list.runs.sorting, self.list.runs.promoted = None, ""
         self._apply_filter()
         self._show_findings(self.state.study.findings if self.state.study else ())
-        self._pages.setCurrentIndex(self.state.study is not None)
-        (self.emptied if self.state.study is None else self.wanted).emit()
+        if self.state.study is not None:
+            self.wanted.emit()
 
     def _show_findings(self, findings: Sequence[Finding]) -> None:
-        self.findings.setText(" ".join(finding.message for finding in findings))
+        self.findings.setPlainText("\n".join(finding.message for finding in findings))
         self.notes.setText(f"{len(findings)} finding{'s' * (len(findings) != 1)}")
         self.notes.setVisible(bool(findings))
         self.notes.setChecked(any(finding.level is not Level.INFO for finding in findings))
@@ -171,15 +175,20 @@ class SubjectsPanel(QWidget):
         else:
             self.state.run_on_all()
 
+    def _count_failed(self) -> None:
+        self._failed = sum(outcome.has_failure for outcome in self.state.outcomes)
+        self._count()
+
     def _count(self) -> None:
         total, listed = len(self.state.runs), len(self.list.runs.order)
         runs = f"{total:,}" if listed == total else f"{listed:,} of {total:,}"
         text = f"{runs} run{'s' * (total != 1)}, {self.state.rated_count:,} rated"
-        failed = sum(outcome.has_failure for outcome in self.state.outcomes)
-        self.count.setText(f"{text}, {failed:,} failed to run" if failed else text)
+        self.count.setText(f"{text}, {self._failed:,} failed to run" if self._failed else text)
 
     def _refresh(self) -> None:
         self.run_all.setText("Stop" if self.state.batch_running else "Run on all")
+        self.check_all.setEnabled(not self.state.batch_running)
+        self.earlier.setVisible(self.state.has_earlier_results)
         self.blind.setChecked(self._blind.value)
 
 

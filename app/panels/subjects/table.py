@@ -8,13 +8,14 @@ from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QMenu, QTableView
 
 from app import theme
-from app.panels.subjects.columns import Column, columns_of
+from app.panels.subjects.columns import Column, columns_of, detail_of
 from app.state.study.state import StudyState
 from ml_core.cohort.ratings import Grade
 
 Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
 NO_PARENT = QModelIndex()
+FIXED_COLUMNS = 4  # the name, verdict, motion and rating
 
 SUBSETS: dict[str, Callable[[StudyState, int], bool]] = {
     "All": lambda state, i: True,
@@ -22,8 +23,9 @@ SUBSETS: dict[str, Callable[[StudyState, int], bool]] = {
     "Rated pass": lambda state, i: state.grade(i) is Grade.PASS,
     "Rated unsure": lambda state, i: state.grade(i) is Grade.UNSURE,
     "Rated fail": lambda state, i: state.grade(i) is Grade.FAIL,
-    "Quality doubtful": lambda state, i: state.outcomes[i].measures.verdict in ("caution", "fail"),
+    "Quality doubtful": lambda state, i: state.verdict(i) in ("caution", "fail"),
     "Outliers": lambda state, i: any(spread.outliers[i] for spread in state.spreads),
+    "File replaced": lambda state, i: state.rating(i).of_another_file,
     "Failed to run": lambda state, i: state.outcomes[i].has_failure,
 }
 
@@ -36,10 +38,16 @@ class SubjectsModel(QAbstractTableModel):
         self._state = state
         self.columns: list[Column] = []
         self.order: list[int] = []  # each row's run
-        self.sorting: tuple[str, bool] | None = None  # a column's meaning, and if descending
+        self.sorting: tuple[str, bool] | None = None  # a column's id, and if descending
+        self.promoted = ""  # the id of a column that is moved into view
         self._words: list[str] = []
-        self._subset = "All"
-        for signal in (state.replaced, state.session.preferences.blind.changed):
+        self._subset = SUBSETS["All"]
+        preferences = state.session.preferences
+        for signal in (
+            state.replaced,
+            preferences.blind.changed,
+            preferences.hide_identity.changed,
+        ):
             signal.connect(self.arrange)
         state.settled.connect(self._settle)
         state.measured.connect(self._remeasured)
@@ -54,7 +62,7 @@ class SubjectsModel(QAbstractTableModel):
 
     def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
         show = _ROLES.get(role)
-        return show and show(self.columns[index.column()], self.order[index.row()])
+        return show and show(self._state, self.columns[index.column()], self.order[index.row()])
 
     def headerData(self, section: int, side: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
         if side is Qt.Orientation.Horizontal and role == Role.DisplayRole:
@@ -64,29 +72,34 @@ class SubjectsModel(QAbstractTableModel):
         return None
 
     def heading(self, column: Column) -> str:
-        meaning, descending = self.sorting or ("", False)
-        return column.title + ("▾" if descending else "▴") * (meaning == column.meaning)
+        name, descending = self.sorting or ("", False)
+        return column.title + ("▾" if descending else "▴") * (name == column.id)
 
     def sort_by(self, section: int) -> None:
         """Asked again, it turns the order round, and then goes back to the study's own."""
-        meaning = self.columns[section].meaning
-        following = {(meaning, False): (meaning, True), (meaning, True): None}
-        self.sorting = following.get(self.sorting or ("", False), (meaning, False))
+        name = self.columns[section].id
+        following = {(name, False): (name, True), (name, True): None}
+        self.sorting = following.get(self.sorting or ("", False), (name, False))
         self.arrange()
 
     def filter(self, text: str, subset: str) -> None:
-        self._words, self._subset = text.casefold().split(), subset
+        self._words, self._subset = text.casefold().split(), SUBSETS[subset]
         self.arrange()
 
     def arrange(self) -> None:
         self.beginResetModel()
-        self.columns = columns_of(self._state)
+        self.columns = self._columns()
         self.order = self._sorted([i for i in range(len(self._state.runs)) if self._is_listed(i)])
         self._state.cursor.arrange(self.order)
         self.endResetModel()
 
+    def _columns(self) -> list[Column]:
+        columns = columns_of(self._state)
+        rest = sorted(columns[FIXED_COLUMNS:], key=lambda column: column.id != self.promoted)
+        return columns[:FIXED_COLUMNS] + rest
+
     def _is_listed(self, index: int) -> bool:
-        if not SUBSETS[self._subset](self._state, index):
+        if not self._subset(self._state, index):
             return False
         if not self._words:
             return True
@@ -94,8 +107,8 @@ class SubjectsModel(QAbstractTableModel):
         return all(word in text for word in self._words)
 
     def _sorted(self, listed: list[int]) -> list[int]:
-        meaning, descending = self.sorting or ("", False)
-        column = next((column for column in self.columns if column.meaning == meaning), None)
+        name, descending = self.sorting or ("", False)
+        column = next((column for column in self.columns if column.id == name), None)
         if column is None:
             self.sorting = None
             return listed
@@ -105,12 +118,12 @@ class SubjectsModel(QAbstractTableModel):
         return known + [index for index in listed if keys[index] is None]
 
     def _settle(self) -> None:
-        if self.sorting or self._words or self._subset != "All":
+        if self.sorting or self._words or self._subset is not SUBSETS["All"]:
             self.arrange()
 
     def _remeasured(self) -> None:
-        columns = columns_of(self._state)
-        if len(columns) == len(self.columns):
+        columns = self._columns()
+        if [each.id for each in columns] == [each.id for each in self.columns]:
             self._repaint()
         else:
             self.beginResetModel()
@@ -123,19 +136,20 @@ class SubjectsModel(QAbstractTableModel):
             self.dataChanged.emit(self.index(0, 0), last)
 
 
-_ROLES: dict[int, Callable[[Column, int], Any]] = {
-    Role.DisplayRole: lambda column, i: column.cell(i).text,
-    Role.ForegroundRole: lambda column, i: QColor(getattr(theme.colours(), column.cell(i).colour)),
-    Role.ToolTipRole: lambda column, i: theme.plain_tip(column.cell(i).detail.strip()),
-    Role.AccessibleTextRole: lambda column, i: column.cell(i).detail,
-    Role.TextAlignmentRole: lambda column, i: (
+_ROLES: dict[int, Callable[[StudyState, Column, int], Any]] = {
+    Role.DisplayRole: lambda _, column, i: column.cell(i).text,
+    Role.ForegroundRole: lambda _, column, i: QColor(
+        getattr(theme.colours(), column.cell(i).colour)
+    ),
+    Role.ToolTipRole: lambda state, column, i: theme.plain_tip(detail_of(state, column, i)),
+    Role.AccessibleTextRole: detail_of,
+    Role.TextAlignmentRole: lambda _, column, i: (
         Qt.AlignmentFlag.AlignCenter if column.is_sign else None
     ),
 }
 
 
 PADDING = 9
-ALWAYS_IN_VIEW = 5  # columns: up to the first result
 NARROWEST_NAME = "sub-0000…run-00"
 LIST_KEYS = {
     Qt.Key.Key_Up,
@@ -185,8 +199,8 @@ class SubjectsList(QTableView):
         for section, column in enumerate(self.runs.columns):
             action = menu.addAction(column.meaning.replace("&", "&&"))
             action.setCheckable(True)
-            action.setChecked(column.meaning in (self.runs.sorting or ()))
-            action.triggered.connect(lambda _=False, section=section: self.runs.sort_by(section))
+            action.setChecked(column.id in (self.runs.sorting or ()))
+            action.triggered.connect(lambda _=False, section=section: self._sort_in_view(section))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Home, Qt.Key.Key_End):
@@ -211,6 +225,11 @@ class SubjectsList(QTableView):
         super().resizeEvent(event)
         self._fit_columns()
 
+    def _sort_in_view(self, section: int) -> None:
+        self.runs.promoted = self.runs.columns[section].id
+        self.runs.sort_by(section)
+        self.horizontalScrollBar().setValue(0)
+
     def _open(self, index: QModelIndex) -> None:
         if index.isValid():
             self._state.cursor.go_to(self.runs.order[index.row()])
@@ -226,7 +245,7 @@ class SubjectsList(QTableView):
             for column in self.runs.columns
         ]
         if widths:
-            spare = self.viewport().width() - sum(widths[1:ALWAYS_IN_VIEW])
+            spare = self.viewport().width() - sum(widths[1 : FIXED_COLUMNS + 1])
             widths[0] = min(widths[0], max(spare, advance(NARROWEST_NAME) + PADDING))
         for section, width in enumerate(widths):
             self.setColumnWidth(section, width)

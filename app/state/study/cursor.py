@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, Signal
 from app.jobs import Job, State
 from app.state.session import Session
 from app.state.study import tasks
+from ml_core.cohort.fingerprint import sampled_digest
 from ml_core.cohort.study import StudyRun
 from ml_core.subject import Subject
 from ml_core.values import Inputs
@@ -95,15 +96,16 @@ class StudyCursor(QObject):
         fits = ahead and ahead.index == index and ahead.inputs == self.inputs_of(ahead.index)
         return ahead if fits else None
 
-    def _find_subject(self) -> None:
-        subject = self._session.subject
+    def index_of(self, subject: Subject | None) -> int | None:
         if subject is None or subject.synthetic:
-            self.on_screen = None
-        elif self.current is not None and _is_of(subject, self._runs[self.current]):
-            self.on_screen = self.current
-        else:
-            matches = [i for i, run in enumerate(self._runs) if _is_of(subject, run)]
-            self.on_screen = matches[0] if len(matches) == 1 else None
+            return None
+        if self.current is not None and _is_of(subject, self._runs[self.current]):
+            return self.current
+        matches = [i for i, run in enumerate(self._runs) if _is_of(subject, run)]
+        return matches[0] if len(matches) == 1 else None
+
+    def _find_subject(self) -> None:
+        self.on_screen = self.index_of(self._session.subject)
         self.changed.emit()
 
     def _follow_opened(self) -> None:
@@ -111,8 +113,8 @@ class StudyCursor(QObject):
         self.current, subject = self.on_screen, self._session.subject
         if self.current is not None and subject is not None:
             ahead = self._ahead
-            is_adopted = ahead is not None and ahead.subject is subject
-            self.digest = ahead.digest if ahead and is_adopted else tasks.digest_of(subject.inputs)
+            is_adopted = ahead and ahead.subject and ahead.subject.inputs is subject.inputs
+            self.digest = ahead.digest if ahead and is_adopted else sampled_digest(subject.inputs)
             self.arrived.emit()
         self._read_ahead()
         self.changed.emit()

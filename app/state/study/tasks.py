@@ -1,10 +1,20 @@
 """A study's background tasks. Each imports what it needs, off the UI thread."""
 
+from __future__ import annotations
+
+import hashlib
+import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from app.state import tasks
+from ml_core.cache import private_folder
+from ml_core.cohort.fingerprint import sampled_digest
+from ml_core.cohort.limits import LabLimits
 from ml_core.cohort.outcome import Outcome
 from ml_core.cohort.ratings import Rating, Ratings
 from ml_core.cohort.study import Study, StudyRun, private_name, read_study
@@ -14,18 +24,16 @@ from ml_core.progress import Progress
 from ml_core.subject import Subject
 from ml_core.values import Inputs
 
+if TYPE_CHECKING:
+    from ml_core.cohort.qc_fc import QcFc
+
+_CACHED = "studies"
 _one_batch = threading.Lock()  # a stopped batch takes a moment to let go of its folder
 
 
 def read(path: Path, progress: Progress) -> tuple[Study, Ratings]:
     study = read_study(path)
     return study, Ratings(study.path)
-
-
-def digest_of(inputs: Inputs) -> str:
-    from ml_core.cohort.fingerprint import sampled_digest
-
-    return sampled_digest(inputs)
 
 
 def read_ahead(
@@ -36,7 +44,7 @@ def read_ahead(
 
     if not can_read_ahead(shown, inputs):
         return None, ""
-    digest = digest_of(inputs)
+    digest = sampled_digest(inputs)
     return tasks.read(inputs, progress, None), digest
 
 
@@ -44,33 +52,67 @@ def rated_digests(study: Study, progress: Progress) -> dict[int, str]:
     """By index, the present digest of each run that has a rating or a note."""
     ratings = Ratings(study.path)
     rated = [i for i, run in enumerate(study.runs) if ratings.of(run.identity) != Rating()]
-    return {i: digest_of(study.runs[i].inputs) for i in progress.each(rated, "Checking ratings")}
+    return {
+        i: sampled_digest(study.runs[i].inputs) for i in progress.each(rated, "Checking ratings")
+    }
 
 
 def run_on_all(
     study: Study,
     models: Sequence[str],
+    priors: Mapping[str, float],
     progress: Progress,
     on_outcomes: Callable[[Mapping[int, Outcome]], None],
 ) -> None:
-    from ml_core.cohort.batch import run_batch
+    from ml_core.cohort.batch import process_study
+    from ml_core.cohort.folder import claim_output_folder
+    from ml_core.cohort.worker import request_for
 
     with _one_batch:
         progress.check()
-        run_batch(study, _batch_folder(study), models, progress, on_outcomes=on_outcomes)
+        with suppress(OSError):  # claiming it says what is wrong
+            private_folder(_CACHED)
+        study, path = _stored_as(study, None)
+        with claim_output_folder(path) as folder:
+            process_study(study, request_for(models, priors), folder.journal, progress, on_outcomes)
 
 
 def recall(
-    study: Study, folder: Path | None, models: Sequence[str], progress: Progress
-) -> dict[int, Outcome]:
-    if folder is None and not _batch_folder(study).exists():
-        return {}
-    from ml_core.cohort import journal
+    study: Study,
+    folder: Path | None,
+    models: Sequence[str],
+    priors: Mapping[str, float],
+    progress: Progress,
+) -> tuple[dict[int, Outcome], bool]:
+    """The outcomes that still hold, and whether an earlier version of the program gave any."""
+    study, path = _stored_as(study, folder)
+    if folder is None and not path.exists():
+        return {}, False
+    from ml_core.cohort.journal import read_outcomes
+    from ml_core.cohort.worker import request_for
 
-    outcomes = journal.read_outcomes(study, folder or _batch_folder(study), models, progress)
+    outcomes = read_outcomes(study, path, models, progress, priors=priors, earlier=bool(folder))
     if folder is not None and not outcomes:
         raise InputError(f"{folder} holds no results for this study’s files as they are now.")
-    return outcomes
+    program = request_for([]).program
+    return outcomes, any(outcome.program != program for outcome in outcomes.values())
+
+
+def qc_fc(
+    study: Study,
+    folder: Path | None,
+    outcomes: Sequence[Outcome],
+    limits: LabLimits,
+    progress: Progress,
+) -> QcFc | None:
+    study, path = _stored_as(study, folder)
+    if not path.exists():
+        return None
+    from ml_core.cohort.journal import open_journal
+
+    with open_journal(path) as journal:
+        runs = progress.each(list(zip(study.runs, outcomes, strict=True)), "Comparing the runs")
+        return journal.qc_fc(runs, limits)
 
 
 def export_ratings(study: Study, path: Path, progress: Progress) -> None:
@@ -99,5 +141,19 @@ def export_results(
     write_table(results_table(outcomes, models), path, overwrite=True)
 
 
-def _batch_folder(study: Study) -> Path:
-    return cache_folder() / "studies" / private_name(study.path)
+def export_quality(
+    outcomes: Sequence[tuple[StudyRun, Outcome]], limits: LabLimits, path: Path, progress: Progress
+) -> None:
+    from ml_core.cohort.tables import quality_table
+    from ml_core.io.tables.frames import write_table
+
+    write_table(quality_table(outcomes, [], limits), path, overwrite=True)
+
+
+def _stored_as(study: Study, folder: Path | None) -> tuple[Study, Path]:
+    """The study as a batch's folder knows it. Ours is in the cache, and knows runs by a digest."""
+    if folder is not None:
+        return study, folder
+    digests = (hashlib.sha256(os.fsencode(run.identity)).hexdigest()[:32] for run in study.runs)
+    runs = tuple(replace(run, identity=name) for run, name in zip(study.runs, digests, strict=True))
+    return replace(study, runs=runs), cache_folder() / _CACHED / private_name(study.path)

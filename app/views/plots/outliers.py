@@ -1,23 +1,34 @@
-"""A strip of dots for each quality measure of the study. A click opens the run."""
+"""A strip of dots for each check of the study, with its limits. A click opens the run."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF
+from PySide6.QtGui import (
+    QColor,
+    QHelpEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QPolygonF,
+    QResizeEvent,
+)
 from PySide6.QtWidgets import QToolTip
 
 from app import theme
 from app.state.study.state import StudyState
 from app.views.base import Columns, View
-from app.views.drawing import Align, short_number
+from app.views.drawing import Align, draw_message, short_number
 from ml_core.arrays import Floats, Mask
 from ml_core.cohort.outliers import Spread
 
-EMPTY = "Choose Run on all to measure the quality of every run."
+EMPTY = "Choose Check all to measure the quality of every run."
 MARGIN = 10
 REACH = 8  # pixels from a dot within which a click takes it
-TALLEST_STRIP = 130
+DOTS_HEIGHT = 30
+LEAST_WIDTH = 300  # of a strip, before another column of them fits
 GOLDEN_RATIO = 0.618034  # spreads the dots evenly, and the same way each time
 
 
@@ -27,11 +38,15 @@ class Strip:
     area: QRectF  # of the dots
 
     @property
-    def limits(self) -> tuple[float, float]:
-        return float(np.nanmin(self.spread.values)), float(np.nanmax(self.spread.values))
+    def extent(self) -> tuple[float, float]:
+        """The values, and a limit that is no further from them than they are from each other."""
+        low, high = float(np.nanmin(self.spread.values)), float(np.nanmax(self.spread.values))
+        limits = (self.spread.limits.caution, self.spread.limits.fail)
+        near = [x for x in limits if x is not None and 2 * low - high <= x <= 2 * high - low]
+        return min([low, *near]), max([high, *near])
 
     def across(self, values: Floats) -> Floats:
-        low, high = self.limits
+        low, high = self.extent
         shares = (values - low) / (high - low) if high > low else values * 0 + 0.5
         return self.area.left() + shares * self.area.width()
 
@@ -51,30 +66,36 @@ class OutliersView(View):
             signal.connect(self.invalidate)
 
     def redraw(self) -> None:
+        bottoms = (strip.area.bottom() for strip in self.strips())
+        self.setMinimumHeight(math.ceil(max(bottoms, default=0)) + self.fontMetrics().height() + 6)
         self.update()
 
     def numbers(self) -> Columns:
         if not self._state.spreads:
             return {}
-        names = {"run": [run.name for run in self._state.runs]}
-        return {**names, **{s.measure.field: s.values for s in self._state.spreads}}
+        names = {"run": list(map(self._state.name, range(len(self._state.runs))))}
+        return {**names, **{spread.id: spread.values for spread in self._state.spreads}}
 
     def strips(self) -> list[Strip]:
-        spreads, line = self._state.spreads, self.fontMetrics().height()
-        height = min(TALLEST_STRIP, self.height() / max(1, len(spreads)))
-        dots = QRectF(MARGIN, line + 5, self.width() - 2 * MARGIN, max(2, height - 2 * line - 11))
-        return [Strip(spread, dots.translated(0, i * height)) for i, spread in enumerate(spreads)]
+        line, columns = self.fontMetrics().height(), max(1, self.width() // LEAST_WIDTH)
+        width, height = self.width() / columns, DOTS_HEIGHT + 2 * line + 14
+        dots = QRectF(MARGIN, line + 8, width - 2 * MARGIN, DOTS_HEIGHT)
+        return [
+            Strip(spread, dots.translated(i % columns * width, i // columns * height))
+            for i, spread in enumerate(self._state.spreads)
+        ]
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.invalidate()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            painter.fillRect(self.rect(), QColor(theme.colours().plot))
+            draw_message(painter, self.rect(), "" if self._state.spreads else EMPTY)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             for strip in self.strips():
-                self._paint_labels(painter, strip)
-                self._paint_dots(painter, strip)
-            if not self._state.spreads:
-                painter.setPen(QColor(theme.colours().muted))
-                painter.drawText(self.rect(), Align.AlignCenter | Qt.TextFlag.TextWordWrap, EMPTY)
+                if self._frame(strip).adjusted(-4, -4, 4, 4).intersects(QRectF(event.rect())):
+                    self._paint_labels(painter, strip)
+                    self._paint_dots(painter, strip)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if found := self._nearest(event.position()):
@@ -83,55 +104,80 @@ class OutliersView(View):
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and (found := self._nearest(QPointF(event.pos()))):
             spread, index = found
-            text = f"{self._state.runs[index].name}: {short_number(spread.values[index])}"
+            text = f"{self._state.name(index)}: {short_number(spread.values[index])}"
             QToolTip.showText(event.globalPos(), theme.plain_tip(text), self)
             return True
         return super().event(event)
 
+    def _frame(self, strip: Strip) -> QRectF:
+        line = self.fontMetrics().height()
+        return strip.area.adjusted(4 - MARGIN, -line - 4, MARGIN - 4, line + 3)
+
     def _nearest(self, point: QPointF) -> tuple[Spread, int] | None:
-        for strip in self.strips():
+        for strip in (each for each in self.strips() if self._frame(each).contains(point)):
             distances = np.linalg.norm(strip.places() - (point.x(), point.y()), axis=1)
             if np.nanmin(distances) <= REACH:
                 return strip.spread, int(np.nanargmin(distances))
         return None
 
     def _paint_labels(self, painter: QPainter, strip: Strip) -> None:
-        colours, line = theme.colours(), self.fontMetrics().height()
-        frame = strip.area.adjusted(4 - MARGIN, -line - 4, MARGIN - 4, line + 3)
+        colours, frame, spread = theme.colours(), self._frame(strip), strip.spread
         painter.setPen(QColor(colours.text))
-        painter.drawText(frame, Align.AlignTop, strip.spread.measure.title)
-        if count := int(strip.spread.outliers.sum()):
-            painter.setPen(QColor(colours.caution))
-            text = f"◆ {count:,} outlier{'s' * (count != 1)}"
-            painter.drawText(frame, Align.AlignBottom | Align.AlignHCenter, text)
+        painter.drawText(frame, Align.AlignTop, spread.title)
+        right = frame.right()
+        for sign, runs, colour in (
+            ("◆", spread.outliers, colours.text),
+            ("!", spread.cautioned, colours.caution),
+            ("✗", spread.failed, colours.bad),
+        ):
+            if count := int(runs.sum()):
+                painter.setPen(QColor(colour))
+                place = QRectF(frame.topLeft(), QPointF(right, frame.bottom()))
+                painter.drawText(place, Align.AlignRight, text := f"{sign} {count:,}")
+                right -= self.fontMetrics().horizontalAdvance(text) + 7
         painter.setPen(QColor(colours.muted))
-        values = strip.spread.values
-        if (known := int(np.isfinite(values).sum())) < len(values):
-            text = f"{known:,} of {len(values):,} runs"
-            painter.drawText(frame, Align.AlignTop | Align.AlignRight, text)
-        for value, side in zip(strip.limits, (Align.AlignLeft, Align.AlignRight), strict=True):
-            painter.drawText(frame, Align.AlignBottom | side, short_number(value))
+        known, total = int(np.isfinite(spread.values).sum()), len(spread.values)
+        middle = [f"{known:,} of {total:,} runs"] * (known < total)
+        low, high = strip.extent
+        if low == high:
+            middle.insert(0, short_number(low) + (" in every run" if known == total else " in"))
+        else:
+            for value, side in ((low, Align.AlignLeft), (high, Align.AlignRight)):
+                painter.drawText(frame, Align.AlignBottom | side, short_number(value))
+        painter.drawText(frame, Align.AlignBottom | Align.AlignHCenter, " ".join(middle))
 
     def _paint_dots(self, painter: QPainter, strip: Strip) -> None:
-        colours, area, places = theme.colours(), strip.area, strip.places()
-        known = np.isfinite(places[:, 0])
-        painter.fillRect(area.adjusted(-4, -3, 4, 3), QColor(colours.surface))
+        colours, spread, area, places = theme.colours(), strip.spread, strip.area, strip.places()
+        known, (low, high) = np.isfinite(places[:, 0]), strip.extent
+        painter.fillRect(area.adjusted(-4, -3, 4, 3), QColor(colours.window))
         ordinary = QColor(colours.accent)
         ordinary.setAlphaF(max(0.3, min(1.0, 60 / known.sum())))
-        _dots(painter, places, known & ~strip.spread.outliers, QPen(ordinary, 3))
-        low, middle, high = strip.across(np.array(strip.spread.quartiles))
-        painter.setPen(QColor(colours.text))
-        painter.drawRect(QRectF(low, area.top() - 2, high - low, area.height() + 4))
-        painter.drawLine(QPointF(middle, area.top() - 2), QPointF(middle, area.bottom() + 2))
-        painter.save()
-        painter.rotate(45)  # turns square dots into diamonds
-        turned = places @ np.array([[1, -1], [1, 1]]) / np.sqrt(2)
-        _dots(painter, turned, strip.spread.outliers, QPen(QColor(colours.caution), 4.5))
-        painter.restore()
+        for runs, colour, limit in (
+            (known & ~spread.cautioned & ~spread.failed, ordinary, None),
+            (spread.cautioned, QColor(colours.caution), spread.limits.caution),
+            (spread.failed, QColor(colours.bad), spread.limits.fail),
+        ):
+            if limit is not None and low <= limit <= high and low < high:
+                painter.setPen(QPen(colour, 1, Qt.PenStyle.DashLine))
+                _upright(painter, area, float(strip.across(np.array(limit))))
+            _dots(painter, places, runs & ~spread.outliers, QPen(colour, 3))
+            painter.save()
+            painter.rotate(45)  # turns square dots into diamonds
+            turned = places @ np.array([[1, -1], [1, 1]]) / np.sqrt(2)
+            _dots(painter, turned, runs & spread.outliers, QPen(QColor(colour.rgb()), 5))
+            painter.restore()
+        first, median, third = strip.across(np.array(spread.quartiles))
+        painter.setPen(QColor(colours.muted))
+        painter.drawRect(QRectF(first, area.top() - 2, third - first, area.height() + 4))
+        _upright(painter, area, median)
         current = self._state.cursor.current
         if current is not None and known[current]:
             painter.setPen(QPen(QColor(colours.text), 2))
             painter.drawEllipse(QPointF(*places[current]), 5, 5)
+
+
+def _upright(painter: QPainter, area: QRectF, x: float) -> None:
+    painter.drawLine(QPointF(x, area.top() - 2), QPointF(x, area.bottom() + 2))
 
 
 def _dots(painter: QPainter, places: Floats, chosen: Mask, pen: QPen) -> None:

@@ -7,27 +7,34 @@ import sys
 import threading
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import psutil
 import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QTextDocument
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QDialogButtonBox
+from PySide6.QtWidgets import QApplication, QDialogButtonBox, QMenu
 
 from app.panels.subjects import columns, commands
+from app.panels.subjects.limits import LimitsDialog
 from app.panels.subjects.panel import SubjectsPanel
 from app.report import dialog as subjects_report
 from app.state import tasks
 from app.state.study.state import LINGER_MS
 from ml_core.cohort import memory
+from ml_core.cohort.limits import read_limits
 from ml_core.cohort.ratings import Grade, Rating, Ratings
 from ml_core.cohort.study import read_study
+from ml_core.models.result import Status
+from ml_core.models.summary import STATUS_TITLES
+from ml_core.quality.verdict import Limits
 from ml_core.workflow.classifying import classify
 from ml_core.workflow.opening import open_subject
 from tests.app.driver import Driver
 
 Role = Qt.ItemDataRole
+STORED = Path(__file__).parents[2] / "stored" / "0.1.0"
 NAMES = ["s10", "s2", "=1+1", "<b>x</b>", "../x", "受试者"]
 MOTION = [0.12, 0.08, 0.9, 0.1, "", 0.11]
 
@@ -248,14 +255,16 @@ def test_blind_rating_hides_results_and_diagnoses_from_filter_and_order_too(revi
     reviewer.model.sort_by(reviewer.titles.index("Known"))
     assert reviewer.column("Run") != NAMES
     reviewer.press("Ctrl+B")
-    assert (reviewer.titles, reviewer.column("Run")) == (["Run", "QC", "FD", "You"], NAMES)
+    assert not {"Connectome", "Known"} & set(reviewer.titles)
+    assert reviewer.column("Run") == NAMES
     assert reviewer.panel.blind.isChecked()
     reviewer.model.filter("autism", "All")
     assert reviewer.column("Run") == []
 
 
 def test_a_click_on_an_outlier_opens_it(reviewer):
-    reviewer.click(reviewer.panel.plot)
+    reviewer.panel.tabs.setCurrentIndex(1)
+    reviewer.settle()
     strip = reviewer.panel.outliers.strips()[0]
     assert strip.spread.outliers.tolist() == [name == "=1+1" for name in NAMES]
     reviewer.click(reviewer.panel.outliers, QPoint(*strip.places()[2].astype(int).tolist()))
@@ -311,7 +320,7 @@ def test_run_on_all_fills_the_list_and_is_remembered(reviewer, cohort, monkeypat
     cohort.with_name("5.npy").unlink()
     reviewer.click(reviewer.panel.run_all)
     cells = reviewer.column("Connectome")
-    assert cells[5] == "Failed"
+    assert cells[5] == STATUS_TITLES[Status.FAILED]
     for run, outcome in zip(reviewer.state.runs[:5], reviewer.state.outcomes, strict=False):
         subject = open_subject(run.inputs)
         (result,) = classify(subject, ["connectome"])
@@ -327,18 +336,118 @@ def test_run_on_all_fills_the_list_and_is_remembered(reviewer, cohort, monkeypat
 def test_a_listed_answer_comes_to_the_panel_unless_blind(reviewer, qtbot):
     reviewer.session.run_models(["connectome"])
     reviewer.settle()
-    listed = reviewer.column("Connectome")[0]
-    row = reviewer.window.panels["Diagnoses"].rows["connectome"]
+    results = reviewer.session.results
+    first = results.by_model["connectome"].probabilities
     for keys in (["n"], ["Ctrl+B", "p"]):  # a run with no answer, then one that hides it
         reviewer.press(*keys)
         qtbot.wait(2 * LINGER_MS)
         reviewer.settle()
         assert not reviewer.session.results.by_model
     reviewer.press("Ctrl+B")
-    qtbot.waitUntil(lambda: row.answer.text() == listed, timeout=60_000)
+    qtbot.waitUntil(lambda: bool(results.by_model), timeout=60_000)
     reviewer.press("n", "p")
-    qtbot.waitUntil(lambda: row.answer.text() == listed, timeout=60_000)
-    assert list(reviewer.session.results.by_model) == ["connectome"]
+    qtbot.waitUntil(lambda: bool(results.by_model), timeout=60_000)
+    assert {name: each.probabilities for name, each in results.by_model.items()} == {
+        "connectome": first
+    }
+
+
+def test_returning_to_a_row_brings_severity_back(reviewer, cohort, qtbot):
+    shutil.copy(STORED / "volumes.csv", cohort.parent)
+    reviewer.state.open(cohort.with_name("volumes.csv"))
+    reviewer.settle()
+    reviewer.session.run_models(["severity"])
+    reviewer.settle()
+    first = reviewer.session.results.by_model["severity"].mmse
+    reviewer.press("n", "p")
+    qtbot.waitUntil(lambda: "severity" in reviewer.session.results.by_model, timeout=60_000)
+    assert first and reviewer.session.results.by_model["severity"].mmse == first
+
+
+def test_a_coin_toss_is_listed_as_inconclusive(reviewer):
+    reviewer.session.run_models(["connectome"])
+    reviewer.settle()
+    result = reviewer.session.results.by_model["connectome"]
+    for share, cell in ((0.52, "Inconclusive"), (0.9, "Autism 90%")):
+        shares = {"control": 1 - share, "asd": share}
+        reviewer.session.results.add("connectome", replace(result, probabilities=shares))
+        assert reviewer.column("Connectome")[0] == cell
+
+
+def test_a_correction_takes_the_old_answer_off_the_list(reviewer):
+    reviewer.session.run_models(["connectome"])
+    reviewer.settle()
+    reviewer.session.preferences.blind.set(True)  # so that the model is not run again
+    reviewer.press("n", "p")
+    reviewer.session.revise(replace(reviewer.session.subject.inputs, age=3.0))
+    reviewer.settle()
+    assert not reviewer.state.outcomes[0].answers
+
+
+def test_a_labs_limits_judge_the_list_and_the_open_run_and_are_kept(reviewer, cohort):
+    def verdicts():
+        return reviewer.column("QC")[0], reviewer.session.subject.quality.verdict
+
+    assert verdicts() == ("✓", "pass")
+    reviewer.click(reviewer.panel.limits)
+    dialog = reviewer.panel.findChild(LimitsDialog)
+    dialog.fields["fd_mean"][0].setText("0,7")
+    dialog.accept()
+    assert "cannot be over" in dialog.problem.text()
+    dialog.fields["fd_mean"][0].setText("0,1")
+    dialog.accept()
+    assert verdicts() == ("!", "caution")
+    reviewer.choose("Study", "Close the study")
+    assert reviewer.session.subject.quality.verdict == "pass"
+    reviewer.open(cohort)
+    assert verdicts() == ("!", "caution")
+    assert read_limits(cohort) == {"fd_mean": Limits(0.1, 0.55)}
+
+
+def test_every_check_that_was_made_is_a_column_that_sorting_brings_into_view(reviewer):
+    made = [each for each in reviewer.session.subject.quality.checks if each.value is not None]
+    assert {check.id for check in made} <= {column.id for column in reviewer.model.columns}
+    reviewer.panel.list.fill_sort_menu(menu := QMenu())
+    next(each for each in menu.actions() if each.text().startswith("Minutes kept")).trigger()
+    assert reviewer.titles[4] == "Minutes kept"
+    assert reviewer.column("Minutes kept")[:2] == ["4", "–"]
+
+
+def test_hidden_identifiers_are_hidden_in_the_list(reviewer):
+    reviewer.session.preferences.hide_identity.set(True)
+    assert reviewer.column("Run") == [f"Run {number}" for number in range(1, 7)]
+
+
+def test_an_earlier_versions_batch_is_shown_as_such(reviewer, tmp_path):
+    stored = shutil.copytree(STORED, tmp_path / "stored", ignore=shutil.ignore_patterns("models"))
+    reviewer.open(stored / "study" / "cohort.csv")
+    reviewer.state.recall(stored / "batch")
+    reviewer.settle()
+    assert reviewer.column("Connectome")[:2] == ["(Comparison 62%)", "(Autism 63%)"]
+    assert reviewer.column("You") == ["✓", "✗✎", "✎", ""]
+    assert reviewer.panel.earlier.isVisible()
+
+
+def test_check_all_gives_qc_fc_and_leaves_no_name_in_the_cache(
+    reviewer, planted_cohort, cohort, home
+):
+    rows = [
+        [f"Placeholder{n}", planted_cohort.with_name(f"{n}.npy"), 2, 0.05 + n / 100, ""]
+        for n in range(12)
+    ]
+    reviewer.open(write_cohort(cohort, rows))
+    reviewer.click(reviewer.panel.check_all)
+    assert reviewer.column("QC") == ["✓"] * 12
+    assert not any(outcome.answers for outcome in reviewer.state.outcomes)
+    assert reviewer.state.qc_fc.people == 12
+    reviewer.panel.tabs.setCurrentIndex(2)
+    assert len(reviewer.panel.qc_fc.numbers()["r_cleaned"]) == 116 * 115 // 2
+    reviewer.panel.qc_fc.grab()
+    reviewer.state.set_limits({"fd_mean": Limits(0.1, 0.155)})
+    reviewer.settle()
+    assert reviewer.state.qc_fc.people == 11
+    cached = [file.read_bytes() for file in (home / "cache").rglob("*") if file.is_file()]
+    assert cached and not any(b"Placeholder" in content for content in cached)
 
 
 def test_an_export_says_where_it_went_and_spares_the_study(reviewer, cohort, monkeypatch):
@@ -420,12 +529,12 @@ def test_the_end_of_a_panel_can_be_read_by_keys(reviewer):
     assert reviewer.cursor.position.value == position
 
 
-def test_a_closed_study_gives_its_room_back(reviewer):
-    dock, height = reviewer.window.docks.by_title["Subjects"], reviewer.window.height()
-    assert dock.height() > 0.4 * height
-    reviewer.choose("Study", "Close the study")
-    reviewer.settle()
-    assert dock.height() < 0.25 * height
+def test_the_list_shows_only_for_two_runs_or_more(reviewer, cohort):
+    assert reviewer.panel.isVisible()
+    reviewer.open(write_cohort(cohort, [["alone", "0.npy", 2, "", ""]]))
+    assert (reviewer.shown, reviewer.panel.isVisible()) == ("alone", False)
+    reviewer.open(cohort.with_name("1.npy"))
+    assert (reviewer.shown, reviewer.state.runs) == ("1", ())
 
 
 def test_the_panel_fits_a_narrow_dock(reviewer):
@@ -433,5 +542,5 @@ def test_the_panel_fits_a_narrow_dock(reviewer):
 
 
 def test_the_panel_starts_without_pandas_or_dask():
-    check = "import sys, app.panels.subjects; print({'pandas', 'dask'} & set(sys.modules))"
+    check = "import sys, app.panels.subjects.panel; print({'pandas', 'dask'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"

@@ -19,10 +19,13 @@ from ml_core.cohort import cluster as clusters
 from ml_core.cohort.batch import Counts, TimeEstimate, run_batch
 from ml_core.cohort.folder import claim_output_folder
 from ml_core.cohort.journal import read_outcomes
+from ml_core.cohort.limits import write_limits
 from ml_core.cohort.scheduling import Feeder
 from ml_core.cohort.study import read_study
 from ml_core.findings import InputError
 from ml_core.progress import Cancelled, Progress
+from ml_core.quality.checks import CHECKS
+from ml_core.quality.verdict import Limits
 from ml_core.workflow.classifying import classify, load_model
 from ml_core.workflow.opening import open_subject
 
@@ -50,8 +53,8 @@ def client(tmp_path_factory):
 def batch(client, tmp_path):
     """The command. Returns its exit status and run.json."""
 
-    def run(cohort, *models):
-        options = [word for model in models or MODEL for word in ("--model", str(model))]
+    def run(cohort, *models, options=()):
+        options = options or [f"--model={model}" for model in models or MODEL]
         where = ["-o", str(tmp_path / "out"), "--scheduler", client.scheduler.address]
         status = main(["batch", str(cohort), *where, *options])
         return status, json.loads((tmp_path / "out" / "run.json").read_text())
@@ -92,10 +95,37 @@ def test_results_equal_those_of_the_classify_command(batch, make_cohort, tmp_pat
     assert {result["status"] for _, result in expected} >= {"ok", "needs_input"}
     for row, (subject, result) in zip(rows, expected, strict=True):
         assert row["subject"] == subject
-        for key in ("model", "status", "label", "reason"):
+        for key in ("model", "status", "label", "reason", "reading"):
             assert row[key] == (result[key] or "")
         shares = {key[2:]: float(p) for key, p in row.items() if key.startswith("p_") and p}
         assert shares == pytest.approx(result["probabilities"], abs=1e-6)
+
+
+def test_quality_alone_gives_every_check_the_labs_verdict_and_qc_fc(batch, make_cohort, tmp_path):
+    cohort, out = make_cohort(tmp_path / "study", 16), tmp_path / "out"
+    lines = cohort.read_text().splitlines()
+    cohort.write_text("\n".join([*lines, lines[1], "gone,gone.npy"]))  # one person has two runs
+    status, summary = batch(cohort, options=["--quality-only"])
+    rows, runs = rows_of(out / "quality.csv"), read_study(cohort).runs
+    assert (status, counted(summary), summary["models"]) == (1, (18, 0, 1), {})
+    assert not (out / "results.csv").exists()
+    assert (rows[-1]["verdict"], "does not exist" in rows[-1]["warnings"]) == ("", True)
+    assert list(rows[0])[-len(CHECKS) :] == [check.id for check in CHECKS]
+    for check in open_subject(runs[0].inputs).quality.checks:
+        assert float(rows[0][check.id] or "nan") == pytest.approx(
+            np.nan if check.value is None else check.value, nan_ok=True
+        )
+    assert summary["qc_fc"]["people"] == sum(row["verdict"] != "fail" for row in rows[:16])
+    cleaned = [abs(float(row["r_cleaned"] or "nan")) for row in rows_of(out / "qc_fc.csv")]
+    assert np.nanmedian(cleaned) == pytest.approx(summary["qc_fc"]["cleaned"]["median_abs_r"], 1e-2)
+
+    write_limits(cohort, {"fd_mean": Limits(0.001, 0.002)})
+    _, summary = batch(cohort, options=["--quality-only"])
+    strict = rows_of(out / "quality.csv")
+    assert counted(summary) == (1, 17, 1)
+    assert [row["verdict"] for row in strict] == [row["verdict"] for row in rows]
+    assert [row["lab_verdict"] for row in strict] == ["fail"] * 17 + [""]
+    assert (summary["qc_fc"], (out / "qc_fc.csv").exists()) == (None, False)
 
 
 def test_a_broken_run_fails_alone_and_is_tried_again(batch, make_cohort, tmp_path):

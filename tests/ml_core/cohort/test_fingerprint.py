@@ -19,7 +19,7 @@ def test_a_sidecar_or_a_new_companion_changes_a_scans_fingerprint(mni_run, tmp_p
     assert len(set(seen)) == 3
 
 
-@pytest.mark.parametrize("name", ["person{}.hdr"])
+@pytest.mark.parametrize("name", ["sub-{}_task-rest_bold.nii.gz", "person{}.hdr"])
 def test_a_folder_is_listed_once_for_all_its_runs_and_again_when_it_changes(
     tmp_path, monkeypatch, name
 ):

@@ -4,71 +4,81 @@ from dataclasses import replace
 
 import pytest
 
-from ml_core.cohort import fingerprint as fingerprints
+from ml_core.cohort import worker
 from ml_core.cohort.journal import open_journal
 from ml_core.cohort.outcome import Outcome
-from ml_core.cohort.worker import OTHER_VERSION, Task, process_run
-from ml_core.findings import InputError
-from ml_core.models.registry import model_version
-from ml_core.models.result import Status
+from ml_core.cohort.worker import OTHER_PROGRAM, OTHER_VERSION, Task, process_run, request_for
+from ml_core.findings import InputError, MachineError
+from ml_core.models.result import Cause, Result, Status
 from ml_core.preprocess.settings import Settings
 from ml_core.values import Inputs
-from ml_core.workflow import preparing
+from ml_core.workflow import classifying, preparing
 
 
-def task_for(inputs, model):
-    return Task(inputs, {model: model_version(model)}, Outcome())
+def task_for(inputs, *models, known=None, priors=None):
+    return Task(inputs, request_for(models, priors), known or Outcome())
 
 
 @pytest.fixture
-def inputs(shared_data):
-    return Inputs(shared_data / "abide" / "dparsf" / "Olin_0050102.npy", tr=1.5)
+def inputs(planted_cohort):
+    return Inputs(planted_cohort.with_name("0.npy"), tr=2, mean_fd=0.1)
 
 
 def test_other_settings_redo_a_run(inputs, monkeypatch):
-    task = task_for(inputs, "connectome")
-    task = replace(task, known=process_run(task)[0])
-    assert process_run(task) == (task.known, True)
-    monkeypatch.setattr(fingerprints, "Settings", lambda: Settings(drop_volumes=6))
-    assert not process_run(task)[1]
+    known, _ = process_run(task_for(inputs, "connectome"))
+    assert process_run(task_for(inputs, "connectome", known=known)) == (known, True)
+    monkeypatch.setattr(worker, "Settings", lambda: Settings(drop_volumes=6))
+    assert not process_run(task_for(inputs, "connectome", known=known))[1]
 
 
-def test_an_answer_from_another_version_of_the_model_is_refused(inputs):
-    outcome, _ = process_run(Task(inputs, {"connectome": "0123456789ab"}, Outcome()))
-    answer = outcome.answers["connectome"]
-    assert (answer.status, answer.reason) == (Status.FAILED, OTHER_VERSION)
+def test_quality_alone_runs_no_model_and_shares_its_work_with_the_models(inputs):
+    measured, _ = process_run(task_for(inputs))
+    assert (measured.measures.verdict, measured.answers) == ("pass", {})
+    answered, reused = process_run(task_for(inputs, "connectome", known=measured))
+    assert not reused
+    assert process_run(task_for(inputs, known=answered)) == (answered, True)
 
 
-def test_a_run_that_lacked_densenets_weights_is_tried_again(inputs, monkeypatch):
-    from ml_core.models.contract import CannotJudge
-    from ml_core.models.pft import weights
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"versions": {"connectome": "0123456789ab"}}, OTHER_VERSION),
+        ({"program": "9"}, OTHER_PROGRAM),
+    ],
+)
+def test_a_worker_of_another_version_gives_no_answer(inputs, changes, reason):
+    request = replace(request_for(["connectome"]), **changes)
+    answer = process_run(Task(inputs, request, Outcome()))[0].answers["connectome"]
+    assert (answer.status, answer.reason) == (Status.FAILED, reason)
 
-    def absent(progress):
-        raise CannotJudge(weights._HOW_TO_SUPPLY, Status.NEEDS_INPUT)
 
-    monkeypatch.setattr(weights, "_weights_file", absent)
-    task = task_for(inputs, "pft")
-    outcome, _ = process_run(task)
-    assert outcome.answers["pft"].status is Status.NEEDS_INPUT
-    assert not process_run(replace(task, known=outcome))[1]
+def test_a_run_that_lacked_a_models_weights_is_tried_again(inputs, monkeypatch):
+    lacking = Result("pft", Status.NEEDS_INPUT, cause=Cause.MISSING_WEIGHTS)
+    monkeypatch.setattr(classifying, "classify", lambda *_, **__: [lacking])
+    outcome, _ = process_run(task_for(inputs, "pft"))
+    assert not outcome.has_failure
+    assert not process_run(task_for(inputs, "pft", known=outcome))[1]
 
 
-def test_a_raw_run_that_could_not_be_preprocessed_is_tried_again(shared_data, monkeypatch):
-    def full_disk(*arguments):
-        raise InputError("No space is left on the device.")
+@pytest.mark.parametrize("models", [["connectome"], []])
+def test_a_fault_of_the_machine_is_a_failure_with_no_verdict_and_is_tried_again(
+    shared_data, monkeypatch, models
+):
+    def full_disk(*arguments, **options):
+        raise MachineError("No space is left on the device.")
 
     monkeypatch.setattr(preparing, "preprocess_subject", full_disk)
     raw = next((shared_data / "scans" / "studyforrest_philips_raw").glob("*_bold.nii.gz"))
-    task = task_for(Inputs(raw), "connectome")
-    outcome, _ = process_run(task)
-    assert "No space" in outcome.answers["connectome"].reason
-    still_valid = outcome.still_valid(fingerprints.fingerprint(task.inputs), task.versions)
-    assert not still_valid.has_answer("connectome")
+    outcome, _ = process_run(task_for(Inputs(raw), *models))
+    assert "No space" in outcome.failure
+    assert [answer.status for answer in outcome.answers.values()] == ["failed"] * len(models)
+    assert not (outcome.measures.verdict or outcome.measures.is_final)
+    assert not outcome.has_answer("connectome")
 
 
 @pytest.mark.parametrize(("spoil", "cause"), [(60, "newer"), (0, "damaged")])
 def test_a_newer_or_damaged_journal_is_refused_and_left_alone(tmp_path, spoil, cause):
-    with open_journal(tmp_path) as journal:
+    with open_journal(tmp_path, writing=True) as journal:
         journal.record([("a", Outcome("digest"))])
     file = tmp_path / "journal.sqlite"
     content = bytearray(file.read_bytes())
