@@ -1,11 +1,13 @@
 """`train`: a calibrated model with its card, from a cohort."""
 
 import argparse
+from pathlib import Path
 
 from app.cli import common, learning
 from ml_core.models.registry import MODELS
 from ml_core.training.cohorts import train_on_cohort
 from ml_core.training.dataset import read_people
+from ml_core.training.shifts import shifted_pairs
 from ml_core.training.terms import TERMS, UNSTATED_TERMS
 
 
@@ -24,6 +26,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="without sites, how often the folds behind the record are drawn",
     )
+    parser.add_argument(
+        "--shift-scan",
+        dest="shift_scans",
+        type=Path,
+        action="append",
+        metavar="SCAN",
+        help="any BOLD run: the model ignores what shifting its atlas changes; may be repeated",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -31,6 +41,8 @@ def run(arguments: argparse.Namespace) -> int:
     estimator = learning.estimator_from(arguments)
     people = read_people(estimator, arguments.cohorts, common.print_findings)
     with common.progress_bar() as progress:
+        if scans := arguments.shift_scans:
+            estimator.ignore_shifts(shifted_pairs(scans, estimator.name, progress.part(0, 0)))
         model, dataset = train_on_cohort(
             estimator,
             people,

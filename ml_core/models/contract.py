@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 from ml_core.arrays import Array, Floats
 from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.evaluation.metrics import Predictions
-from ml_core.findings import Finding
+from ml_core.findings import Finding, InputError
 from ml_core.models.conditions import Condition
 from ml_core.models.evidence import Part
 from ml_core.models.recognition import series_sketch
@@ -116,6 +116,10 @@ class Estimator(SettingsSearch, ABC, Generic[Features]):
 
     @abstractmethod
     def restore(self, learned: FittedState) -> None: ...
+
+    def ignore_shifts(self, pairs: Iterable[tuple[Subject, Subject]]) -> None:
+        """Before `fit`: the two subjects of each pair differ in where the atlas fell alone."""
+        raise InputError(f"{self.name} cannot learn to ignore shifts of the atlas.")
 
     def sketch(self, subject: Subject) -> Floats | None:
         """A few numbers by which a training row is recognised, whatever its file's format."""

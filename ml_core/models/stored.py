@@ -35,7 +35,7 @@ _IN_TRAINING = info(
     "them.",
 )
 _NEAR_TRAINING = warning(
-    "resembles_training_person",
+    "resembles_training",
     "This input closely resembles one in the training data. If it is that person's, the answer "
     "is flattered.",
 )

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ml_core.arrays import Floats
 from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.evaluation.metrics import auc_of
 from ml_core.findings import Finding, InputError, info
-from ml_core.models.contract import Estimator, FittedState
+from ml_core.models.contract import CannotJudge, Estimator, FittedState
 from ml_core.models.evidence import Connectivity, Note, Part, connection_parts
 from ml_core.models.limits import two_group_limits
 from ml_core.models.linear.ages import ages_vary
@@ -60,6 +60,18 @@ class ConnectionModel(Estimator[Run]):
         ):
             if not is_valid:
                 raise InputError(f"The setting {setting} takes numbers {wanted}.")
+        self._shifts: list[tuple[Run, Run]] = []
+
+    def ignore_shifts(self, pairs: Iterable[tuple[Subject, Subject]]) -> None:
+        try:
+            self._shifts = [(self.features(a, SILENT), self.features(b, SILENT)) for a, b in pairs]
+        except CannotJudge as refusal:
+            raise InputError(f"A scan for the shifts cannot be used. {refusal}") from refusal
+
+    def unfitted(self) -> Self:
+        copy = super().unfitted()
+        copy._shifts = self._shifts
+        return copy
 
     @property
     def limits(self) -> str:
@@ -92,6 +104,8 @@ class ConnectionModel(Estimator[Run]):
             f"A ridge classifier weighs their deviation from what is usual"
             f"{' at that age' if prior.age_trend else ''}"
             f"{', with weights that vary with age' if prior.age_share else ''}."
+            + " It ignores what shifting the atlas did to a few real scans."
+            * bool(self._shifts)
         )
 
     def fit(self, features: Sequence[Run], people: LabelledCohort, progress: Progress) -> None:
@@ -103,9 +117,9 @@ class ConnectionModel(Estimator[Run]):
         @cache
         def problem(*values: Any) -> KernelRidgeSolver:
             self.adopt(dict(zip(self.feature_settings, values, strict=True)), features, people)
-            return KernelRidgeSolver(
-                self._vectors(features, progress.quiet), ages, people, self.seed
-            )
+            shifts = [self.vector(moved) - self.vector(run) for run, moved in self._shifts]
+            vectors = self._vectors(features, progress.quiet)
+            return KernelRidgeSolver(vectors, ages, people, self.seed, shifts)
 
         def under(chosen: Chosen) -> KernelRidgeSolver:
             return problem(*(chosen[name] for name in self.feature_settings))

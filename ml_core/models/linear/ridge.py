@@ -7,7 +7,7 @@ between people instead of between features, which also gives held-out scores in 
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 
@@ -71,12 +71,24 @@ class Ridge:
 
 
 class KernelRidgeSolver:
-    """A training set, to be solved under one prior after another."""
+    """A training set, to be solved under one prior after another.
 
-    def __init__(self, vectors: Floats, ages: Floats, people: LabelledCohort, seed: int) -> None:
+    The weights come out orthogonal to each of the `ignored` changes of a vector.
+    """
+
+    def __init__(
+        self,
+        vectors: Floats,
+        ages: Floats,
+        people: LabelledCohort,
+        seed: int,
+        ignored: Sequence[Floats] = (),
+    ) -> None:
         from ml_core.evaluation.splits import for_calibration
 
         self._vectors, self._people = vectors, people
+        changes = np.nan_to_num(np.array(ignored, np.float32).reshape(-1, vectors.shape[1]))
+        self._ignored = linalg.orth(changes.T) if len(changes) else changes.T
         self._folds, _ = for_calibration(people, None, seed)
         self._span = span_of(ages)
         self._terms = age_terms(log_ages(ages), self._span)
@@ -93,14 +105,14 @@ class KernelRidgeSolver:
         inverse = self._inverse(prior)
         duals = inverse @ self._targets / (self._held_out(inverse).std() or 1.0)
         usual = self._usual(prior.age_trend)
-        deviations = unit_rows(self._vectors - self._terms @ usual)
+        deviations = self._deviations(prior.age_trend)
         weights = (self._weighed_terms(prior).T * duals).astype(np.float32) @ deviations
         age_duals = linalg.solve(
             self._dots(age_trend=False) + _AGE_PENALTY * self._noise(prior),
             self._terms[:, 1],
             assume_a="pos",
         )
-        age_reader = age_duals.astype(np.float32) @ unit_rows(self._vectors - usual[0])
+        age_reader = age_duals.astype(np.float32) @ self._deviations(age_trend=False)
         return Ridge(self._span, usual, weights, age_reader)
 
     def _held_out(self, inverse: Floats) -> Floats:
@@ -117,9 +129,13 @@ class KernelRidgeSolver:
 
     def _dots(self, age_trend: bool) -> Floats:
         if age_trend not in self._products:
-            deviations = unit_rows(self._vectors - self._terms @ self._usual(age_trend))
+            deviations = self._deviations(age_trend)
             self._products[age_trend] = deviations @ deviations.T
         return self._products[age_trend]
+
+    def _deviations(self, age_trend: bool) -> Floats:
+        deviations = unit_rows(self._vectors - self._terms @ self._usual(age_trend))
+        return np.asarray(deviations - deviations @ self._ignored @ self._ignored.T)
 
     def _usual(self, age_trend: bool) -> Floats:
         return self._usual_for_age * np.array([[1], [age_trend]], np.float32)

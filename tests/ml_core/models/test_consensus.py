@@ -9,6 +9,7 @@ from ml_core.models.conditions import AUTISM
 from ml_core.models.consensus.estimator import MEMBERS, Consensus, MemberLogOdds
 from ml_core.models.contract import CannotJudge
 from ml_core.models.evidence import Members, RegionWeights
+from ml_core.models.mcnne import training
 from ml_core.models.pft import weights
 from ml_core.models.result import Cause, Result, Status
 from ml_core.progress import SILENT
@@ -120,9 +121,11 @@ def test_the_shipped_consensus_was_fitted_on_the_members_that_ship():
 
 @pytest.fixture
 def light_members(monkeypatch):
-    light = {"coherence": {"regions": [35, 67]}, "mcnne": {"filters": [8], "epochs": 1}}
+    networks = {"filters": [8], "epochs": 1, "pretraining_images": 0, "components": 20}
+    light = {"coherence": {"regions": [35, 67]}, "mcnne": networks}
+    monkeypatch.setattr(training, "_FEWEST_STEPS", 4)
     monkeypatch.setattr(
-        cohorts, "make_estimator", lambda n, recipe, seed: make_estimator(n, recipe, light.get(n))
+        cohorts, "make_estimator", lambda n, _, seed: make_estimator(n, "settled", light.get(n))
     )
 
 
@@ -140,7 +143,7 @@ def test_a_users_consensus_carries_its_own_members(
     shutil.rmtree(folder / "members" / "mcnne")
     [result] = classify(subject_of(), [str(folder)])
     assert result.label == "control"
-    assert "without MCNNE" in result.findings[0].message
+    assert any("without MCNNE" in finding.message for finding in result.findings)
 
 
 def test_shipped_members_are_refused_for_other_classes(boldscope, planted_cohort, tmp_path):
