@@ -3,15 +3,17 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
 from app.cli import common
+from ml_core.findings import Topic, bearing_on
 from ml_core.models.registry import MODELS
 from ml_core.models.result import RESEARCH_NOTICE, Result
 from ml_core.models.summary import describe
 from ml_core.subject import Subject
 from ml_core.values import Inputs
-from ml_core.workflow.classifying import classify, load_model
+from ml_core.workflow.classifying import classify, load_model, warm
 from ml_core.workflow.opening import open_subject
 from ml_core.workflow.preparing import prepare
 
@@ -25,17 +27,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     inputs, models = common.inputs_from(arguments), common.models_from(arguments)
     subject, results = classified(inputs, models, explain=False)
+    of_results = (finding for result in results for finding in result.findings)
+    # A run whose preprocessing broke off has not been judged.
+    quality = None if bearing_on(subject.failures, [Topic.RUN]) else subject.quality
     findings = dict.fromkeys(
-        (
-            *subject.findings,
-            *(subject.quality.reasons if subject.quality else ()),
-            *(finding for result in results for finding in result.findings),
-        )
+        (*subject.findings, *(quality.reasons if quality else ()), *of_results)
     )
     if arguments.json:
         common.print_json(
             {
-                "quality": subject.quality.verdict.value if subject.quality else None,
+                "quality": quality.verdict.value if quality else None,
+                "checks": quality.to_json()["checks"] if quality else [],
                 "findings": [asdict(finding) for finding in findings],
                 "results": [result.to_json() for result in results],
                 "notice": RESEARCH_NOTICE,
@@ -54,5 +56,8 @@ def classified(
         load_model(folder)  # a damaged folder is bad input
     with common.progress_bar() as progress:
         subject = open_subject(inputs, progress.part(0, 0.1))
-        subject = prepare(subject, models, progress.part(0.1, 0.8))
+        with ThreadPoolExecutor(1) as loader:
+            if subject.needs_preprocessing:  # which another process does, while this one idles
+                loader.submit(warm, models)
+            subject = prepare(subject, models, progress.part(0.1, 0.8))
         return subject, classify(subject, models, progress.part(0.8, 1), explain=explain)

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ml_core.arrays import Array, Floats
+from ml_core.arrays import Array, Floats, zscore
 from ml_core.regions import CEREBRAL_REGIONS
 from ml_core.values import RegionalSeries
 
@@ -23,10 +23,7 @@ def series_sketch(series: RegionalSeries) -> Floats:
     Scale, offset, the TR and the file's precision leave it as it is. It is part of the stored
     format, so it calls nothing that cleaning may change.
     """
-    values = np.nan_to_num(series.values[:, CEREBRAL_REGIONS].astype(float))
-    values -= values.mean(axis=0)
-    sizes = np.linalg.norm(values, axis=0)
-    values /= np.where(np.ptp(values, axis=0) > 0, sizes, np.inf)
+    values = np.nan_to_num(zscore(series.values[:, CEREBRAL_REGIONS].astype(float)))
     values -= values.mean(axis=1, keepdims=True)  # pipelines differ most in the global signal
     products = values.T @ values
     edges = products[np.triu_indices(len(products), 1)] / (np.diag(products).mean() or 1)

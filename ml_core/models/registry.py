@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -206,14 +207,22 @@ def entry_for(model: str) -> Entry:
 def members_of(model: str) -> Mapping[str, str]:
     """For each member of an ensemble: the shipped model's name, or the folder of its own."""
     names = entry_for(model).members
-    own = read_manifest(folder_of(model)).get("member_folders", {}) if names else {}
-    return {name: str(folder_of(model) / own[name]) if name in own else name for name in names}
+    is_own = names and model not in MODELS
+    own = read_manifest(Path(model)).get("member_folders", {}) if is_own else {}
+    return {name: str(Path(model, own[name])) if name in own else name for name in names}
 
 
 def model_version(model: str) -> str:
     """Changes with the model's files, since its manifest holds the checksums of the others."""
+    return _shipped_version(model) if model in MODELS else _version(model)
+
+
+def _version(model: str) -> str:
     digest = hashlib.sha256(json.dumps(stored_manifest(folder_of(model))).encode())
     for member in (each for each in members_of(model).values() if each in MODELS):
         with suppress(InputError):  # it answers without a damaged member, and says so
             digest.update(model_version(member).encode())
     return digest.hexdigest()[:12]
+
+
+_shipped_version = cache(_version)  # they change only with the program

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from ml_core.arrays import Floats
+from ml_core.arrays import Floats, zscore
 from ml_core.findings import Finding, Level, Topic, bearing_on, info, warning
 from ml_core.models.contract import CannotJudge
 from ml_core.models.result import Cause, Status
@@ -22,7 +23,7 @@ _MOTION_ALWAYS_ACCEPTED_MM = 0.5
 _MIN_MEANINGFUL_SYMMETRY = 0.1
 _POWER_OVER_JENKINSON = 1.7  # the usual ratio of the two measures of displacement
 _RESCALED_SPREAD = 0.01
-_MOTION_CHECK = "fd_mean"
+_TOO_MUCH_MOTION = "motion"  # the code of that finding
 
 
 def refuse_errors(subject: Subject, topic: Topic) -> None:
@@ -33,7 +34,7 @@ def refuse_errors(subject: Subject, topic: Topic) -> None:
 
 def refuse_for_training(subject: Subject, topics: Sequence[Topic]) -> None:
     """Restless people stay: a cohort without them would flatter the record."""
-    if errors := [each for each in _errors(subject, topics) if each.code != _MOTION_CHECK]:
+    if errors := [each for each in _errors(subject, topics) if each.code != _TOO_MUCH_MOTION]:
         raise CannotJudge(errors[0].message)
 
 
@@ -83,7 +84,7 @@ def refuse_rescaled(subject: Subject) -> None:
 
 
 def _is_low_passed(values: Floats) -> bool:
-    power = np.abs(np.fft.rfft(values / values.std(axis=0), axis=0)) ** 2
+    power = np.abs(np.fft.rfft(zscore(values), axis=0)) ** 2
     return bool(power[len(power) * 3 // 4 :].sum() < 0.01 * power.sum())
 
 
@@ -111,7 +112,7 @@ class RunCovariates:
             _motion(subject),
             volumes,
             volumes * tr if tr else None,
-            _symmetry(values),
+            _symmetry(subject.series),
             subject.quality.unusable if subject.quality else "",
             bool(_errors(subject, [Topic.RUN])),
         )
@@ -126,8 +127,9 @@ def _motion(subject: Subject) -> float | None:
     return quality.jenkinson_fd
 
 
-def _symmetry(values: Floats) -> float:
-    cerebrum = values[:, CEREBRAL_REGIONS]
+@lru_cache(maxsize=1)  # every model asks for the same person's in turn
+def _symmetry(series: RegionalSeries) -> float:
+    cerebrum = series.values[:, CEREBRAL_REGIONS]
     paired = np.isfinite(cerebrum[0, 0::2] + cerebrum[0, 1::2])
     count = int(paired.sum())
     if count < 2:

@@ -34,7 +34,7 @@ def coordinate_search(
     progress: Progress,
     rounds: int = 2,
 ) -> Chosen:
-    """From every setting's first candidate, change one setting at a time where that gains merit.
+    """From every setting's first candidate, change one setting at a time where that gains.
 
     A full grid would cost the product of the candidates' numbers; this costs about their sum.
     """

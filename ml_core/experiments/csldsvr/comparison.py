@@ -45,11 +45,11 @@ def compare(
 def sensitivity(estimator: Csldsvr, train: Dataset[Edges], test: Dataset[Edges]) -> Iterator[Row]:
     """The rates at each fixed C and ε, with a linear kernel. Nothing is chosen from these."""
     fitted = estimator.unfitted()
-    problem = fitted.problem(train.features, train.people)
+    solver = fitted.solver(train.features, train.people)
     dots = fitted.vectors(test.features) @ fitted.vectors(train.features).T
     for penalty, epsilon in product(estimator.penalties, estimator.epsilons):
         choice = SvrParams(Kernel("linear"), penalty, epsilon)
-        coefficients, bias = problem.solve(choice, np.arange(len(train.people)))
+        coefficients, bias = solver.solve(choice, np.arange(len(train.people)))
         yield {"C": penalty, "epsilon": epsilon} | rates_of(dots @ coefficients + bias, test.people)
 
 

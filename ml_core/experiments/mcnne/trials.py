@@ -13,7 +13,7 @@ from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.models.mcnne.estimator import Mcnne, RunSpectra
 from ml_core.models.mcnne.grid import IMAGE_SHAPES
 from ml_core.models.mcnne.network import HIDDEN_UNITS
-from ml_core.models.mcnne.settings import PAPER, READING
+from ml_core.models.mcnne.settings import IMAGE_SETTINGS, PAPER
 from ml_core.models.mcnne.training import PUBLISHED_RATES
 from ml_core.progress import Progress
 from ml_core.training.dataset import MIN_PEOPLE, Dataset, load_dataset
@@ -48,7 +48,7 @@ class Trial:
         train, test = self.dataset.take(self.fold.train), self.dataset.take(self.fold.test)
         first = self.estimator.unfitted()
         pretrained = first.pretrain(train.features, train.people, progress.part(0, 0.2))
-        settled: dict[str, Any] = {name: (first.chosen_[name],) for name in READING}
+        settled: dict[str, Any] = {name: (first.chosen_[name],) for name in IMAGE_SETTINGS}
         tables = []
         for name, changes in progress.part(0.2, 1).each(self.variants, "Comparing variants"):
             variant = replace(self.estimator, **settled, **changes)

@@ -193,18 +193,18 @@ class Csldsvr(Estimator[Edges]):
 
         def ranking(trial: Chosen) -> float:
             self.chosen_ = trial
-            return self.problem(features, people).ranking(linear)
+            return self.solver(features, people).ranking(linear)
 
         self.chosen_ = coordinate_search(candidates, ranking, progress.part(0, 0.6))
-        problem = self.problem(features, people)
-        self.choice_ = problem.best(self.grid(), progress.part(0.6, 1))
-        self.coefficients_, self.bias_ = problem.solve(self.choice_, np.arange(len(people)))
+        solver = self.solver(features, people)
+        self.choice_ = solver.best(self.grid(), progress.part(0.6, 1))
+        self.coefficients_, self.bias_ = solver.solve(self.choice_, np.arange(len(people)))
         self.support_ = self.vectors(features)
         if self.choice_.kernel.kind == "linear":  # one row a class, and no person's data
             self.support_ = self.coefficients_.T @ self.support_
             self.coefficients_ = np.eye(len(self.bias_))
 
-    def problem(self, features: Sequence[Edges], people: LabelledCohort) -> KernelSvrSolver:
+    def solver(self, features: Sequence[Edges], people: LabelledCohort) -> KernelSvrSolver:
         """Centring and label enhancement, under the settings in `chosen_`."""
         self.ages_ = span_of(self._ages(features))
         self.norms_ = fit_age_norms(self._read(features), self._terms(features), people.weights)

@@ -25,7 +25,7 @@ from ml_core.progress import SILENT, Progress
 from ml_core.signals.connectivity import from_edges, over_atlas, to_edges
 from ml_core.subject import Subject
 
-# In the merit of a choice, 0.1 of correlation between a person's runs is worth 0.01 of AUC.
+# In the objective of the search, 0.1 of correlation between a person's runs is worth 0.01 of AUC.
 _WORTH_OF_AGREEMENT = 0.1
 
 
@@ -99,11 +99,11 @@ class ConnectionModel(Estimator[Run]):
         self.chosen_ = chosen
 
     def describe_classifier(self) -> str:
-        prior = RidgeParams.among(self.chosen_)
+        params = RidgeParams.among(self.chosen_)
         return (
             f"A ridge classifier weighs their deviation from what is usual"
-            f"{' at that age' if prior.age_trend else ''}"
-            f"{', with weights that vary with age' if prior.age_share else ''}."
+            f"{' at that age' if params.age_trend else ''}"
+            f"{', with weights that vary with age' if params.age_share else ''}."
             + " It ignores what shifting the atlas did to a few real scans."
             * bool(self._shifts)
         )
@@ -115,14 +115,14 @@ class ConnectionModel(Estimator[Run]):
             candidates |= {"age_trend": (False,), "age_share": (0.0,)}
 
         @cache
-        def problem(*values: Any) -> KernelRidgeSolver:
+        def solver(*values: Any) -> KernelRidgeSolver:
             self.adopt(dict(zip(self.feature_settings, values, strict=True)), features, people)
             shifts = [self.vector(moved) - self.vector(run) for run, moved in self._shifts]
             vectors = self._vectors(features, progress.quiet)
             return KernelRidgeSolver(vectors, ages, people, self.seed, shifts)
 
         def under(chosen: Chosen) -> KernelRidgeSolver:
-            return problem(*(chosen[name] for name in self.feature_settings))
+            return solver(*(chosen[name] for name in self.feature_settings))
 
         def objective(trial: Chosen) -> float:
             return search_objective(people, under(trial).held_out(RidgeParams.among(trial)))

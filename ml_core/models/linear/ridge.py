@@ -71,7 +71,7 @@ class Ridge:
 
 
 class KernelRidgeSolver:
-    """A training set, to be solved under one prior after another.
+    """A training set, to be solved under one `RidgeParams` after another.
 
     The weights come out orthogonal to each of the `ignored` changes of a vector.
     """
@@ -97,18 +97,18 @@ class KernelRidgeSolver:
         self._targets = 2.0 * people.labels - 1
         self._products: dict[bool, Floats] = {}
 
-    def held_out(self, prior: RidgeParams) -> Floats:
+    def held_out(self, params: RidgeParams) -> Floats:
         """Each row's score with its site left out or, without sites, its fold."""
-        return self._held_out(self._inverse(prior))
+        return self._held_out(self._inverse(params))
 
-    def solve(self, prior: RidgeParams) -> Ridge:
-        inverse = self._inverse(prior)
+    def solve(self, params: RidgeParams) -> Ridge:
+        inverse = self._inverse(params)
         duals = inverse @ self._targets / (self._held_out(inverse).std() or 1.0)
-        usual = self._usual(prior.age_trend)
-        deviations = self._deviations(prior.age_trend)
-        weights = (self._weighed_terms(prior).T * duals).astype(np.float32) @ deviations
+        usual = self._usual(params.age_trend)
+        deviations = self._deviations(params.age_trend)
+        weights = (self._weighed_terms(params).T * duals).astype(np.float32) @ deviations
         age_duals = linalg.solve(
-            self._dots(age_trend=False) + _AGE_PENALTY * self._noise(prior),
+            self._dots(age_trend=False) + _AGE_PENALTY * self._noise(params),
             self._terms[:, 1],
             assume_a="pos",
         )
@@ -123,9 +123,9 @@ class KernelRidgeSolver:
             scores[fold.test] = unseen[np.isin(left_out, fold.test)]
         return scores
 
-    def _inverse(self, prior: RidgeParams) -> Floats:
-        kernel = self._dots(prior.age_trend) * (self._weighed_terms(prior) @ self._terms.T)
-        return _inverse(kernel + prior.penalty * self._noise(prior) / self._balance)
+    def _inverse(self, params: RidgeParams) -> Floats:
+        kernel = self._dots(params.age_trend) * (self._weighed_terms(params) @ self._terms.T)
+        return _inverse(kernel + params.penalty * self._noise(params) / self._balance)
 
     def _dots(self, age_trend: bool) -> Floats:
         if age_trend not in self._products:
@@ -144,13 +144,13 @@ class KernelRidgeSolver:
     def _usual_for_age(self) -> Floats:
         return fit_age_norms(self._vectors, self._terms, self._people.weights * self._balance)
 
-    def _weighed_terms(self, prior: RidgeParams) -> Floats:
-        return np.asarray(self._terms * [1, prior.age_share] / (1 + prior.age_share))
+    def _weighed_terms(self, params: RidgeParams) -> Floats:
+        return np.asarray(self._terms * [1, params.age_share] / (1 + params.age_share))
 
-    def _noise(self, prior: RidgeParams) -> Floats:
+    def _noise(self, params: RidgeParams) -> Floats:
         person = np.unique(self._people.subjects, return_inverse=True)[1]
-        shared = (person[:, None] == person) * (1 - prior.run_share)
-        return np.asarray(shared + np.eye(len(person)) * prior.run_share)
+        shared = (person[:, None] == person) * (1 - params.run_share)
+        return np.asarray(shared + np.eye(len(person)) * params.run_share)
 
 
 def as_two_classes(log_odds: Floats) -> Floats:

@@ -31,9 +31,9 @@ def label_matrices(probabilities: Floats, labels: Integers, weights: Floats) -> 
     return np.asarray(confusion / confusion.sum(axis=1, keepdims=True))
 
 
-def fused_scores(ballots: Floats, matrices: Floats) -> Floats:
-    """The log of equation 10, [row, class]. A ballot may be split between the classes."""
-    return np.asarray(np.log(ballots @ matrices.transpose(0, 2, 1)).sum(axis=0))
+def fused_scores(shares: Floats, matrices: Floats) -> Floats:
+    """The log of equation 10, [row, class]. A vote may be split between the classes."""
+    return np.asarray(np.log(shares @ matrices.transpose(0, 2, 1)).sum(axis=0))
 
 
 Images = Mapping[str, Floats]  # by axis, [row, across, up]
@@ -46,19 +46,19 @@ class Axes:
     label_matrices: Floats
 
     @torch.no_grad()
-    def opinions(self, images: Images) -> tuple[Floats, Floats]:
+    def predict(self, images: Images) -> tuple[Floats, Floats]:
         """Class probabilities [axis, row, class] and gate weights [axis, row, expert]."""
-        opinions = []
+        outputs = []
         with training.full_precision():
             for axis, mixture in self.mixtures.items():
                 maps = training.convolve(mixture, training.on_device(images[axis]), SILENT)
-                opinions.append([part.cpu().numpy() for part in mixture.opinion(maps)])
-        probabilities, gates = zip(*opinions, strict=True)
+                outputs.append([part.cpu().numpy() for part in mixture.predict(maps)])
+        probabilities, gates = zip(*outputs, strict=True)
         return np.array(probabilities), np.array(gates)
 
     def fused(self, probabilities: Floats, *, soft: bool) -> Floats:
-        ballots = probabilities if soft else votes(probabilities)
-        return fused_scores(ballots, self.label_matrices)
+        shares = probabilities if soft else votes(probabilities)
+        return fused_scores(shares, self.label_matrices)
 
     def slopes(self, images: Images) -> Floats:
         """How the softly fused log odds change with each pixel, [row, pixel]."""
@@ -67,7 +67,7 @@ class Axes:
         odds = []
         with training.full_precision():
             for mixture, image, table in zip(self.mixtures.values(), inputs, tables, strict=True):
-                support = mixture.opinion(mixture.convolve(image))[0] @ table.T
+                support = mixture.predict(mixture.convolve(image))[0] @ table.T
                 odds.append(support.log().diff())
             slopes = torch.autograd.grad(torch.cat(odds).sum(), inputs)
         return torch.cat([slope.flatten(1) for slope in slopes], dim=1).cpu().numpy()
@@ -115,8 +115,8 @@ def fine_tune(
             )
             if len(fold.test):
                 with torch.no_grad():
-                    opinion, _ = mixture.opinion(maps_of(training.on_device(fold.test)))
-                unseen[index, fold.test] = opinion.cpu().numpy()
+                    output, _ = mixture.predict(maps_of(training.on_device(fold.test)))
+                unseen[index, fold.test] = output.cpu().numpy()
     return Axes(mixtures, label_matrices(unseen, people.labels, weights)), unseen
 
 

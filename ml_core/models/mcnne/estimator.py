@@ -19,7 +19,7 @@ from ml_core.models.linear.connections import search_objective
 from ml_core.models.linear.ridge import KernelRidgeSolver, RidgeParams
 from ml_core.models.mcnne import axes, training
 from ml_core.models.mcnne.grid import IMAGE_SHAPES, region_painter, split_images
-from ml_core.models.mcnne.settings import PAPER, READING, TRAINING, Settings
+from ml_core.models.mcnne.settings import IMAGE_SETTINGS, NETWORK_SETTINGS, PAPER, Settings
 from ml_core.models.mcnne.spectra import Norms, Reduction, Spectra, brain_signals
 from ml_core.models.result import Cause, Status
 from ml_core.models.screening import refuse_rescaled, usable_series
@@ -30,7 +30,7 @@ from ml_core.signals.connectivity import UPPER_REGIONS
 from ml_core.subject import Subject
 
 _PATH = (np.arange(6)[:, None] + 0.5) / 6  # from the usual brain to this one
-_STAND_IN = RidgeParams(penalty=4.0)
+_PROXY = RidgeParams(penalty=4.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +78,8 @@ class Mcnne(Settings, Estimator[RunSpectra]):
         """Every candidate or, once fitted, the chosen one."""
         if self.voxel_level_ is not None:
             return [self.reduction(self.chosen_)]
-        readings = product(*(self.candidates[name] for name in READING))
-        return [self.reduction(dict(zip(READING, each, strict=True))) for each in readings]
+        readings = product(*(self.candidates[name] for name in IMAGE_SETTINGS))
+        return [self.reduction(dict(zip(IMAGE_SETTINGS, each, strict=True))) for each in readings]
 
     def fit(
         self, features: Sequence[RunSpectra], people: LabelledCohort, progress: Progress
@@ -92,7 +92,7 @@ class Mcnne(Settings, Estimator[RunSpectra]):
     ) -> axes.Mixtures:
         """The first half of `fit`: choose the images, and teach convolutions their time points."""
         self.voxel_level_ = all(run.voxels for run in runs)
-        self._choose_reading(runs, people, progress.part(0, 0.3))
+        self._choose_images(runs, people, progress.part(0, 0.3))
         if not self.pretraining_images:
             return {}
         pool = np.random.default_rng(self.seed).permutation(len(runs) * self.time_points)
@@ -102,10 +102,10 @@ class Mcnne(Settings, Estimator[RunSpectra]):
         with training.seeded(self.seed):
             return axes.pretrain(self, images, people.labels[rows], progress.part(0.3, 1))
 
-    def _choose_reading(
+    def _choose_images(
         self, runs: Sequence[RunSpectra], people: LabelledCohort, progress: Progress
     ) -> None:
-        """By a linear stand-in, since a set of networks for every candidate would take hours."""
+        """By a linear proxy, since a set of networks for every candidate would take hours."""
 
         def objective(trial: Chosen) -> float:
             self.chosen_ = {**self.chosen_, **trial}
@@ -113,11 +113,11 @@ class Mcnne(Settings, Estimator[RunSpectra]):
             if not self.voxel_level_:
                 peaks = peaks[:, region_painter(trial["view"]).sum(axis=0) > 0]
             vectors = Norms.of(peaks).deviations(peaks)
-            problem = KernelRidgeSolver(vectors, np.full(len(runs), np.nan), people, self.seed)
-            return search_objective(people, problem.held_out(_STAND_IN))
+            solver = KernelRidgeSolver(vectors, np.full(len(runs), np.nan), people, self.seed)
+            return search_objective(people, solver.held_out(_PROXY))
 
         chosen = coordinate_search(
-            {name: self.candidates[name] for name in READING}, objective, progress
+            {name: self.candidates[name] for name in IMAGE_SETTINGS}, objective, progress
         )
         self.chosen_ = {**self.chosen_, **chosen}
 
@@ -132,7 +132,7 @@ class Mcnne(Settings, Estimator[RunSpectra]):
         self.voxel_level_ = all(run.voxels for run in runs)
         self.norms_ = Norms.of(np.array([self._spectra(run).peaks for run in runs]))
         images = self._images(self._inputs(runs))
-        candidates = {name: self.candidates[name] for name in TRAINING}
+        candidates = {name: self.candidates[name] for name in NETWORK_SETTINGS}
         fits = len(self.components) + len(self.epochs) - 1
         parts = (part for _, part in progress.parts(range(fits)))
 
@@ -152,21 +152,21 @@ class Mcnne(Settings, Estimator[RunSpectra]):
         self.chosen_ = {**self.chosen_, **chosen}
 
     def scores(self, features: Sequence[RunSpectra]) -> Floats:
-        probabilities, _ = self.axes_.opinions(self._images(self._inputs(features)))
+        probabilities, _ = self.axes_.predict(self._images(self._inputs(features)))
         return self.axes_.fused(probabilities, soft=self.soft_votes)
 
     def held_out_values(self, features: Sequence[RunSpectra]) -> dict[str, Floats]:
         """Each axis's own probability of the second class, and how unusual the person is."""
-        probabilities, _ = self.axes_.opinions(self._images(self._inputs(features)))
+        probabilities, _ = self.axes_.predict(self._images(self._inputs(features)))
         unusual = [self.norms_.outlier_score(self._spectra(run).peaks) for run in features]
         by_axis = zip(IMAGE_SHAPES, probabilities[..., 1], strict=True)
         values = {f"{axis}_{self.condition.classes[1]}": each for axis, each in by_axis}
-        return values | {"strangeness": np.array(unusual)}
+        return values | {"outlier_score": np.array(unusual)}
 
     def further_figures(
         self, people: LabelledCohort, values: Mapping[str, Floats]
     ) -> dict[str, float]:
-        near = values["strangeness"] <= Norms.OUTLIER_LIMIT
+        near = values["outlier_score"] <= Norms.OUTLIER_LIMIT
         return {"Share of rows near enough to the training data": float(near.mean())}
 
     def screen(self, subject: Subject, features: RunSpectra) -> tuple[Finding, ...]:
@@ -185,9 +185,9 @@ class Mcnne(Settings, Estimator[RunSpectra]):
     def evidence(self, subject: Subject, features: RunSpectra, progress: Progress) -> list[Part]:
         inputs = self._inputs([features])
         images = self._images(inputs)
-        probabilities, gates = self.axes_.opinions(images)
+        probabilities, gates = self.axes_.predict(images)
         progress(0.3, "Finding what drove the result")
-        opinions = ", ".join(
+        outputs = ", ".join(
             f"{axis} {share:.2f}"
             for axis, share in zip(IMAGE_SHAPES, probabilities[:, 0, 1], strict=True)
         )
@@ -197,7 +197,7 @@ class Mcnne(Settings, Estimator[RunSpectra]):
                 dict(zip(IMAGE_SHAPES, gates[:, 0], strict=True)),
             ),
             RegionWeights(self._region_weights(inputs[0])),
-            Note(f"Uncalibrated support for {self.condition.noun} from each image: {opinions}."),
+            Note(f"Uncalibrated support for {self.condition.noun} from each image: {outputs}."),
         ]
 
     def _region_weights(self, inputs: Floats) -> Floats:

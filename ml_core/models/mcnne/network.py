@@ -115,7 +115,7 @@ class Mixture(nn.Module):
         wanted = torch.stack([1 - labels, labels], dim=1)
         return competitive_losses(experts.softmax(dim=2), gate, wanted)
 
-    def opinion(self, maps: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    def predict(self, maps: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """Class probabilities (equation 2) and gate weights (equation 4)."""
         experts, gate = self(maps)
         weights = gate.softmax(dim=1)

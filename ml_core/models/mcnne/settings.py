@@ -28,16 +28,20 @@ PAPER: dict[str, Any] = {
     "anneal": False,
     "soft_votes": False,
 }
-READING = ("window_s", "relative", "view")  # the searched settings on which the images depend
-TRAINING = ("components", "epochs")
+IMAGE_SETTINGS = (
+    "window_s",
+    "relative",
+    "view",
+)
+NETWORK_SETTINGS = ("components", "epochs")
 _PRETRAINING_BATCH = 30
 
 
 @dataclass(eq=False)
 class Settings(SettingsSearch):
-    """The defaults are the shipped recipe. `READING` and `TRAINING` hold candidates."""
+    """The defaults are the shipped recipe. The `searched` settings hold candidates."""
 
-    searched = READING + TRAINING
+    searched = IMAGE_SETTINGS + NETWORK_SETTINGS
 
     voxels: bool = True  # learn from voxels, not regions, if every row is a 4D scan
     view: tuple[str, ...] = ("middle", "projection")
@@ -75,7 +79,7 @@ class Settings(SettingsSearch):
             raise InputError("mcnne's dropout must be from 0 to under 1.")
 
     def reduction(self, chosen: Chosen) -> Reduction:
-        window_s, relative, view = (chosen[name] for name in READING)
+        window_s, relative, view = (chosen[name] for name in IMAGE_SETTINGS)
         return Reduction(self.peak, window_s, relative, self.time_points, view)
 
     def schedule(self) -> Schedule:
@@ -93,7 +97,7 @@ class Settings(SettingsSearch):
 
     def describe(self, voxel_level: bool) -> str:
         source = "voxel" if voxel_level else "AAL region (the paper: each voxel)"
-        window_s, relative, view = (self.chosen_[name] for name in READING)
+        window_s, relative, view = (self.chosen_[name] for name in IMAGE_SETTINGS)
         components = self.chosen_["components"]
         picture = "projection" if view == "projection" else f"{view} slice"
         experts = len(self.filters)

@@ -39,7 +39,7 @@ class Reduction:
     view: str
 
     def of_signals(self, signals: Floats, tr: float) -> Spectra:
-        # Not `without_mean_signal`, which gives every column the same size.
+        # Not `regress_global_signal`, which gives every column the same size.
         mean = np.nanmean(signals, axis=1)
         signals = signals - np.outer(mean, np.linalg.pinv(mean[:, None]) @ signals)
         peaks = self.peaks(signals, tr)

@@ -57,18 +57,18 @@ def pretrain(
 ) -> None:
     """Teach every CNN, the gate too, to classify time points, and keep its convolutions."""
     inputs, wanted = on_device(images)[:, None], on_device(labels)
-    pupils = []
+    classifiers = []
     for cnn in mixture.cnns:
-        pupil = Cnn(mixture.shape, cnn.filters, CLASS_COUNT, cnn.dropout.p, components=0)
-        pupil.convolutions = cnn.convolutions
-        pupils.append(pupil.to(device()))
+        classifier = Cnn(mixture.shape, cnn.filters, CLASS_COUNT, cnn.dropout.p, components=0)
+        classifier.convolutions = cnn.convolutions
+        classifiers.append(classifier.to(device()))
 
     def loss(rows: Tensor) -> Tensor:
         batch, labels = inputs[rows], wanted[rows]
-        logits = [pupil(pupil.convolutions(batch)) for pupil in pupils]
+        logits = [classifier(classifier.convolutions(batch)) for classifier in classifiers]
         return torch.stack([nn.functional.cross_entropy(z, labels) for z in logits]).sum()
 
-    _descend(pupils, loss, np.arange(len(labels)), schedule, progress)
+    _descend(classifiers, loss, np.arange(len(labels)), schedule, progress)
 
 
 @torch.no_grad()

@@ -53,7 +53,7 @@ def test_the_mixtures_answer_is_the_gated_sum_of_its_experts():
     mixture = Mixture((30, 30), (8, 10, 12), 0.5).eval()
     maps = mixture.convolve(50 * torch.rand(1, 30, 30))
     *experts, gate = (cnn(m)[0].softmax(0) for cnn, m in zip(mixture.cnns, maps, strict=True))
-    answer, weights = mixture.opinion(maps)
+    answer, weights = mixture.predict(maps)
     assert torch.allclose(weights[0], gate)
     assert torch.allclose(answer[0], sum(g * y for g, y in zip(gate, experts, strict=True)))
 
@@ -66,8 +66,8 @@ def test_fusion_is_equations_8_to_10():
     expected = [[[5 / 7, 1 / 5], [2 / 7, 4 / 5]], [[3 / 5, 3 / 7], [2 / 5, 4 / 7]]]
     assert matrices == pytest.approx(np.array(expected))
 
-    ballots = axes.votes(np.array([[[0.9, 0.1]], [[0.4, 0.6]]]))
-    fused = np.exp(axes.fused_scores(ballots, matrices))
+    shares = axes.votes(np.array([[[0.9, 0.1]], [[0.4, 0.6]]]))
+    fused = np.exp(axes.fused_scores(shares, matrices))
     assert fused[0] == pytest.approx([5 / 7 * 3 / 7, 2 / 7 * 4 / 7])
 
 
