@@ -24,10 +24,20 @@ bench: $(READY) system-libraries
 	$(BIN)/python -m benchmarks $(ONLY)
 
 # The consensus comes last, because it is fitted on its members' held-out scores.
-models: $(addprefix model-,severity csldsvr connectome pft mcnne)
+OF_RUNS = csldsvr connectome coherence pft mcnne
+models: $(addprefix model-,severity $(OF_RUNS))
 	$(MAKE) model-consensus
+	$(MAKE) $(addprefix second-cohort-,$(OF_RUNS) consensus)
+
+second-cohort-%: $(READY)
+	rm -rf build/cni/$*
+	$(BIN)/python main.py evaluate $* $(DATA)/cni/cni.csv --protocol external -o build/cni/$* \
+	  --population 'CNI-TLC 2019: other children, at one of the training sites'
+	cp build/cni/$*/model/* resources/models/$*/
 
 COHORT = $(DATA)/abide/dparsf.csv $(DATA)/abide/cpac.csv --population 'ABIDE I' --terms abide
+SHIFT_SCANS = $(wildcard $(DATA)/scans/studyforrest_*/*_bold.nii.gz $(DATA)/scans/rapidtide_*/*.nii.gz)
+model-connectome model-coherence: COHORT += $(addprefix --shift-scan ,$(SHIFT_SCANS))
 model-severity: COHORT = $(DATA)/dementia/oasis1/oasis1_joined.csv --population OASIS-1 --terms oasis
 model-consensus: COHORT += --set shipped_members=true
 model-%: $(READY)

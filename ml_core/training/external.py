@@ -42,7 +42,10 @@ def evaluate_stored(
     model = load_model(name)
     condition = model.estimator.condition
     whole = CONDITIONS.get(condition.name, condition)  # for a cohort that has no subtypes
-    table, findings = read_tables(cohorts, condition.column, whole.column)
+    if model.classes[0] != condition.unaffected:
+        raise InputError(f"This model never saw the class {condition.unaffected}.")
+    columns = ("diagnosis",) if classes else (condition.column, whole.column)
+    table, findings = read_tables(cohorts, *columns)
     on_findings(findings)
     if classes or condition.column not in table:
         classes = classes or whole.classes

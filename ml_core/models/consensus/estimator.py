@@ -64,10 +64,6 @@ class Consensus(Estimator[MemberLogOdds]):
     shipped_members: bool = False  # combine the shipped models, instead of training its own
     member_recipe: str = "shipped"
 
-    def __post_init__(self) -> None:
-        if self.shipped_members and self.condition.classes != self.entry.condition.classes:
-            raise InputError("The shipped members know other classes: leave shipped_members off.")
-
     def method(self) -> str:
         return (
             f"A logistic regression, with no negative weight, on the log odds of "
@@ -81,6 +77,8 @@ class Consensus(Estimator[MemberLogOdds]):
         return f"{two_group_limits(self.condition)} {together}"
 
     def member_recipes(self) -> Mapping[str, str | None]:
+        if self.shipped_members and self.condition.classes != self.entry.condition.classes:
+            raise InputError("The shipped members know other classes: leave shipped_members off.")
         return dict.fromkeys(MEMBERS, None if self.shipped_members else self.member_recipe)
 
     def features(self, subject: Subject, progress: Progress) -> MemberLogOdds:

@@ -147,7 +147,7 @@ def test_a_users_consensus_carries_its_own_members(
 
 
 def test_shipped_members_are_refused_for_other_classes(boldscope, planted_cohort, tmp_path):
-    arguments = ["--set", "shipped_members=true", "--classes", "control", "adhd"]
+    arguments = ["--set", "shipped_members=true", "--classes", "asd", "control"]
     run = boldscope("train", "consensus", planted_cohort, "-o", tmp_path / "m", *arguments)
     assert (run.status, "other classes" in run.err) == (2, True)
 
