@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ml_core.findings import Finding
+from ml_core.findings import Finding, Level, Topic, bearing_on
 from ml_core.io.layouts.bids import person_label
 from ml_core.values import (
     Companion,
@@ -23,7 +24,8 @@ from ml_core.values import (
 )
 
 if TYPE_CHECKING:
-    from ml_core.preprocess.brain_volume import BrainVolumes
+    from ml_core.anatomy.segmentation import Segmentation
+    from ml_core.anatomy.volumetry import Anatomy
     from ml_core.preprocess.derivatives import Derivatives
     from ml_core.quality.assessment import Quality
 
@@ -49,7 +51,8 @@ class Subject:
     series_problem: str = ""  # why there is no `series`, or why no model may trust it
     quality: Quality | None = None
     morphometry: Morphometry | None = None
-    brain_volumes: BrainVolumes | None = None  # our own estimate from the T1
+    segmentation: Segmentation | None = None  # of the T1
+    visits: tuple[Morphometry, ...] | None = None  # in other files; None until they are looked for
     withheld: Mapping[Companion, Path] = field(default_factory=dict)  # seemingly another person's
     synthetic: bool = False
     findings: tuple[Finding, ...] = ()  # of every part above
@@ -87,6 +90,32 @@ class Subject:
         """The Patient and General Study attributes of a DICOM input, by keyword; else empty."""
         scan = self.original or self.scan
         return scan.dicom_study if scan else {}
+
+    @property
+    def has_t1(self) -> bool:
+        """A companion, or the scan itself if it is one volume. It may prove to be no T1."""
+        return self.inputs.t1 is not None or (self.scan is not None and self.volume_count == 1)
+
+    @property
+    def brain_measures(self) -> Morphometry | None:
+        """Ours from the T1, which are made only where a file has too few; else the file's."""
+        return (self.segmentation and self.segmentation.morphometry) or self.morphometry
+
+    @cached_property
+    def anatomy(self) -> Anatomy | None:
+        """The volumes with their percentiles. None without any, or where an error forbids them."""
+        from ml_core.anatomy.volumetry import measure_anatomy
+
+        errors = [each for each in self.findings if each.level is Level.ERROR]
+        if (measures := self.brain_measures) is None or bearing_on(errors, [Topic.ANATOMY]):
+            return None
+        return measure_anatomy(
+            measures,
+            None if bearing_on(errors, [Topic.AGE]) else self.age,
+            self.sex,
+            (*measures.other_visits, *(self.visits or ())),
+            sides_known=self.segmentation is None or self.segmentation.t1.sides_known,
+        )
 
     @property
     def needs_preprocessing(self) -> bool:

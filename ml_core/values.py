@@ -180,6 +180,15 @@ class Confounds:
         return np.asarray(steps[:, :3].sum(axis=1) + HEAD_RADIUS_MM * steps[:, 3:].sum(axis=1))
 
 
+class Program(StrEnum):
+    """What measured a brain. Each has its own scale."""
+
+    FREESURFER = "freesurfer"  # version 5 or later, or FastSurfer; a table that does not say
+    FREESURFER_4 = "freesurfer_4"  # as in OASIS
+    SYNTHSEG = "synthseg"
+    MINDSNAP = "mindsnap"  # ours, calibrated to FREESURFER_4
+
+
 @dataclass(frozen=True, eq=False)
 class Morphometry:
     """One person's brain measures, under names that mean the same whatever wrote the file."""
@@ -190,6 +199,12 @@ class Morphometry:
     sex: Sex | None = None
     findings: tuple[Finding, ...] = ()
     mmse: float | None = None  # as measured, where the table has it
+    program: Program = Program.FREESURFER
+    errors: Mapping[str, float] = field(default_factory=dict)  # SD of a measure's logarithm
+    visit: str = ""
+    years: float | None = None  # of another visit: after the one that is open, by their dates
+    other_visits: tuple[Morphometry, ...] = ()  # in the same table
+    folder: Path | None = None  # FreeSurfer's, for this visit
 
 
 def path_of(scan: str | os.PathLike[str] | SpatialImage) -> Path:
@@ -238,6 +253,8 @@ class Inputs:
         Companions that are this person's although they seem to be another's.
     without : tuple of {"t1", "confounds", "morphometry", "participants"}
         Companions to go on without.
+    visits : tuple of (path, age or None)
+        Further T1s or FreeSurfer folders of this person, with the age at each.
     identity : Identity, optional
         Comes before what the file says.
     image : nibabel image, optional
@@ -262,6 +279,7 @@ class Inputs:
     sides: Sides | None = None
     same_person: tuple[Companion, ...] = ()
     without: tuple[Companion, ...] = ()
+    visits: tuple[tuple[Path, float | None], ...] = ()
     identity: Identity | None = field(default=None, repr=False)
     image: SpatialImage | None = field(default=None, repr=False, compare=False)
 
@@ -272,6 +290,8 @@ class Inputs:
         for name in ("t1", "confounds", "morphometry"):
             if (path := getattr(self, name)) is not None and not isinstance(path, Path):
                 object.__setattr__(self, name, Path(path))
+        visits = tuple((Path(path), age) for path, age in self.visits or ())
+        object.__setattr__(self, "visits", visits)
         for name in ("same_person", "without"):
             given = getattr(self, name) or ()
             names = {given} if isinstance(given, str) else set(given)

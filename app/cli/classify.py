@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
@@ -21,12 +21,13 @@ from ml_core.workflow.preparing import prepare
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     common.add_input_arguments(parser)
     common.add_model_argument(parser)
+    common.add_prior_argument(parser)
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
 def run(arguments: argparse.Namespace) -> int:
     inputs, models = common.inputs_from(arguments), common.models_from(arguments)
-    subject, results = classified(inputs, models, explain=False)
+    subject, results = classified(inputs, models, common.priors_from(arguments), explain=False)
     of_results = (finding for result in results for finding in result.findings)
     # A run whose preprocessing broke off has not been judged.
     quality = None if bearing_on(subject.failures, [Topic.RUN]) else subject.quality
@@ -50,7 +51,11 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def classified(
-    inputs: Inputs, models: Sequence[str], *, explain: bool = True
+    inputs: Inputs,
+    models: Sequence[str],
+    priors: Mapping[str, float] | None = None,
+    *,
+    explain: bool = True,
 ) -> tuple[Subject, list[Result]]:
     for folder in (model for model in models if model not in MODELS):
         load_model(folder)  # a damaged folder is bad input
@@ -60,4 +65,5 @@ def classified(
             if subject.needs_preprocessing:  # which another process does, while this one idles
                 loader.submit(warm, models)
             subject = prepare(subject, models, progress.part(0.1, 0.8))
-        return subject, classify(subject, models, progress.part(0.8, 1), explain=explain)
+        results = classify(subject, models, progress.part(0.8, 1), priors=priors, explain=explain)
+    return subject, results

@@ -12,6 +12,7 @@ from typing import TextIO, get_args
 from ml_core.files import refuse_existing, refuse_input, refuse_unwritable
 from ml_core.findings import OTHER_PERSON, Finding
 from ml_core.io.phenotypes import BEST_MMSE, OLDEST_AGE, sex_of
+from ml_core.models.conditions import IMPAIRMENT
 from ml_core.models.registry import MODELS, model_named
 from ml_core.progress import Progress
 from ml_core.subject import Subject
@@ -94,6 +95,20 @@ def add_model_argument(parser: argparse.ArgumentParser) -> None:
 
 def models_from(arguments: argparse.Namespace) -> list[str]:
     return list(dict.fromkeys(arguments.models or MODELS))
+
+
+def add_prior_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--impaired-prior",
+        type=number_between(0.001, 0.999),
+        default=IMPAIRMENT.prior,
+        metavar="SHARE",
+        help="the share of the people you see whose MMSE is under 25 (default: %(default)s)",
+    )
+
+
+def priors_from(arguments: argparse.Namespace) -> dict[str, float]:
+    return {IMPAIRMENT.name: arguments.impaired_prior}
 
 
 def add_output_argument(parser: argparse.ArgumentParser, metavar: str) -> None:

@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SHARE",
         help="how common autism is among the people you see (default: %(default)s)",
     )
+    common.add_prior_argument(parser)
     add("--overwrite", action="store_true", help="replace the output if it exists")
 
 
@@ -65,7 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
             radiological=bool(subject.dicom_study) if chosen is None else chosen,
         )
         check_contents(contents, output)
-        priors = {AUTISM.name: arguments.prior}
+        priors = {AUTISM.name: arguments.prior} | common.priors_from(arguments)
         contents = complete(contents, models, priors, progress.part(0.1, 1))
     if QGuiApplication.instance() is None:
         # Only on Linux does Qt find the system's fonts without the system's platform.

@@ -1,26 +1,179 @@
 """What the report says about brain volumes and the severity grade."""
 
-from markupsafe import Markup
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
-from app import wording
-from app.report.contents import Contents
-from app.report.markup import paragraph, section
+from markupsafe import Markup
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QColor, QImage, QPainter
+
+from app import theme, wording
+from app.report.contents import OLDEST_STATED_AGE, Contents, stated_age
+from app.report.markup import (
+    WIDTH,
+    figure,
+    inline_image,
+    joined,
+    paragraph,
+    section,
+    styled,
+    table,
+)
+from app.report.pages import report_font
+from app.state.layers import Image, Layer
+from app.state.sources import labels_layer
+from app.views.anatomy.bands import LINES, draw_bands
+from app.views.anatomy.charts import charted, draw_age_curves, draw_percentile
+from app.views.slices.scene import Scene, render
+from ml_core.anatomy import summary as volumes
+from ml_core.anatomy.structures import HIPPOCAMPUS, LATERAL_VENTRICLES
+from ml_core.anatomy.volumetry import Anatomy, Volume
 from ml_core.models import summary
 from ml_core.models.result import Result
 
+_TYPE = 24  # pixels, in charts
+_CHART_HEIGHT = 420
+_TRACK = 190, 30
+
 
 def impression(contents: Contents, result: Result | None) -> list[str]:
+    anatomy = _anatomy(contents)
+    sentences = volumes.conclusions(anatomy) if anatomy else []
     if result is None:
-        return []
-    return [f"Cognitive impairment, estimated from anatomy: {summary.reading_title(result)}."]
+        return sentences
+    grade = (
+        f"Cognitive impairment, estimated from anatomy: {summary.reading_title(result).lower()}."
+    )
+    if result.mmse:
+        grade += f" {summary.impaired_chance(result)}. {summary.grade_caveat(result)}"
+    return [*sentences, grade.strip()]
 
 
 def anatomy_page(contents: Contents) -> Markup:
-    return Markup()
+    if (anatomy := _anatomy(contents)) is None:
+        return section("Brain volumes", _slices(contents))
+    doubts = [paragraph(contents.finding(each), "caution") for each in anatomy.findings]
+    method = f"{volumes.head_size_line(anatomy)}. {volumes.source_line(anatomy)}"
+    return joined(
+        [
+            section(
+                "Brain volumes",
+                _slices(contents),
+                _volumes(anatomy),
+                paragraph(f"{method} {volumes.key_line(anatomy)}", "small"),
+                *doubts,
+                _curves(anatomy),
+            ),
+            section("Visits", _visits(contents, anatomy)),
+        ]
+    )
 
 
 def severity_section(contents: Contents, result: Result) -> Markup:
+    title = "Cognitive impairment, estimated from anatomy"
     if result.mmse is None:
-        return section("Severity", paragraph(contents.reason(result.reason)))
-    lines = summary.probabilities_line(result), summary.mmse_line(result.mmse)
-    return section("Severity", *map(paragraph, (*lines, wording.SEVERITY_NOTE)))
+        reason = contents.reason(result.reason)
+        return section(title, paragraph(f"{summary.reading_title(result)}. {reason}"))
+    bands = _painted(WIDTH // 2, round(LINES * 42), 27, partial(draw_bands, result=result))
+    words = [
+        paragraph(styled(summary.reading_title(result), "lead strong")),
+        paragraph(f"{summary.impaired_chance(result)}. {summary.mmse_line(result.mmse)}."),
+    ]
+    notes = summary.grade_prior(result), summary.grade_record(result), wording.SEVERITY_NOTE
+    return section(
+        title,
+        table([[joined(words), inline_image(bands, WIDTH // 2 - 20)]], [1, 1], ruled=False),
+        paragraph(summary.grade_caveat(result), "caution"),
+        paragraph(" ".join(filter(None, notes))),
+        paragraph(result.card.record.sentence() + "." if result.card else "", "small"),
+    )
+
+
+def _anatomy(contents: Contents) -> Anatomy | None:
+    """An anonymous report must not give away a great age by the person's place on a curve."""
+    subject = contents.subject
+    if contents.anonymous and subject.age is not None and subject.age > OLDEST_STATED_AGE + 1:
+        subject = replace(subject, age=OLDEST_STATED_AGE + 1)
+    return subject.anatomy
+
+
+def _slices(contents: Contents) -> Markup:
+    """Through the hippocampi and the ventricles. An anonymous report shows the brain alone."""
+    if (segmentation := contents.subject.segmentation) is None:
+        return Markup()
+    hippocampus, ventricle = map(segmentation.place_of, (HIPPOCAMPUS, LATERAL_VENTRICLES))
+    if hippocampus is None or ventricle is None:
+        return Markup()
+    t1 = segmentation.brain() if contents.anonymous else segmentation.t1
+    layers = [Layer("t1", "T1", Image(t1, "native")), labels_layer(segmentation)]
+    cuts = [(0, hippocampus[0]), (1, hippocampus[1]), (2, hippocampus[2]), (2, ventricle[2])]
+    scene = Scene(layers, cuts=cuts, radiological=contents.radiological, legend=False)
+    return inline_image(render(scene, 760, 178, 2.5))
+
+
+def _volumes(anatomy: Anatomy) -> Markup:
+    rows = [_row(volume) for volume in anatomy.volumes.values()]
+    headings, shares = [*volumes.HEADINGS, ""], [4.5, 1.2, 1.2, 1.2, 1.9, 2.2, 1.8, 2.4]
+    if volumes.has_change(anatomy):
+        headings, shares = [*headings, volumes.CHANGE_HEADING], [*shares, 2.4]
+    rows = [row[: len(headings)] for row in rows]
+    return table(rows, shares, headings=headings, right=range(1, len(headings)))
+
+
+def _row(volume: Volume) -> list[str]:
+    name, *cells, percentile = volumes.cells(volume)
+    role = "strong bad" if volume.suggests_atrophy else "strong" if volume.is_unusual else ""
+    colour = volume.structure.colour or "white"
+    swatch = Markup('<span style="color: {}">■</span> ').format(colour)
+    track = inline_image(
+        _painted(*_TRACK, _TYPE, partial(draw_percentile, volume=volume)), _TRACK[0]
+    )
+    change = volumes.change_cell(volume.change)
+    return [swatch + styled(name, role), *cells, styled(percentile, role), track, change]
+
+
+def _curves(anatomy: Anatomy) -> Markup:
+    if not (keys := charted(anatomy)[:3]):
+        return Markup()
+
+    def draw(painter: QPainter, area: QRectF, colours: theme.Colours) -> None:
+        width = area.width() / len(keys)
+        for at, key in enumerate(keys):
+            cell = QRectF(at * width, 0, width - _TYPE * (at < len(keys) - 1), area.height())
+            draw_age_curves(painter, cell, anatomy, key, colours)
+
+    caption = "Shaded: unimpaired adults of this sex and head size, from OASIS-1."
+    if any(volume.error for volume in anatomy.volumes.values()):
+        caption += " Bars hold the measurement’s error, 9 times in 10."
+    if anatomy.visits:
+        caption += " Hollow points are other visits."
+    return figure(_painted(WIDTH, _CHART_HEIGHT, _TYPE, draw), caption)
+
+
+def _visits(contents: Contents, anatomy: Anatomy) -> Markup:
+    if not anatomy.visits:
+        return Markup()
+    keys = charted(anatomy) or list(anatomy.volumes)[:3]
+    headings, *rows = volumes.visit_rows(anatomy, keys)
+    for number, (visit, row) in enumerate(zip(anatomy.visits, rows, strict=True), 1):
+        if contents.anonymous:
+            row[:2] = str(number), volumes.NOTHING if visit.age is None else stated_age(visit.age)
+        if visit.is_open:
+            row[:] = (styled(cell, "strong") for cell in row)
+    shares = [1.4, 0.7, *[1.6] * len(keys), 0.8][: len(headings)]
+    return table(rows, shares, headings=headings, right=range(1, len(headings)))
+
+
+def _painted(width: int, height: int, type_size: int, draw: Callable[..., None]) -> QImage:
+    """At twice the page's resolution, in the light theme's colours."""
+    image = QImage(2 * width, 2 * height, QImage.Format.Format_RGB32)
+    image.fill(QColor("white"))
+    font = report_font()
+    font.setPixelSize(type_size)
+    with QPainter(image) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.scale(2, 2)
+        painter.setFont(font)
+        draw(painter, QRectF(0, 0, width, height), colours=theme.LIGHT)
+    return image

@@ -54,12 +54,16 @@ def as_pdf(title: str, banner: Markup, body: Markup, footer: Callable[[int, int]
     return bytes(buffer.data().data())
 
 
-def _document(html: Markup) -> QTextDocument:
+def report_font() -> QFont:
     font = QFont(_family())
     font.setPixelSize(28)
     font.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
     font.setFeature(QFont.Tag("liga"), 0)  # so that a search finds "fi"
-    document = QTextDocument(defaultFont=font, documentMargin=0, useDesignMetrics=True)
+    return font
+
+
+def _document(html: Markup) -> QTextDocument:
+    document = QTextDocument(defaultFont=report_font(), documentMargin=0, useDesignMetrics=True)
     document.setDefaultStyleSheet(STYLE_SHEET)
     document.setHtml(f"<body>{html}</body>")
     document.setTextWidth(WIDTH)

@@ -15,6 +15,7 @@ from ml_core.files import written_atomically
 from ml_core.findings import InputError
 from ml_core.progress import Progress
 from ml_core.values import Identity, Modality
+from ml_core.workflow.anatomy import measure_volumes
 from ml_core.workflow.classifying import classify
 from ml_core.workflow.preparing import is_worth_preprocessing, prepare, preprocess_subject
 
@@ -50,7 +51,10 @@ def complete(
             subject = preprocess_subject(subject, progress=progress)
         return replace(contents, subject=subject, results={})
     missing = [model for model in models if model not in contents.results]
-    subject = prepare(subject, missing, progress.part(0, 0.8))
+    subject = prepare(subject, missing, progress.part(0, 0.6))
+    # A run's report segments no T1 that its models did not ask for.
+    if not subject.failures and (subject.anatomy or not contents.has_run):
+        subject = measure_volumes(subject, progress.part(0.6, 0.8))
     added = classify(subject, missing, progress.part(0.8, 1))
     results = {**contents.results, **dict(zip(missing, added, strict=True))}
     return replace(

@@ -77,6 +77,11 @@ class ModelQueue:
             task = partial(tasks.preprocess, subject, settings)
             self._start("Preprocessing", task, lambda done: self._show(done, {}))
 
+    def measure_volumes(self) -> None:
+        if self.job is None and (subject := self._ready()):
+            task = partial(tasks.measure_volumes, subject)
+            self._start("Measuring", task, lambda done: self._show(done, self._results.by_model))
+
     def start_next(self) -> None:
         subject = self._ready()
         if self.job is not None or subject is None or not self.waiting:
@@ -267,6 +272,9 @@ class Session(QObject):
 
     def preprocess(self, settings: Settings | None = None) -> None:
         self._running.preprocess(settings)
+
+    def measure_volumes(self) -> None:
+        self._running.measure_volumes()
 
     def start(
         self,

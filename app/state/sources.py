@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from app.state.cursor import Point
 from app.state.layers import Image, Layer, Levels
+from ml_core.anatomy.structures import STRUCTURES
 from ml_core.arrays import Floats, zscore
 from ml_core.findings import InputError, Level, Topic
 from ml_core.progress import SILENT, Progress
@@ -21,6 +23,7 @@ from ml_core.subject import Subject
 from ml_core.values import Space
 
 if TYPE_CHECKING:
+    from ml_core.anatomy.segmentation import Segmentation
     from ml_core.preprocess.derivatives import Derivatives
     from ml_core.quality.measures import Maps
 
@@ -52,7 +55,8 @@ def sources(subject: Subject) -> dict[str, Source]:
 def default_ids(subject: Subject, workspace: str) -> tuple[str, ...]:
     """From the bottom. Some may be missing from `sources`, for now or for good."""
     if workspace == "anatomy":
-        return ("t1" if _has_separate_t1(subject) else SCAN, "t1_labels")
+        has_t1 = subject.segmentation or _has_separate_t1(subject)
+        return ("t1" if has_t1 else SCAN, "t1_labels")
     if subject.scan is None or (workspace == "review" and subject.series is not None):
         return ANATOMY, SEED_MAP
     return (SCAN,)
@@ -215,11 +219,27 @@ def _anatomies(subject: Subject) -> Iterator[Source]:
         yield Source(ANATOMY, "T1 in MNI space, or the template", True, make, slow=not is_known)
         yield Source("template", "MNI template", True, lambda: replace(_template(), id="template"))
         yield Source("template_outline", "Template outline", True, _template_outline, slow=True)
-    if (t1 := subject.inputs.t1) is not None and _has_separate_t1(subject):
+    if (segmentation := subject.segmentation) is not None:
+        yield _source("t1", "T1", False, partial(Image, segmentation.t1, "native"))
+        yield Source("t1_labels", "Structures", False, partial(labels_layer, segmentation))
+    elif (t1 := subject.inputs.t1) is not None and _has_separate_t1(subject):
         yield _file("t1", "T1", t1, "mni" if _is_named_mni(t1) else "native")
     if derivatives is not None and derivatives.t1_native and derivatives.boldref_on_t1:
         yield _file("t1_native", "T1 without the face", derivatives.t1_native, "native")
         yield _file("boldref_on_t1", "Mean EPI, coregistered", derivatives.boldref_on_t1, "native")
+
+
+def labels_layer(segmentation: Segmentation) -> Layer:
+    """The structures of the table of volumes, in its colours."""
+    names, colours = {}, {}
+    for structure in (each for each in STRUCTURES if each.colour):
+        has_sides = structure.paired and segmentation.t1.sides_known
+        for label, side in zip(structure.labels, cycle((", left", ", right"))):
+            names[label], colours[label] = structure.title + side * has_sides, structure.colour
+    image = Image(segmentation.labels, "native")
+    return Layer(
+        "t1_labels", "Structures", image, "labels", opacity=0.5, classes=names, colours=colours
+    )
 
 
 def _has_separate_t1(subject: Subject) -> bool:

@@ -375,7 +375,14 @@ def _ingredients(subject: Subject | None) -> tuple[object, ...]:
     if subject is None:
         return ()
     errors = [finding for finding in subject.findings if finding.bears_on]
-    return subject.inputs, subject.scan, subject.series, subject.quality, errors
+    return (
+        subject.inputs,
+        subject.scan,
+        subject.series,
+        subject.quality,
+        subject.segmentation,
+        errors,
+    )
 
 
 def _without(look: Look, *names: str) -> Look:

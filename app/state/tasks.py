@@ -45,6 +45,12 @@ def preprocess(subject: Subject, settings: Settings | None, progress: Progress) 
     return preprocess_subject(subject, settings, progress)
 
 
+def measure_volumes(subject: Subject, progress: Progress) -> Subject:
+    from ml_core.workflow import anatomy
+
+    return anatomy.measure_volumes(subject, progress)
+
+
 def classify(
     subject: Subject,
     names: Sequence[str],

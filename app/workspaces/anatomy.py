@@ -1,10 +1,22 @@
 """Anatomy: the T1 and the volumes of its structures, beside the severity grade."""
 
+from PySide6.QtWidgets import QWidget
+
+from app.state.session import Session
 from app.workspaces.base import Workspace
+
+
+def _volumes(session: Session) -> QWidget:
+    from app.panels.volumes import VolumesPanel
+
+    return VolumesPanel(session)
+
 
 WORKSPACE = Workspace(
     "anatomy",
     "Anatomy",
     "the T1 scan and the volumes of its structures",
     right=(("Severity",),),
+    slices_share=0.44,
+    lower=_volumes,
 )

@@ -78,6 +78,7 @@ IMPAIRMENT = Condition(
     column="mmse",
     class_notes={"low": "“Low or none” includes healthy people."},
     graded=True,
+    follows_prior=True,
 )
 CONDITIONS = {each.name: each for each in (AUTISM, ADHD, IMPAIRMENT)}
 

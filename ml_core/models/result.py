@@ -15,6 +15,7 @@ from ml_core.evaluation.zone import Zone
 from ml_core.findings import Finding
 from ml_core.models.conditions import Condition
 from ml_core.models.evidence import Part
+from ml_core.models.severity.forecast import COVERAGE, Forecast
 
 RESEARCH_NOTICE = "For research only. Not a cleared medical device."
 INCONCLUSIVE = "inconclusive"
@@ -41,7 +42,20 @@ class MmseEstimate:
     estimate: float
     low: float
     high: float
-    coverage: float = 0.9
+    coverage: float = COVERAGE
+    measured: float | None = None  # the person's own score, where it is known
+    forecast: Forecast | None = field(default=None, repr=False, compare=False)
+
+    @staticmethod
+    def of(forecast: Forecast, measured: float | None) -> MmseEstimate:
+        (estimate,), ((low,), (high,)) = forecast.estimate, forecast.interval
+        return MmseEstimate(float(estimate), float(low), float(high), COVERAGE, measured, forecast)
+
+    def with_bands(self, probabilities: Mapping[str, float]) -> MmseEstimate:
+        if self.forecast is None:
+            return self
+        bands = np.array([list(probabilities.values())])
+        return MmseEstimate.of(self.forecast.with_bands(bands), self.measured)
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +156,8 @@ class Result:
         """This result for people of whom that share have the condition. No model runs."""
         if self.condition and self.condition.follows_prior:
             shares = self._probabilities_at(prior) or self.probabilities
-            return replace(self, prior=prior, probabilities=shares)
+            mmse = self.mmse and self.mmse.with_bands(shares)
+            return replace(self, prior=prior, probabilities=shares, mmse=mmse)
         return replace(self, prior=prior)
 
     def given(self, priors: Mapping[str, float]) -> Result:
@@ -182,4 +197,5 @@ class Result:
         if self.mmse:
             fields["mmse"] = self.mmse.estimate
             fields["mmse_interval"] = [self.mmse.low, self.mmse.high]
+            fields["mmse_measured"] = self.mmse.measured
         return fields

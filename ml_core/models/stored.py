@@ -187,6 +187,8 @@ class Model:
         card = replace(
             self.card, model=estimator.name, title=estimator.entry.title, method=estimator.method()
         )
+        if estimator.condition.follows_prior:  # its limits said that it did not
+            card = replace(card, limits=estimator.limits)
         if len(self.classes) > 2:  # its percentiles do not say which class was the likeliest
             return card
         typical = {

@@ -6,8 +6,10 @@ from ml_core.evaluation.card import Record
 from ml_core.models.evidence import Members
 from ml_core.models.registry import model_title
 from ml_core.models.result import INCONCLUSIVE, MmseEstimate, Result, Status
+from ml_core.models.severity.forecast import LOWEST_SCORE
 
 CHANCE_NOTE = "Not shown to beat chance on new people: do not act on this answer."
+LOW_NOTE = "“Low” does not rule impairment out."
 STATUS_TITLES = {
     Status.ABSTAINED: "No answer",
     Status.NEEDS_INPUT: "Needs input",
@@ -134,7 +136,39 @@ def class_notes(result: Result) -> list[str]:
 
 def mmse_line(mmse: MmseEstimate) -> str:
     interval = f"{mmse.coverage:.0%} interval {math.floor(mmse.low)}–{math.ceil(mmse.high)}"
-    return f"Estimated MMSE {mmse.estimate:.0f} ({interval})"
+    measured = "" if mmse.measured is None else f"; measured {mmse.measured:g}"
+    return f"Estimated MMSE {mmse.estimate:.0f} ({interval}){measured}"
+
+
+def impaired_chance(result: Result) -> str:
+    return f"Chance of an MMSE under 25: {percent(result.probability or 0)}"
+
+
+def grade_prior(result: Result) -> str:
+    share = f"{100 * (result.base_rate or 0):.3g}%"
+    return f"The grade holds where {share} of the people you see score under 25."
+
+
+def grade_caveat(result: Result) -> str:
+    """What a reader must not take from this grade."""
+    is_low = result.condition is not None and result.label == result.condition.unaffected
+    measured = result.mmse.measured if result.mmse else None
+    if measured is not None and is_low != (round(measured) >= LOWEST_SCORE["low"]):
+        return "The measured score says otherwise, and counts for more." + f" {LOW_NOTE}" * is_low
+    return LOW_NOTE if is_low else ""
+
+
+def grade_record(result: Result) -> str:
+    record, condition = result.card and result.card.record, result.condition
+    if is_unproven(result):
+        return CHANCE_NOTE
+    if not (record and condition) or record.sensitivity is None or record.specificity is None:
+        return ""
+    return (
+        f"In testing, at a prior of {condition.prior:.0%}, {percent(record.sensitivity)} of people "
+        f"who scored under 25 were graded mild or worse, and {percent(1 - record.specificity)} of "
+        "the others."
+    )
 
 
 def _answer(result: Result) -> list[str]:
@@ -142,5 +176,6 @@ def _answer(result: Result) -> list[str]:
     if counts := counts_sentence(result):
         lines += [counts, prior_sentence(result)]
     if result.mmse:
+        lines += [f"{impaired_chance(result)}. {grade_prior(result)}", grade_caveat(result)]
         lines.append(f"{mmse_line(result.mmse)}; not a diagnosis")
     return [*lines, result.card.record.sentence() if result.card else ""]

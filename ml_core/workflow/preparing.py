@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ml_core.findings import InputError, MachineError, Topic, error, warning
+from ml_core.findings import InputError, MachineError, Topic, error
 from ml_core.io.confounds import read_confounds
-from ml_core.io.images.scan import read_scan
 from ml_core.models.registry import entry_for
 from ml_core.models.screening import MIN_VOLUMES
-from ml_core.models.severity.measures import T1_UNUSABLE, is_graded_from_t1
+from ml_core.models.severity.measures import is_child
 from ml_core.preprocess.settings import Settings
 from ml_core.progress import SILENT, Progress
 from ml_core.subject import Subject
+from ml_core.workflow.anatomy import has_unsegmented_t1, with_segmentation
 from ml_core.workflow.measuring import with_derivatives
 
 
@@ -52,8 +52,8 @@ def prepare(subject: Subject, models: Sequence[str], progress: Progress = SILENT
     is_long_enough = subject.volume_count >= MIN_VOLUMES
     if "diagnosis" in kinds and is_long_enough and is_worth_preprocessing(subject):
         steps.append(with_mni_signals)
-    if "severity" in kinds and _has_unmeasured_t1(subject):
-        steps.append(with_brain_volumes)
+    if "severity" in kinds and has_unsegmented_t1(subject) and not is_child(subject):
+        steps.append(with_t1_volumes)
     if steps:  # a step that failed is tried again
         subject = replace(subject, failures=())
     for step, part in progress.parts(steps):
@@ -75,22 +75,13 @@ def with_failure(subject: Subject, topic: Topic, message: str) -> Subject:
     return replace(subject, failures=(*subject.failures, error("step_failed", message, topic)))
 
 
-def with_brain_volumes(subject: Subject, progress: Progress = SILENT) -> Subject:
-    """Measure the subject's T1, or the scan itself if it is a single volume."""
-    from ml_core.preprocess.brain_volume import estimate_brain_volumes
-
+def with_t1_volumes(subject: Subject, progress: Progress = SILENT) -> Subject:
+    if not has_unsegmented_t1(subject):  # preprocessing may have found it to be another person's
+        return subject
     try:
-        t1 = read_scan(subject.inputs.t1) if subject.inputs.t1 else subject.scan
-        if t1 is None:
-            raise InputError("None is open.")
-        volumes = estimate_brain_volumes(t1, progress)
+        return with_segmentation(subject, progress)
     except MachineError as fault:
         return with_failure(subject, Topic.ANATOMY, f"The T1 could not be measured: {fault}")
-    except InputError as refusal:
-        return subject.with_findings(
-            [warning(T1_UNUSABLE, f"The T1 could not be measured: {refusal}", Topic.ANATOMY)]
-        )
-    return replace(subject, brain_volumes=volumes).with_findings(volumes.findings)
 
 
 def _kind_of(model: str) -> str | None:
@@ -102,8 +93,3 @@ def _kind_of(model: str) -> str | None:
 
 def is_worth_preprocessing(subject: Subject) -> bool:
     return subject.needs_preprocessing and not (subject.quality and subject.quality.unusable)
-
-
-def _has_unmeasured_t1(subject: Subject) -> bool:
-    tried = subject.brain_volumes or any(each.code == T1_UNUSABLE for each in subject.findings)
-    return not tried and is_graded_from_t1(subject)

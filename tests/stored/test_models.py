@@ -17,8 +17,13 @@ def contents(folder):
 def test_it_gives_the_same_answers_and_record_and_is_left_as_it_was(stored, boldscope, model):
     folder = stored / "models" / model
     before = contents(folder)
+    # Its grades held for the share of its training people who were impaired.
+    counts = json.loads((folder / "card.json").read_text())["class_counts"]
+    prior = (
+        ["--impaired-prior", 1 - counts["low"] / sum(counts.values())] if "low" in counts else []
+    )
     for case in ANSWERS[model]:
-        ran = boldscope("classify", *case["arguments"], "--model", folder, "--json")
+        ran = boldscope("classify", *case["arguments"], *prior, "--model", folder, "--json")
         (result,), then = json.loads(ran.out)["results"], case["result"]
         assert (result["status"], result["label"]) == ("ok", then["label"]), result["reason"]
         assert result["probabilities"] == pytest.approx(then["probabilities"], abs=1e-3)

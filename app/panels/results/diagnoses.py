@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 from app import wording
 from app.chrome.controls import help_button
 from app.panels.base import Column, Fold, Notes, Panel, line, set_text_or_hide, text
-from app.panels.results.row import AnswerRow, LeadingAnswer
+from app.panels.results.row import SYNTHETIC, AnswerRow, LeadingAnswer
 from app.state.session import Session
 from ml_core.findings import Finding, InputError, Level
 from ml_core.models import summary
@@ -20,7 +20,6 @@ from ml_core.values import Modality
 
 HINT = "Open a resting-state scan or a regional series, then choose Run all."
 DOES_NOT_APPLY = "These models read a resting-state BOLD run, and none is open."
-SYNTHETIC = "synthetic"  # the code of a finding that the panel has its own mark for
 
 
 class DiagnosesPanel(Panel):

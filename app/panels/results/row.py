@@ -17,10 +17,11 @@ from ml_core.models.conditions import Condition
 from ml_core.models.registry import MODELS, model_title
 from ml_core.models.result import Result, Status
 
+SYNTHETIC = "synthetic"  # the code of a finding that the panels have their own mark for
 Said = Collection[Finding | str]  # the findings and reasons that stand elsewhere in the panel
 
 
-class _Answer(Column):
+class Answer(Column):
     """Its widgets outlive each result, so that the keyboard focus stays where it is."""
 
     def __init__(self, session: Session, name: str) -> None:
@@ -68,7 +69,7 @@ class _Answer(Column):
         folders.set(tuple(folder for folder in folders.value if folder != self.name))
 
 
-class LeadingAnswer(_Answer):
+class LeadingAnswer(Answer):
     """A condition's one answer: the reading, the person's place on the scale, and its meaning."""
 
     def __init__(self, session: Session, name: str, condition: Condition) -> None:
@@ -115,7 +116,7 @@ class LeadingAnswer(_Answer):
             open_card(self.result, self)
 
 
-class AnswerRow(_Answer):
+class AnswerRow(Answer):
     """Two lines: the model and its reading, then its name in full and its percentages."""
 
     def __init__(self, session: Session, name: str) -> None:

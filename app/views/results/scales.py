@@ -13,18 +13,8 @@ from app.views.figure import Figure, class_colour, fill, write, write_around
 from ml_core.arrays import Floats
 from ml_core.models import summary
 from ml_core.models.result import Result
-from ml_core.models.summary import percent
 
-# The class, its MMSE scores, and where its cell ends as a share of the width.
-BANDS = (
-    ("low", "25–30", 0.31),
-    ("mild", "20–24", 0.52),
-    ("moderate", "10–19", 0.79),
-    ("severe", "0–9", 1.0),
-)
 MARK_RADIUS = 7
-_BAND_EDGES = (0.0, *(end for *_, end in BANDS))
-_MMSE_AT_EDGES = (30.5, 24.5, 19.5, 9.5, -0.5)
 
 
 class PlaceScale(Figure):
@@ -66,53 +56,6 @@ class PlaceScale(Figure):
     def _span(self, start: float, end: float, middle: float, height: float) -> QRectF:
         left = self.x_of(start)
         return QRectF(left, middle - height / 2, self.x_of(end) - left, height)
-
-
-class BandScale(Figure):
-    """The four severity bands, each under its probability, and the MMSE interval below them."""
-
-    def __init__(self, result: Result) -> None:
-        super().__init__(4.2, summary.probabilities_line(result))
-        self._result = result
-
-    def x_of_mmse(self, mmse: float) -> float:
-        return float(np.interp(-mmse, np.negative(_MMSE_AT_EDGES), _BAND_EDGES) * self.width())
-
-    def draw(self, painter: QPainter) -> None:
-        colours, line = theme.colours(), self.line_height
-        cells = {
-            name: QRectF(start * self.width() + 1, line, (end - start) * self.width() - 2, 2 * line)
-            for (name, _, end), start in zip(BANDS, _BAND_EDGES, strict=False)
-        }
-        spans = cells | {"moderate_or_worse": cells["moderate"].united(cells["severe"])}
-        for name, scores, _ in BANDS:
-            self._draw_band(painter, cells[name], name, scores, spans[self._result.label or ""])
-        for name, share in self._result.probabilities.items():
-            above = QRectF(spans[name].left(), 0, spans[name].width(), line - 1)
-            fill(painter, QRectF(above.left(), line - 2, above.width(), 1), colours.muted)
-            write(painter, above, percent(share), colours.text, Align.AlignHCenter)
-        if mmse := self._result.mmse:
-            y = 3.6 * line
-            left, right = self.x_of_mmse(mmse.high), self.x_of_mmse(mmse.low)
-            fill(painter, QRectF(left, y - 1, right - left, 2), colours.text)
-            for end in (left, right):
-                fill(painter, QRectF(end - 1, y - 4, 2, 8), colours.text)
-            painter.setBrush(QColor(colours.text))
-            painter.drawEllipse(QPointF(self.x_of_mmse(mmse.estimate), y), 4, 4)
-
-    def _draw_band(
-        self, painter: QPainter, cell: QRectF, name: str, scores: str, chosen: QRectF
-    ) -> None:
-        colours = theme.colours()
-        is_chosen, unproven = chosen.contains(cell.center()), summary.is_unproven(self._result)
-        solid = is_chosen and not unproven
-        fill(painter, cell, colours.accent if solid else colours.raised)
-        if is_chosen and unproven:
-            fill(painter, cell, colours.window, hatched=True)
-        ink = colours.on_accent if solid else colours.text if is_chosen else colours.muted
-        half = cell.adjusted(0, 1, 0, 1 - self.line_height)
-        write(painter, half, self._result.class_title(name), ink, Align.AlignHCenter)
-        write(painter, half.translated(0, self.line_height - 2), scores, ink, Align.AlignHCenter)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,8 +1,9 @@
 """The severity paper's experiments, and the checks of the shipped recipe.
 
 The first cohort needs MMSE scores. What happens to each further one depends on what it holds:
-scores (all experiments again, and a test of the first's model), measures alone (healthy adults
-from another FreeSurfer), or T1 files with their nWBV.
+T1 files of the first's people (the calibration of our volumes), scores (all experiments again, and
+a test of the first's model), or measures alone (healthy young adults from a current FreeSurfer).
+The norms come from the first cohort's unimpaired people.
 """
 
 import json
@@ -13,12 +14,11 @@ from typing import Any
 
 import pandas as pd
 
-from ml_core.experiments.severity import heads, published, recipes, synthetic, transfer
-from ml_core.findings import InputError
+from ml_core.experiments.severity import calibration, norms, published, recipes, synthetic, transfer
 from ml_core.io.cohort.table import read_cohort
-from ml_core.io.morphometry.names import ADNI_COLUMNS, NWBV
+from ml_core.io.morphometry.names import ADNI_COLUMNS
 from ml_core.io.morphometry.reader import table_measures
-from ml_core.io.tables.frames import numbers, write_table
+from ml_core.io.tables.frames import write_table
 from ml_core.models.severity.estimator import Severity
 from ml_core.models.severity.measures import BrainMeasures
 from ml_core.models.stored import Model
@@ -50,22 +50,22 @@ def reproduce(
     parts = [part for _, part in progress.parts(range(len(cohorts) + 2))]
     model = train(plan.shipped.unfitted(), _dataset(plan.shipped, first), parts.pop(0))
     found: dict[str, Any] = {"format_version": FORMAT_VERSION}
+    known, young_adults = table_measures(tables[0]), []
     for number, (path, table) in enumerate(zip(cohorts, tables, strict=True), 1):
         own, part = folder / f"{number}_{path.stem}", parts.pop(0)
         own.mkdir()
-        if "mmse" in table:
+        if "path" in table and path in others:
+            found[own.name] = calibration.write_calibration(table, known, own, part)
+        elif "mmse" in table:
             found[own.name] = _with_scores(plan, path, own, part)
             if path in others:
                 found[own.name]["model_of_first_cohort"] = _transferred(model, path)
-        elif "path" not in table:
-            people = table_measures(table)
-            shift = transfer.version_shift(table_measures(tables[0]), people)
-            write_table(shift, own / "version_shift.csv")
-            found[own.name] = transfer.grades(model, people)
-        elif NWBV in table:
-            found[own.name] = heads.judge_estimates(table, numbers(table, NWBV, path), own, part)
         else:
-            raise InputError(f"{path.name} has neither a column mmse nor one nwbv.")
+            young_adults = table_measures(table)
+            write_table(transfer.version_shift(known, young_adults), own / "version_shift.csv")
+            found[own.name] = transfer.grades(model, young_adults)
+    unimpaired = norms.unimpaired_in(tables[0])
+    found["norms"] = norms.write_norms(unimpaired, young_adults, folder / "norms.json", seed)
     size = synthetic.PEOPLE // (3 if quick else 1)
     found[_MADE_UP] = _on_made_up(plan, size, folder / _MADE_UP, parts.pop(0))
     (folder / "summary.json").write_text(json.dumps(found, indent=1, allow_nan=False), "utf-8")

@@ -17,7 +17,7 @@ from ml_core.findings import InputError
 from ml_core.io.tables.frames import write_table
 from ml_core.models.severity.classifier import KEPT_VARIANCE, KINDS, Training, principal_axes
 from ml_core.models.severity.columns import every_name
-from ml_core.models.severity.fitting import Fitted, fit_grader
+from ml_core.models.severity.fitting import GraderFit, fit_grader
 from ml_core.models.severity.measures import COVARIATES, BrainMeasures
 from ml_core.progress import Progress
 from ml_core.training.dataset import Dataset
@@ -55,7 +55,7 @@ def compare_classifiers(
     _draw(people, held_out, folder / "classifiers.png")
 
 
-def fitted_on(dataset: Dataset[BrainMeasures], seed: int, progress: Progress) -> Fitted:
+def fitted_on(dataset: Dataset[BrainMeasures], seed: int, progress: Progress) -> GraderFit:
     brains = dataset.features
     fitted = fit_grader(every_name(brains), brains, dataset.people, None, seed, progress)
     if fitted is None:
@@ -63,9 +63,9 @@ def fitted_on(dataset: Dataset[BrainMeasures], seed: int, progress: Progress) ->
     return fitted
 
 
-def describe_reduction(fitted: Fitted, folder: Path) -> dict[str, Any]:
+def describe_reduction(fitted: GraderFit, folder: Path) -> dict[str, Any]:
     """What rMTFL and PCA keep of the whole cohort."""
-    weights, rows = fitted.weights, fitted.learner.rows
+    weights, rows = fitted.weights, fitted.solver.rows
     names = [*fitted.grader.columns.names, *COVARIATES]
     tasks = [f"task_{number + 1}" for number in range(weights.total.shape[1])]
     table = pd.DataFrame(weights.total.round(4), columns=tasks)

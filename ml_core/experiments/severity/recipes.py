@@ -10,11 +10,12 @@ from ml_core.evaluation import splits
 from ml_core.evaluation.metrics import point_summary
 from ml_core.io.morphometry.names import NWBV
 from ml_core.io.morphometry.table import visits_of
+from ml_core.models.contract import WHOLE
 from ml_core.models.severity.estimator import Severity
 from ml_core.models.severity.measures import BrainMeasures
 from ml_core.models.severity.metrics import CORRELATION
 from ml_core.progress import Progress
-from ml_core.training.cross_validation import cross_validate
+from ml_core.training.cross_validation import as_shown, cross_validate
 from ml_core.training.dataset import Dataset
 
 _KEPT = ("n", "balanced_accuracy", "auc", "calibration_error")
@@ -33,7 +34,7 @@ def cross_validate_recipe(
         seeded = replace(estimator, seed=estimator.seed + repeat)
         folds = splits.by_person(dataset.people, fold_count, seeded.seed)
         held_out = cross_validate(seeded, dataset, folds, part)
-        found = point_summary(held_out.predictions())
+        found = point_summary(as_shown(seeded, held_out.predictions(), held_out)[WHOLE])
         row = {"seed": seeded.seed} | {name: found[name] for name in _KEPT}
         row |= seeded.further_figures(held_out.people, held_out.values)
         if len(regional):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ml_core.io.morphometry.names import ADNI_COLUMNS
-from ml_core.models.severity.scale import TOP
+from ml_core.models.severity.forecast import TOP
 
 MONTHS = (6, 12, 18, 24, 36, 48)
 PEOPLE = 167  # with six visits each, about the paper's 1,000 rows

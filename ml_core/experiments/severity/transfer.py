@@ -7,17 +7,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from ml_core.evaluation.labelled import LabelledCohort
-from ml_core.evaluation.metrics import Predictions, point_summary
-from ml_core.io.morphometry.names import HEAD_SIZE
-from ml_core.models.evidence import Scores
+from ml_core.io.morphometry.names import HEAD_SIZE, with_sides_added
 from ml_core.models.result import Status
 from ml_core.models.severity import metrics
 from ml_core.models.severity.estimator import Severity
-from ml_core.models.severity.measures import OLDER_AGE, PORTABLE, BrainMeasures, with_sides_added
-from ml_core.models.severity.scale import band_of
+from ml_core.models.severity.forecast import band_of
+from ml_core.models.severity.measures import OLDER_AGE, PORTABLE, BrainMeasures
 from ml_core.models.stored import Model
 from ml_core.training.dataset import Dataset
 from ml_core.values import Inputs, Morphometry
@@ -32,23 +29,24 @@ def grades(model: Model, people: Sequence[Morphometry]) -> dict[str, Any]:
     results = [model.predict(morphometry_subject(Inputs(Path()), each)) for each in people]
     answered = [result for result in results if result.status is Status.OK]
     shown = Counter(result.label for result in answered)
-    weighted = Counter(part.weighted_label for each in answered if (part := each.part(Scores)))
     return {
         "n": len(results),
         "answered": len(answered),
         "share_graded_low": shown["low"] / len(results),
-        "share_low_by_class_weighted_decision": weighted["low"] / len(results),
     }
 
 
 def on_other_cohort(estimator: Severity, dataset: Dataset[BrainMeasures]) -> dict[str, Any]:
-    """For a cohort with scores, in the fitted estimator's own bands."""
+    """For a cohort with scores, in the fitted estimator's own bands: all visits, and the first."""
     people, classes = dataset.people, estimator.classes_
     people = LabelledCohort(people.table, band_of(people.numbers("mmse"), classes), classes)
-    scores = estimator.scores(dataset.features)
-    probabilities = special.softmax(scores + estimator.log_shares_, axis=1)
-    found = point_summary(Predictions(people, scores, probabilities))
-    return found | metrics.mmse_figures(people, estimator.held_out_values(dataset.features))
+    values, first = estimator.held_out_values(dataset.features), people.first_rows
+    prior = estimator.condition.prior
+    at_first = {name: each[first] for name, each in values.items()}
+    return {
+        "all_visits": metrics.mmse_figures(people, values, prior),
+        "first_visits": metrics.mmse_figures(people.take(first), at_first, prior),
+    }
 
 
 def version_shift(trained: Sequence[Morphometry], others: Sequence[Morphometry]) -> pd.DataFrame:

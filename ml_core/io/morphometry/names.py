@@ -5,11 +5,12 @@ measures take aparcstats2table's (`lh_entorhinal_thickness`), and head size is `
 """
 
 import re
+from collections.abc import Mapping
 
 HEAD_SIZE = "etiv"
 OASIS_HEAD_SIZE = "oasis_etiv"  # in cm³, from OASIS's own pipeline
 NWBV = "nwbv"
-FAILED_QC = "morphometry_failed_qc"  # the code of a finding
+SYNTHSEG_HEAD_SIZE = "total intracranial"  # no other program has this heading
 
 # Regions and structures, each with ADNI's number for its left side.
 _CORTEX = {
@@ -49,13 +50,22 @@ _WITHOUT_ADNI_NUMBER = (
     "hippocampus", "ventricles", "wholebrain", "entorhinal", "fusiform", "midtemp",
 )  # fmt: skip
 _SYNONYMS = {
-    HEAD_SIZE: (HEAD_SIZE, "icv", "intracranialvol", "estimatedtotalintracranialvol"),
+    HEAD_SIZE: (
+        HEAD_SIZE,
+        "icv",
+        "intracranialvol",
+        "estimatedtotalintracranialvol",
+        "tiv",
+        SYNTHSEG_HEAD_SIZE,
+    ),
+    "left-inf-lat-vent": ("left inferior lateral ventricle",),
+    "right-inf-lat-vent": ("right inferior lateral ventricle",),
     OASIS_HEAD_SIZE: ("oasis_etiv_cm3",),
     NWBV: ("oasis_nwbv",),
     "left-thalamus": ("left-thalamus-proper",),
     "right-thalamus": ("right-thalamus-proper",),
-    "left-hippocampus": ("hippocampus_left_mm3",),
-    "right-hippocampus": ("hippocampus_right_mm3",),
+    "left-hippocampus": ("hippocampus_left_mm3", "lefthippovol"),
+    "right-hippocampus": ("hippocampus_right_mm3", "righthippovol"),
     "left-cerebral-cortex": ("lhcortexvol",),
     "right-cerebral-cortex": ("rhcortexvol",),
     "left-cerebral-white-matter": ("lhcerebralwhitemattervol", "lhcorticalwhitemattervol"),
@@ -109,3 +119,10 @@ def measure_name(spelling: str) -> str | None:
     """Our name for a column or structure; None if it is not a brain measure."""
     keys = map(_key, (spelling, _DECORATION.sub("", spelling.strip())))
     return next((_NAME_BY_KEY[key] for key in keys if key in _NAME_BY_KEY), None)
+
+
+def with_sides_added(measures: Mapping[str, float]) -> dict[str, float]:
+    """Each paired structure also as one volume. A side of zero is a failed segmentation."""
+    paired = {name.removeprefix("left-") for name in measures if name.startswith("left-")}
+    sides = {name: (measures[f"left-{name}"], measures.get(f"right-{name}", 0)) for name in paired}
+    return {**measures, **{name: sum(both) for name, both in sides.items() if min(both) > 0}}

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ml_core.findings import ChoiceNeeded, InputError, Topic, info, warning
-from ml_core.io.access import folder_entries, is_folder, reading
+from ml_core.io.access import is_folder, reading
+from ml_core.io.layouts.bids import entities
 from ml_core.io.morphometry.names import measure_name
-from ml_core.io.morphometry.stats import read_stats, volume_file_in
+from ml_core.io.morphometry.stats import read_stats, visit_folders, volume_file_in
+from ml_core.io.morphometry.visits import LONGITUDINAL, person_and_visit
 from ml_core.values import Morphometry
 
 if TYPE_CHECKING:
@@ -44,7 +46,8 @@ def read_morphometry(
         found = read_stats(path)
     else:
         found = _read_row(path, row, subject_name)
-    if subject_name is None or _same_person(found.name, subject_name):
+    names = (found.name, *_person_in(found.name))
+    if subject_name is None or any(_same_person(name, subject_name) for name in names):
         return found
     message = f"The brain measures are named {found.name}: check that this is {subject_name}."
     return replace(
@@ -55,11 +58,11 @@ def read_morphometry(
 def _read_folder(folder: Path, row: str | None, subject_name: str | None) -> Morphometry:
     if own := volume_file_in(folder):
         return read_stats(own)
-    files = [file for inner in folder_entries(folder) if (file := volume_file_in(Path(inner)))]
-    if not files:
+    if not (folders := visit_folders(folder)):
         raise InputError(f"{folder} holds no FreeSurfer or FastSurfer output (stats/aseg.stats).")
-    names = [file.relative_to(folder).parts[0] for file in files]
-    return read_stats(files[_choose(folder, names, [[name] for name in names], row, subject_name)])
+    labels = [each.name for each in folders]
+    names = [[label.partition(LONGITUDINAL)[0]] for label in labels]
+    return _read_folder(folders[_choose(folder, labels, names, row, subject_name)], None, None)
 
 
 def _read_row(path: Path, row: str | None, subject_name: str | None) -> Morphometry:
@@ -68,17 +71,19 @@ def _read_row(path: Path, row: str | None, subject_name: str | None) -> Morphome
     rows = table.cached_measure_table(path)
     labels, names = table.row_names(rows)
     index = _choose(path, labels, names, row, subject_name)
-    found = table.row_measures(rows.iloc[[index]], path)[0]
+    visits = table.other_visits_in(rows, index)
+    found, *others = table.row_measures(rows, path, [index, *visits])
     if not found.measures:
         raise InputError(f"{path} holds no brain measures for {labels[index]}.")
     if len(rows) == 1:
         return found
     findings = [info("morphometry_row", f"Brain measures: {labels[index]} in {path.name}.")]
     if other := table.other_person_in(rows, index):
-        message = f"That row also names {other}, so its age and sex were not used."
-        findings.append(warning("morphometry_two_people", message))
-        found = replace(found, age=None, sex=None)
-    return replace(found, findings=(*findings, *found.findings))
+        message = f"That row also names {other}, so its age, sex and score were not used."
+        findings.append(warning("morphometry_two_people", message, Topic.ANATOMY))
+        found, others = replace(found, age=None, sex=None, mmse=None), []
+    measured = tuple(each for each in others if each.measures)
+    return replace(found, findings=(*findings, *found.findings), other_visits=measured)
 
 
 def _choose(
@@ -97,7 +102,8 @@ def _choose(
     matches = [
         index
         for index, label in enumerate(labels)
-        if wanted and any(_same_person(name, wanted) for name in (label, *names[index]))
+        if wanted
+        and any(_same_person(name, wanted) for name in (label, *names[index], *_person_in(label)))
     ]
     if len(matches) != 1:
         choices = [labels[index] for index in matches] or labels
@@ -105,6 +111,12 @@ def _choose(
         message = f"{path.name} holds {held}: choose a row, such as “{choices[0]}”."
         raise ChoiceNeeded(message, "row", choices)
     return matches[0]
+
+
+def _person_in(name: str) -> list[str]:
+    """The person whom the name of a visit or an image file points to."""
+    label = entities(name.partition(LONGITUDINAL)[0]).get("sub")
+    return [person_and_visit(name)[0], *([label] if label else [])]
 
 
 def _same_person(first: str, second: str) -> bool:

@@ -1,6 +1,7 @@
 """Tables with a row of brain measures for each person or visit."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -8,12 +9,22 @@ import numpy as np
 import pandas as pd
 
 from ml_core.arrays import Floats
-from ml_core.findings import Finding, InputError, warning
+from ml_core.findings import Finding, InputError, Topic, error, warning
 from ml_core.io.access import reading
-from ml_core.io.morphometry.names import FAILED_QC, SPELLINGS, measure_name
+from ml_core.io.morphometry.names import (
+    NWBV,
+    OASIS_HEAD_SIZE,
+    SPELLINGS,
+    SYNTHSEG_HEAD_SIZE,
+    measure_name,
+)
+from ml_core.io.morphometry.plausibility import implausible
+from ml_core.io.morphometry.visits import DAYS_A_YEAR, VISIT_DATES, dates_in_years, person_and_visit
+from ml_core.io.phenotypes import decode_phenotypes
 from ml_core.io.tables.cells import column_key
 from ml_core.io.tables.frames import numbers, read_table
-from ml_core.values import Morphometry, Sex
+from ml_core.io.tables.numerals import is_missing
+from ml_core.values import Morphometry, Program
 
 # Each in order of preference. FreeSurfer's table scripts head the ids with the table's kind.
 _PERSON = (
@@ -23,13 +34,16 @@ _PERSON = (
 )  # fmt: skip
 _VISIT = ("viscode2", "viscode", "visit", "session", "session_id")
 _SCAN = ("scan", "mri_id", "imageuid")
-_SEX = ("sex", "m/f", "ptgender", "gender")
-_SEXES: dict[str, Sex] = {"f": "F", "female": "F", "m": "M", "male": "M"}
+_ELAPSED = {  # since a first visit, with how many make a year
+    "years_bl": 1, "days_from_first_scan": DAYS_A_YEAR, "mr delay": DAYS_A_YEAR, "month_bl": 12,
+}  # fmt: skip
+_DATE = ("examdate", "scan_date", "acq_time", "visit_date", "study_date", "date")
+_SYNTHSEG_ONLY = (SYNTHSEG_HEAD_SIZE, "left inferior lateral ventricle")
 _QUALITY = "overallqc"
 
 
 def read_measure_table(path: Path) -> pd.DataFrame:
-    table = read_table(path, (*_PERSON, *_VISIT, *_SCAN, *_SEX, "age", *SPELLINGS))
+    table = read_table(path, (*_PERSON, *_VISIT, *_SCAN, *_ELAPSED, "age", "sex", *SPELLINGS))
     if not any(map(measure_name, table.columns)):
         raise InputError(f"{path} has no column of brain measures, like Left-Hippocampus or nWBV.")
     if table.empty:
@@ -79,21 +93,71 @@ def visits_of(table: pd.DataFrame) -> list[str]:
     return _text(table, _VISIT)
 
 
-def row_measures(table: pd.DataFrame, path: Path) -> list[Morphometry]:
-    measures, conflicts = _measure_columns(table, path)
-    # ADNI's AGE is the age at baseline.
-    ages = _numbers(table, "age", path) + np.nan_to_num(_numbers(table, "years_bl", path))
-    rows = zip(_people(table), ages, _text(table, _SEX), _text(table, (_QUALITY,)), strict=True)
-    return [
-        Morphometry(
-            name=person or path.stem,
-            measures={name: float(v[row]) for name, v in measures.items() if np.isfinite(v[row])},
-            age=float(age) if age >= 0 else None,
-            sex=_SEXES.get(sex.casefold()),
-            findings=_doubts(quality, conflicts.get(row)),
+def other_visits_in(table: pd.DataFrame, row: int) -> list[int]:
+    people = [person_and_visit(person)[0] for person in _people(table)]
+    return [at for at, person in enumerate(people) if person == people[row] != "" and at != row]
+
+
+def row_measures(
+    table: pd.DataFrame, path: Path, rows: Sequence[int] | None = None
+) -> list[Morphometry]:
+    """Of these rows, whose `years` count from the first of them; or of all."""
+    dates, doubts = _dates(table, path, rows) if rows and len(rows) > 1 else (None, [])
+    rows = range(len(table)) if rows is None else rows
+    years = np.full(len(rows), np.nan) if dates is None else dates - dates[0]
+    # Whether ages are in years shows only in the whole column.
+    facts = decode_phenotypes(table, path.name, table.attrs.get("decimal_marks", ""))
+    chosen = table.iloc[list(rows)]
+    columns, conflicts = _measure_columns(chosen, path)
+    is_synthseg = _find(table, _SYNTHSEG_ONLY) is not None
+    if is_synthseg:
+        columns.pop("csf", None)  # all the fluid around the brain, not FreeSurfer's midline CSF
+    cells = zip(_people(chosen), _text(chosen, _VISIT), _text(chosen, (_QUALITY,)), strict=True)
+    found = []
+    for at, (row, (person, visit, quality)) in enumerate(zip(rows, cells, strict=True)):
+        measures = {name: float(v[at]) for name, v in columns.items() if np.isfinite(v[at])}
+        own, program = facts.row(row), Program.SYNTHSEG if is_synthseg else _freesurfer(measures)
+        findings = [*_doubts(quality, conflicts.get(at), program), *implausible(measures), *doubts]
+        findings += [facts.age_doubts[row]] if row in facts.age_doubts else []
+        found.append(
+            Morphometry(
+                person or path.stem,
+                measures,
+                own.get("age"),
+                own.get("sex"),
+                tuple(findings),
+                own.get("mmse"),
+                program,
+                visit=visit or person_and_visit(person)[1],
+                years=float(years[at]) if np.isfinite(years[at]) else None,
+            )
         )
-        for row, (person, age, sex, quality) in enumerate(rows)
-    ]
+    return found
+
+
+def _freesurfer(measures: Mapping[str, float]) -> Program:
+    """Lesions have had no side since version 5."""
+    signs = ("left-wm-hypointensities", OASIS_HEAD_SIZE, NWBV)
+    return Program.FREESURFER_4 if any(map(measures.get, signs)) else Program.FREESURFER
+
+
+def _dates(
+    table: pd.DataFrame, path: Path, rows: Sequence[int]
+) -> tuple[Floats | None, list[Finding]]:
+    """In years, on a clock that these rows share."""
+    for name, a_year in _ELAPSED.items():
+        if column := _find(table, (name,)):
+            return numbers(table, column, path)[list(rows)] / a_year, []
+    if (column := _find(table, _DATE)) is None:
+        return None, []
+    cells = ["" if is_missing(cell) else cell for cell in _text(table, (column,))]
+    if (years := dates_in_years(cells)) is not None:
+        return np.array(years, dtype=float)[list(rows)], []
+    message = (
+        f"The dates in column {column} cannot be read in just one way, so visits are placed by "
+        "age: write them as 2024-12-31."
+    )
+    return None, [warning(VISIT_DATES, message)]
 
 
 def _measure_columns(table: pd.DataFrame, path: Path) -> tuple[dict[str, Floats], dict[int, str]]:
@@ -112,19 +176,25 @@ def _measure_columns(table: pd.DataFrame, path: Path) -> tuple[dict[str, Floats]
     return measures, conflicts
 
 
-def _doubts(quality: str, conflict: str | None) -> tuple[Finding, ...]:
+def _doubts(quality: str, conflict: str | None, program: Program) -> list[Finding]:
     doubts = []
     if quality.casefold() == "fail":
-        doubts.append(warning(FAILED_QC, "The table rates this segmentation Fail."))
+        message = "The table rates this segmentation as failed."
+        doubts.append(error("morphometry_failed_qc", message, Topic.ANATOMY))
+    if program is Program.SYNTHSEG:
+        message = "SynthSeg's volumes are taken as FreeSurfer's; how well they agree is unmeasured."
+        doubts.append(warning("morphometry_synthseg", message, Topic.ANATOMY))
     if conflict:
         message = f"Column {conflict} disagrees with an earlier one of that measure, which is used."
-        doubts.append(warning("morphometry_conflict", message))
-    return tuple(doubts)
+        doubts.append(warning("morphometry_conflict", message, Topic.ANATOMY))
+    return doubts
 
 
 def _people(table: pd.DataFrame) -> list[str]:
     # asegstats2table lists subjects as they were typed, which may end in a slash.
-    return [person.rstrip("/") for person in _text(table, _PERSON)]
+    # SynthSeg before version 2 leaves them without a heading.
+    unheaded = ("column 1",) if _find(table, _SYNTHSEG_ONLY) else ()
+    return [person.rstrip("/") for person in _text(table, _PERSON + unheaded)]
 
 
 def _find(table: pd.DataFrame, candidates: tuple[str, ...]) -> str | None:
@@ -136,8 +206,3 @@ def _text(table: pd.DataFrame, candidates: tuple[str, ...]) -> list[str]:
     column = _find(table, candidates)
     cells = table[column] if column else [""] * len(table)
     return ["" if pd.isna(cell) else str(cell) for cell in cells]
-
-
-def _numbers(table: pd.DataFrame, name: str, path: Path) -> Floats:
-    column = _find(table, (name,))
-    return numbers(table, column, path) if column else np.full(len(table), np.nan)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from ml_core.arrays import Floats, Mask
+from ml_core.io.morphometry.names import HEAD_SIZE
 from ml_core.models.contract import CannotJudge
 from ml_core.models.severity.measures import COVARIATES, MIN_PRESENT_SHARE, BrainMeasures, title_of
 
@@ -18,6 +19,8 @@ _FAR_SHARE = 0.02  # among hundreds of measures a few have long tails
 _FAR_BELOW = 50  # times under the least; without logarithms, no volume can be 6 SD too small
 _CLIPPED_SD = 4.0
 _SHRINKAGE = 0.1
+_DRAWS = 128
+_JITTER = 1e-6
 
 
 def every_name(brains: Sequence[BrainMeasures]) -> list[str]:
@@ -33,8 +36,9 @@ def common_names(brains: Sequence[BrainMeasures], candidates: Sequence[str]) -> 
 
 
 def has_most(brain: BrainMeasures, names: Sequence[str]) -> bool:
+    """A forecast from measures with known errors allows for any number of missing ones."""
     present = sum(name in brain.inputs for name in names)
-    return present >= max(MIN_PRESENT_SHARE * len(names), 1)
+    return present >= (1 if brain.errors else max(MIN_PRESENT_SHARE * len(names), 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +91,27 @@ class Columns:
             weights = np.linalg.solve(among, self.correlation[np.ix_(known, pattern)])
             rows[np.ix_(alike, pattern)] = rows[np.ix_(alike, known)] @ weights
         return np.asarray(rows)
+
+    def plausible_rows(self, brain: BrainMeasures) -> Floats:
+        """Draws of the row that FreeSurfer would have given, for measures that have `errors`.
+
+        The cohort is taken to be normal, and an error in head size moves every ratio alike.
+        """
+        row = np.clip(self._deviations([brain])[0], -_CLIPPED_SD, _CLIPPED_SD)
+        known, columns = np.isfinite(row), (*self.names, *COVARIATES)
+        # What a change of 1 in a measure's logarithm does to its column.
+        slopes = np.where(self.logged, 1, _matrix([brain], columns)[0]) / self.spread
+        slopes[len(self.names) :] = 0
+        own = slopes * [brain.errors.get(name, 0) for name in columns]
+        shared = slopes * brain.errors.get(HEAD_SIZE, 0)
+        noise = np.diag(own[known] ** 2) + np.outer(shared[known], shared[known])
+        prior = self.correlation + _JITTER * np.eye(len(row))
+        gain = np.linalg.solve(prior[np.ix_(known, known)] + noise, prior[known]).T
+        left = prior - gain @ prior[known] + _JITTER * np.eye(len(row))
+        draws = np.random.RandomState(0).normal(size=(_DRAWS // 2, len(row)))
+        return np.asarray(
+            gain @ row[known] + np.vstack([draws, -draws]) @ np.linalg.cholesky(left).T
+        )
 
     def missing(self, brain: BrainMeasures) -> list[str]:
         return [title_of(name) for name in self.names if name not in brain.inputs]

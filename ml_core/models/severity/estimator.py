@@ -2,35 +2,41 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from scipy import special
 
+from ml_core.anatomy.calibration import shipped_lines
 from ml_core.arrays import Array, Floats
+from ml_core.evaluation.card import Record
 from ml_core.evaluation.labelled import LabelledCohort
+from ml_core.evaluation.metrics import Predictions
+from ml_core.evaluation.priors import reweighted
 from ml_core.findings import Finding, InputError, info, warning
-from ml_core.io.morphometry.names import NWBV
-from ml_core.models.contract import CannotJudge, Estimator, FittedState
+from ml_core.io.morphometry.names import HEAD_SIZE, NWBV
+from ml_core.models.contract import WHOLE, CannotJudge, Estimator, FittedState
 from ml_core.models.evidence import Driver, Drivers, Note, Part
 from ml_core.models.result import MmseEstimate, Result
 from ml_core.models.search import Chosen, coordinate_search
-from ml_core.models.severity import metrics, scale
+from ml_core.models.severity import metrics
 from ml_core.models.severity.classifier import KINDS, Classifier, Training
 from ml_core.models.severity.columns import every_name, has_most
+from ml_core.models.severity.forecast import FOUR_BANDS, SCORES, THREE_BANDS, TOP, Forecast, band_of
 from ml_core.models.severity.grader import Grader, prefixed, under
 from ml_core.models.severity.measures import (
     OLDER_AGE,
     PORTABLE,
     BrainMeasures,
     brain_measures,
+    measures_sketch,
     shown_as,
     title_of,
 )
-from ml_core.models.severity.nwbv_record import NwbvRecord
-from ml_core.models.severity.scale import Forecast
 from ml_core.progress import Progress
 from ml_core.subject import Subject
 
@@ -38,40 +44,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 OLDEST_AGE = 110
-
-
-def doubts_about(
-    brain: BrainMeasures, missing: list[str], *, from_nwbv: bool
-) -> tuple[Finding, ...]:
-    found = []
-    if brain.age is None:
-        message = "The age is unknown: the grade assumes an adult, and means most from 60 on."
-        found.append(warning("severity_age_unknown", message))
-    elif brain.age > OLDEST_AGE:
-        raise CannotJudge(f"An age of {brain.age:g} years is beyond what the model can judge.")
-    elif brain.age < OLDER_AGE:
-        message = f"This person is aged {int(brain.age)}; the grade means most from 60 on."
-        found.append(warning("severity_under_60", message))
-    if brain.sex is None:
-        message = "The sex is unknown, so the grade does not allow for it."
-        found.append(info("severity_sex_unknown", message))
-    if missing:
-        more = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
-        message = f"Missing, and estimated from the other measures: {', '.join(missing[:3])}{more}."
-        found.append(warning("severity_measures_missing", message))
-    if from_nwbv:
-        source = ", estimated from the T1" if brain.nwbv_is_estimated else ""
-        message = (
-            f"Graded from whole-brain volume alone{source}; FreeSurfer's volumes give a better "
-            "estimate."
-        )
-        found.append(info("severity_from_nwbv", message))
-    return tuple(found)
-
-
-REGIONAL = "regional"
 MIN_PEOPLE_A_BAND = 3
 DRIVERS = 6
+REGIONAL, FROM_T1 = "regional", "t1"  # with NWBV, what a grade can rest on
+_ROUTES = {NWBV: "From nWBV alone", FROM_T1: "From a T1, with its error simulated"}
 
 
 @dataclass(eq=False)
@@ -90,13 +66,16 @@ class Severity(Estimator[BrainMeasures]):
         },
     }
     limits = (
-        "It estimates an MMSE score from anatomy and does not diagnose Alzheimer's disease. "
-        "“Low” includes healthy people. Atrophy from any other cause lowers the estimate too, and "
-        "impairment without atrophy is missed. Probabilities hold where impairment is as common "
-        "as in the training cohort. Adults only. The method and its candidate settings were "
-        "designed on OASIS-1, so a record measured there may be a little high."
+        "It estimates an MMSE score from anatomy and does not diagnose Alzheimer's disease. “Low” "
+        "does not rule impairment out: impairment without atrophy is missed. Atrophy from any "
+        "other cause lowers the estimate too. Probabilities hold for the prior that is stated. "
+        "Grades from a plain T1 have not been tried on people with dementia. Adults only. The "
+        "method and its candidate settings were designed on OASIS-1, so a record measured there "
+        "may be a little high."
     )
     searched = ("steps", "logarithms", "cdr_task")
+    remembered = ("chances", f"chances_{NWBV}")
+    sketch_limits = (0.01, 0.01)
 
     portable: bool = True  # only volumes that FreeSurfer's versions agree on, relative to head size
     classifier: str = "cnn"
@@ -111,6 +90,8 @@ class Severity(Estimator[BrainMeasures]):
         if min(self.steps) < 1:
             raise InputError("The severity network needs one training step or more.")
         self.graders_: dict[str, Grader] = {}
+        self.trained_on_t1s_ = False
+        self.nwbv_record_: Record | None = None  # only where format 1 kept it outside the card
 
     def method(self) -> str:
         measures = (
@@ -135,21 +116,28 @@ class Severity(Estimator[BrainMeasures]):
 
     def labels(self, table: pd.DataFrame) -> list[str | None]:
         mmse = table["mmse"].to_numpy(dtype=float, na_value=np.nan)
-        scored = (mmse >= 0) & (mmse <= scale.TOP)
-        bands = scale.band_of(mmse, scale.FOUR_BANDS)
+        scored = (mmse >= 0) & (mmse <= TOP)
+        bands = band_of(mmse, FOUR_BANDS)
         worst = [table["subject"][scored & (bands == band)].nunique() for band in (2, 3)]
-        classes = scale.FOUR_BANDS if min(worst) >= MIN_PEOPLE_A_BAND else scale.THREE_BANDS
-        named = zip(scale.band_of(mmse, classes), scored, strict=True)
+        classes = FOUR_BANDS if min(worst) >= MIN_PEOPLE_A_BAND else THREE_BANDS
+        named = zip(band_of(mmse, classes), scored, strict=True)
         return [classes[band] if known else None for band, known in named]
 
     def features(self, subject: Subject, progress: Progress) -> BrainMeasures:
-        brain = brain_measures(subject, portable=self.portable)
-        if subject.brain_volumes and self.graders_ and not self._able(brain):
-            return brain_measures(replace(subject, morphometry=None), portable=self.portable)
-        return brain
+        """A T1's volumes stand in only for the portable ones, and else a file's are read."""
+        reads_t1 = self.portable and (REGIONAL in self.graders_ or not self.graders_)
+        source = subject.brain_measures if reads_t1 else subject.morphometry
+        if source is None and subject.brain_measures:
+            raise CannotJudge("This model reads measures that we cannot take from a T1.")
+        brain = brain_measures(subject, source, portable=self.portable)
+        return self._without_learned_errors([brain])[0]
+
+    def _without_learned_errors(self, brains: Sequence[BrainMeasures]) -> list[BrainMeasures]:
+        """A model that was trained on T1s has met their errors already."""
+        return [replace(each, errors={}) if self.trained_on_t1s_ else each for each in brains]
 
     def sketch(self, subject: Subject) -> Floats | None:
-        return None
+        return measures_sketch(subject)
 
     def choices(self) -> Chosen:
         """They concern the regional grader alone."""
@@ -159,18 +147,22 @@ class Severity(Estimator[BrainMeasures]):
         self, features: Sequence[BrainMeasures], people: LabelledCohort, progress: Progress
     ) -> None:
         # Imported here, because answering needs no scikit-learn.
-        from ml_core.models.severity.fitting import FeatureSettings, Fitted, fit_grader
+        from ml_core.models.severity.fitting import FeatureSettings, GraderFit, fit_grader
         from ml_core.models.severity.tasks import LEAST_PENALTY
 
         sizes = np.bincount(people.labels, people.weights)
         self.classes_, self.log_shares_ = people.classes, np.log(sizes / sizes.sum())
+        self.trained_on_t1s_ = 2 * sum(bool(each.errors) for each in features) > len(features)
+        features = self._without_learned_errors(features)
         names = list(PORTABLE) if self.portable else every_name(features)
 
         @cache
-        def regional_under(steps: int, logarithms: bool, cdr_task: bool) -> Fitted | None:
+        def regional_under(steps: int, logarithms: bool, cdr_task: bool) -> GraderFit | None:
             in_index = self._training(steps) if self.blend else None
-            reading = FeatureSettings(logarithms and self.portable, cdr_task)
-            return fit_grader(names, features, people, in_index, self.seed, progress.quiet, reading)
+            settings = FeatureSettings(logarithms and self.portable, cdr_task)
+            return fit_grader(
+                names, features, people, in_index, self.seed, progress.quiet, settings
+            )
 
         def objective(trial: Chosen) -> float:
             fit = regional_under(**trial)
@@ -180,10 +172,9 @@ class Severity(Estimator[BrainMeasures]):
             self.candidates, objective, progress.part(0, 0.6), rounds=1
         )
         regional, training = regional_under(**self.chosen_), self._training(self.chosen_["steps"])
-        # Its record comes from its own folds, so nothing may be chosen on them.
-        reading = FeatureSettings(penalties=(LEAST_PENALTY,))
+        settings = FeatureSettings(penalties=(LEAST_PENALTY,))
         whole = fit_grader(
-            [NWBV], features, people, None, self.seed, progress.part(0.6, 0.7), reading
+            [NWBV], features, people, None, self.seed, progress.part(0.6, 0.7), settings
         )
         fits = {key: fit for key, fit in ((REGIONAL, regional), (NWBV, whole)) if fit}
         if not fits:
@@ -192,20 +183,17 @@ class Severity(Estimator[BrainMeasures]):
         self.classifier_: Classifier | None = None
         if regional and not self.blend:
             self.classifier_ = regional.classifier(training, progress.part(0.7, 1))
-        self.nwbv_record_ = NwbvRecord.deferred(whole, self.log_shares_, self.seed)
 
     def _training(self, steps: int) -> Training:
         return Training(self.classifier, steps, self.seed, balanced=self.blend)
 
-    def _able(self, brain: BrainMeasures) -> list[str]:
-        return [key for key, each in self.graders_.items() if has_most(brain, each.columns.names)]
-
     def _basis(self, brain: BrainMeasures) -> str:
         """The first grader that has its measures; failing that, one that will refuse."""
-        fit = self._able(brain)
-        return fit[-1 if brain.nwbv_is_estimated else 0] if fit else next(iter(self.graders_))
+        able = (key for key, each in self.graders_.items() if has_most(brain, each.columns.names))
+        return next(able, next(iter(self.graders_)))
 
     def _forecast(self, brains: Sequence[BrainMeasures]) -> Forecast:
+        brains = self._without_learned_errors(brains)
         chances = [self.graders_[self._basis(brain)].chances(brain) for brain in brains]
         return Forecast(np.array(chances), self.classes_)
 
@@ -221,10 +209,13 @@ class Severity(Estimator[BrainMeasures]):
         basis = self._basis(features)
         columns = self.graders_[basis].columns
         columns.check(features)
-        return doubts_about(features, columns.missing(features), from_nwbv=basis == NWBV)
+        return _doubts(features, columns.missing(features), from_nwbv=basis == NWBV)
 
     def evidence(self, subject: Subject, features: BrainMeasures, progress: Progress) -> list[Part]:
         grader = self.graders_[self._basis(features)]
+        volumes = subject.anatomy.volumes.values() if subject.anatomy and self.portable else ()
+        # Where the table of volumes has a percentile, no second one is shown.
+        tabled = {v.structure.measure: v.percentile for v in volumes if v.percentile is not None}
         explained = zip(
             grader.columns.names,
             grader.columns.percentiles(features).tolist(),
@@ -232,40 +223,106 @@ class Severity(Estimator[BrainMeasures]):
             strict=False,  # age and sex come last, and are no drivers
         )
         drivers = [
-            Driver(title_of(name), *shown_as(name, features.measures[name]), percentile, points)
+            Driver(
+                title_of(name),
+                *shown_as(name, features.measures[name]),
+                tabled.get(name, percentile),
+                points,
+            )
             for name, percentile, points in explained
             if name in features.inputs
         ]
         drivers.sort(key=lambda driver: -abs(driver.mmse_points))
         whom = "of every age, since the age is unknown" if features.age is None else "of this age"
-        head = ", relative to head size" if self.portable else ""
-        note = f"Percentiles are among the training cohort's unimpaired people {whom}{head}."
+        head = ", allowing for head size" if self.portable else ""
+        note = f"Percentiles are among unimpaired people {whom}{head}."
         return [Drivers(tuple(drivers[:DRIVERS])), Note(note)]
 
     def complete(
         self, result: Result, features: BrainMeasures, held_out: Mapping[str, Floats] | None
     ) -> Result:
-        forecast, card = self._forecast([features]), result.card
-        if self._basis(features) == NWBV:
-            card = card and self.nwbv_record_().on(card, estimated=features.nwbv_is_estimated)
-        elif self.classifier_:
+        basis, forecast, card = self._basis(features), self._forecast([features]), result.card
+        if held_out:
+            chances = held_out[f"chances_{NWBV}" if basis == NWBV else "chances"]
+            if np.isfinite(chances).all():
+                forecast = Forecast(chances[None] / chances.sum(), self.classes_)
+        if basis == REGIONAL and self.classifier_:
             forecast = forecast.with_bands(np.array([list(result.probabilities.values())]))
-        (low,), (high,) = forecast.interval
+        if card and basis == NWBV:
+            card = replace(card.for_part(NWBV), method=_NWBV_METHOD)
+            if self.nwbv_record_:
+                record = replace(self.nwbv_record_, population=card.record.population)
+                card = replace(card, record=record)
+        elif card and features.errors:
+            card = card.for_part(FROM_T1)
         return replace(
             result,
             probabilities=dict(zip(self.classes_, forecast.bands[0].tolist(), strict=True)),
-            mmse=MmseEstimate(float(forecast.estimate[0]), float(low), float(high), scale.COVERAGE),
+            mmse=MmseEstimate.of(forecast, features.mmse),
             card=card,
         )
 
     def held_out_values(self, features: Sequence[BrainMeasures]) -> dict[str, Floats]:
+        """Forecasts at the cohort's own share of impairment, and figures at the default prior."""
         scores = self.scores(features)
-        return metrics.outputs(self._forecast(features), np.exp(scores + self.log_shares_), scores)
+        bands = special.softmax(scores + self.log_shares_, axis=1)
+        forecast = self._forecast(features).with_bands(bands)
+        values = metrics.outputs(self._at_prior(forecast))
+        values |= {
+            "weighted_band": scores.argmax(axis=1).astype(float),
+            "chances": forecast.chances,
+        }
+        for route in _ROUTES:
+            values[f"chances_{route}"] = np.array([self._by_route(route, b) for b in features])
+        return values
+
+    def _by_route(self, route: str, brain: BrainMeasures) -> Floats:
+        """The forecast, had only nWBV or a T1 been at hand; NaN where that cannot be told."""
+        if route == NWBV and NWBV in self.graders_ and NWBV in brain.inputs:
+            return self.graders_[NWBV].chances(brain)
+        is_simulated = self.portable and self.blend and not brain.errors
+        if route == FROM_T1 and is_simulated and self._basis(brain) == REGIONAL:
+            return self.graders_[REGIONAL].chances(_as_from_t1(brain, self.seed))
+        return np.full(len(SCORES), np.nan)
+
+    def _at_prior(self, forecast: Forecast, base_rate: float | None = None) -> Forecast:
+        base_rate = base_rate or 1 - float(np.exp(self.log_shares_[0]))
+        return forecast.with_bands(reweighted(forecast.bands, base_rate, self.condition.prior))
+
+    def as_shown(
+        self, predictions: Predictions, values: Mapping[str, Floats]
+    ) -> Mapping[str, Predictions]:
+        """The bands are the forecast's own sums, so no further calibration comes between."""
+        shown = {WHOLE: predictions}
+        for part, (people, forecast) in _forecasts(predictions.people, values).items():
+            sizes = np.bincount(people.labels, people.weights)
+            if part != WHOLE or self.blend:
+                shown[part] = Predictions(
+                    people, forecast.log_bands - np.log(sizes), forecast.bands
+                )
+        return shown
 
     def further_figures(
         self, people: LabelledCohort, values: Mapping[str, Floats]
     ) -> dict[str, float]:
-        return metrics.mmse_figures(people, values)
+        prior = self.condition.prior
+        figures = metrics.mmse_figures(people, values, prior)
+        base_rate = float(np.average(people.labels > 0, weights=people.weights))
+        for part, (own, forecast) in _forecasts(people, values).items():
+            if part in _ROUTES:
+                outputs = metrics.outputs(self._at_prior(forecast, base_rate))
+                found = metrics.mmse_figures(own, outputs, prior)
+                figures |= {
+                    f"{_ROUTES[part]}. {label}": found[label]
+                    for label in (
+                        metrics.AUC,
+                        metrics.CAUGHT,
+                        metrics.FALSE_ALARMS,
+                        metrics.COVERED,
+                    )
+                    if label in found
+                }
+        return figures
 
     def learned(self) -> FittedState:
         arrays: dict[str, Array] = {"log_shares": self.log_shares_}
@@ -275,7 +332,7 @@ class Severity(Estimator[BrainMeasures]):
         facts = {
             "classes": self.classes_,
             "measures": {key: grader.columns.names for key, grader in self.graders_.items()},
-            "nwbv_record": asdict(self.nwbv_record_()),
+            "trained_on_t1s": self.trained_on_t1s_,
         }
         return FittedState(arrays, facts)
 
@@ -289,4 +346,67 @@ class Severity(Estimator[BrainMeasures]):
         }
         published = under("classifier", arrays)
         self.classifier_ = classifier_of(published) if published else None
-        self.nwbv_record_ = partial(NwbvRecord, **facts["nwbv_record"])
+        self.trained_on_t1s_ = facts.get("trained_on_t1s", False)
+        if kept := facts.get("nwbv_record", {}).get("given"):
+            self.nwbv_record_ = Record.from_json(kept["record"])
+
+
+_NWBV_METHOD = (
+    "Normalised whole-brain volume (nWBV), age and sex are weighed by rMTFL, and a beta-binomial "
+    "regression gives the bands, the MMSE and its interval. The paper has no such model."
+)
+
+
+def _forecasts(
+    people: LabelledCohort, values: Mapping[str, Floats]
+) -> dict[str, tuple[LabelledCohort, Forecast]]:
+    """By part, the rows that it can judge, if they hold every band."""
+    found = {}
+    for part in (WHOLE, *_ROUTES):
+        chances = values[f"chances_{part}" if part else "chances"]
+        rows = np.flatnonzero(np.isfinite(chances[:, 0]))
+        if len(set(people.labels[rows])) == len(people.classes):
+            found[part] = people.take(rows), Forecast(chances[rows], people.classes)
+    return found
+
+
+def _as_from_t1(brain: BrainMeasures, seed: int) -> BrainMeasures:
+    """With only the volumes that we measure in a T1, each off by a draw of its error."""
+    errors = {name: line.error for name, line in shipped_lines().items()}
+    rng = np.random.default_rng([seed, zlib.crc32(repr(sorted(brain.inputs.items())).encode())])
+    off = {name: rng.normal(0, error) for name, error in errors.items()}
+    inputs = {
+        name: value * float(np.exp(off[name] - off[HEAD_SIZE]))
+        for name, value in brain.inputs.items()
+        if name in errors
+    }
+    return replace(brain, inputs=inputs, errors=errors)
+
+
+def _doubts(brain: BrainMeasures, missing: list[str], *, from_nwbv: bool) -> tuple[Finding, ...]:
+    found = []
+    if brain.age is None:
+        message = "The age is unknown: the grade assumes an adult, and means most from 60 on."
+        found.append(warning("severity_age_unknown", message))
+    elif brain.age > OLDEST_AGE:
+        raise CannotJudge(f"An age of {brain.age:g} years is beyond what the model can judge.")
+    elif brain.age < OLDER_AGE:
+        message = f"This person is aged {int(brain.age)}; the grade means most from 60 on."
+        found.append(warning("severity_under_60", message))
+    if brain.sex is None:
+        message = "The sex is unknown, so the grade does not allow for it."
+        found.append(info("severity_sex_unknown", message))
+    if brain.errors:
+        message = (
+            "Graded from volumes measured in the T1, allowing for their error. That has not been "
+            "tried on people with dementia."
+        )
+        found.append(warning("severity_from_t1", message))
+    elif missing:
+        more = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
+        message = f"Missing, and estimated from the other measures: {', '.join(missing[:3])}{more}."
+        found.append(warning("severity_measures_missing", message))
+    if from_nwbv:
+        message = "Graded from whole-brain volume alone; regional volumes give a better estimate."
+        found.append(info("severity_from_nwbv", message))
+    return tuple(found)

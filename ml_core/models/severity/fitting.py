@@ -12,9 +12,10 @@ from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.models.severity import rmtfl
 from ml_core.models.severity.classifier import Classifier, Training
 from ml_core.models.severity.columns import Columns, common_names, has_most
-from ml_core.models.severity.grader import Grader, Member, index_parts, nwbv_errors
+from ml_core.models.severity.forecast import SCORES
+from ml_core.models.severity.grader import Grader, Member, index_parts
 from ml_core.models.severity.measures import BrainMeasures
-from ml_core.models.severity.scale import SCORES, Scale
+from ml_core.models.severity.scale import Scale
 from ml_core.models.severity.tasks import PENALTIES, Penalty, RmtflSolver
 from ml_core.progress import Progress
 
@@ -32,44 +33,38 @@ class FeatureSettings:
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
+class GraderFit:
     grader: Grader
-    learner: RmtflSolver
+    solver: RmtflSolver
     folds: Sequence[splits.Fold]
     penalty: Penalty
 
     @cached_property
     def weights(self) -> rmtfl.Weights:
         """On every row, under the penalty that the folds chose."""
-        return self.learner.solve(np.arange(len(self.learner.rows)), [self.penalty])[0]
+        return self.solver.solve(np.arange(len(self.solver.rows)), [self.penalty])[0]
 
     @property
     def objective(self) -> float:
         """The mean log chance that the held-out forecasts gave to each person's own MMSE."""
-        people = self.learner.people
+        people = self.solver.people
         own = np.round(people.numbers("mmse")).astype(int)
-        chances = self.held_out_chances(None)[np.arange(len(own)), own]
+        chances = self._held_out_chances()[np.arange(len(own)), own]
         return float(np.average(np.log(chances), weights=people.weights))
 
     def classifier(self, training: Training, progress: Progress) -> Classifier:
         """The published pipeline: one rMTFL, one PCA and one classifier on every row."""
-        rows, people = self.learner.rows, self.learner.people
+        rows, people = self.solver.rows, self.solver.people
         return training.fit(rows, self.weights.selected, people, progress)
 
-    def held_out_chances(self, error_seed: int | None) -> Floats:
-        """Each fold under a scale fitted on the others; with a seed, as if nWBV came from a T1."""
-        rows, people = self.learner.rows, self.learner.people
+    def _held_out_chances(self) -> Floats:
+        """Each fold under a scale fitted on the others."""
+        rows, people = self.solver.rows, self.solver.people
         index = _held_out_index(self.grader.members, self.folds, rows)
-        errors: Floats = np.zeros((1, rows.shape[1]))
-        weights: Floats = np.ones(1)
-        if error_seed is not None:
-            errors, weights = nwbv_errors(self.grader.columns)
-            rows = rows + np.random.default_rng(error_seed).choice(errors, len(rows), p=weights)
         chances = np.zeros((len(rows), len(SCORES)))
-        for member, fold in zip(self.grader.members, self.folds, strict=True):
+        for fold in self.folds:
             scale = _scale(index[fold.train], people.take(fold.train))
-            for error, weight in zip(errors, weights, strict=True):
-                chances[fold.test] += weight * scale.chances(member.index(rows[fold.test] + error))
+            chances[fold.test] = scale.chances(index[fold.test])
         return chances
 
 
@@ -80,8 +75,8 @@ def fit_grader(
     training: Training | None,
     seed: int,
     progress: Progress,
-    reading: FeatureSettings = FeatureSettings(),
-) -> Fitted | None:
+    settings: FeatureSettings = FeatureSettings(),
+) -> GraderFit | None:
     """On the rows that have most of these measures; None if they are too few.
 
     Without `training`, the index is rMTFL's prediction alone.
@@ -92,24 +87,24 @@ def fit_grader(
     if len(people.first_rows) < MIN_PEOPLE or len(set(people.labels)) < 2:
         return None
     unimpaired = (people.labels == 0) & ~(people.numbers("cdr") > 0)
-    columns = Columns.fit(names, brains, unimpaired | ~unimpaired.any(), reading.logarithms)
-    learner = RmtflSolver(columns.standardised(brains), people, reading.cdr_task)
+    columns = Columns.fit(names, brains, unimpaired | ~unimpaired.any(), settings.logarithms)
+    solver = RmtflSolver(columns.standardised(brains), people, settings.cdr_task)
     largest_class = int(np.bincount(people.labels[people.first_rows]).max())
     folds = splits.by_person(people, min(FOLDS, largest_class), seed)
-    penalty, solutions = learner.best(reading.penalties, folds, progress.part(0, 0.2))
+    penalty, solutions = solver.best(settings.penalties, folds, progress.part(0, 0.2))
     members = []
     for number, (fold, part) in enumerate(progress.part(0.2, 1).parts(folds)):
         weights = solutions[number]
-        rows, classifier = learner.rows[fold.train], None
+        rows, classifier = solver.rows[fold.train], None
         if training:
             own = replace(training, seed=seed + number)
             classifier = own.fit(rows, weights.selected, people.take(fold.train), part)
-        members.append(_balanced(learner.pooled(weights), classifier, rows))
-    scale = _scale(_held_out_index(members, folds, learner.rows), people)
-    return Fitted(Grader(columns, members, scale), learner, folds, penalty)
+        members.append(_blended(solver.pooled(weights), classifier, rows))
+    scale = _scale(_held_out_index(members, folds, solver.rows), people)
+    return GraderFit(Grader(columns, members, scale), solver, folds, penalty)
 
 
-def _balanced(weights: Floats, classifier: Classifier | None, rows: Floats) -> Member:
+def _blended(weights: Floats, classifier: Classifier | None, rows: Floats) -> Member:
     """Each part of the index counts alike, in units of its own spread."""
     parts = index_parts(weights, classifier, rows)
     factors = 1 / (parts.shape[1] * np.maximum(parts.std(axis=0), 1e-9))

@@ -9,14 +9,12 @@ import numpy as np
 from scipy import special
 
 from ml_core.arrays import Array, Floats
-from ml_core.io.morphometry.names import NWBV
 from ml_core.models.severity.classifier import Classifier
 from ml_core.models.severity.columns import Columns
+from ml_core.models.severity.forecast import SCORES
 from ml_core.models.severity.measures import BrainMeasures
-from ml_core.models.severity.scale import SCORES, Scale
-from ml_core.preprocess.brain_volume import NWBV_ERROR
+from ml_core.models.severity.scale import Scale
 
-_ERROR_NODES = 9
 _PATH_STEPS = 8
 _NUDGE = 1e-3
 
@@ -51,24 +49,25 @@ class Grader:
     scale: Scale
 
     def chances(self, brain: BrainMeasures) -> Floats:
-        row = self.columns.standardised([brain])
-        if not brain.nwbv_is_estimated:
-            return np.asarray(self._chances(row)[0])
-        errors, weights = nwbv_errors(self.columns)
-        return np.asarray(weights @ self._chances(row + errors))
+        """A measurement's error widens the forecast."""
+        return np.asarray(self._chances(self._rows(brain)).mean(axis=0))
 
     def shares(self, brain: BrainMeasures) -> Floats:
         """Each column's part in the expected MMSE's distance from an average brain's.
 
         These are integrated gradients, on the straight path between the two.
         """
-        row = self.columns.standardised([brain])[0]
+        row = self._rows(brain).mean(axis=0)
         nudges = _NUDGE * np.vstack([np.zeros_like(row), np.eye(len(row))])
         slopes = np.zeros_like(row)
         for way in (np.arange(_PATH_STEPS) + 0.5) / _PATH_STEPS:
             expected = self._chances(way * row + nudges) @ SCORES
             slopes += (expected[1:] - expected[0]) / (_NUDGE * _PATH_STEPS)
         return np.asarray(slopes * row)
+
+    def _rows(self, brain: BrainMeasures) -> Floats:
+        columns = self.columns
+        return columns.plausible_rows(brain) if brain.errors else columns.standardised([brain])
 
     def _chances(self, rows: Floats) -> Floats:
         return self.scale.chances(np.mean([member.index(rows) for member in self.members], axis=0))
@@ -96,13 +95,6 @@ class Grader:
             members.append(Member(own["weights"], classifier, own["blend"]))
         columns = Columns(tuple(names), **under("columns", arrays))
         return Grader(columns, members, Scale(*arrays["scale"].tolist()))
-
-
-def nwbv_errors(columns: Columns) -> tuple[Floats, Floats]:
-    """Shifts of a standardised row, and their weights, that stand for the T1 estimate's error."""
-    nodes, weights = special.roots_hermitenorm(_ERROR_NODES)
-    direction = np.eye(len(columns.spread))[columns.names.index(NWBV)]
-    return np.outer(nodes * NWBV_ERROR, direction / columns.spread), weights / weights.sum()
 
 
 def prefixed(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:

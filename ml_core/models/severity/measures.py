@@ -1,10 +1,14 @@
 """What the severity model reads from a person."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import nan
 
-from ml_core.io.morphometry.names import FAILED_QC, HEAD_SIZE, NWBV, OASIS_HEAD_SIZE
+import numpy as np
+
+from ml_core.arrays import Floats
+from ml_core.io.morphometry.names import HEAD_SIZE, NWBV, OASIS_HEAD_SIZE, with_sides_added
+from ml_core.io.morphometry.plausibility import head_size_ml, unit_problem
 from ml_core.models.contract import CannotJudge
 from ml_core.models.result import Status
 from ml_core.subject import Subject
@@ -14,10 +18,9 @@ ADULT_AGE = 18
 OLDER_AGE = 60
 MIN_PRESENT_SHARE = 0.75
 COVARIATES = ("age", "sex")
-T1_UNUSABLE = "t1_unusable"  # the code of a finding
 NEEDED = (
-    "Severity is graded from anatomy, never from BOLD: open FreeSurfer or FastSurfer output, "
-    "a table of brain measures, or a T1."
+    "Severity is graded from anatomy, never from BOLD: open a T1, the output of FreeSurfer, "
+    "FastSurfer or SynthSeg, or a table of brain measures."
 )
 
 # Volumes that, relative to head size, differ by under 0.75 of the training cohort's SD between
@@ -41,11 +44,8 @@ PORTABLE = {
     "csf": "Midline CSF",
     "wm-hypointensities": "White matter lesions",
 }
-_POSSIBLE = {
-    HEAD_SIZE: ("intracranial volume", 500_000, 3_000_000, "mm³"),
-    "hippocampus": ("volume of both hippocampi", 1000, 20_000, "mm³"),
-    NWBV: ("normalised whole-brain volume", 0.4, 1, "as a share"),
-}
+_SKETCHED = ("hippocampus", "amygdala", "caudate", "putamen", "pallidum", "lateral-ventricle")
+_SKETCH_SUMS = 3, 2  # of the volumes, and of nWBV, head size and age
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,8 @@ class BrainMeasures:
     inputs: Mapping[str, float]  # as the model takes them, with nWBV where it is known
     age: float | None
     sex: Sex | None
-    nwbv_is_estimated: bool = False
+    errors: Mapping[str, float] = field(default_factory=dict)  # as in `Morphometry`
+    mmse: float | None = None  # as measured: shown beside the estimate, and never an input
 
     def value(self, name: str) -> float:
         """NaN where unknown."""
@@ -66,13 +67,15 @@ class BrainMeasures:
         return self.inputs.get(name, nan)
 
 
-def brain_measures(subject: Subject, *, portable: bool) -> BrainMeasures:
-    """A file's measures if they are of use, else our estimate from the T1, else `CannotJudge`."""
-    if subject.age is not None and subject.age < ADULT_AGE:
-        raise CannotJudge(f"This person is aged {int(subject.age)}; the model grades adults only.")
-    morphometry = subject.morphometry or Morphometry("", {})
-    if any(finding.code == FAILED_QC for finding in morphometry.findings):
-        raise CannotJudge("The table rates this segmentation as failed.")
+def brain_measures(
+    subject: Subject, morphometry: Morphometry | None, *, portable: bool
+) -> BrainMeasures:
+    """What the model can read of this morphometry, or `CannotJudge`."""
+    if morphometry is None or not morphometry.measures:
+        if subject.has_t1:
+            _refuse_child(subject)
+        raise CannotJudge(NEEDED, Status.NEEDS_INPUT)
+    _refuse_child(subject)
     measures = dict(morphometry.measures)
     if portable:
         measures = with_sides_added(measures)
@@ -80,48 +83,44 @@ def brain_measures(subject: Subject, *, portable: bool) -> BrainMeasures:
     if NWBV in measures:
         _check_unit(NWBV, measures[NWBV])
         inputs[NWBV] = measures[NWBV]
-    if inputs:
-        return BrainMeasures(measures, inputs, subject.age, subject.sex)
-    if volumes := subject.brain_volumes:
-        if volumes.problem:
-            raise CannotJudge(volumes.problem)
-        estimated = {NWBV: volumes.nwbv}
-        return BrainMeasures(estimated, estimated, subject.age, subject.sex, nwbv_is_estimated=True)
-    if measures:
+    if not inputs:
         raise CannotJudge(
             "These brain measures lack what the model needs: both hippocampi with the "
             "intracranial volume, as in aseg.stats, or nWBV."
         )
-    refusals = (finding.message for finding in subject.findings if finding.code == T1_UNUSABLE)
-    raise CannotJudge(next(refusals, NEEDED), Status.NEEDS_INPUT)
+    errors = morphometry.errors
+    return BrainMeasures(measures, inputs, subject.age, subject.sex, errors, subject.mmse)
 
 
-def is_graded_from_t1(subject: Subject) -> bool:
-    """Whether there is a T1, and no measures that would spare measuring it."""
-    has_t1 = subject.inputs.t1 is not None or (subject.scan and subject.volume_count == 1)
-    return bool(has_t1 and not _is_enough(subject.morphometry))
+def is_child(subject: Subject) -> bool:
+    return subject.age is not None and subject.age < ADULT_AGE
 
 
-def _is_enough(morphometry: Morphometry | None) -> bool:
-    """Whether the shipped model could grade from these measures."""
-    measures = with_sides_added(morphometry.measures) if morphometry else {}
-    share = sum(name in measures for name in PORTABLE) / len(PORTABLE)
-    return NWBV in measures or (_has_head_and_hippocampi(measures) and share >= MIN_PRESENT_SHARE)
+def _refuse_child(subject: Subject) -> None:
+    if is_child(subject):
+        age = int(subject.age or 0)
+        raise CannotJudge(f"This person is aged {age}; the model grades adults only.")
 
 
-def _has_head_and_hippocampi(measures: Mapping[str, float]) -> bool:
-    return HEAD_SIZE in measures and "hippocampus" in measures
+def measures_sketch(subject: Subject) -> Floats | None:
+    """Fewer weighted sums than numbers summed, so that nobody's measures can be rebuilt.
 
-
-def with_sides_added(measures: Mapping[str, float]) -> dict[str, float]:
-    """Each paired structure also as one volume. A side of zero is a failed segmentation."""
-    paired = {name.removeprefix("left-") for name in measures if name.startswith("left-")}
-    sides = {name: (measures[f"left-{name}"], measures.get(f"right-{name}", 0)) for name in paired}
-    return {**measures, **{name: sum(both) for name, both in sides.items() if min(both) > 0}}
+    A sum is NaN unless all its numbers are known: nWBV alone is shared by many people. It is part
+    of the stored format.
+    """
+    if subject.morphometry is None or subject.brain_measures is not subject.morphometry:
+        return None
+    own = with_sides_added(subject.morphometry.measures)
+    volumes = 5 * np.log([own.get(name) or nan for name in _SKETCHED])
+    head = own.get(OASIS_HEAD_SIZE) or head_size_ml(own) or nan
+    whole = np.array([200 * own.get(NWBV, nan), head / 10, subject.age or nan])
+    weights = np.random.RandomState(0)  # whose stream never changes
+    groups = zip(_SKETCH_SUMS, (volumes, whole), strict=True)
+    return np.concatenate([weights.normal(size=(sums, len(each))) @ each for sums, each in groups])
 
 
 def _relative_to_head(measures: Mapping[str, float]) -> dict[str, float]:
-    if not _has_head_and_hippocampi(measures):
+    if HEAD_SIZE not in measures or "hippocampus" not in measures:
         return {}
     for name in (HEAD_SIZE, "hippocampus"):
         _check_unit(name, measures[name])
@@ -130,12 +129,8 @@ def _relative_to_head(measures: Mapping[str, float]) -> dict[str, float]:
 
 
 def _check_unit(name: str, value: float) -> None:
-    title, least, most, unit = _POSSIBLE[name]
-    if not least <= value <= most:
-        raise CannotJudge(
-            f"The {title} is {value:,.7g}, where {least:,} to {most:,} {unit} is possible: "
-            "check the unit."
-        )
+    if problem := unit_problem(name, value):
+        raise CannotJudge(problem)
 
 
 def title_of(name: str) -> str:

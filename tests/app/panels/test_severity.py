@@ -1,13 +1,16 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QFileDialog
 
 from app import theme
 from app.panels.results.severity import SeverityPanel
-from app.views.results.scales import BandScale
-from ml_core.models.result import Result, Status
+from app.views.anatomy.bands import BandScale
+from ml_core.values import Morphometry
+from ml_core.workflow.classifying import classify
+from ml_core.workflow.demo import typical_morphometry
 from tests.app.panels.samples import click, grade, on_show, words
 
 
@@ -16,44 +19,52 @@ def panel(show):
     return show(SeverityPanel)
 
 
-def is_lit_at(scale, mmse):
-    pixel = scale.grab().toImage().pixelColor(int(scale.x_of_mmse(mmse)), scale.line_height + 1)
-    return pixel == QColor(theme.colours().accent)
+@pytest.fixture
+def graded(session, demo, settle):
+    """A person of 75 with a small hippocampus, who scored 21."""
+    measures = typical_morphometry(75, np.random.default_rng(1)).measures
+    factors = {"hippocampus": 0.65, "amygdala": 0.75, "inf-lat-vent": 2.5}
+    measures = {k: v * factors.get(k.partition("-")[2], 1) for k, v in measures.items()}
+    brain = Morphometry("x", measures)
+    subject = replace(demo, morphometry=brain, age=75, mmse=21, synthetic=False, findings=())
+    session.adopt(subject, {"severity": classify(subject, "severity")[0]})
+    settle()
+    return subject
 
 
-def test_the_grade_comes_with_its_bands_and_interval(panel, answered):
-    shown = words(panel)
-    assert "Mild 60%" in shown
-    assert "Estimated MMSE 22 (90% interval 17–28)" in shown
-    assert "includes healthy people" in shown
-    assert "does not diagnose Alzheimer’s disease" in shown
+def test_the_grade_comes_with_the_chance_the_interval_and_the_measured_score(panel, graded):
+    shown, result = words(panel), panel.rows["severity"].result
+    assert panel.rows["severity"].reading.text() == "Mild"
+    assert f"Chance of an MMSE under 25: {result.probability:.0%}" in shown
+    assert f"Estimated MMSE {result.mmse.estimate:.0f} (90% interval" in shown
+    assert "measured 21" in shown and "does not diagnose Alzheimer’s disease" in shown
     assert not panel.open_t1.isVisible()
 
 
+def test_the_prior_changes_the_whole_grade_without_a_model_running(panel, graded, session):
+    row = panel.rows["severity"]
+    before = row.mmse.text()
+    row.prior.setValue(5)
+    assert session.jobs.idle and row.reading.text() == "Low or none"
+    assert row.mmse.text() != before and row.scale.result.label == "low"
+    assert "does not rule impairment out" in words(panel)
+
+
 @pytest.mark.parametrize(
-    ("label", "scores"),
-    [
-        ("low", range(25, 31)),
-        ("mild", range(20, 25)),
-        ("moderate_or_worse", range(20)),
-        ("severe", range(10)),
-    ],
+    ("label", "cell"), [("low", 0.1), ("mild", 0.45), ("moderate_or_worse", 0.8)]
 )
-def test_the_lit_band_holds_exactly_its_mmse_scores(label, scores, panel, session, person, settle):
-    session.adopt(person, {"severity": replace(grade(), probabilities={label: 1.0})})
-    settle()
+def test_only_the_grades_band_is_lit(label, cell, panel, graded):
     (scale,) = on_show(panel, BandScale)
-    assert [mmse for mmse in range(31) if is_lit_at(scale, mmse)] == list(scores)
+    shares = dict.fromkeys(grade().probabilities, 0.1) | {label: 0.8}
+    scale.show_result(replace(grade(), probabilities=shares))
+    picture, accent = scale.grab().toImage(), QColor(theme.colours().accent)
+    lit = [x for x in (0.1, 0.45, 0.8) if picture.pixelColor(int(x * scale.width()), 1) == accent]
+    assert lit == [cell]
 
 
-def test_without_anatomy_it_says_what_it_needs(panel, session, person, settle):
+def test_without_anatomy_it_says_what_it_needs(panel, session, person):
     session.adopt(person)
-    assert "needs brain anatomy" in words(panel)
-    assert panel.open_t1.isVisible()
-    session.adopt(person, {"severity": Result("severity", Status.NEEDS_INPUT, reason="Open a T1.")})
-    settle()
-    assert "Open a T1." in words(panel)
-    assert panel.open_t1.isVisible()
+    assert "needs brain anatomy" in words(panel) and panel.open_t1.isVisible()
 
 
 def test_opening_freesurfer_output_from_the_panel_gives_a_grade(
@@ -62,11 +73,12 @@ def test_opening_freesurfer_output_from_the_panel_gives_a_grade(
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(freesurfer_subject))
     click(panel.open_folder)
     settle()
-    assert panel.rows["severity"].answer.text().startswith("Low or none")
+    assert panel.rows["severity"].reading.text() == "Low or none"
 
 
-def test_a_cancelled_file_dialog_changes_nothing(panel, session, person, monkeypatch):
+def test_a_cancelled_file_dialog_changes_nothing(panel, session, person, monkeypatch, settle):
     session.adopt(person)
+    settle()
     monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: ("", ""))
     click(panel.open_t1)
     click(panel.open_table)

@@ -45,7 +45,7 @@ def subject_of(inputs):
 
 def unaffected(model, inputs):
     """None where the model gives no answer."""
-    (result,) = classify(subject_of(inputs), [model], explain=False)
+    (result,) = classify(subject_of(inputs), [model], priors={"impairment": 0.2}, explain=False)
     return result.probabilities.get("low" if model == "severity" else "control")
 
 

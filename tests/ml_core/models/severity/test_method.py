@@ -9,7 +9,8 @@ from sklearn.decomposition import PCA
 from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.models.severity import network, rmtfl
 from ml_core.models.severity.classifier import KINDS, Training, convolved, principal_axes
-from ml_core.models.severity.scale import FOUR_BANDS, SCORES, THREE_BANDS, Forecast, Scale, band_of
+from ml_core.models.severity.forecast import FOUR_BANDS, SCORES, THREE_BANDS, Forecast, band_of
+from ml_core.models.severity.scale import Scale
 from ml_core.models.severity.tasks import targets_of
 from ml_core.progress import SILENT
 

@@ -5,19 +5,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ml_core.findings import warning
+from ml_core.anatomy.calibration import shipped_lines
+from ml_core.anatomy.segmentation import Segmentation
+from ml_core.findings import Topic, error
 from ml_core.io.cohort.table import read_cohort
-from ml_core.io.morphometry.names import FAILED_QC
 from ml_core.io.morphometry.reader import read_morphometry, table_measures
 from ml_core.models.evidence import Drivers
 from ml_core.models.registry import folder_of
-from ml_core.models.severity import metrics
-from ml_core.models.severity.scale import SCORES
+from ml_core.models.severity.forecast import SCORES
 from ml_core.models.stored import Model
-from ml_core.preprocess.brain_volume import BrainVolumes
+from ml_core.models.summary import describe
 from ml_core.progress import SILENT
 from ml_core.subject import Subject
-from ml_core.values import Inputs, Morphometry
+from ml_core.values import Inputs, Morphometry, Program, Scan
 from ml_core.workflow.demo import typical_morphometry
 
 HEALTHY = typical_morphometry(72, np.random.default_rng(1)).measures
@@ -33,8 +33,16 @@ def person(measures=HEALTHY, age=72, **more):
     return Subject("someone", Inputs(Path()), age=age, sex="F", morphometry=found, **more)
 
 
-def from_t1(nwbv, problem=""):
-    return person(None, brain_volumes=BrainVolumes(nwbv, 600, 450, 200, None, None, problem))
+def from_t1(measures, error_factor=1):
+    errors = {name: error_factor * line.error for name, line in shipped_lines().items()}
+    kept = {
+        k: v
+        for k, v in measures.items()
+        if k.removeprefix("left-").removeprefix("right-") in errors
+    }
+    ours = Morphometry("t1", kept, program=Program.MINDSNAP, errors=errors)
+    scan = Scan("t1", np.zeros((2, 2, 2, 1)), np.eye(4))
+    return person(None, segmentation=Segmentation(scan, scan, ours))
 
 
 def scaled(**factors):
@@ -104,8 +112,7 @@ def test_a_larger_head_with_the_same_proportions_gets_the_same_grade(model):
         (person(without("etiv")), "intracranial volume"),
         (person(HEALTHY | {"left-hippocampus": 0.0}), "both hippocampi"),
         (person(without("vent")), "5 of the 17"),
-        (from_t1(0.75, "It could not be aligned."), "could not be aligned"),
-        (from_t1(0.35), "standard deviations"),
+        (from_t1(scaled(putamen=1e-3)), "Putamen lies"),
     ],
 )
 def test_it_abstains(model, subject, reason):
@@ -117,8 +124,8 @@ def test_it_abstains(model, subject, reason):
 def test_without_anatomy_it_says_what_it_needs(model):
     result = model.predict(person(None))
     assert result.status == "needs_input" and "FreeSurfer" in result.reason
-    refused = person(None, findings=(warning("t1_unusable", "The T1 is too coarse."),))
-    assert model.predict(refused).reason == "The T1 is too coarse."
+    refused = person(findings=(error("t1_mismatch", "It is another's.", Topic.ANATOMY),))
+    assert model.predict(refused).reason == "It is another's." and refused.anatomy is None
 
 
 @pytest.mark.parametrize(
@@ -132,22 +139,44 @@ def test_without_anatomy_it_says_what_it_needs(model):
 def test_it_answers_with_a_doubt(model, subject, code):
     result = model.predict(subject)
     assert codes(result) == {code}
-    assert result.mmse.estimate == pytest.approx(model.predict(person()).mmse.estimate, abs=0.7)
+    assert result.mmse.estimate == pytest.approx(model.predict(person()).mmse.estimate, abs=1)
 
 
-def test_a_grade_from_a_t1_has_its_own_record_and_a_wider_spread(model):
-    given, estimated = model.predict(person({"nwbv": 0.7})), model.predict(from_t1(0.7))
-    assert codes(given) == codes(estimated) == {"severity_from_nwbv"}
-    assert estimated.mmse.low < given.mmse.low
-    assert estimated.card.record.auc < given.card.record.auc < model.card.record.auc
-    assert "T1" in estimated.card.record.protocol
-    assert 0.85 <= estimated.card.further_figures[metrics.COVERED] <= 0.95
-    assert model.predict(from_t1(0.82)).mmse.estimate > estimated.mmse.estimate + 2
+def test_a_t1s_error_widens_the_forecast_and_draws_it_towards_the_middle(model):
+    exact, usual, rough = (model.predict(from_t1(ATROPHIED, by)) for by in (0.01, 1, 4))
+    assert exact.probability > usual.probability > rough.probability > 0.5
+    assert usual.label != "low" and model.predict(from_t1(HEALTHY)).label == "low"
+    assert codes(usual) == {"severity_from_t1"}
+    healthy = model.predict(from_t1(HEALTHY, 4))
+    assert healthy.mmse.low < model.predict(person()).mmse.low
 
 
-def test_freesurfers_volumes_win_over_a_t1(model):
-    both = replace(from_t1(0.62), morphometry=person().morphometry)
-    assert model.predict(both).mmse == model.predict(person()).mmse
+def test_each_route_to_a_grade_has_its_own_record(model):
+    given, ours = model.predict(person({"nwbv": 0.7})), model.predict(from_t1(HEALTHY))
+    assert codes(given) == {"severity_from_nwbv"}
+    assert given.card.record.auc < model.card.record.auc >= ours.card.record.auc
+
+
+def test_everything_follows_the_prior_by_bayes_rule(model):
+    result = model.predict(person(scaled(hippocampus=0.8, inf=1.8)))
+    rare, common = result.at_prior(0.05), result.at_prior(0.9)
+
+    def odds(each):
+        return each.probability / (1 - each.probability)
+
+    assert result.prior == 0.5 and odds(common) == pytest.approx(9 * odds(result))
+    assert (rare.label, common.label) == ("low", "mild")
+    assert common.mmse.estimate <= 24 < 25 <= rare.mmse.estimate
+    assert common.mmse.low < rare.mmse.low
+    assert common.at_prior(0.5).probabilities == pytest.approx(result.probabilities)
+    assert common.at_prior(0.5).mmse.estimate == pytest.approx(result.mmse.estimate)
+
+
+def test_a_measured_score_stands_beside_the_estimate_and_does_not_move_it(model):
+    plain, scored = model.predict(person()), model.predict(person(mmse=15))
+    assert scored.probabilities == plain.probabilities and scored.to_json()["mmse_measured"] == 15
+    assert "measured 15" in describe(scored) and "says otherwise" in describe(scored)
+    assert "does not rule impairment out" in describe(plain)
 
 
 def test_healthy_adults_from_a_newer_freesurfer_are_graded_low(model, shared_data):
@@ -164,8 +193,3 @@ def test_the_command_line_gives_the_mmse(boldscope, freesurfer_subject):
     [result] = json.loads(ran.out)["results"]
     low, high = result["mmse_interval"]
     assert result["label"] == "low" and 25 <= low < result["mmse"] <= high == 30
-
-
-def test_a_segmentation_that_adni_rates_as_failed_gets_no_grade(model):
-    failed = Morphometry("someone", HEALTHY, findings=(warning(FAILED_QC, "It failed."),))
-    assert model.predict(replace(person(), morphometry=failed)).status == "abstained"

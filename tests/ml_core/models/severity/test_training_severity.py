@@ -7,13 +7,12 @@ import pandas as pd
 import pytest
 
 from ml_core.experiments.severity import published, synthetic, transfer
-from ml_core.experiments.severity.heads import chosen_and_left_out_in_turn, left_out_in_turn
 from ml_core.findings import InputError
 from ml_core.io.morphometry.names import ADNI_COLUMNS
 from ml_core.io.morphometry.reader import read_morphometry
 from ml_core.models.contract import CannotJudge
 from ml_core.models.severity import metrics as figures
-from ml_core.models.severity.scale import FOUR_BANDS, band_of
+from ml_core.models.severity.forecast import FOUR_BANDS, band_of
 from ml_core.models.stored import Model
 from ml_core.progress import SILENT
 from ml_core.training.dataset import load_dataset, read_people
@@ -113,16 +112,3 @@ def test_a_planted_version_shift_is_measured():
     ]
     ratios = transfer.version_shift(first, second).set_index("measure")["ratio"]
     assert ratios.pop("putamen") == 1.2 and (ratios == 1).all()
-
-
-def test_a_head_takes_no_part_in_its_own_scale_correction():
-    measured = np.arange(5.0)
-    assert left_out_in_turn(measured, np.array([0, 2, 4, 6, 100.0]))[-1] == pytest.approx(8)
-
-
-def test_a_head_takes_no_part_in_choosing_its_measure():
-    published = np.array([0, 2, 4, 6, 100.0])
-    right_for_the_others, right_for_the_last = np.arange(5.0), np.array([0, 3, 3, 6, 100])
-    measures = np.column_stack([right_for_the_others, right_for_the_last])
-    estimates, chosen = chosen_and_left_out_in_turn(measures, published)
-    assert (chosen[0], chosen[-1], estimates[-1]) == (1, 0, pytest.approx(8))

@@ -1,0 +1,189 @@
+"""The lower half of the Anatomy workspace: what stands out, the table and the age curves."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QResizeEvent, QShowEvent
+from PySide6.QtWidgets import QBoxLayout, QVBoxLayout, QWidget
+
+from app.chrome.controls import help_button
+from app.commands import Command
+from app.dialogs.visit import VisitDialog
+from app.panels.base import Column, Notes, button, line, note, set_text_or_hide, text
+from app.state.cursor import starting_point
+from app.state.session import Session
+from app.views.anatomy.curves import AgeCurvesView
+from app.views.anatomy.table import VolumeTable
+from app.widgets import with_spacing
+from ml_core.anatomy import summary
+from ml_core.anatomy.structures import HIPPOCAMPUS, STRUCTURES
+from ml_core.findings import Finding, Level, Topic, bearing_on
+from ml_core.subject import Subject
+
+GRADER = "severity"
+NO_ANATOMY = "Open a T1, the output of FreeSurfer, FastSurfer or SynthSeg, or a table of volumes."
+MEASURING = "Measuring the T1. This takes about a minute the first time."
+NOT_MEASURED = "The T1 has not been measured."
+_CURVES_HEIGHT = 190  # the least that is worth a row under the table
+
+
+class VolumesPanel(QWidget):
+    """While on show, it has the open person measured and graded, once."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.setAccessibleName("Brain volumes")
+        self._session = session
+        self.table, self.curves = VolumeTable(session), AgeCurvesView(session)
+        self.conclusion, self.message = text(), text(role="muted")
+        self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._findings, self._key = Notes(), note()
+        self.measure_button = button("Measure", self._measure_again, small=True)
+        self.age_button = button("Enter the age…", session.details_requested.emit, small=True)
+        self.visit_button = button("Add a visit…", self._add_visit, small=True)
+        buttons = self.measure_button, self.age_button, self.visit_button
+        head = Column(
+            line(self.conclusion, *buttons, help_button(session, "anatomy")), self._findings
+        )
+        head.box.setContentsMargins(8, 4, 6, 4)
+        self._key.setContentsMargins(8, 2, 6, 2)
+        self._middle = QWidget()
+        self._box = with_spacing(QBoxLayout(QBoxLayout.Direction.LeftToRight, self._middle), 2)
+        self._box.addWidget(self.table)
+        self._box.addWidget(self.curves, 1)
+        column = with_spacing(QVBoxLayout(self))
+        for widget, stretch in ((head, 0), (self.message, 1), (self._middle, 1), (self._key, 0)):
+            column.addWidget(widget, stretch)
+
+        self._asked: set[str] = set()  # the steps that were started for the open person
+        self._soon = QTimer(self, singleShot=True, interval=0, timeout=self._take_next_step)
+        self.table.chosen.connect(self._go_to)
+        session.opened.connect(self._asked.clear)
+        for signal in (session.subject_changed, session.preferences.hide_identity.changed):
+            signal.connect(self.refresh)
+        for signal in (session.opened, session.jobs.changed):
+            signal.connect(self._soon.start)
+
+    def commands(self) -> Sequence[Command]:
+        return [
+            Command(
+                "File",
+                "Add a &visit…",
+                self._add_visit,
+                enabled=self._can_add_visit,
+                group="visits",
+            ),
+            Command(
+                "File",
+                "Forget added visits",
+                self._forget_visits,
+                enabled=self._has_added,
+                group="visits",
+            ),
+        ]
+
+    def refresh(self) -> None:
+        if not self.isVisible():
+            return
+        subject = self._session.subject
+        anatomy = subject.anatomy if subject else None
+        for widget in (self._middle, self._key):
+            widget.setVisible(anatomy is not None)
+        self.conclusion.setText(" ".join(summary.conclusions(anatomy)) if anatomy else "")
+        self.age_button.setVisible(bool(anatomy and subject and subject.age is None))
+        self.visit_button.setVisible(self._can_add_visit())
+        self._findings.show_findings(self._doubts(subject) if subject else ())
+        self._say_what_is_missing()
+        if anatomy:
+            self._key.setText(f"{summary.head_size_line(anatomy)}. {summary.key_line(anatomy)}")
+            self._key.setToolTip(summary.source_line(anatomy))
+            self.table.invalidate()
+            self.table.refresh()
+            self._arrange()
+        if subject and subject.segmentation and "look" not in self._asked:
+            self._asked.add("look")
+            if self._session.cursor.position.value == starting_point(subject):
+                self._go_to(HIPPOCAMPUS.key, 0)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.refresh()
+        self._soon.start()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange()
+
+    def _arrange(self) -> None:
+        """The curves go under the table where there is room, and else beside it."""
+        size = self.table.full_size
+        is_tall = self.height() >= size.height() + _CURVES_HEIGHT + 90
+        directions = QBoxLayout.Direction
+        self._box.setDirection(directions.TopToBottom if is_tall else directions.LeftToRight)
+        self._box.setStretch(0, 0 if is_tall else size.width())
+        self._box.setStretch(1, max(self.width() - size.width(), 1))
+        self.table.setMaximumHeight(size.height() if is_tall else self.maximumHeight())
+        self.table.setMinimumHeight(size.height() if is_tall else 0)
+
+    def _doubts(self, subject: Subject) -> list[Finding]:
+        findings = summary.doubts(subject.findings, subject.anatomy)
+        if self._session.preferences.hide_identity.value:  # a message may quote a file's name
+            return [replace(f, message=f.code.replace("_", " ").capitalize()) for f in findings]
+        return findings
+
+    def _say_what_is_missing(self) -> None:
+        session, subject, message = self._session, self._session.subject, ""
+        if subject is None or not (subject.has_t1 or subject.morphometry):
+            message = NO_ANATOMY
+        elif subject.anatomy is None:
+            doubts = bearing_on(subject.findings, [Topic.ANATOMY])
+            if any(each.level is Level.ERROR for each in doubts) or not subject.has_t1:
+                message = "No volumes can be given."
+            else:
+                message = MEASURING if session.busy or not self._asked else NOT_MEASURED
+        set_text_or_hide(self.message, message)
+        self.measure_button.setVisible(message == NOT_MEASURED)
+
+    def _take_next_step(self) -> None:
+        """The grade first, since other visits can take a minute each."""
+        session, subject = self._session, self._session.subject
+        is_wanted = self.isVisible() and subject and (subject.has_t1 or subject.morphometry)
+        if is_wanted and subject and not session.busy:
+            is_graded = GRADER in session.results.by_model
+            step = "visits" if is_graded else "grade"
+            if step not in self._asked and not subject.failures:
+                self._asked.add(step)
+                if is_graded:
+                    session.measure_volumes()
+                else:
+                    session.run_models([GRADER])
+        if self.isVisible():
+            self._say_what_is_missing()
+
+    def _measure_again(self) -> None:
+        self._asked.clear()
+        self._asked.add("grade")
+        self._session.run_models([GRADER])
+
+    def _go_to(self, key: str, side: int) -> None:
+        self.curves.choose(key)
+        subject = self._session.subject
+        structure = next(each for each in STRUCTURES if each.key == key)
+        segmentation = subject.segmentation if subject else None
+        place = segmentation.place_of(structure, side) if segmentation else None
+        if place and not self._session.layers.in_mni:
+            self._session.cursor.move_to(place)
+
+    def _can_add_visit(self) -> bool:
+        subject = self._session.subject
+        return bool(subject and not subject.synthetic and subject.anatomy)
+
+    def _has_added(self) -> bool:
+        return bool(self._session.subject and self._session.subject.inputs.visits)
+
+    def _add_visit(self) -> None:
+        if subject := self._session.subject:
+            VisitDialog(self, self._session, subject.inputs).open()
+
+    def _forget_visits(self) -> None:
+        if subject := self._session.subject:
+            self._session.revise(replace(subject.inputs, visits=()))

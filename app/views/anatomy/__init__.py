@@ -1,0 +1,1 @@
+"""The table of volumes, and their curves over age."""

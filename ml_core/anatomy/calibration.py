@@ -1,0 +1,49 @@
+"""From MindSnap's volumes to those of the FreeSurfer that the models and norms were fitted on."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from ml_core.arrays import Floats
+from ml_core.files import RESOURCES
+from ml_core.io.morphometry.names import HEAD_SIZE
+
+FORMAT_VERSION = 1
+HULL = "hull"  # the convex hull of the cerebrum and cerebellum, which gives the head size
+
+
+@dataclass(frozen=True)
+class Line:
+    """A structure's volume, both sides together, is `offset_mm3` + `factor` × MindSnap's."""
+
+    factor: float
+    offset_mm3: float
+    error: float  # SD of the logarithm, in people left out of the fit
+
+
+@cache
+def shipped_lines() -> Mapping[str, Line]:
+    """By measure. `reproduce severity` writes the file."""
+    stored = json.loads((RESOURCES / "anatomy" / "calibration.json").read_bytes())
+    return {name: Line(**fields) for name, fields in stored["lines"].items()}
+
+
+def on_line(volume: float | Floats, factor: float, offset_mm3: float) -> Floats:
+    """A negative offset takes at most half of a small volume."""
+    return np.asarray(np.maximum(factor * volume + offset_mm3, factor * volume / 2))
+
+
+def calibrate(volumes: Mapping[str, float], lines: Mapping[str, Line]) -> dict[str, float]:
+    """Only what has a line. Both sides take the same one, so that no asymmetry is added."""
+    volumes = {**volumes, HEAD_SIZE: volumes[HULL]}
+    measures = {}
+    for name, line in lines.items():
+        parts = [name] if name in volumes else [f"left-{name}", f"right-{name}"]
+        for part in parts:
+            measures[part] = float(
+                on_line(volumes[part], line.factor, line.offset_mm3 / len(parts))
+            )
+    return measures

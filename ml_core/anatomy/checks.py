@@ -1,0 +1,125 @@
+"""Whether a T1 and its segmentation can bear a measurement. The network labels anything."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from ml_core.anatomy.labels import BRAIN_STEM
+from ml_core.anatomy.structures import LATERAL_VENTRICLES
+from ml_core.arrays import Array, Mask
+from ml_core.findings import Finding, InputError, Topic, error, warning
+from ml_core.values import Scan
+
+COARSEST_MM = 2.5
+FIELD_OF_VIEW_MM = (90, 500)
+_WHITE_MATTER, _FIRST_CORTEX = (2, 41), 1000
+_NEVER_LOST = ("hippocampus", "cerebral-cortex", "thalamus")
+_LEAST_SIDE_SHARE = 0.3  # even a sclerotic hippocampus keeps about half
+_SHADING_MM = 9  # wider than ripples from motion, and narrower than a coil's shading
+
+
+@dataclass(frozen=True)
+class Limit:
+    measure: str
+    caution: float
+    fail: float  # on the same side of sound images as `caution`, and further out
+    code: str
+    problem: str
+
+    def is_past(self, value: float, edge: float) -> bool:
+        return value > edge if self.fail > self.caution else value < edge
+
+
+# In the order of causes: a T2 is also "blurred". docs/anatomy.md has what they were set on.
+LIMITS = (
+    Limit("brain_ml", 750, 600, "t1_no_brain", "The brain found in it is too small"),
+    Limit("brain_ml", 1800, 2100, "t1_no_brain", "The brain found in it is too large"),
+    Limit("contrast", 0.08, 0.04, "t1_contrast", "It lacks the contrast of a T1"),
+    Limit("cut_cm2", 12, 18, "t1_cropped", "Part of the brain lies outside it"),
+    Limit("bare_cm2", 4, 8, "t1_cropped", "Part of the brain is missing from it"),
+    Limit("sharpness", 0.225, 0.2, "t1_blurred", "It is blurred"),
+    Limit("noise", 0.2, 0.3, "t1_noisy", "It shows motion or noise"),
+    Limit("certainty", 0.89, 0.86, "t1_uncertain", "The network is unsure of its labels"),
+)
+
+
+def judge(quality: Mapping[str, float], volumes: Mapping[str, float]) -> list[Finding]:
+    """The first cause that forbids a measurement, or else every doubt."""
+    doubts = {}
+    for limit in LIMITS:
+        value = quality[limit.measure]
+        if limit.is_past(value, limit.fail):
+            return [_failure(limit.code, limit.problem)]
+        if limit.is_past(value, limit.caution):
+            message = f"The T1 is of doubtful quality, so check its labels. {limit.problem}."
+            doubts[limit.code] = warning(limit.code, message, Topic.ANATOMY)
+    sides = ([volumes[f"{side}-{name}"] for side in ("left", "right")] for name in _NEVER_LOST)
+    if any(min(pair) < _LEAST_SIDE_SHARE * max(*pair, 1) for pair in sides):
+        return [_failure("t1_lopsided", "A structure was found on one side only")]
+    return list(doubts.values())
+
+
+def _failure(code: str, problem: str) -> Finding:
+    return error(code, f"The T1 could not be measured. {problem}.", Topic.ANATOMY)
+
+
+def check_image(t1: Scan) -> None:
+    """Refuse what is plainly no T1 of a head, before a minute is spent on it."""
+    extent = t1.voxel_mm * t1.grid_shape
+    if t1.volume_count > 1:
+        raise InputError(f"{t1.name} is a series of {t1.volume_count} volumes, not one T1 image.")
+    if t1.voxel_mm.max() > COARSEST_MM:
+        raise InputError(
+            f"{t1.name} has voxels of {t1.voxel_mm.max():.3g} mm, and volumes need a T1 of "
+            f"{COARSEST_MM} mm or finer."
+        )
+    if extent.min() < FIELD_OF_VIEW_MM[0] or extent.max() > FIELD_OF_VIEW_MM[1]:
+        size = " × ".join(f"{side:.0f}" for side in extent)
+        raise InputError(f"{t1.name} spans {size} mm, which is not the size of a head.")
+
+
+def measure_quality(image: Array, labels: Array, probabilities: Array) -> dict[str, float]:
+    """What `LIMITS` judges. All three are on one 1 mm grid, with a margin around the brain."""
+    image = image.astype(np.float32)
+    white_matter, cortex = np.isin(labels, _WHITE_MATTER), labels > _FIRST_CORTEX
+    deep = ndimage.binary_erosion(white_matter)
+    ventricles = np.isin(labels, LATERAL_VENTRICLES.labels)
+    if not (deep.any() and cortex.any() and ventricles.any()):
+        return {"brain_ml": 0.0}
+    white, grey, csf = (float(np.median(image[each])) for each in (deep, cortex, ventricles))
+    contrast = max(abs(white - grey), 1.0)
+    shading = ndimage.uniform_filter(image * deep, _SHADING_MM)[deep]
+    shading /= ndimage.uniform_filter(deep.astype(np.float32), _SHADING_MM)[deep]
+    return {
+        "brain_ml": np.count_nonzero(labels) / 1000,
+        "contrast": min(white - grey, grey - csf) / max(white, grey, csf, 1.0),
+        "sharpness": min(_step(image, white_matter, cortex, axis) for axis in range(3)) / contrast,
+        "noise": 1.4826 * float(np.median(np.abs(image[deep] - shading))) / contrast,
+        "certainty": float(probabilities[labels > 0].mean()) / 255,
+        "cut_cm2": _flattest_side((labels > 0) & (labels != BRAIN_STEM)) / 100,
+        "bare_cm2": _bare_faces(white_matter, image == 0) / 100,
+    }
+
+
+def _step(image: Array, inside: Mask, outside: Mask, axis: int) -> float:
+    """The mean fall in brightness from one tissue's voxel to its neighbour in the other."""
+    image, inside, outside = (np.moveaxis(each, axis, 0) for each in (image, inside, outside))
+    falls = image[:-1] - image[1:]
+    steps = np.r_[falls[inside[:-1] & outside[1:]], -falls[outside[:-1] & inside[1:]]]
+    return float(steps.mean()) if steps.size else 0.0
+
+
+def _flattest_side(brain: Mask) -> float:
+    """A whole brain is round: the second slice from any side holds little of it."""
+    areas = [brain.sum(axis=others) for others in ((1, 2), (0, 2), (0, 1))]
+    return float(
+        max(each[each > 0][:2].max(initial=0) for row in areas for each in (row, row[::-1]))
+    )
+
+
+def _bare_faces(white_matter: Mask, empty: Mask) -> float:
+    """White matter lies under cortex, and comes near empty voxels only at a cut of any slant."""
+    solid = ndimage.minimum_filter(empty, 3)
+    return float(np.count_nonzero(white_matter & ndimage.maximum_filter(solid, 5)))

@@ -1,0 +1,156 @@
+"""A T1's labels and calibrated volumes, made once for each image."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+from scipy import ndimage
+
+from ml_core import cache
+from ml_core.anatomy import checks
+from ml_core.anatomy.calibration import calibrate, shipped_lines
+from ml_core.anatomy.conform import as_ras, conform, normalise_intensity
+from ml_core.anatomy.labels import as_labels, complete_temporal_horns, count_voxels, largest_part
+from ml_core.anatomy.structures import Structure
+from ml_core.arrays import Array, Floats
+from ml_core.files import written_atomically
+from ml_core.findings import Finding, InputError, Level, warning
+from ml_core.grids import sample_nearest
+from ml_core.io.access import check_free_memory
+from ml_core.progress import SILENT, Progress
+from ml_core.values import Morphometry, Program, Scan
+
+FORMAT_VERSION = 1  # of the cache; raise it when the labels or their measures change
+MEMORY_BYTES = 2 * 2**30
+_FILE = "labels.npz"
+_MARGIN = 4  # voxels around the brain
+
+Point = tuple[float, float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """Ours, or the one in a FreeSurfer folder."""
+
+    t1: Scan
+    labels: Scan  # FreeSurfer's numbers, on a grid of their own
+    morphometry: Morphometry | None = None  # what we measured; None if a check failed
+    findings: tuple[Finding, ...] = ()
+
+    def place_of(self, structure: Structure, side: int = 0) -> Point | None:
+        """In millimetres, the voxel nearest the middle of its left (0) or right (1) part."""
+        labels = structure.labels
+        if structure.paired:
+            labels = labels[side::2]
+        voxels = np.argwhere(np.isin(self._coarse, labels))
+        if not len(voxels):
+            return None
+        nearest = voxels[np.square(voxels - np.median(voxels, axis=0)).sum(axis=1).argmin()]
+        x, y, z, _ = (self.labels.affine @ [*2 * nearest, 1]).tolist()
+        return x, y, z
+
+    def brain(self) -> Scan:
+        """The T1 on the labels' grid, with nothing outside the brain, and so no face."""
+        t1, labels = self.t1, self.labels
+        voxels = sample_nearest(t1.volume(0), t1.affine, labels.grid_shape, labels.affine)
+        inside = ndimage.maximum_filter(labels.stored[..., 0] > 0, 3)
+        for axis in range(3):  # the fluid between its parts
+            inside = ndimage.minimum_filter1d(ndimage.maximum_filter1d(inside, 15, axis), 15, axis)
+        return replace(labels, stored=(voxels * inside)[..., None], sides_known=t1.sides_known)
+
+    def save(self, path: Path, *, overwrite: bool = False) -> None:
+        """As NIfTI, voxel for voxel on the T1 as its file stores it."""
+        t1, labels = self.t1, self.labels
+        on_t1 = sample_nearest(labels.stored[..., 0], labels.affine, t1.grid_shape, t1.affine)
+        flips = np.sign(t1.stored.strides[:3])  # a scan is a view of the file's order
+        image = nib.Nifti1Image(on_t1.astype(np.int16), t1.affine)
+        image = image.as_reoriented(np.c_[np.argsort(t1.file_axes), flips])
+        image.header.set_intent("label")
+        image.header.set_xyzt_units("mm")
+        with written_atomically(path, overwrite=overwrite) as scratch:
+            image.to_filename(scratch)
+
+    @cached_property
+    def _coarse(self) -> Array:
+        return np.ascontiguousarray(self.labels.stored[::2, ::2, ::2, 0])
+
+
+def segment(t1: Scan, progress: Progress = SILENT) -> Segmentation:
+    """Label a whole head or a stripped brain. Raises `InputError` for what is plainly no T1."""
+    stored, findings = _cached(t1, progress)
+    measures = json.loads(str(stored["measures"]))
+    findings = [*checks.judge(measures["quality"], measures["volumes"]), *findings]
+    image = Scan(t1.name, stored["labels"][..., None], stored["affine"], sides_known=t1.sides_known)
+    found = Segmentation(t1, image, None, tuple(findings))
+    if any(finding.level is Level.ERROR for finding in findings):
+        return found
+    lines = shipped_lines()
+    morphometry = Morphometry(
+        t1.name,
+        calibrate(measures["volumes"], lines),
+        program=Program.MINDSNAP,
+        errors={name: line.error for name, line in lines.items()},
+    )
+    return replace(found, morphometry=morphometry)
+
+
+def raw_volumes(t1: Scan, progress: Progress = SILENT) -> tuple[dict[str, float], list[Finding]]:
+    """MindSnap's own volumes in mm³, before calibration, and what the checks say of them."""
+    measures = json.loads(str(_cached(t1, progress)[0]["measures"]))
+    return measures["volumes"], checks.judge(measures["quality"], measures["volumes"])
+
+
+def _cached(t1: Scan, progress: Progress) -> tuple[Mapping[str, Array], list[Finding]]:
+    """The cache holds labels and numbers only, so neither a face nor a name."""
+    from ml_core.preprocess.derivatives import scan_digest
+
+    checks.check_image(t1)
+    key = f"{scan_digest(t1, progress)[:32]}-{FORMAT_VERSION}"
+    try:
+        with (cache.entry("anatomy", key) / _FILE).open("rb") as file, np.load(file) as stored:
+            return {name: stored[name] for name in ("labels", "affine", "measures")}, []
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error):
+        pass  # absent or damaged
+    made = _label(t1, progress)
+    try:
+        folder = cache.new_entry("anatomy", key)
+        with written_atomically(folder / _FILE, overwrite=True) as scratch:
+            np.savez_compressed(scratch, allow_pickle=False, **made)
+        cache.keep(folder)
+    except (InputError, OSError):
+        message = "The cache could not be written, so this T1 will be segmented anew next time."
+        return made, [warning("t1_not_cached", message)]
+    return made, []
+
+
+def _label(t1: Scan, progress: Progress) -> dict[str, Array]:
+    check_free_memory("Segmenting the T1", MEMORY_BYTES)
+    progress(0, "Segmenting the T1")
+    from ml_core.anatomy import mindsnap
+
+    cube, affine = conform(t1)
+    if not cube.any():
+        raise InputError(f"{t1.name} is blank.")
+    classes, probabilities = mindsnap.predict(normalise_intensity(cube), progress.part(0.03, 0.97))
+    progress(0.98, "Checking the segmentation")
+    return _measure(cube, affine, classes, probabilities)
+
+
+def _measure(cube: Array, affine: Floats, classes: Array, probabilities: Array) -> dict[str, Array]:
+    brain = largest_part(classes > 0)
+    [box] = ndimage.find_objects(brain.view(np.uint8)) or [(slice(0, 1),) * 3]
+    box = tuple(slice(max(each.start - _MARGIN, 0), each.stop + _MARGIN) for each in box)
+    image, labels = cube[box], as_labels((classes * brain)[box])
+    affine = affine @ nib.affines.from_matvec(np.eye(3), [each.start for each in box])
+    quality = checks.measure_quality(image, labels, probabilities[box])
+    horns, voxel_mm3 = complete_temporal_horns(image, labels), abs(float(np.linalg.det(affine)))
+    volumes = {name: n * voxel_mm3 for name, n in (count_voxels(labels) | horns).items()}
+    labels, affine = as_ras(labels, affine)
+    measures = json.dumps({"volumes": volumes, "quality": quality})
+    return {"labels": labels, "affine": affine, "measures": np.array(measures)}

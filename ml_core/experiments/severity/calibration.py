@@ -1,0 +1,104 @@
+"""MindSnap's volumes against FreeSurfer's. Each person is judged by lines from the others."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import optimize
+
+from ml_core.anatomy.calibration import FORMAT_VERSION, HULL, Line, on_line
+from ml_core.anatomy.segmentation import raw_volumes
+from ml_core.anatomy.structures import STRUCTURES
+from ml_core.arrays import Floats
+from ml_core.findings import InputError, Level
+from ml_core.io.images.scan import read_scan
+from ml_core.io.morphometry.names import HEAD_SIZE, with_sides_added
+from ml_core.io.tables.frames import write_table
+from ml_core.models.severity.measures import PORTABLE
+from ml_core.progress import Progress
+from ml_core.values import Morphometry
+
+MIN_PEOPLE = 6
+# Programs draw the wall of a ventricle in different places, which adds the same to any size.
+_WITH_OFFSET = ("lateral-ventricle", "inf-lat-vent", "3rd-ventricle")
+_MEASURES = tuple(dict.fromkeys([HEAD_SIZE, *PORTABLE, *(each.measure for each in STRUCTURES)]))
+
+
+def write_calibration(
+    scans: pd.DataFrame, known: Sequence[Morphometry], folder: Path, progress: Progress
+) -> dict[str, Any]:
+    """`scans` lists T1s by subject; a person's further scans show how well a volume repeats."""
+    rows = []
+    for (subject, path), part in progress.parts(scans[["subject", "path"]].to_numpy().tolist()):
+        volumes, findings = raw_volumes(read_scan(Path(path)), part)
+        if not any(finding.level is Level.ERROR for finding in findings):
+            rows.append({"subject": subject, HEAD_SIZE: volumes[HULL], **with_sides_added(volumes)})
+    ours = pd.DataFrame(rows, columns=["subject", *_MEASURES]).set_index("subject")
+    theirs = pd.DataFrame(
+        [with_sides_added(each.measures) for each in known], [each.name for each in known]
+    )
+    lines, record = fit_lines(ours, theirs.reindex(columns=list(_MEASURES)))
+    stored = {"format_version": FORMAT_VERSION, "lines": {n: asdict(v) for n, v in lines.items()}}
+    (folder / "calibration.json").write_text(json.dumps(stored, indent=1) + "\n", "utf-8")
+    write_table(ours.round().reset_index(), folder / "mindsnap_volumes.csv")
+    return {"scans": len(scans), "failed_checks": len(scans) - len(ours), "measures": record}
+
+
+def fit_lines(
+    ours: pd.DataFrame, theirs: pd.DataFrame
+) -> tuple[dict[str, Line], Mapping[str, Mapping[str, Any]]]:
+    """Both are by person. A measure earns a line if its error is under its spread among people."""
+    first, again = ours[~ours.index.duplicated()], ours[ours.index.duplicated()]
+    theirs = theirs[~theirs.index.duplicated()].where(theirs > 0)
+    lines, record = {}, {}
+    for name in ours.columns:
+        pairs = pd.concat([first[name], theirs[name]], axis=1).dropna().to_numpy(dtype=float)
+        if len(pairs) < MIN_PEOPLE:
+            continue
+        (measured, true), has_offset = pairs.T, name in _WITH_OFFSET
+        held_out = left_out_in_turn(measured, true, has_offset)
+        error = float(np.sqrt(np.mean(np.log(held_out / true) ** 2)))
+        factor, offset = _fit(measured, true, has_offset)
+        spread = float(np.log(theirs[name]).std())
+        if error < spread:
+            lines[name] = Line(round(factor, 5), round(offset, 1), round(error, 4))
+        second, same = again[name].to_numpy(float), first[name][again.index].to_numpy(float)
+        repeats = on_line(second, factor, offset) / on_line(same, factor, offset)
+        record[name] = {
+            "n": len(true),
+            "r": float(np.corrcoef(held_out, true)[0, 1]),
+            "mean_bias": float(np.mean(held_out / true - 1)),
+            "error": error,
+            "spread_among_people": spread,
+            "used": name in lines,
+            "second_scans": (repeats - 1).tolist(),
+        }
+    if not {HEAD_SIZE, "hippocampus"} <= set(lines):
+        raise InputError(
+            f"Calibration needs {MIN_PEOPLE} sound T1s or more of people in the first cohort, "
+            "whose hippocampi and head sizes follow FreeSurfer's."
+        )
+    return lines, record
+
+
+def left_out_in_turn(measured: Floats, true: Floats, has_offset: bool) -> Floats:
+    others = ~np.eye(len(true), dtype=bool)
+    lines = (_fit(measured[at], true[at], has_offset) for at in others)
+    return np.array([on_line(own, *line) for own, line in zip(measured, lines, strict=True)])
+
+
+def _fit(measured: Floats, true: Floats, has_offset: bool) -> tuple[float, float]:
+    """By relative errors. A plain ratio, unlike a regression, does not pull atrophy to the mean."""
+    ratio, typical = float(np.exp(np.log(true / measured).mean())), float(np.median(true))
+    if not has_offset:
+        return ratio, 0.0
+    factor, offset = optimize.least_squares(
+        lambda line: np.log(on_line(measured, line[0], line[1] * typical) / true),
+        [ratio, 0.01],
+        bounds=([0.01, -np.inf], np.inf),
+    ).x
+    return float(factor), float(offset * typical)
