@@ -2,14 +2,16 @@
 
 import json
 import math
+import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from ml_core.cohort.study import make_shared_folder, stored_file
+from ml_core.cohort.study import make_shared_folder, private_file, stored_file
 from ml_core.files import written_atomically
 from ml_core.findings import InputError, info
-from ml_core.io.access import read_text
+from ml_core.io.access import read_text, reading
 from ml_core.quality.checks import CHECKS, Check
 from ml_core.quality.verdict import CheckResult, Limits, Measurement, Verdict, verdict_of
 from ml_core.subject import Subject
@@ -26,6 +28,11 @@ CHECK_BY_ID = {check.id: check for check in CHECKS}
 def is_adjustable(check: Check) -> bool:
     """Not a check that only detects a broken file, which no lab's taste can mend."""
     return check.limits.caution is not None or check.limits.fail is None
+
+
+def title_with_unit(check: Check) -> str:
+    is_plain = not check.unit or check.unit in check.title.split()
+    return check.title if is_plain else f"{check.title} ({check.unit})"
 
 
 def limits_of(check: Check, lab: LabLimits) -> Limits:
@@ -93,9 +100,11 @@ def checked_limits(name: str, limits: Limits) -> Limits:
 
 def read_limits(study: Path) -> dict[str, Limits]:
     """None of its own is an empty mapping. A level that the file leaves out keeps its default."""
-    file = stored_file(study, "limits")
-    if not file.exists():
+    files = [file for file in _files(study) if os.access(file, os.F_OK)]
+    if not files:
         return {}
+    with reading(files[0]):
+        file = max(files, key=lambda each: each.stat().st_mtime)
     text = read_text(file)
     try:
         stored = json.loads(text)
@@ -112,14 +121,21 @@ def read_limits(study: Path) -> dict[str, Limits]:
         raise InputError(f"{file} is damaged: repair it, or move it away.") from error
 
 
-def write_limits(study: Path, lab: LabLimits) -> None:
+def write_limits(study: Path, lab: LabLimits) -> str:
+    """Returns a sentence if they could not be saved with the study, but only for this user."""
     read_limits(study)  # a newer or damaged file is left as it is
-    file = stored_file(study, "limits")
     limits = {name: asdict(checked_limits(name, each)) for name, each in lab.items()}
-    try:
-        make_shared_folder(file.parent)
-    except OSError as error:
-        raise InputError(f"{file} could not be written: {error.strerror}.") from error
-    with written_atomically(file, overwrite=True) as scratch:
-        content = {"format_version": FORMAT_VERSION, "limits": limits}
-        scratch.write_text(json.dumps(content, indent=1) + "\n")
+    text = json.dumps({"format_version": FORMAT_VERSION, "limits": limits}, indent=1) + "\n"
+    shared, private = _files(study)
+    with suppress(OSError, InputError):
+        make_shared_folder(shared.parent)
+        with written_atomically(shared, overwrite=True) as scratch:
+            scratch.write_text(text)
+        return ""
+    with written_atomically(private, overwrite=True) as scratch:
+        scratch.write_text(text)
+    return f"The study’s folder cannot be written, so these limits are yours alone, in {private}."
+
+
+def _files(study: Path) -> tuple[Path, Path]:
+    return stored_file(study, "limits"), private_file(study, "limits")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ml_core.arrays import Floats, Mask
-from ml_core.cohort.limits import LabLimits, limits_of
+from ml_core.cohort.limits import LabLimits, limits_of, title_with_unit
 from ml_core.cohort.outcome import Measures
 from ml_core.quality.checks import CHECKS
 from ml_core.quality.verdict import Limits
@@ -37,7 +37,7 @@ def spreads(runs: Sequence[Measures], lab: LabLimits) -> list[Spread]:
     found = [
         _spread(
             check.id,
-            f"{check.title} ({check.unit})" if check.unit else check.title,
+            title_with_unit(check),
             [run.checks.get(check.id) for run in runs],
             limits_of(check, lab),
             check.limits.caution,

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from ml_core.cohort.study import make_shared_folder, private_name, stored_file, study_folder
-from ml_core.files import data_folder, written_atomically
+from ml_core.cohort.study import make_shared_folder, private_file, stored_file, study_folder
+from ml_core.files import written_atomically
 from ml_core.findings import InputError
 
 FORMAT_VERSION = 1
@@ -44,12 +44,12 @@ class Ratings:
     """
 
     def __init__(self, study: Path) -> None:
-        self._folder = study_folder(study)
+        folder = study_folder(study)
         self._shared = stored_file(study, "ratings")
         self._patterns = [self._shared.with_stem(f"{self._shared.stem}-by-*")]
-        if self._shared.parent != self._folder:  # hidden, or the BIDS validator would object
-            self._patterns.append(self._folder / ".boldscope-ratings-by-*.json")
-        self._private = data_folder() / "ratings" / f"{private_name(self._folder)}.json"
+        if self._shared.parent != folder:  # hidden, or the BIDS validator would object
+            self._patterns.append(folder / ".boldscope-ratings-by-*.json")
+        self._private = private_file(study, "ratings")
         self._entries: dict[str, _Fields] = {}
         self._lines: dict[str, str] = {}  # the same as JSON, so that a change encodes one run
         self._stamps: dict[Path, object] = dict.fromkeys((self._shared, self._private), ())

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ml_core.files import data_folder
 from ml_core.findings import Finding
 from ml_core.values import Inputs
 
@@ -58,6 +59,11 @@ def stored_file(study: Path, what: str) -> Path:
     if (folder / "dataset_description.json").exists():
         return folder / "derivatives" / "boldscope" / f"{what}.json"
     return folder / f"boldscope-{what}.json"
+
+
+def private_file(study: Path, what: str) -> Path:
+    """Where they go for a user who may not write in the study."""
+    return data_folder() / what / f"{private_name(study_folder(study))}.json"
 
 
 def make_shared_folder(folder: Path) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from app import wording
 from app.state.study.state import StudyState
 from app.views.drawing import short_number
-from ml_core.cohort.limits import CHECK_BY_ID, checks_under
+from ml_core.cohort.limits import CHECK_BY_ID, checks_under, title_with_unit
 from ml_core.cohort.outcome import Answer
 from ml_core.cohort.ratings import Grade
 from ml_core.io.filenames import natural_order
@@ -73,7 +73,7 @@ def columns_of(state: StudyState) -> list[Column]:
     columns += _labels("site", "Site", "Site", [run.site for run in runs])
     for name, check in CHECK_BY_ID.items():
         if name in state.checks_made and name != MOTION:
-            meaning = f"{check.title} ({check.unit})" if check.unit else check.title
+            meaning = title_with_unit(check)
             columns.append(
                 Column(name, check.title, meaning, partial(_check, state, name), "0.0000")
             )

@@ -13,6 +13,7 @@ from ml_core.cohort.limits import (
     checked_limits,
     is_adjustable,
     limits_of,
+    title_with_unit,
     verdict_under,
 )
 from ml_core.findings import InputError
@@ -38,7 +39,7 @@ class LimitsDialog(Dialog):
         self.body.addWidget(self.effect)
         self.buttons.addButton(Buttons.RestoreDefaults).clicked.connect(self._restore)
         self._show_effect()
-        self.fit(580, 620)
+        self.fit(580, 640)
 
     def apply(self) -> None:
         self._state.set_limits(self._typed())
@@ -51,14 +52,13 @@ class LimitsDialog(Dialog):
             grid.addWidget(theme.plain_label(title, "heading"), 0, column)
         for row, check in enumerate(filter(is_adjustable, CHECK_BY_ID.values()), 1):
             limits, own = limits_of(check, self._state.limits), check.limits
-            title = f"{check.title} ({check.unit})" if check.unit else check.title
             side = "over" if check.higher_is_worse else "under"
             usual = " / ".join(as_text(limit) or "none" for limit in (own.caution, own.fail))
             self.fields[check.id] = (
                 self._field(f"{check.title}, Caution", limits.caution),
                 self._field(f"{check.title}, Fail", limits.fail),
             )
-            labels = theme.plain_label(title), theme.plain_label(side, "muted")
+            labels = theme.plain_label(title_with_unit(check)), theme.plain_label(side, "muted")
             cells = (*labels, *self.fields[check.id], theme.plain_label(usual, "muted"))
             for column, cell in enumerate(cells):
                 grid.addWidget(cell, row, column)

@@ -55,7 +55,7 @@ class SubjectsPanel(QWidget):
         self.count = theme.plain_label(role="muted")
         self.notes = QToolButton()
         self.findings = QPlainTextEdit(readOnly=True)
-        self.earlier = theme.plain_label(EARLIER, "caution", wrap=True)
+        self.notice = theme.plain_label(role="caution", wrap=True)
         self.rating = RatingBox(self.state)
         self.blind = QCheckBox("Blind")
         self.check_all = QPushButton("Check all")
@@ -100,18 +100,20 @@ class SubjectsPanel(QWidget):
         self.check_all.setToolTip("Measure the quality of every run, without the models")
         self.check_all.clicked.connect(self._commands.check_all)
         self.run_all.clicked.connect(self._run_or_stop)
+        for button in (self.check_all, self.run_all):  # or Space, meant to play, starts a batch
+            button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.notes.setCheckable(True)
         self.notes.setAutoRaise(True)
         self.notes.toggled.connect(self.findings.setVisible)
         self.findings.setFixedHeight(5 * self.fontMetrics().height())
         self.findings.hide()
-        for widget in (self.count, self.notes, self.findings, self.earlier):
+        for widget in (self.count, self.notes, self.findings, self.notice):
             widget.setFont(theme.small_font())
         self.count.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         layout = with_spacing(QVBoxLayout(self), 4, (4, 0, 4, 4))
         layout.addWidget(self.tabs, 1)
         layout.addLayout(_row(self.count, self.notes))
-        for part in (self.findings, self.earlier, self.rating):
+        for part in (self.findings, self.notice, self.rating):
             layout.addWidget(part)
         layout.addLayout(_row(self.blind, self.check_all, self.run_all))
 
@@ -167,7 +169,9 @@ class SubjectsPanel(QWidget):
         self.findings.setPlainText("\n".join(finding.message for finding in findings))
         self.notes.setText(f"{len(findings)} finding{'s' * (len(findings) != 1)}")
         self.notes.setVisible(bool(findings))
-        self.notes.setChecked(any(finding.level is not Level.INFO for finding in findings))
+        self.notes.setChecked(
+            any(each.level is not Level.INFO or each.code == "passed_over" for each in findings)
+        )
 
     def _run_or_stop(self) -> None:
         if self.state.batch_running:
@@ -188,7 +192,9 @@ class SubjectsPanel(QWidget):
     def _refresh(self) -> None:
         self.run_all.setText("Stop" if self.state.batch_running else "Run on all")
         self.check_all.setEnabled(not self.state.batch_running)
-        self.earlier.setVisible(self.state.has_earlier_results)
+        notices = (EARLIER * self.state.has_earlier_results, self.state.limits_fallback)
+        self.notice.setText(" ".join(filter(None, notices)))
+        self.notice.setVisible(any(notices))
         self.blind.setChecked(self._blind.value)
 
 

@@ -69,6 +69,12 @@ class StudyCursor(QObject):
         self.order = order
         self._read_ahead()
 
+    def read_ahead_again(self) -> None:
+        """After a batch, which may have preprocessed the run that was read raw."""
+        if self._ahead and self._ahead.subject and self._ahead.subject.needs_preprocessing:
+            self._drop_ahead()
+            self._read_ahead()
+
     def neighbour(self, direction: int) -> int | None:
         """From a run that is not listed, either direction leads to the top of the list."""
         place = self.order.index(self.current) + direction if self.current in self.order else 0

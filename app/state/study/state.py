@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -50,6 +51,7 @@ class StudyState(QObject):
         self._listed_answers = ListedAnswers(self)
         self._watch = QTimer(self, interval=OTHER_WINDOWS_MS)
         self._watch.timeout.connect(self._take_others_ratings)
+        self._watch.timeout.connect(self._take_others_limits)
         self._unannounced = QTimer(self, singleShot=True, interval=REDRAW_MS)
         self._unannounced.timeout.connect(self._announce)
         self.cursor.arrived.connect(self._take_arrived)
@@ -61,6 +63,7 @@ class StudyState(QObject):
         self.study = opened[0] if opened else None
         self.ratings = opened[1] if opened else None
         self.limits: LabLimits = {}
+        self.limits_fallback = ""  # says so, if they could not be saved with the study
         self.outcomes = [_unmeasured(run.inputs) for run in self.runs]
         self.qc_fc: QcFc | None = None
         self.has_earlier_results = False  # of another version of the program
@@ -129,11 +132,8 @@ class StudyState(QObject):
     def set_limits(self, limits: LabLimits) -> None:
         """Raises `InputError` if they cannot be saved, and then changes nothing."""
         if self.study is not None:
-            write_limits(self.study.path, limits)
-            self.limits = limits
-            self.session.judge_again()
-            self._announce()
-            self._settle()
+            self.limits_fallback = write_limits(self.study.path, limits)
+            self._take_limits(limits)
 
     def run_on_all(self, *, quality_only: bool = False) -> None:
         if self.study is None or self.batch_running:
@@ -150,6 +150,7 @@ class StudyState(QObject):
 
         def done(_: None) -> None:
             self.has_earlier_results = False
+            self.cursor.read_ahead_again()
 
         job = jobs.start("Running on all", run, done, on_end=lambda _: self._settle())
         self._replace_job("batch", job)
@@ -204,6 +205,17 @@ class StudyState(QObject):
             self._replace_job("digests", job)
             if self.cursor.current is None:
                 self.cursor.go_to(0)
+
+    def _take_limits(self, limits: LabLimits) -> None:
+        self.limits = limits
+        self.session.judge_again()
+        self._announce()
+        self._settle()
+
+    def _take_others_limits(self) -> None:
+        with suppress(InputError):  # opening the study has said so
+            if self.study and (limits := read_limits(self.study.path)) != self.limits:
+                self._take_limits(limits)
 
     def _judge(self, subject: Subject) -> Subject:
         is_ours = self.limits and self.cursor.index_of(subject) is not None
@@ -333,7 +345,12 @@ class ListedAnswers(QObject):
         self._state, self._session = state, state.session
         self._lingering = QTimer(self, singleShot=True, interval=LINGER_MS)
         self._lingering.timeout.connect(self._run)
-        for signal in (self._session.opened, self._session.preferences.blind.changed):
+        session = self._session
+        for signal in (
+            session.opened,
+            session.workspace.changed,
+            session.preferences.blind.changed,
+        ):
             signal.connect(self.show_soon)
         self._session.closing.connect(self._lingering.stop)
 
@@ -349,13 +366,16 @@ class ListedAnswers(QObject):
         if session.preferences.blind.value:
             return
         outcome = self._state.outcomes[index]
-        # Preprocessing waits to be asked for. A T1 that gave an answer is in the cache.
-        waiting = Topic.RUN if subject.needs_preprocessing else None
+        # Preprocessing waits to be asked for, and a T1 until its panel is on show.
+        waits = {
+            Topic.RUN: subject.needs_preprocessing,
+            Topic.ANATOMY: subject.inputs.t1 and session.workspace.value == "quality",
+        }
         names = [
             name
             for name in filter(outcome.has_answer, session.model_names)
             if name not in session.results.by_model
-            and MODELS[outcome.answers[name].model].reads is not waiting
+            and not waits[MODELS[outcome.answers[name].model].reads]
         ]
         if names:
             session.run_models(names)

@@ -130,8 +130,9 @@ class QcFcView(View):
             (beside, up[1], Align.AlignRight | Align.AlignTop),
         ):
             painter.drawText(place, side | Qt.TextFlag.TextDontClip, short_number(value))
-        for curve, colour in zip(curves, _stage_colours(), strict=True):
-            painter.setPen(QPen(QColor(colour), 1.6))
+        # The first is the widest, so that it shows where cleaning changed nothing.
+        for curve, colour, width in zip(curves, _stage_colours(), (4, 1.6, 1.2), strict=True):
+            painter.setPen(QPen(QColor(colour), width))
             painter.drawPolyline(points(*curve))
 
 

@@ -23,7 +23,7 @@ from app.report import dialog as subjects_report
 from app.state import tasks
 from app.state.study.state import LINGER_MS
 from ml_core.cohort import memory
-from ml_core.cohort.limits import read_limits
+from ml_core.cohort.limits import read_limits, write_limits
 from ml_core.cohort.ratings import Grade, Rating, Ratings
 from ml_core.cohort.study import read_study
 from ml_core.models.result import Status
@@ -384,7 +384,7 @@ def test_a_correction_takes_the_old_answer_off_the_list(reviewer):
     assert not reviewer.state.outcomes[0].answers
 
 
-def test_a_labs_limits_judge_the_list_and_the_open_run_and_are_kept(reviewer, cohort):
+def test_a_labs_limits_judge_the_list_and_the_open_run_and_are_kept(reviewer, cohort, qtbot):
     def verdicts():
         return reviewer.column("QC")[0], reviewer.session.subject.quality.verdict
 
@@ -402,6 +402,8 @@ def test_a_labs_limits_judge_the_list_and_the_open_run_and_are_kept(reviewer, co
     reviewer.open(cohort)
     assert verdicts() == ("!", "caution")
     assert read_limits(cohort) == {"fd_mean": Limits(0.1, 0.55)}
+    write_limits(cohort, {})  # in another window
+    qtbot.waitUntil(lambda: verdicts() == ("✓", "pass"), timeout=60_000)
 
 
 def test_every_check_that_was_made_is_a_column_that_sorting_brings_into_view(reviewer):
@@ -425,7 +427,7 @@ def test_an_earlier_versions_batch_is_shown_as_such(reviewer, tmp_path):
     reviewer.settle()
     assert reviewer.column("Connectome")[:2] == ["(Comparison 62%)", "(Autism 63%)"]
     assert reviewer.column("You") == ["✓", "✗✎", "✎", ""]
-    assert reviewer.panel.earlier.isVisible()
+    assert "earlier boldscope" in reviewer.panel.notice.text()
 
 
 def test_check_all_gives_qc_fc_and_leaves_no_name_in_the_cache(

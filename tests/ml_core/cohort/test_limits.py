@@ -18,6 +18,13 @@ def test_limits_move_with_their_study_and_a_level_left_out_keeps_its_default(tmp
     assert read_limits(tmp_path) == {"fd_mean": Limits(0.2, 0.55)}
 
 
+def test_a_study_that_cannot_be_written_gets_limits_for_this_user_and_says_so(tmp_path, home):
+    (tmp_path / "dataset_description.json").write_text("{}")
+    (tmp_path / "derivatives").write_text("a file, since permissions do not bind root")
+    assert str(home) in write_limits(tmp_path, {"tsnr": Limits(60, 20)})
+    assert read_limits(tmp_path) == {"tsnr": Limits(60, 20)}
+
+
 @pytest.mark.parametrize(
     ("version", "limits", "cause"),
     [
