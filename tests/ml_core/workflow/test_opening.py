@@ -68,4 +68,4 @@ def test_a_raw_run_that_is_too_short_to_judge_is_not_preprocessed(shared_data):
     )
     assert subject.needs_preprocessing
     assert prepare(subject, ["connectome"]) is subject
-    assert "too few" in classify(subject, ["connectome"])[0].reason
+    assert "2 volumes" in classify(subject, ["connectome"])[0].reason
