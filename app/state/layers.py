@@ -16,7 +16,17 @@ from ml_core.values import Scan, Space
 
 Levels = tuple[float, float]
 MapName = Literal[
-    "grey", "hot", "cold", "hot_cold", "diverging", "viridis", "inferno", "red", "green", "labels"
+    "grey",
+    "stretched",
+    "hot",
+    "cold",
+    "hot_cold",
+    "diverging",
+    "viridis",
+    "inferno",
+    "red",
+    "green",
+    "labels",
 ]
 Style = Literal["fill", "outline"]
 Comparison = Literal["blend", "checkerboard", "side_by_side", "flicker", "difference"]
@@ -197,7 +207,8 @@ class Layer:
     @property
     def is_anatomical(self) -> bool:
         """A grey picture, as opposed to a map or an outline over one."""
-        return self.style == "fill" and self.colour_map == "grey" and not self.is_discrete
+        is_grey = self.colour_map in ("grey", "stretched")
+        return self.style == "fill" and is_grey and not self.is_discrete
 
     @property
     def shown_threshold(self) -> Levels | None:

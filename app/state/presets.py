@@ -78,8 +78,10 @@ def show_check(session: Session, check: CheckResult) -> None:
     """The picture that shows it, at its worst volume; if that is on show, at its next."""
     preset, plots = CHECK_PICTURES[check.picture]
     session.workspace.set("quality")
-    if show_preset(session, preset) or plots:
-        session.show_plots(PLOT_SETS[plots][1] if plots else ())
+    if not show_preset(session, "change" if check.id == "largest_step" else preset):
+        session.layers.reset()
+        plots = plots or "motion"
+    session.show_plots(PLOT_SETS[plots][1] if plots else ())
     if volumes := check.volumes:
         now = session.cursor.volume.value
         volume = volumes[(volumes.index(now) + 1) % len(volumes) if now in volumes else 0]

@@ -17,6 +17,7 @@ from ml_core.anatomy.structures import STRUCTURES
 from ml_core.arrays import Floats, zscore
 from ml_core.findings import InputError, Level, Topic
 from ml_core.progress import SILENT, Progress
+from ml_core.quality.verdict import Verdict
 from ml_core.regions import AAL, PCC_MM
 from ml_core.signals.template import template, tissue_maps
 from ml_core.subject import Subject
@@ -97,6 +98,8 @@ def _seed_layer(subject: Subject, image: Image, seed: Point) -> Layer:
     what = "whole regions" if subject.scan is None else "activity"
     verb = "rise and fall" if subject.scan is None else "rises and falls"
     caption = f"Colour marks {what} that {verb} with {partner}. It does not show damage."
+    if subject.quality is not None and subject.quality.verdict is Verdict.FAIL:
+        caption += " ⚠ This run failed its quality checks."
     return Layer(
         SEED_MAP,
         title,
@@ -187,9 +190,11 @@ def _background(maps: Maps, as_image: Callable[[Floats], Image]) -> Layer:
     image = as_image(maps.mean)
     brain = np.abs(maps.mean[maps.mask])
     typical = float(np.median(brain)) if brain.size else 1.0
-    levels: Levels = (0, 0.25 * typical or 1)
-    caption = "White is a quarter of the brain’s signal. The air should be dark and even."
-    return Layer("background", "Background of the mean", image, levels=levels, caption=caption)
+    levels: Levels = (0, typical or 1)
+    caption = "Faint signal is brought out. The air should be dark and even."
+    return Layer(
+        "background", "Background of the mean", image, "stretched", levels, caption=caption
+    )
 
 
 def _networks(subject: Subject) -> Iterator[Source]:

@@ -10,9 +10,11 @@ from app import theme
 from app.state.layers import Levels, MapName
 from ml_core.arrays import Array
 
+STRETCH = 0.4  # the power that brings out what is faint
 _PYQTGRAPH_NAMES = {"viridis": "viridis", "inferno": "inferno", "diverging": "CET-D1"}
 _RAMPS = {
     "grey": ("#000000", "#ffffff"),
+    "stretched": ("#000000", "#ffffff"),
     "hot": ("#b01000", "#ff5a00", "#ffc400", "#ffff9a"),
     "cold": ("#0a30c8", "#1496ff", "#aaf5ff"),
     "hot_cold": ("#aaf5ff", "#1496ff", "#0a30c8", "#202020", "#c81400", "#ff8c00", "#ffff9a"),
@@ -38,6 +40,8 @@ def apply_colour_map(values: Array, levels: Levels, name: MapName) -> Array:
     missing = np.isnan(values)
     steps = np.clip((values - low) * (255 / ((high - low) or 1)), 0, 255)
     steps[missing] = 0
+    if name == "stretched":
+        steps = 255 * (steps / 255) ** STRETCH
     pixels = _opaque_words(name).take(steps.astype(np.uint8))
     pixels[missing] = 0
     return pixels[..., None].view(np.uint8)

@@ -20,6 +20,7 @@ from ml_core.findings import InputError
 
 COLOUR_MAPS: dict[MapName, str] = {
     "grey": "Grey",
+    "stretched": "Grey, with the faint brought out",
     "hot": "Red to yellow",
     "cold": "Blue to white",
     "hot_cold": "Blue and red, signed",

@@ -19,6 +19,7 @@ MARKS = {
     CheckLevel.NOT_MADE: ("–", "muted"),
     CheckLevel.PASS: ("✓", "good"),
 }
+NOTED = "•", ""
 STEPS: dict[int, int] = {Qt.Key.Key_Up: -1, Qt.Key.Key_Down: 1}
 
 
@@ -41,16 +42,18 @@ class CheckRow(QFrame):
         self.setCursor(Qt.CursorShape.PointingHandCursor)
 
     def show_check(self, check: CheckResult, *, chosen: bool) -> None:
-        self.check, (mark, role) = check, MARKS[check.level]
+        self.check, (mark, role) = check, NOTED if _is_noted(check) else MARKS[check.level]
         theme.set_role(self.mark, role).setText(mark)
         theme.set_role(self.title, "heading" if check.is_beyond_limit else "").setText(check.title)
         self.value.setText(_value(check))
-        sentence = f"{check.message} {_limits(check)}" if chosen else check.message
-        set_text_or_hide(self.sentence, sentence.strip() * (chosen or check.is_beyond_limit))
+        sentence = check.message if check.is_beyond_limit or _is_noted(check) else ""
+        if chosen and not check.is_beyond_limit:
+            sentence = f"{check.message} {_limits(check)}".strip()
+        set_text_or_hide(self.sentence, sentence)
         theme.set_role(self.sentence, role if check.is_beyond_limit else "muted")
         theme.set_role(self, "card" if chosen else "")
         self.setAccessibleName(f"{check.title}: {check.level.value}. {check.message}")
-        self.setToolTip(theme.plain_tip(check.message))
+        self.setToolTip(theme.plain_tip(f"{check.message} {_limits(check)}"))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.clicked.emit(self.check)
@@ -75,6 +78,7 @@ class CheckList(Column):
         return next((row for row, check in pairs if check.id == self._chosen_id), None)
 
     def show_checks(self, checks: Sequence[CheckResult]) -> None:
+        checks = sorted(checks, key=lambda each: not (each.is_beyond_limit or _is_noted(each)))
         self._checks = checks
         while len(self.rows) < len(checks):
             self.rows.append(CheckRow())
@@ -101,6 +105,12 @@ class CheckList(Column):
             self.step(STEPS.get(event.key(), 0))
         else:
             super().keyPressEvent(event)
+
+
+def _is_noted(check: CheckResult) -> bool:
+    """It passes, but volumes were left out."""
+    counts_volumes = check.limits == Limits() or check.id == "censored_percent"
+    return check.level is CheckLevel.PASS and counts_volumes and bool(check.value)
 
 
 def _is_yes_or_no(check: CheckResult) -> bool:

@@ -17,6 +17,7 @@ from ml_core.signals.connectivity import standardised
 ROW_SD = 4.5  # standard deviations from one stacked curve to the next
 NAME_HEIGHT = 10.5
 LEAST_ROW_HEIGHT = 5.3
+TALLEST = 100_000
 SIDE_ROOM = 12
 STRIPE = QColor(128, 140, 160, 22)
 UNCLIPPED = Align.AlignVCenter | Qt.TextFlag.TextDontClip
@@ -37,6 +38,7 @@ class NetworkPlot(TimePlot):
         shown = self.session.series
         self._regions = shown.plotted.value if shown.shown else ()
         self.least_height = max(26, round(min(30, len(self._regions)) * LEAST_ROW_HEIGHT))
+        self.setMaximumHeight(TALLEST if self._regions else 2 * self.least_height)
         self.updateGeometry()
         if (series := shown.shown) is None:
             self.show_message(shown.problem)

@@ -123,7 +123,7 @@ def _planes(area: QRectF, sizes: Floats) -> tuple[float, list[QRectF]]:
 
 
 def _tiles(area: QRectF, sizes: Floats) -> tuple[float, list[QRectF]]:
-    """The scale and frames of equal tiles that touch, in the middle of `area`."""
+    """The scale and frames of equal tiles a pixel apart, in the middle of `area`."""
     count, (width, height) = len(sizes), sizes[0].tolist()
 
     def fit(columns: int) -> float:
@@ -135,6 +135,11 @@ def _tiles(area: QRectF, sizes: Floats) -> tuple[float, list[QRectF]]:
     width, height = width * scale, height * scale
     first = area.center() - QPointF(columns * width, math.ceil(count / columns) * height) / 2
     return scale, [
-        QRectF(first.x() + n % columns * width, first.y() + n // columns * height, width, height)
+        QRectF(
+            first.x() + n % columns * width,
+            first.y() + n // columns * height,
+            width - 1,
+            height - 1,
+        )
         for n in range(count)
     ]

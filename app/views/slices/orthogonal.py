@@ -19,12 +19,13 @@ from app.views.slices import labels
 from app.views.slices.layout import PLANE_NAMES, Pane
 from app.views.slices.scene import MOST_TILES, Scene, render
 from ml_core.arrays import Floats
+from ml_core.findings import SIDES_DOUBTFUL
 
 FLICKER_MS = 600
 OVERVIEW_TILES = 28  # outside the Quality workspace, where no slice may be skipped
 ATLAS_COLOUR = "#60ffffff"
 NETWORK_COLOUR = "#2fbf95"
-RAW_REMARK = "The default mode network is mapped once the run has been preprocessed."
+SIDES_REMARK = "⚠ Left and right are in doubt."
 
 _outlines = lru_cache(maxsize=8)(region_outlines)
 
@@ -70,7 +71,7 @@ class SlicesView(View):
             layers = [each for each in layers if each is not stack.pair[1]]
             if not self._flickered:
                 layers[layers.index(stack.pair[0])] = replace(stack.pair[1], opacity=1)
-        awaits_map = session.workspace.value == "review" and subject.needs_preprocessing
+        doubted = any(finding.code == SIDES_DOUBTFUL for finding in subject.findings)
         x, y, z = self.pan.tolist()
         return Scene(
             [*layers, *self._atlas_outlines()],
@@ -84,7 +85,7 @@ class SlicesView(View):
             comparison=stack.comparison.value,
             smooth=display.smooth.value,
             note="SYNTHETIC" if subject.synthetic else "",
-            remark=stack.problem or (RAW_REMARK if awaits_map else ""),
+            remark=f"{SIDES_REMARK * doubted} {stack.problem}".strip(),
             zoom=display.zoom.value,
             pan=(x, y, z),
             crosshair=display.crosshair.value,

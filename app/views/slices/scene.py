@@ -106,6 +106,8 @@ class Scene:
             filled = filled[max(covers, default=0) :]
         joint = " over " if self._pair is None else " and "
         title = joint.join(layer.title for layer in reversed(filled))
+        if volumes := max(layer.image.volume_count for layer in self.layers) - 1:
+            title += f", volume {min(self.volume, volumes) + 1}"
         captions = [layer.caption for layer in reversed(self.layers) if layer.caption]
         if self.sides_known:
             unsure = (each for each in self.layers if not each.image.scan.sides_known)
