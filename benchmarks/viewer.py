@@ -38,6 +38,7 @@ def rows() -> Iterator[Row]:
             yield _start_row(name, display, path)
         for name, path in runs.items():
             yield from _interaction_rows(name, display, path)
+        yield from _layer_rows(display, runs["MNI run"])
         raw_run = next((SHARED / "scans" / "studyforrest_philips_raw").glob("*_bold.nii.gz"))
         for work, mode, path in (
             ("loading the large run", "load", runs["large run"]),
@@ -124,6 +125,14 @@ def _interaction_rows(name: str, display: str, path: Path) -> Iterator[Row]:
                 f"≤ {limit} ms at p95",
                 bool(np.percentile(mine[key], 95) <= limit),
             )
+
+
+def _layer_rows(display: str, path: Path) -> Iterator[Row]:
+    measured = ours(display, "layers", path)
+    for key, work in (("step_ms", "step a volume"), ("crosshair_ms", "move the crosshair")):
+        is_met = bool(np.percentile(measured[key], 95) <= FRAME_MS)
+        target = f"≤ {FRAME_MS} ms at p95"
+        yield Row(f"{work}, with three layers", _spread(measured[key]), "", target, is_met)
 
 
 def _responsiveness_rows(display: str, path: Path) -> Iterator[Row]:

@@ -21,9 +21,11 @@ from app.cli.dispatch import main
 from app.responsiveness import GarbageCollector, TorchPreloader
 from app.state.preferences import PLOT_TITLES
 from app.window import Window
+from benchmarks.data import SHARED
 
 MOVES = 200
 SEEDS = 30
+BRAIN_MM = (-50, -80, -10), (50, 40, 50)
 
 
 class Probe:
@@ -51,6 +53,8 @@ class Probe:
             self.report["stalls_ms"] = self._stalls(self._step_while_models_run)
         if "interact" in mode:
             self._interact()
+        if mode == "layers":
+            self._stack_layers()
         if "seed" in mode:
             self._seed()
         Path(os.environ["PROBE_REPORT"]).write_text(json.dumps(self.report))
@@ -65,10 +69,14 @@ class Probe:
             _wait(20)
 
     def _interact(self) -> None:
+        self.session.show_plots(PLOT_TITLES)
+        self.session.display.outlines.set("all")
+        self.session.layers.choose(["scan"])
+        self._step_and_drag()
+
+    def _step_and_drag(self) -> None:
         from PySide6.QtTest import QTest
 
-        self.session.preferences.plots.set(tuple(PLOT_TITLES))
-        self.session.display.atlas.set("all")
         self.window.focus_slices()
         self._settle()
         cursor = self.session.cursor
@@ -81,18 +89,27 @@ class Probe:
         self.report["step_ms"] = steps
         self.report["crosshair_ms"] = [_milliseconds(click) for click in self._clicks(MOVES)]
 
-    def _seed(self) -> None:
-        from PySide6.QtTest import QTest
-
-        QTest.keyClick(self.window.slices, Qt.Key.Key_M)
+    def _stack_layers(self) -> None:
+        """An oblique 1 mm T1 and a thresholded map over the run, in the Quality workspace."""
+        t1 = next((SHARED / "scans" / "studyforrest_philips_raw").glob("*_T1w.nii.gz"))
+        self.session.workspace.set("quality")
+        self.session.layers.add_files([t1])
+        self.session.layers.add("seed_map")
         self._settle()
-        overlay, times = self.session.display.overlay, []
+        assert len(self.session.layers.shown) == 3
+        self._step_and_drag()
 
-        def is_new(old: object) -> bool:
-            return overlay.value is not old
+    def _seed(self) -> None:
+        stack, times = self.session.layers, []
+        stack.reset()
+        self._settle()
 
-        for click in self._clicks(SEEDS):
-            times.append(_milliseconds(click, until=partial(is_new, overlay.value)))
+        def has_arrived(seed: object) -> bool:
+            return stack.shown[-1].seed == seed
+
+        for x, y, z in np.random.default_rng(0).uniform(*BRAIN_MM, (SEEDS, 3)).tolist():
+            move = partial(stack.move_seed, (x, y, z))
+            times.append(_milliseconds(move, until=partial(has_arrived, (x, y, z))))
         self.report["seed_ms"] = times
 
     def _clicks(self, count: int) -> list[Callable[[], None]]:
@@ -100,7 +117,7 @@ class Probe:
         from PySide6.QtTest import QTest
 
         slices = self.window.slices
-        places = np.random.default_rng(count).uniform((-50, -80, -10), (50, 40, 50), (count, 3))
+        places = np.random.default_rng(count).uniform(*BRAIN_MM, (count, 3))
         press = partial(QTest.mouseClick, slices, Qt.MouseButton.LeftButton)
         points = (slices.panes[n % 3].point_of(mm).toPoint() for n, mm in enumerate(places))
         return [partial(press, pos=point) for point in points]

@@ -59,7 +59,9 @@ def run(arguments: argparse.Namespace) -> int:
     alone = None if arguments.demo else arguments.morphometry or arguments.t1
     paths = arguments.path or ([alone] if alone else [])
     if arguments.overlay and not (paths or arguments.demo):
-        raise InputError("Name a scan to lay the images over, before --overlay.")
+        if len(arguments.overlay) == 1:
+            raise InputError("Name a scan to lay the image over.")
+        paths = [arguments.overlay.pop()]  # as in: --overlay MAP SCAN
     return run_window(
         [inputs_from(arguments, path) for path in paths],
         demo=arguments.demo,

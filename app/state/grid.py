@@ -1,7 +1,8 @@
 """A voxel grid in millimetres, and true anatomical planes through it, however oblique it is."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ml_core.arrays import Array, Floats, Integers, Mask
 
 FINE_PIXELS = 200  # along a side; up to here, an oblique plane has two pixels a voxel
 MOST_PIXELS = 512
+FRACTION_BITS = 16  # positions are added as integers, which is three times as fast
 NEAREST = 0.5001  # sends a point on the face between two voxels the same way in every calculation
 
 
@@ -27,15 +29,10 @@ def transformed(matrix: Floats, points: Floats | Point) -> Floats:
 class Cut:
     """The voxel under each pixel of a plane. Pixels are indexed [across, up]."""
 
-    order: tuple[int, ...]  # of the volume's axes, for `voxels`
-    voxels: tuple[Integers | slice | int, ...]
+    of: Callable[[Array], Array]  # takes the plane from a volume; arbitrary wherever `outside`
     outside: Mask | None  # the pixels that miss an oblique grid
     corner: Floats  # of the first pixel, in millimetres across and up
     pixel_mm: Floats
-
-    def of(self, volume: Array) -> Array:
-        """Arbitrary wherever `outside` is true."""
-        return np.asarray(volume.transpose(self.order)[self.voxels])
 
 
 @dataclass(frozen=True)
@@ -133,7 +130,12 @@ def _straight_cut(grid: Grid, axis: int, index: int) -> Cut:
     plane, own = list(plane_axes(axis)), grid._own_axes
     directions = (slice(None, None, int(np.sign(grid.affine[each, own[each]]))) for each in plane)
     order = tuple(own[each] for each in (*plane, axis))
-    return Cut(order, (*directions, index), None, grid.bounds[0, plane], grid.step_mm[plane])
+    part = (*directions, index)
+
+    def take(volume: Array) -> Array:
+        return volume.transpose(order)[part]
+
+    return Cut(take, None, grid.bounds[0, plane], grid.step_mm[plane])
 
 
 @lru_cache(maxsize=18)
@@ -148,14 +150,33 @@ def _oblique_cut(grid: Grid, axis: int, mm: float) -> Cut:
     affine = np.zeros((4, 4))  # from (across, up, 0) to millimetres
     affine[plane, [0, 1]], affine[plane, 3] = pixel_mm, corner + pixel_mm / 2
     affine[axis, 2:], affine[3, 3] = (1, mm), 1
-    across, up = np.ogrid[: counts[0], : counts[1]]
     outside = np.zeros(counts, dtype=bool)
     voxels = []
     for row, length in zip((grid.inverse @ affine)[:3], grid.shape, strict=True):
-        index = _nearest((row[0] * across + row[3]) + row[1] * up)
-        voxels.append(index.clip(0, length - 1))
-        outside |= voxels[-1] != index
-    return Cut((0, 1, 2), tuple(voxels), outside, corner, pixel_mm)
+        starts, steps = (
+            row[0] * np.arange(counts[0]) + row[3] + NEAREST,
+            row[1] * np.arange(counts[1]),
+        )
+        index = np.add.outer(
+            *(np.rint(each * 2**FRACTION_BITS).astype(np.int32) for each in (starts, steps))
+        )
+        index >>= FRACTION_BITS
+        outside |= index.view(np.uint32) >= length  # and negative ones, which wrap round
+        voxels.append(index)
+    return Cut(partial(_gather, voxels), outside, corner, pixel_mm)
+
+
+def _gather(voxels: list[Array], volume: Array) -> Array:
+    """`volume[voxels]`, from the one block of memory that a turned volume is a view of."""
+    signs = [-1 if stride < 0 else 1 for stride in volume.strides]
+    order = np.argsort(np.abs(volume.strides))[::-1].tolist()
+    block = np.ascontiguousarray(
+        volume[tuple(slice(None, None, s) for s in signs)].transpose(order)
+    )
+    steps = dict(zip(order, (block.shape[1] * block.shape[2], block.shape[2], 1), strict=True))
+    first = sum(steps[axis] * (volume.shape[axis] - 1) for axis in order if signs[axis] < 0)
+    offsets = first + sum(signs[axis] * steps[axis] * voxels[axis] for axis in order)
+    return np.asarray(block.ravel().take(offsets, mode="clip"))
 
 
 def _nearest(position: Floats) -> Integers:

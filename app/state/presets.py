@@ -135,16 +135,19 @@ def _candidates(session: Session) -> Iterator[Preset]:
     yield Preset("tsnr", "Temporal SNR", ("tsnr",), mosaic=True)
     yield Preset("mask", "Brain mask", ("boldref", "mask"))
     yield Preset("template", "Fit to the template", ("boldref", "template_outline"))
-    for title, t1, epi in (
+    derivatives = session.subject.derivatives if session.subject else None
+    fusions = [
         ("EPI over the T1", "t1_native", "boldref_on_t1"),
         ("EPI over the anatomy", ANATOMY, "boldref"),
-        ("EPI over the T1, unregistered", "t1", "boldref"),
-    ):
+        ("EPI over the T1, by their headers", "t1", "mean"),
+    ]
+    if derivatives is not None and derivatives.t1 is None:  # any T1 was rejected: show why
+        fusions.append(fusions.pop(1))
+    for title, t1, epi in fusions:
         yield Preset("t1", title, (t1, epi), looks={epi: HALF})
     yield Preset("coverage", "Coverage by region", ("boldref", "coverage"))
     yield Preset("coverage", "Coverage by region", (ANATOMY, "coverage"))
     yield Preset("regional_series", "Regional signals", (ANATOMY, "regional_series"))
-    derivatives = session.subject.derivatives if session.subject else None
     for step in derivatives.steps if derivatives else ():
         pair = f"{step.name}_before", f"{step.name}_after"
         yield Preset(f"step_{step.name}", step.title, pair, comparison="side_by_side")

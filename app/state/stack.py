@@ -252,7 +252,10 @@ class LayerStack(QObject):
 
     def _add_file(self, layer: Layer) -> None:
         self._given[layer.id] = layer
-        self._update()
+        if self.in_mni and not layer.image.in_mni:
+            self.choose([ACQUIRED])
+        else:
+            self._update()
 
     def _update(self) -> None:
         ids = self.ids

@@ -16,13 +16,13 @@ ANATOMY_SHARE = 0.04  # of the field of view, which a head fills at least
 
 
 def read_layer(name: str, path: Path, subject: Subject, space: Space) -> Layer:
+    """In `space`, that of the slices, unless it plainly belongs with the subject's raw run."""
     from ml_core.io.filenames import stem_of
-    from ml_core.io.layouts.bids import entities
 
-    image = read_image(path, space)
-    whose = {entities(stem_of(each)).get("sub") for each in (path, subject.inputs.path)} - {None}
-    caption = f"⚠ {path.name} is named for another person." if len(whose) > 1 else ""
-    layer = Layer(name, stem_of(path), image, caption=caption, path=path)
+    image, raw = read_image(path, space), subject.original
+    if raw and (image.grid.is_oblique or image.grid == Image(raw, "native").grid):
+        image = replace(image, space="native")
+    layer = Layer(name, stem_of(path), image, caption=_doubt(path, image, subject), path=path)
     values = np.nan_to_num(image.volume(0), copy=False)
     present = values[values != 0]
     if not present.size:
@@ -37,6 +37,20 @@ def read_layer(name: str, path: Path, subject: Subject, space: Space) -> Layer:
     layer = replace(layer, colour_map="hot_cold" if signed else "hot", opacity=0.8, smooth=False)
     top = float(np.abs(present).max())
     return replace(layer, levels=(-top if signed else 0, top), threshold=(0, 0))
+
+
+def _doubt(path: Path, image: Image, subject: Subject) -> str:
+    from ml_core.io.filenames import stem_of
+    from ml_core.io.layouts.bids import entities
+
+    own, theirs = (entities(stem_of(each)) for each in (path, subject.inputs.path))
+    if len({own.get("sub"), theirs.get("sub")} - {None}) > 1:
+        return f"⚠ {path.name} is named for another person."
+    if image.in_mni and image.grid.is_oblique:
+        return f"⚠ {path.name} is oblique, so it may not be in MNI space, as these slices are."
+    if not image.in_mni and own.get("space", "").startswith("MNI"):
+        return f"⚠ {path.name} is named for MNI space, which these slices are not in."
+    return ""
 
 
 def _holds_labels(values: Floats) -> bool:

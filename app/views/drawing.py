@@ -38,8 +38,8 @@ def apply_colour_map(values: Array, levels: Levels, name: MapName) -> Array:
     """RGBA for each value. NaN is clear."""
     low, high = levels
     missing = np.isnan(values)
-    steps = np.clip((values - low) * (255 / ((high - low) or 1)), 0, 255)
-    steps[missing] = 0
+    steps = (values - low) * (255 / ((high - low) or 1))
+    np.fmin(np.fmax(steps, 0, out=steps), 255, out=steps)  # NaN becomes 0
     if name == "stretched":
         steps = 255 * (steps / 255) ** STRETCH
     pixels = _opaque_words(name).take(steps.astype(np.uint8))

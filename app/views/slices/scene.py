@@ -237,12 +237,13 @@ class Scene:
         for pane in panes:
             frame, active = pane.frame, pane.axis == self.active_axis
             labels.paint_plane_name(painter, pane, self._where(pane), active=active)
-            width = size[plane_axes(pane.axis)[0]] * pane.scale + labels.LETTER_ROOM
-            spare = max(6, (frame.width() - width) / 2)
+            width, height = size[list(plane_axes(pane.axis))] * pane.scale
+            spare = max(6, (frame.width() - width - labels.LETTER_ROOM) / 2)
+            above = max(0, (frame.height() - NAME_ROOM - height) / 2)
             row = [each.frame.left() for each in panes if each.frame.top() == frame.top()]
             labels.paint_side_letters(
                 painter,
-                frame.adjusted(spare, NAME_ROOM, -spare, 0),
+                frame.adjusted(spare, NAME_ROOM + above, -spare, -above),
                 pane.letters(self.sides_known),
                 labels.LETTER_HEIGHTS[row.index(frame.left()) % 2],
                 frame.top(),

@@ -243,6 +243,14 @@ def test_a_step_is_shown_in_its_own_space_alone(session, stack, preprocessed, st
     assert (len(stack.shown), session.cursor.position.value) == (2, ANGULAR)
 
 
+def test_an_image_of_the_raw_run_brings_that_run_up(session, stack, preprocessed, tmp_path, settle):
+    raw = preprocessed.original
+    session.adopt(preprocessed)
+    stack.add_files([write_image(tmp_path / "mask.nii", np.ones(raw.grid_shape), raw.affine)])
+    settle()
+    assert [layer.title for layer in stack.shown] == ["Raw run", "mask"]
+
+
 def test_a_step_whose_file_is_gone_gives_a_sentence(session, stack, preprocessed, settle):
     preprocessed.derivatives.steps[0].after.unlink()
     session.adopt(preprocessed)

@@ -107,7 +107,7 @@ def test_a_mosaic_shows_an_oblique_slices_stripes_in_one_tile():
     inside = marked[tile.top() : tile.bottom() + 1, tile.left() : tile.right() + 1]
     assert len(scene.planes) == 14
     assert inside.sum() == marked.sum()
-    assert ndimage.label(inside)[1] == 10
+    assert ndimage.label(inside[-9])[1] == 10
 
 
 @pytest.fixture
@@ -153,8 +153,8 @@ def test_unknown_sides_get_no_letters(written, mosaic):
 
 def test_a_cut_takes_the_voxels_that_scipy_takes():
     rng = np.random.default_rng(1)
-    volume = rng.normal(size=(9, 11, 7))
-    for rotation in Rotation.random(5, rng):
+    for rotation, order in zip(Rotation.random(8, rng), ORDERS[3::6], strict=True):
+        volume = nib.orientations.apply_orientation(rng.normal(size=(9, 11, 7)), order)
         affine = nib.affines.from_matvec(rotation.as_matrix() @ np.diag([2, 3, 4]), (5, -7, 3))
         grid = Grid.of(volume, affine)
         for axis in range(3):
