@@ -23,19 +23,8 @@ from ml_core.workflow.opening import open_subject
 pytestmark = pytest.mark.usefixtures("collector")
 QUICK_MODELS = ("connectome", "csldsvr", "severity")
 
-# Left out: the keys that quit, open a dialog, or start real preprocessing or a batch.
-SKIPPED = {
-    "Ctrl+Q",
-    "Ctrl+O",
-    "Ctrl+D",
-    "Ctrl+I",
-    "Ctrl+G",
-    "Ctrl+P",
-    "F1",
-    "Ctrl+Shift+P",
-    "Ctrl+T",
-    "Shift+F1",
-}
+# Left out, with those that open a dialog: quitting, help, a batch, and the slow change of theme.
+SKIPPED = {"Ctrl+Q", "F1", "Shift+F1", "Ctrl+Shift+R", "Ctrl+T"}
 
 
 class RealModels:
@@ -82,7 +71,8 @@ def test_a_thousand_random_actions(user, run, files, monkeypatch):
 
     session.results.changed.connect(note_results)
     session.subject_changed.connect(note_results)
-    keys = [c.keys[0] for c in command_table(user.window) if c.keys and c.keys[0] not in SKIPPED]
+    direct = (each for each in command_table(user.window) if not each.title.endswith("…"))
+    keys = [each.keys[0] for each in direct if each.keys and each.keys[0] not in SKIPPED]
 
     def open_another():
         number = rng.randrange(10**9)
