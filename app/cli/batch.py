@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     common.add_output_argument(parser, "DIR")
     common.add_model_argument(parser)
+    common.add_prior_argument(parser)
     parser.add_argument("--quality-only", action="store_true", help="run no model")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="use this Dask cluster")
     parser.add_argument(
@@ -42,6 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
             arguments.output,
             [] if arguments.quality_only else common.models_from(arguments),
             progress,
+            priors=common.priors_from(arguments),
             scheduler=arguments.scheduler,
             workers=arguments.workers,
         )

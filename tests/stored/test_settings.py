@@ -6,7 +6,7 @@ CHOSEN = {
     "theme": "light",
     "radiological": True,
     "blind": True,
-    "prior": 0.25,
+    "priors": {"autism": 0.25},
     "dmn_regions": (34, 35, 66, 67),
     "model_folders": ("models/connectome",),
     "recent": ("study/cohort.csv", "study/00.npy"),

@@ -41,7 +41,7 @@ def watch(event, arguments):
         return
     with open(os.path.dirname(__file__) + "/watched.log", "a") as log:
         print(os.getpid(), event, seen, file=log)
-    if seen not in ("127.0.0.1", "weights"):
+    if seen not in ("127.0.0.1", "::1", "weights"):
         raise OSError("not loopback")
 
 sys.addaudithook(watch)
@@ -123,8 +123,9 @@ def test_its_results_are_complete_and_equal_those_of_classify(story):
 
 def test_nothing_listens_or_looks_beyond_loopback(story):
     sockets = [(pid, event, host) for pid, event, host in story.log if event != "open"]
-    assert {host for _, _, host in sockets} == {"127.0.0.1"}
-    assert len({pid for pid, event, _ in sockets if event == "socket.bind"}) == 2 * 3
+    # Importing urllib3, as pydicom does, binds ::1 to see whether there is IPv6.
+    assert {host for _, _, host in sockets} - {"::1"} == {"127.0.0.1"}
+    assert len({pid for pid, *seen in sockets if seen == ["socket.bind", "127.0.0.1"]}) == 2 * 3
 
 
 def test_each_worker_loads_the_model_once(story):

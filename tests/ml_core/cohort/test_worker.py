@@ -1,6 +1,7 @@
 """When a worker reuses an answer, and when it must not."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -50,6 +51,20 @@ def test_a_worker_of_another_version_gives_no_answer(inputs, changes, reason):
     request = replace(request_for(["connectome"]), **changes)
     answer = process_run(Task(inputs, request, Outcome()))[0].answers["connectome"]
     assert (answer.status, answer.reason) == (Status.FAILED, reason)
+
+
+def test_a_grade_is_reused_only_at_its_own_prior():
+    inputs = Inputs(Path(__file__).parents[2] / "stored" / "0.1.0" / "volumes.csv", row="01")
+    known, _ = process_run(task_for(inputs, "severity"))
+    assert process_run(task_for(inputs, "severity", known=known, priors={"impairment": 0.5}))[1]
+    rarer, reused = process_run(
+        task_for(inputs, "severity", known=known, priors={"impairment": 0.1})
+    )
+    assert not reused
+    assert (
+        rarer.answers["severity"].probabilities["low"]
+        > known.answers["severity"].probabilities["low"]
+    )
 
 
 def test_a_run_that_lacked_a_models_weights_is_tried_again(inputs, monkeypatch):
