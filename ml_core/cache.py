@@ -35,6 +35,14 @@ def entry(kind: Kind, key: str) -> Path:
     return folder
 
 
+def has_entry(kind: Kind, prefix: str) -> bool:
+    """Whether any key starts so."""
+    try:
+        return any((cache_folder() / kind).glob(f"{prefix}*"))
+    except OSError:
+        return False
+
+
 def new_entry(kind: Kind, key: str) -> Path:
     """The entry's folder, ready to be written in. Call `keep` once it is filled."""
     folder = private_folder(kind) / key

@@ -108,7 +108,7 @@ def raw_volumes(t1: Scan, progress: Progress = SILENT) -> tuple[dict[str, float]
 
 def _cached(t1: Scan, progress: Progress) -> tuple[Mapping[str, Array], list[Finding]]:
     """The cache holds labels and numbers only, so neither a face nor a name."""
-    from ml_core.preprocess.derivatives import scan_digest
+    from ml_core.preprocess.request import scan_digest
 
     checks.check_image(t1)
     key = f"{scan_digest(t1, progress)[:32]}-{FORMAT_VERSION}"

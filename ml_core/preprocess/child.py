@@ -12,7 +12,7 @@ import subprocess
 import sys
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
@@ -28,10 +28,9 @@ Messages = SimpleQueue[tuple[str, Any]]
 CHILD_FLAG = "--serve-child"  # a frozen build's entry point answers this by calling `serve`
 POLL_SECONDS = 0.1
 _PR_SET_PDEATHSIG = 1
-# ANTs repeats itself only on one thread and with a seed, both set before it is imported.
+# Sums come out the same to the last bit only on a fixed number of threads.
 REPEATABLE = {
     "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS": "1",
-    "ANTS_RANDOM_SEED": "1",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
 }
@@ -44,7 +43,11 @@ def run_in_child(function: Callable[..., T], *args: object, progress: Progress =
     private folder, which is removed however it ends.
     """
     messages: Messages = SimpleQueue()
-    with scratch_folder() as scratch, _start(scratch) as child:
+    with ExitStack() as stack:
+        try:
+            child = stack.enter_context(_start(stack.enter_context(scratch_folder())))
+        except OSError as error:
+            raise _machine_error(error) from error
         courier = Thread(target=_exchange, args=(child, (function, args), messages), daemon=True)
         courier.start()
         try:
@@ -72,11 +75,15 @@ def serve() -> None:
             send("result", function(*args, progress=progress))
         except MemoryError:
             send("error", MachineError("Image processing needs more memory than is free."))
-        except OSError as error:
-            send("error", MachineError(f"Image processing failed: {error.strerror or error}."))
+        except (OSError, ImportError) as error:  # a library fails to load where memory is short
+            send("error", _machine_error(error))
         except Exception as error:
             error.add_note(traceback.format_exc())
             send("error", error)
+
+
+def _machine_error(error: Exception) -> MachineError:
+    return MachineError(f"Image processing failed: {getattr(error, 'strerror', None) or error}.")
 
 
 def _end_with_parent() -> None:

@@ -1,46 +1,138 @@
-"""A run's nuisance signals, under fMRIPrep's column names."""
+"""A run's nuisance signals, under fMRIPrep's column names, and the sidecar that describes them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from ml_core.arrays import Floats, Mask
 from ml_core.io.confounds import MOTION_COLUMNS
-from ml_core.signals.regional import tissue_signals
+from ml_core.signals.cleaning import expand
+from ml_core.signals.nuisance import SLOWEST_PERIOD_S, compcor, cosine_basis
+from ml_core.signals.regional import VENTRICLES, WHITE_MATTER, tissue_voxels
 from ml_core.values import Confounds, Scan
 
 DVARS_MEDIAN = 1000.0  # fMRIPrep scales the image to this before it takes DVARS
-DVARS_VOXELS = 20_000
+SAMPLED_VOXELS = 2_000  # for the DVARS that is expected
+COMPONENTS = 6
 
 
-def confound_columns(run: Scan, brain: Mask, movement: Confounds | None) -> dict[str, Floats]:
-    """`run` is in MNI space. What is not known has no column; a difference starts with NaN."""
-    signals = run.stored[brain].T
-    columns: dict[str, Floats] = {}
-    if movement is not None and movement.motion is not None:
-        columns |= zip(MOTION_COLUMNS, movement.motion.T, strict=True)
-    columns["global_signal"] = signals.sum(axis=1, dtype=float) / max(signals.shape[1], 1)
-    tissues = tissue_signals(run)
-    if tissues.shape[1] == 2:
-        columns["white_matter"], columns["csf"] = tissues.T
-    for name, values in list(columns.items()):
-        change = np.diff(values, prepend=np.nan)
-        columns[f"{name}_derivative1"] = change
-        columns[f"{name}_power2"] = values**2
-        columns[f"{name}_derivative1_power2"] = change**2
+class Column(NamedTuple):
+    name: str
+    values: Floats  # a difference starts with NaN
+    sidecar: dict[str, object]
+
+
+def confound_columns(
+    run: Scan, brain: Mask, movement: Confounds | None, flagged: Mask, non_steady_state: Mask
+) -> list[Column]:
+    """`run` is in MNI space. What is not known has no column."""
+    global_signal, change, sample = _brain_signals(run, brain)
+    white, csf = (tissue_voxels(run, tissue) for tissue in (WHITE_MATTER, VENTRICLES))
+    means = [_column("global_signal", global_signal, "Mean signal of the brain mask")]
+    means += [
+        _column(name, np.nanmean(voxels, axis=1, dtype=float), f"Mean signal of the {place}")
+        for name, voxels, place in (
+            ("white_matter", white, "template's deep white matter"),
+            ("csf", csf, "template's ventricles"),
+        )
+        if voxels.size
+    ]
+    columns = [*_motion(movement), *means]
+    columns += [each for column in columns for each in _expansions(column)]
     if movement is not None and (displacement := movement.framewise_displacement) is not None:
-        columns["framewise_displacement"] = np.r_[np.nan, displacement[1:]]
-    return columns | _dvars(signals[:, :: signals.shape[1] // DVARS_VOXELS + 1].astype(float))
+        about = "Power's framewise displacement, on a sphere of 50 mm"
+        columns += [_column("framewise_displacement", np.r_[np.nan, displacement[1:]], about, "mm")]
+    columns += _dvars(change, sample)
+    for prefix, mask, voxels in (
+        ("a", "combined", np.hstack([white, csf])),
+        ("w", "WM", white),
+        ("c", "CSF", csf),
+    ):
+        columns += _components(prefix, mask, voxels, run.tr, ~flagged)
+    if run.tr:
+        about = f"Cosine drift term, for a high-pass filter at {SLOWEST_PERIOD_S} s"
+        cosines = cosine_basis(run.volume_count, run.tr).T
+        columns += [_column(f"cosine{n:02}", values, about) for n, values in enumerate(cosines)]
+    columns += _outliers("non_steady_state_outlier", non_steady_state, "was not yet steady")
+    about = "moved, lies beside a jerk, has a spoilt slice or holds only noise"
+    return columns + _outliers("motion_outlier", flagged & ~non_steady_state, about)
 
 
-def _dvars(signals: Floats) -> dict[str, Floats]:
+def _column(name: str, values: Floats, description: str, units: str = "") -> Column:
+    return Column(name, values, {"Description": description} | ({"Units": units} if units else {}))
+
+
+def _motion(movement: Confounds | None) -> Iterator[Column]:
+    if movement is not None and movement.motion is not None:
+        for name, values in zip(MOTION_COLUMNS, movement.motion.T, strict=True):
+            kind, units = ("Rotation about", "rad") if "rot" in name else ("Shift along", "mm")
+            yield _column(name, values, f"{kind} {name[-1]}", units)
+
+
+def _expansions(column: Column) -> list[Column]:
+    name, (_, change, square, change_square) = column.name, expand(column.values[:, None]).T
+    return [
+        _column(f"{name}_derivative1", change, f"Backward difference of {name}"),
+        _column(f"{name}_power2", square, f"Square of {name}"),
+        _column(f"{name}_derivative1_power2", change_square, f"Square of {name}_derivative1"),
+    ]
+
+
+def _brain_signals(run: Scan, brain: Mask) -> tuple[Floats, Floats, Floats]:
+    """Each volume's mean, its RMS change from the one before, and a sample of its voxels."""
+    voxels = np.flatnonzero(brain.T)
+    rows, previous = [], np.full(len(voxels), np.nan, np.float32)
+    for index in range(run.volume_count):
+        values = np.nan_to_num(run.scaled(run.stored[..., index].T.take(voxels)), copy=False)
+        sums = values.sum(dtype=float), np.square(values - previous).sum(dtype=float)
+        rows.append((*sums, values[:: len(voxels) // SAMPLED_VOXELS + 1].copy()))
+        previous = values
+    totals, squares, sample = map(np.array, zip(*rows, strict=True))
+    return totals / max(len(voxels), 1), np.sqrt(squares / max(len(voxels), 1)), sample
+
+
+def _dvars(change: Floats, sample: Floats) -> list[Column]:
     """Plain, and over what each voxel's spread and autocorrelation predict (Nichols 2017)."""
-    signals = signals[:, np.ptp(signals, axis=0) > 0]
-    if not signals.size:
-        return {}
-    change = np.r_[np.nan, np.sqrt(np.square(np.diff(signals, axis=0)).mean(axis=1))]
-    centred = signals - signals.mean(axis=0)
+    sample = sample[:, np.ptp(sample, axis=0) > 0].astype(float)
+    if not sample.size:
+        return []
+    centred = sample - sample.mean(axis=0)
     autocorrelation = (centred[1:] * centred[:-1]).sum(axis=0) / np.square(centred).sum(axis=0)
-    spread = np.subtract(*np.percentile(signals, [75, 25], axis=0)) / 1.349
+    spread = np.subtract(*np.percentile(sample, [75, 25], axis=0)) / 1.349
     expected = np.mean(spread * np.sqrt(2 * (1 - autocorrelation)))
-    level = np.median(np.abs(signals))
-    scales = {"dvars": level / DVARS_MEDIAN, "std_dvars": expected}
-    return {name: change / scale for name, scale in scales.items() if scale > 0}
+    scales = (
+        ("dvars", np.median(np.abs(sample)) / DVARS_MEDIAN, "with the brain's median at 1000"),
+        ("std_dvars", expected, "over its expected value"),
+    )
+    return [
+        _column(name, change / scale, f"RMS change from the volume before, {about}")
+        for name, scale, about in scales
+        if scale > 0
+    ]
+
+
+def _components(
+    prefix: str, mask: str, voxels: Floats, tr: float | None, kept: Mask
+) -> Iterator[Column]:
+    """Zero in the volumes that were left out, as fMRIPrep has them."""
+    if not voxels.size or kept.sum() <= 2 * COMPONENTS:
+        return
+    components, shares = compcor(voxels, tr, COMPONENTS, kept)
+    for number, values in enumerate(np.nan_to_num(components).T):
+        sidecar = {
+            "Method": "aCompCor",
+            "Mask": mask,
+            "Retained": True,
+            "VarianceExplained": round(float(shares[number]), 6),
+            "CumulativeVarianceExplained": round(float(shares[: number + 1].sum()), 6),
+        }
+        yield Column(f"{prefix}_comp_cor_{number:02}", values.round(7) + 0, sidecar)
+
+
+def _outliers(prefix: str, volumes: Mask, cause: str) -> list[Column]:
+    indices = np.arange(len(volumes))
+    return [
+        _column(f"{prefix}{number:02}", (indices == index) * 1.0, f"1 in a volume that {cause}")
+        for number, index in enumerate(np.flatnonzero(volumes))
+    ]

@@ -1,29 +1,22 @@
 """The files that preprocessing leaves, and how they are found again."""
 
-import hashlib
 import json
-import re
-from dataclasses import asdict, dataclass
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-import ml_core
+from ml_core import cache
+from ml_core.files import file_digest
 from ml_core.findings import Finding, InputError, Level, Topic
-from ml_core.io.filenames import stem_of
-from ml_core.io.images.scan import read_scan
-from ml_core.preprocess import cache
-from ml_core.preprocess.history import History
+from ml_core.io.filenames import full_path
+from ml_core.preprocess.registration_check import Fit, t1_findings
+from ml_core.preprocess.request import FORMAT_VERSION, Request, key_prefix, make_request
 from ml_core.preprocess.settings import Settings
-from ml_core.progress import SILENT, Progress
-from ml_core.quality.checks import PROBLEM_FIELD
-from ml_core.values import Confounds, Scan, Space
+from ml_core.values import Confounds, Inputs, Scan, Space
 
-FORMAT_VERSION = 1
-RECORD_SUFFIX = "_desc-boldscope_record.json"
-CONFOUNDS_SUFFIX = "_desc-confounds_timeseries.tsv"
-_CARRIED_FIELDS = ("TaskName", PROBLEM_FIELD)  # from the input's sidecar to the output's
+_NOTE = "record.path"  # in a cache entry: where its record lies, if the user named a folder
 
 
 @dataclass(frozen=True)
@@ -35,16 +28,6 @@ class Step:
     space: Space
     before: Path
     after: Path
-
-
-@dataclass(frozen=True)
-class Fit:
-    """How well the run was registered. None is a measure that could not be made."""
-
-    template_overlap: float | None = None  # Dice, of the brain and the template's in view
-    template_tissues: float | None = None  # correlation of deep detail with the template's tissues
-    t1_folds: float | None = None  # correlation of the run's folds with the T1's
-    t1_folds_mirrored: float | None = None  # the same with the run's sides exchanged, if tried
 
 
 @dataclass(frozen=True)
@@ -65,11 +48,16 @@ class Derivatives:
     steps: tuple[Step, ...]
     findings: tuple[Finding, ...]
     files: tuple[Path, ...]  # all but the record
-    fit: Fit = Fit()
+    fit: Fit = field(default_factory=Fit)
     dropped_at_end: int = 0  # volumes of noise
     boldref: Path | None = None  # the mean image
     t1_native: Path | None = None  # the T1 in its own space, without the face
     boldref_on_t1: Path | None = None  # the mean image on the grid of `t1_native`
+    methods: Path | None = None  # a paragraph for a paper
+
+    def findings_for(self, inputs: Inputs) -> list[Finding]:
+        """`findings`, and the doubts about the T1 that `inputs` leaves unsettled."""
+        return [*self.findings, *t1_findings(self.fit, inputs)]
 
 
 def find_derivatives(
@@ -81,51 +69,28 @@ def find_derivatives(
     confounds: Confounds | None = None,
 ) -> Derivatives | None:
     """Whole derivatives of exactly this input and these settings, wherever they were written."""
-    name = f"{derivative_stem(source)}{RECORD_SUFFIX}"
-    if not cache.may_hold(name):
-        return None  # spares most scans the hashing
-    key = input_key(source, scan, t1, settings, confounds)
-    found = (read_derivatives(record, key, settings) for record in cache.records_for(key, name))
+    if not cache.has_entry("derivatives", key_prefix(scan)):
+        return None
+    request = make_request(scan, source, t1, settings, confounds)
+    found = find_cached(request)
+    return found and replace(found, findings=request.findings + found.findings)
+
+
+def find_cached(request: Request) -> Derivatives | None:
+    folder = cache.entry("derivatives", request.key)
+    records = list(folder.glob("*/func/*_record.json"))
+    with suppress(OSError):
+        records.append(Path(os.fsdecode((folder / _NOTE).read_bytes())))
+    found = (read_derivatives(record, request.key, request.settings) for record in records)
     return next(filter(None, found), None)
 
 
-def derivative_stem(source: Path) -> str:
-    """The start of every derivative's name: the source's, less what describes its processing."""
-    name = re.sub(r"_(space|res|desc)-[^_]*|_bold$", "", stem_of(source.absolute()))
-    # File systems count a name's length in bytes.
-    return re.sub(r"[^\w-]", "", name).encode()[:150].decode(errors="ignore") or "run"
-
-
-def recorded_settings(settings: Settings) -> dict[str, object]:
-    """Those that shape the files. Cleaning is applied to the regional series afterwards."""
-    return {name: value for name, value in asdict(settings).items() if name != "cleaning"}
-
-
-def input_key(
-    source: Path,
-    scan: Scan,
-    t1: Path | None,
-    settings: Settings,
-    confounds: Confounds | None,
-    progress: Progress = SILENT,
-) -> str:
-    """A digest of everything that the derivatives depend on."""
-    facts = [
-        [FORMAT_VERSION, ml_core.__version__, source.absolute().name, recorded_settings(settings)],
-        [scan.tr, scan.file_axes, scan.slice_axis, scan.slice_times],
-        [History.of(scan, source), *(scan.metadata.get(name) for name in _CARRIED_FIELDS)],
-        [scan_digest(scan, progress), t1 and _t1_digest(t1, progress)],
-    ]
-    digest = hashlib.sha256(json.dumps(facts, default=str).encode())
-    if confounds is not None:
-        for values in (confounds.motion, *confounds.columns.values()):
-            digest.update(b"" if values is None else values.tobytes())
-    return digest.hexdigest()[:32]
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def note_record(key: str, record: Path) -> None:
+    """Let the cache find a new record, and make room for it."""
+    folder = cache.new_entry("derivatives", key)
+    if not record.is_relative_to(folder):
+        (folder / _NOTE).write_bytes(os.fsencode(record))
+    cache.keep(folder)
 
 
 def read_derivatives(record: Path, key: str, settings: Settings) -> Derivatives | None:
@@ -135,7 +100,7 @@ def read_derivatives(record: Path, key: str, settings: Settings) -> Derivatives 
         if content["format_version"] > FORMAT_VERSION:
             raise InputError(f"{record} was written by a newer boldscope: update this one.")
         whole = content["key"] == key and all(
-            file_digest(record.with_name(name)) == digest
+            file_digest(full_path(record.parent / name)) == digest
             for name, digest in content["sha256"].items()
         )
         return _from_record(record, content, settings) if whole else None
@@ -144,7 +109,7 @@ def read_derivatives(record: Path, key: str, settings: Settings) -> Derivatives 
 
 
 def _from_record(record: Path, content: dict[str, Any], settings: Settings) -> Derivatives:
-    outputs = {role: record.with_name(name) for role, name in content["outputs"].items()}
+    outputs = {role: full_path(record.parent / name) for role, name in content["outputs"].items()}
     return Derivatives(
         record=record,
         settings=settings,
@@ -176,21 +141,12 @@ def _from_record(record: Path, content: dict[str, Any], settings: Settings) -> D
             )
             for found in content["findings"]
         ),
-        files=tuple(record.with_name(name) for name in content["sha256"]),
+        files=tuple(full_path(record.parent / name) for name in content["sha256"]),
+        # Version 1 has none of these.
+        fit=Fit(**content.get("fit", {})),
+        dropped_at_end=content.get("dropped_at_end", 0),
+        boldref=outputs.get("boldref"),
+        t1_native=outputs.get("t1_native"),
+        boldref_on_t1=outputs.get("coregistration_after") if "t1_native" in outputs else None,
+        methods=outputs.get("methods"),
     )
-
-
-def _t1_digest(t1: Path, progress: Progress) -> str:
-    try:
-        return scan_digest(read_scan(t1, progress=progress.part(0, 0)), progress)
-    except InputError as error:
-        return str(error)  # the pipeline goes on without it, and says why
-
-
-def scan_digest(scan: Scan, progress: Progress = SILENT) -> str:
-    layout = (scan.stored.shape, scan.stored.dtype.str, scan.slope, scan.intercept)
-    digest = hashlib.sha256(repr((layout, scan.affine.tolist(), scan.sides_known)).encode())
-    for index in range(scan.volume_count):
-        progress.check()
-        digest.update(np.ascontiguousarray(scan.stored[..., index].T).data)
-    return digest.hexdigest()

@@ -1,5 +1,6 @@
 """What was done to a run before it reached us, so that no step is done twice."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,6 @@ from ml_core.values import Scan
 _CONVERTED_NAME = re.compile(r"sub-|f[A-Za-z0-9]+-\d{4}-\d{5}-")  # as BIDS or SPM's import gives it
 _REALIGNED_NAME = re.compile(r"_mcf(_|$)|^filtered_func_data|\.volreg|desc-(preproc|smooth)")
 STRIPPED_SIZE = 1.6  # a loose brain mask, as a multiple of the brain
-UNSETTLED_DEVIATIONS = 5.0
 
 
 @dataclass(frozen=True)
@@ -51,21 +51,20 @@ class History:
 def _spm_letters(source: Path) -> str:
     """Only where the name that follows them is borne out: `rest` and `raw` start that way too."""
     stem = stem_of(source)
-    beside = {stem_of(file).removeprefix("rp_") for file in source.parent.glob("*.*")}
+    endings = {source.name.removeprefix(stem), ".nii", ".nii.gz", ".img"}
+
+    def is_borne_out(name: str) -> bool:
+        beside = (f"rp_{name}.txt", *(name + ending for ending in endings))
+        return bool(_CONVERTED_NAME.match(name)) or any(
+            os.path.lexists(source.parent / each) for each in beside
+        )
+
     for length in reversed(range(len(stem))):
-        letters, name = stem[:length], stem[length:]
-        if SPM_PREFIX.fullmatch(letters) and (name in beside or _CONVERTED_NAME.match(name)):
-            return letters
+        if SPM_PREFIX.fullmatch(stem[:length]) and is_borne_out(stem[length:]):
+            return stem[:length]
     return ""
 
 
 def is_skull_stripped(image: Floats, brain: Mask) -> bool:
     """Scanners may blank the air too, but they leave the scalp."""
     return bool(np.count_nonzero(image) < min(STRIPPED_SIZE * brain.sum(), 0.9 * image.size))
-
-
-def count_non_steady_state(run: Floats, brain: Mask) -> int:
-    """How many volumes at the start are far brighter than those that follow."""
-    brightness = np.array([volume[brain].sum(dtype=float) for volume in run[:50]])
-    excess = brightness - np.median(brightness)
-    return int(np.argmin(excess > UNSETTLED_DEVIATIONS * 1.4826 * np.median(np.abs(excess))))

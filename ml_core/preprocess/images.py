@@ -6,10 +6,11 @@ from itertools import product
 import numpy as np
 from scipy import ndimage
 
-from ml_core.arrays import Array, Floats, Mask
+from ml_core.arrays import Array, Floats, Integers, Mask
 from ml_core.values import Scan
 
 FWHM_PER_SIGMA = 2.3548
+RAS_TO_LPS = np.array([-1, -1, 1], np.float32)  # ITK's programs count to the left and back
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,16 @@ def apply_affine(matrix: Floats, points: Floats) -> Floats:
     return np.stack([a * x + b * y + c * z + d for a, b, c, d in matrix[:3].tolist()])
 
 
+def rigid_matrix(parameters: Floats, centre: Floats) -> Floats:
+    """Turn about `centre` by the last three (radians about x, then y, then z), then shift."""
+    matrix = np.eye(4)
+    for axis, angle in enumerate(parameters[3:]):
+        plane, cos, sin = [(axis + 1) % 3, (axis + 2) % 3], np.cos(angle), np.sin(angle)
+        matrix[plane] = np.array([[cos, -sin], [sin, cos]]) @ matrix[plane]
+    matrix[:3, 3] = parameters[:3] + centre - matrix[:3, :3] @ centre
+    return matrix
+
+
 def interpolate(voxels: Array, indices: Floats) -> Floats:
     return np.asarray(ndimage.map_coordinates(voxels, indices, np.float32, 1, mode="nearest"))
 
@@ -68,6 +79,7 @@ def smooth_image(image: Image, fwhm_mm: float | Floats) -> Floats:
 
 def downsample(image: Image, mm: float) -> Image:
     """On an upright grid of cubes that holds the whole field of view, without aliasing."""
+    image = _binned(image, np.maximum(mm / image.voxel_mm / 1.4, 1).astype(int))
     corners = np.array(list(product(*((0, size - 1) for size in image.voxels.shape)))).T
     world = apply_affine(image.affine, corners.astype(float))
     affine = np.diag([mm, mm, mm, 1.0])
@@ -75,6 +87,36 @@ def downsample(image: Image, mm: float) -> Image:
     grid = Image(np.empty((np.ptp(world, axis=1) // mm).astype(int) + 1, bool), affine)
     smooth = smooth_image(image, np.sqrt(np.maximum(mm**2 - image.voxel_mm**2, 0)))
     return grid.with_voxels(image.with_voxels(smooth).at(grid.points()))
+
+
+def _binned(image: Image, factors: Integers) -> Image:
+    """Means of whole blocks of voxels, which spare a fine T1 most of its smoothing."""
+    voxels = image.voxels
+    for axis, factor in enumerate(factors.tolist()):
+        if factor > 1:
+            rows = np.moveaxis(voxels, axis, 0)[: voxels.shape[axis] // factor * factor]
+            total = sum(rows[start::factor] for start in range(factor))
+            voxels = np.moveaxis(total / np.float32(factor), 0, axis)
+    to_fine = np.diag([*factors, 1.0])
+    to_fine[:3, 3] = (factors - 1) / 2
+    return Image(voxels, image.affine @ to_fine)
+
+
+def crop(image: Image, mask: Mask, margin_mm: float) -> Image:
+    """The box around `mask`, with as much of a margin as the image has."""
+    if not mask.any():
+        return image
+    margin = np.ceil(margin_mm / image.voxel_mm).astype(int)
+    box = ndimage.find_objects(mask.view(np.uint8))[0]
+    first = np.maximum([side.start for side in box] - margin, 0)
+    affine = image.affine.copy()
+    affine[:3, 3] = apply_affine(image.affine, first.astype(float))
+    last = [side.stop for side in box] + margin
+    return Image(image.voxels[tuple(map(slice, first, last))], affine)
+
+
+def dilate(mask: Image, mm: float) -> Mask:
+    return np.asarray(ndimage.distance_transform_edt(~mask.voxels, mask.voxel_mm) <= mm)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,4 +135,8 @@ class Warp:
 
 
 def _displaced(points: Floats, field: tuple[Image, ...]) -> Floats:
-    return points + np.stack([component.at(points) for component in field]) if field else points
+    """Beyond its grid, the field goes on as it is at the edge."""
+    if not field:
+        return points
+    indices = apply_affine(np.linalg.inv(field[0].affine), points)
+    return points + np.stack([interpolate(component.voxels, indices) for component in field])

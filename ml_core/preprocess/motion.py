@@ -4,6 +4,8 @@ The inverse compositional form takes its derivatives from the reference alone, s
 out once, and an iteration costs one interpolation at a few thousand points.
 """
 
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,22 +13,23 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from ml_core.arrays import Floats
-from ml_core.preprocess.images import Image, apply_affine, interpolate, smooth_image
+from ml_core.preprocess.images import Image, apply_affine, interpolate, rigid_matrix, smooth_image
+from ml_core.preprocess.parallel import map_volumes
 from ml_core.progress import SILENT, Progress
 from ml_core.quality.masks import brain_mask
 
 SMOOTHING_FWHM_MM = 5.0
 POINTS = 16_000
 MOST_ITERATIONS = 60
-CONVERGED_MM = 0.002
+CONVERGED_MM = 0.005
 LEVER_MM = 80.0  # turns radians into millimetres at the edge of the brain
 FURTHEST_TURN = 0.45  # radians; a coil leaves no room for more, so the search has lost its way
-REFERENCE_VOLUMES = 15
+STRETCH = 8  # volumes in a row for one thread
+LEAST_USABLE = 0.25  # share of the points
 
 
 @dataclass(frozen=True, eq=False)
 class Motion:
-    reference: Image
     matrices: Floats  # from millimetres in the reference to millimetres in each volume
     centre: Floats  # of the brain, about which `parameters` turn
 
@@ -78,8 +81,10 @@ class Realigner:
 
     def _step(self, values: Floats, weights: Floats) -> Floats | None:
         """None for a volume with nothing to align."""
+        if (missing := np.isnan(values)).any():
+            values, weights = np.where(missing, 0, values), weights * ~missing
         brightness = (weights * values).sum()
-        if brightness <= 0:
+        if brightness <= 0 or weights.mean() < LEAST_USABLE:
             return None
         residual = values * ((weights * self._values).sum() / brightness) - self._values
         leaving = self._jacobian[:, weights < 1]
@@ -97,42 +102,36 @@ class Realigner:
         return np.asarray(np.clip(np.minimum.reduce(margins) - 0.5, 0, 1))
 
 
-def rigid_matrix(parameters: Floats, centre: Floats) -> Floats:
-    """Turn about `centre` by the last three (radians about x, then y, then z), then shift."""
-    matrix = np.eye(4)
-    matrix[:3, :3] = Rotation.from_euler("xyz", parameters[3:]).as_matrix()
-    matrix[:3, 3] = parameters[:3] + centre - matrix[:3, :3] @ centre
-    return matrix
-
-
-def align_run(run: Floats, affine: Floats, progress: Progress = SILENT) -> Motion:
-    """Relative to the head's mean position, from which the volumes need the least interpolation."""
-    reference = _reference_image(run, affine, progress.part(0, 0.15))
-    motion = estimate_motion(run, reference, progress.part(0.15, 1))
+def reference_image(picks: Sequence[Image], progress: Progress = SILENT) -> Image:
+    """The mean of volumes from all through a run, at the head's mean position in them."""
+    stack = np.stack([pick.voxels for pick in picks])
+    unusual = np.abs(stack - stack.mean(axis=0)).sum(axis=(1, 2, 3))
+    typical = picks[unusual.argmin()]
+    motion = estimate_motion(lambda index: stack[index], len(picks), typical, progress)
     back = np.linalg.inv(rigid_matrix(motion.parameters.mean(axis=0), motion.centre))
-    centred = reference.with_voxels(realign_volume(reference, back))
-    return Motion(centred, motion.matrices @ back, motion.centre)
+
+    def aligned(index: int) -> Floats:
+        return realign_volume(picks[index], motion.matrices[index] @ back)
+
+    total = sum(map_volumes(aligned, len(picks), progress.quiet, ""))
+    return typical.with_voxels(np.asarray(total / np.float32(len(picks))))
 
 
-def _reference_image(run: Floats, affine: Floats, progress: Progress) -> Image:
-    """The mean of volumes from all through the run, aligned to the most typical of them."""
-    picks = run[np.unique(np.linspace(0, len(run) - 1, REFERENCE_VOLUMES).astype(int))]
-    unusual = np.abs(picks - np.median(picks, axis=0)).sum(axis=(1, 2, 3))
-    typical = Image(picks[unusual.argmin()], affine)
-    matrices = estimate_motion(picks, typical, progress).matrices
-    aligned = [
-        realign_volume(Image(v, affine), matrix) for v, matrix in zip(picks, matrices, strict=True)
-    ]
-    return Image(np.mean(aligned, axis=0), affine)
-
-
-def estimate_motion(run: Floats, reference: Image, progress: Progress = SILENT) -> Motion:
-    """Where the head of `reference` lies in each volume of `run` (time first)."""
+def estimate_motion(
+    volume: Callable[[int], Floats], count: int, reference: Image, progress: Progress = SILENT
+) -> Motion:
+    """Where the head of `reference` lies in each volume. NaN marks voxels not to be trusted."""
     realigner = Realigner(reference)
-    matrices: list[Floats] = [np.eye(4)]
-    for index in progress.each(range(len(run)), "Estimating head motion"):
-        matrices.append(realigner.locate(run[index], matrices[-1]))
-    return Motion(reference, np.array(matrices[1:]), realigner.centre)
+
+    def stretch(number: int) -> list[Floats]:
+        """Each volume starts from the one before, but not across threads, whose order varies."""
+        matrices = [np.eye(4)]
+        for index in range(count)[number * STRETCH : (number + 1) * STRETCH]:
+            matrices.append(realigner.locate(volume(index), matrices[-1]))
+        return matrices[1:]
+
+    found = map_volumes(stretch, math.ceil(count / STRETCH), progress, "Estimating head motion")
+    return Motion(np.concatenate(list(found)), realigner.centre)
 
 
 def realign_volume(volume: Image, matrix: Floats) -> Floats:

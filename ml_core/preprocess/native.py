@@ -1,163 +1,173 @@
-"""The steps in the scanner's own space: settling, slice timing and head motion."""
+"""The steps in the scanner's own space: dropping volumes, head motion and slice timing.
 
-from dataclasses import dataclass
+No copy of the run is made: each volume is corrected when it is asked for.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from ml_core.arrays import Floats, Mask
 from ml_core.findings import InputError, info, warning
-from ml_core.preprocess.history import count_non_steady_state, is_skull_stripped
-from ml_core.preprocess.images import Image
-from ml_core.preprocess.motion import LEVER_MM, Motion, align_run, realign_volume
+from ml_core.preprocess.history import is_skull_stripped
+from ml_core.preprocess.images import Image, dilate
+from ml_core.preprocess.motion import (
+    LEVER_MM,
+    Motion,
+    estimate_motion,
+    realign_volume,
+    reference_image,
+)
+from ml_core.preprocess.parallel import THREADS
 from ml_core.preprocess.request import Request
-from ml_core.preprocess.slice_timing import correct_slice_timing, slice_fractions
-from ml_core.preprocess.smoothing import is_smoothed
+from ml_core.preprocess.slice_timing import REACH, SliceTiming, slice_fractions
 from ml_core.preprocess.writer import Writer
 from ml_core.progress import Progress
+from ml_core.quality.artefacts import SPIKE_LIMIT, Artefacts, find_artefacts
 from ml_core.quality.masks import Brain, find_brain
+from ml_core.quality.motion import moved_volumes
 from ml_core.signals.space import judge_space
-from ml_core.values import Confounds, Scan
+from ml_core.values import Confounds, Scan, Space
 
 FEWEST_KEPT = 10
 FEWEST_SLICES = 5
+REFERENCE_VOLUMES = 15
+SHOWN_MARGIN_MM = 9  # around the brain in the images that are kept, which so show no face
 # A first motion correction leaves about half of this in nine volumes of ten, and that in the worst.
 STILL_MM = (0.2, 0.5)
 
 
 @dataclass(frozen=True, eq=False)
 class NativeRun:
-    volumes: Floats  # time first; not yet resampled
-    in_mni: bool
+    scan: Scan  # the volumes that are kept
+    volume: Callable[[int], Floats]  # one of them, without missing values; not to be changed
+    space: Space
+    brain: Brain
+    artefacts: Artefacts
     reference: Image
-    brain: Mask
-    matrices: Floats | None  # from the reference to each volume; None if the head was kept still
-    movement: Confounds | None
     dropped: int
-    slice_timed: bool
-    smoothed: bool
+    dropped_at_end: int
+    processed: bool  # by another program
+    movement: Confounds | None
+    needs_realigning: bool
+    matrices: Floats | None = None  # from the reference to each volume, if they were realigned
+    slice_timed: bool = False
+
+    @property
+    def flagged(self) -> Mask:
+        """The volumes that must not reach their neighbours."""
+        displacement = self.movement and self.movement.framewise_displacement
+        if displacement is None:
+            return self.artefacts.flagged
+        return np.asarray(self.artefacts.flagged | moved_volumes(displacement))
+
+    @cached_property
+    def _near_brain(self) -> Mask:
+        return dilate(self.reference.with_voxels(self.brain.mask), SHOWN_MARGIN_MM)
+
+    def defaced(self, voxels: Floats) -> Image:
+        return self.reference.with_voxels(voxels * self._near_brain)
 
 
-def prepare_native(request: Request, writer: Writer, progress: Progress) -> NativeRun:
-    run, affine = request.load_run(), request.first.affine
-    scan = Scan(request.first.name, np.moveaxis(run, 0, -1), affine)
-    brain, in_mni = find_brain(scan), judge_space(scan) == "mni"
-    writer.space = "mni" if in_mni else "native"
-    _check_alignable(scan, brain, in_mni)
+def select_volumes(request: Request, writer: Writer, progress: Progress) -> NativeRun:
+    """Find the bad volumes, drop those at either end, and make a reference of good ones."""
+    scan, progress = request.scan, progress.quiet
+    brain, space = find_brain(scan), judge_space(scan)
+    _check_alignable(scan, brain, space)
+    whole = _without_missing_values(scan)
+    artefacts = find_artefacts(scan, brain, progress, resampled=space == "mni")
     declared = request.history.realigned or not brain.has_baseline
-    processed = declared or in_mni or is_skull_stripped(run[0], brain.mask)
-
-    dropped = _volumes_to_drop(request, run, brain.mask, processed, writer)
-    run = run[dropped:]
-    smoothed = request.history.smoothed or (
-        brain.has_baseline and is_smoothed(Image(run[0], affine), brain.mask)
+    processed = declared or space == "mni" or is_skull_stripped(whole(0), brain.mask)
+    start, stop = _kept_range(request, artefacts, processed, writer)
+    kept = slice(start, stop)
+    scores = artefacts.spike_scores
+    artefacts = replace(
+        artefacts,
+        non_steady_state=artefacts.non_steady_state[kept],
+        noise=artefacts.noise[kept],
+        spike_scores=None if scores is None else scores[:, kept],
     )
-    given = _without_first(request.confounds, dropped)
-    # Motion is measured first, because slice timing spreads a jerk over its neighbours in time.
-    motion = None
-    if not declared and not (processed and given):
-        motion = _measured_motion(run, affine, processed, given, writer, progress.part(0, 0.8))
-    if motion is None:
-        known = "its motion is the confounds file's" if given else "its motion is not known"
-        message = f"The run was motion-corrected already, so that was not repeated; {known}."
-        writer.findings.append(info("motion_already_corrected", message))
-    slice_timed = _time_slices(request, run, in_mni, writer, progress.part(0.8, 1))
-    return NativeRun(
-        volumes=run,
-        in_mni=in_mni,
-        reference=motion.reference if motion else Image(run.mean(axis=0), affine),
-        brain=brain.mask,
-        matrices=motion.matrices if motion else None,
-        movement=Confounds(motion.parameters) if motion else given,
-        dropped=dropped,
-        slice_timed=slice_timed,
-        smoothed=smoothed,
+    given = _kept_rows(request.confounds, kept)
+    needs_realigning = not declared and not (processed and given)
+
+    good = np.flatnonzero(~artefacts.flagged | artefacts.flagged.all()) + start
+    picks = np.unique(good[np.linspace(0, len(good) - 1, REFERENCE_VOLUMES).astype(int)])
+    images = [Image(whole(index), scan.affine) for index in picks.tolist()]
+    if needs_realigning:
+        reference = reference_image(images, progress)
+    else:
+        reference = Image(np.mean([image.voxels for image in images], axis=0), scan.affine)
+    run = NativeRun(
+        scan=replace(scan, stored=scan.stored[..., kept]),
+        volume=lambda index: whole(start + index),
+        space=space,
+        brain=brain,
+        artefacts=artefacts,
+        reference=reference,
+        dropped=start,
+        dropped_at_end=scan.volume_count - stop,
+        processed=processed,
+        movement=given,
+        needs_realigning=needs_realigning,
     )
+    if start:
+        before, after = run.defaced(whole(0)), run.defaced(whole(start))
+        writer.step("drop", "Dropping: first volume", space, before, after)
+    return run
 
 
-def _check_alignable(scan: Scan, brain: Brain, in_mni: bool) -> None:
-    if not brain.mask.any() or min(scan.grid_shape) < FEWEST_SLICES:
-        raise InputError(f"{scan.name} is blank or only a few slices thick: it holds no brain.")
-    if not (brain.has_baseline or in_mni):
-        raise InputError(
-            f"{scan.name} has had its mean removed, which leaves no anatomy to align with the "
-            "template: open the run as it was before that step."
-        )
-
-
-def _volumes_to_drop(
-    request: Request, run: Floats, brain: Mask, processed: bool, writer: Writer
-) -> int:
-    asked = request.settings.drop_volumes
-    count = max(asked - request.history.discarded_volumes, 0)
-    if processed:
-        count = min(count, count_non_steady_state(run, brain))
-    if count and len(run) - count < FEWEST_KEPT:
-        message = f"No volumes were dropped, because the run has only {len(run)}."
-        writer.findings.append(warning("too_short_to_drop", message))
-        return 0
-    if count:
-        message = f"Dropped the first {count} of {len(run)} volumes, while the signal settles."
-        writer.findings.append(info("volumes_dropped", message))
-        before, after = (Image(run[index], request.first.affine) for index in (0, count))
-        writer.step("drop", "Dropping: first volume", before, after)
-    elif asked:
-        message = "No volumes were dropped: the run was processed before, and starts settled."
-        writer.findings.append(info("volumes_already_dropped", message))
-    return count
-
-
-def _without_first(confounds: Confounds | None, count: int) -> Confounds | None:
-    if confounds is None or (displacement := confounds.framewise_displacement) is None:
+def measure_motion(run: NativeRun, progress: Progress) -> Motion | None:
+    """Before slice timing, which would blur a jerk. Spoilt slices do not count as movement."""
+    if not run.needs_realigning:
         return None
-    motion = None if confounds.motion is None else confounds.motion[count:]
-    return Confounds(motion, {"framewise_displacement": displacement[count:]})
+    artefacts = run.artefacts
+
+    def trusted(index: int) -> Floats:
+        if not artefacts.flagged[index] or artefacts.spike_scores is None:
+            return run.volume(index)
+        volume = run.volume(index).copy()
+        spoilt = artefacts.spike_scores[:, index] > SPIKE_LIMIT
+        np.moveaxis(volume, artefacts.slice_axis, 0)[spoilt] = np.nan
+        return volume
+
+    usable = np.flatnonzero(~artefacts.noise | artefacts.noise.all())
+    motion = estimate_motion(lambda at: trusted(usable[at]), len(usable), run.reference, progress)
+    # A volume of noise shows no head, which is taken to lie where it last did.
+    latest = np.searchsorted(usable, np.arange(run.scan.volume_count), side="right") - 1
+    return replace(motion, matrices=motion.matrices[np.maximum(latest, 0)])
 
 
-def _measured_motion(
-    run: Floats,
-    affine: Floats,
-    processed: bool,
-    given: Confounds | None,
-    writer: Writer,
-    progress: Progress,
-) -> Motion | None:
-    """None if stillness shows that it was corrected: what is left is not the person's motion."""
-    motion = align_run(run, affine, progress)
-    parameters = motion.parameters
-    offsets = (parameters - np.median(parameters, axis=0)) * np.repeat([1, LEVER_MM], 3)
-    distance = np.linalg.norm(offsets, axis=1)
-    usual, furthest = np.percentile(distance, [90, 100])
-    if (processed or given) and usual < STILL_MM[0] and furthest < STILL_MM[1]:
-        return None
-    worst = int(distance.argmax())
-    before = Image(run[worst], affine)
-    after = before.with_voxels(realign_volume(before, motion.matrices[worst]))
-    title = f"Motion correction: volume {worst + 1}"
-    writer.step("motion", title, before, after)
-    if processed or usual < STILL_MM[0] / 2:
-        sign = "The run looks processed, yet moves" if processed else "The head barely moves"
-        message = f"{sign}: if it was motion-corrected before, the person moved more than is shown."
-        writer.findings.append(warning("motion_doubtful", message))
-    if given:
-        message = "The run was not yet motion-corrected, so its motion was measured here again."
-        writer.findings.append(info("confounds_replaced", message))
-    return motion
+def with_motion(run: NativeRun, motion: Motion | None, writer: Writer) -> NativeRun:
+    """Unless stillness shows that it was corrected: what is left is not the person's motion."""
+    if motion is not None:
+        parameters = motion.parameters
+        offsets = (parameters - np.median(parameters, axis=0)) * np.repeat([1, LEVER_MM], 3)
+        distance = np.linalg.norm(offsets, axis=1)
+        usual, furthest = np.percentile(distance, [90, 100])
+        if not ((run.processed or run.movement) and usual < STILL_MM[0] and furthest < STILL_MM[1]):
+            _report_motion(run, motion, int(distance.argmax()), usual, writer)
+            return replace(run, matrices=motion.matrices, movement=Confounds(parameters))
+    known = "its motion is the confounds file's" if run.movement else "its motion is not known"
+    message = f"The run was motion-corrected already, so that was not repeated; {known}."
+    writer.findings.append(info("motion_already_corrected", message))
+    writer.methods.append("Head motion had been corrected by another program.")
+    return run
 
 
-def _time_slices(
-    request: Request, run: Floats, in_mni: bool, writer: Writer, progress: Progress
-) -> bool:
-    scan, order = request.first, request.settings.slice_order
+def with_slice_timing(request: Request, run: NativeRun, writer: Writer) -> NativeRun:
+    scan, settings = run.scan, request.settings
     if request.history.slice_timed:
         message = "Slice timing was corrected already, so that was not repeated."
         writer.findings.append(info("slice_timing_already_corrected", message))
-        return True
-    if in_mni:
+        return replace(run, slice_timed=True)
+    if run.space == "mni":
         message = "Slice timing was left alone: in MNI space the slices are not those acquired."
         writer.findings.append(info("slice_timing_skipped", message))
-        return False
+        return run
     axis = scan.file_axes[2] if scan.slice_axis is None else scan.slice_axis
-    if order is not None:
+    if (order := settings.slice_order) is not None:
         fractions, source = slice_fractions(order, scan.grid_shape[axis]), f"the {order} order"
     elif scan.slice_times is not None and scan.tr is not None:
         fractions, source = np.array(scan.slice_times) / scan.tr, "the recorded slice times"
@@ -165,11 +175,97 @@ def _time_slices(
         missing = "the order of the slices" if scan.slice_times is None else "the TR"
         message = f"Slice timing was not corrected, because {missing} is not known."
         writer.findings.append(warning("slice_timing_skipped", message))
-        return False
-    middle = len(run) // 2
-    before = Image(run[middle].copy(), scan.affine)
-    correct_slice_timing(run, axis, fractions, request.settings.slice_reference, progress)
-    title = f"Slice timing: volume {middle + 1}"
-    writer.step("slice_timing", title, before, before.with_voxels(run[middle]))
+        writer.methods.append("Slice timing was not corrected.")
+        return run
+    timing = SliceTiming(axis, fractions, settings.slice_reference, run.flagged)
+    recent = lru_cache(2 * (REACH + THREADS + 1))(run.volume)
+    timed = replace(run, volume=lambda index: timing.corrected(recent, index), slice_timed=True)
+    shown = int(
+        np.argmin(np.abs(np.arange(scan.volume_count) / scan.volume_count - 0.5) + run.flagged)
+    )
+    before, after = (run.defaced(each.volume(shown)) for each in (run, timed))
+    writer.step("slice_timing", f"Slice timing: volume {shown + 1}", run.space, before, after)
     writer.findings.append(info("slice_timing", f"Slice timing was corrected from {source}."))
-    return True
+    writer.methods.append(
+        f"Slices were shifted in time to {settings.slice_reference:g} of the repetition time, from "
+        f"{source}, by windowed sinc interpolation that did not reach across outlier volumes."
+    )
+    return timed
+
+
+def _check_alignable(scan: Scan, brain: Brain, space: Space) -> None:
+    if not brain.mask.any() or min(scan.grid_shape) < FEWEST_SLICES:
+        raise InputError(f"{scan.name} is blank or only a few slices thick: it holds no brain.")
+    if not (brain.has_baseline or space == "mni"):
+        raise InputError(
+            f"{scan.name} has had its mean removed, which leaves no anatomy to align with the "
+            "template: open the run as it was before that step."
+        )
+
+
+def _without_missing_values(scan: Scan) -> Callable[[int], Floats]:
+    """Gives each volume, where a missing value takes its voxel's mean, or zero if it has none."""
+    indices = range(scan.volume_count)
+    if scan.stored.dtype.kind != "f" or all(
+        np.isfinite(scan.stored[..., i]).all() for i in indices
+    ):
+        return scan.volume
+    total, count = np.zeros(scan.grid_shape), np.zeros(scan.grid_shape)
+    for volume in map(scan.volume, indices):
+        total += np.nan_to_num(volume)
+        count += ~np.isnan(volume)
+    mean = (total / np.maximum(count, 1)).astype(np.float32)
+    return lambda index: np.where(np.isnan(volume := scan.volume(index)), mean, volume)
+
+
+def _kept_range(
+    request: Request, artefacts: Artefacts, processed: bool, writer: Writer
+) -> tuple[int, int]:
+    total, asked = request.scan.volume_count, request.settings.drop_volumes
+    start = max(asked - request.history.discarded_volumes, 0)
+    if processed:
+        start = min(start, int(artefacts.steady.argmax()))
+    stop = total - int(artefacts.noise[::-1].argmin())
+    if stop - start < min(FEWEST_KEPT, total):
+        message = f"No volumes were dropped, because the run has only {total}."
+        writer.findings.append(warning("too_short_to_drop", message))
+        return 0, total
+    if start:
+        message = f"Dropped the first {start} of {total} volumes, while the signal settles."
+        writer.findings.append(info("volumes_dropped", message))
+        writer.methods.append(f"The first {start} volumes were discarded.")
+    elif asked:
+        message = "No first volumes were dropped: the run was processed before, and starts settled."
+        writer.findings.append(info("volumes_already_dropped", message))
+    if stop < total:
+        message = f"Dropped the last {total - stop} of {total} volumes, which hold only noise."
+        writer.findings.append(info("noise_volumes_dropped", message))
+        writer.methods.append(f"The last {total - stop} volumes, of noise only, were discarded.")
+    return start, stop
+
+
+def _kept_rows(confounds: Confounds | None, kept: slice) -> Confounds | None:
+    if confounds is None or (displacement := confounds.framewise_displacement) is None:
+        return None
+    motion = None if confounds.motion is None else confounds.motion[kept]
+    return Confounds(motion, {"framewise_displacement": displacement[kept]})
+
+
+def _report_motion(
+    run: NativeRun, motion: Motion, worst: int, usual_mm: float, writer: Writer
+) -> None:
+    before = run.reference.with_voxels(run.volume(worst))
+    after = realign_volume(before, motion.matrices[worst])
+    title = f"Motion correction: volume {worst + 1}"
+    writer.step("motion", title, run.space, run.defaced(before.voxels), run.defaced(after))
+    writer.methods.append(
+        "Head motion was estimated before any filtering in time, by rigid least-squares "
+        "registration of each volume to a mean image."
+    )
+    if run.processed or usual_mm < STILL_MM[0] / 2:
+        sign = "The run looks processed, yet moves" if run.processed else "The head barely moves"
+        message = f"{sign}: if it was motion-corrected before, the person moved more than is shown."
+        writer.findings.append(warning("motion_doubtful", message))
+    if run.movement:
+        message = "The run was not yet motion-corrected, so its motion was measured here again."
+        writer.findings.append(info("confounds_replaced", message))

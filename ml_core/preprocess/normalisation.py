@@ -1,90 +1,39 @@
 """From a run's reference image to MNI space, directly or through a T1. For a child process."""
 
-from dataclasses import dataclass, replace
-from itertools import product
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import ndimage
 
 from ml_core.arrays import Floats, Mask
-from ml_core.findings import Finding, info, warning
-from ml_core.preprocess.anatomy import Anatomy, normalise_t1
-from ml_core.preprocess.images import Image, Warp, apply_affine, downsample
-from ml_core.preprocess.motion import rigid_matrix
+from ml_core.preprocess.coregistration import T1, coregister, normalise_t1, place_t1
+from ml_core.preprocess.images import Image, Warp, apply_affine, crop, downsample
 from ml_core.preprocess.registration import (
+    Metric,
     RegistrationFailed,
     correct_bias_field,
     fit_linear,
     fit_warp,
 )
-from ml_core.preprocess.registration_check import (
-    LEAST_LIKENESS,
-    fold_similarity,
-    registration_problem,
-)
+from ml_core.preprocess.registration_check import Fit, check_registration
+from ml_core.preprocess.target import align_centres, best_pose, template_at, template_mask
 from ml_core.progress import SILENT, Progress
 from ml_core.quality.masks import brain_mask, size_problem
-from ml_core.signals.template import template, tissue_maps
 
-# Heads nod much further than they lean or turn. Beyond these, the header is wrong, and then left
-# and right may be too, so no fit is looked for.
-PITCHES = np.radians(range(-40, 41, 10))
-LEANS = np.radians([-20, 0, 20])
-_SPARSE = np.s_[..., ::4, ::4, ::4]
-
-
-def align_centres(fixed: Image, moving: Image) -> Floats:
-    """The shift from the centre of one mask to that of the other."""
-    return rigid_matrix(np.r_[_centre(moving) - _centre(fixed), 0, 0, 0], np.zeros(3))
-
-
-def best_pose(fixed: Image, moving: Image) -> Floats:
-    """Of some turns about their joined centres, the one at which two masks overlap most."""
-    centre = _centre(fixed)
-    shift = _centre(moving) - centre
-    points, expected = fixed.points()[_SPARSE], fixed.voxels[_SPARSE]
-
-    def overlap(matrix: Floats) -> float:
-        moved = apply_affine(matrix, points)
-        found, in_view = moving.at(moved), expected & moving.sees(moved)
-        return float(found[in_view].sum() / max(found.sum() + in_view.sum(), 1))
-
-    turns = product(PITCHES, LEANS, LEANS)
-    return max((rigid_matrix(np.r_[shift, turn], centre) for turn in turns), key=overlap)
-
-
-def _centre(mask: Image) -> Floats:
-    voxels = np.argwhere(mask.voxels if mask.voxels.any() else ~mask.voxels)
-    return apply_affine(mask.affine, voxels.mean(axis=0))
-
-
-WORKING_MM = 2.0
 WARP_MM = 4.0  # a BOLD image holds no finer anatomy to follow
+STIFFNESS_MM = 9.0
 
 
 @dataclass(frozen=True, eq=False)
 class Normalisation:
-    warps: tuple[Warp, ...]  # from the template to the reference, applied in this order
+    warp: Warp  # from the template to the reference
     brain: Image  # the brain of the reference, as a mask
-    problem: str
-    anatomy: Anatomy | None = None  # if the way led through a T1
-    findings: tuple[Finding, ...] = ()
-
-    def to_reference(self, points: Floats) -> Floats:
-        for warp in self.warps:
-            points = warp.to_moving(points)
-        return points
-
-
-@dataclass(frozen=True, eq=False)
-class _Bold:
-    head: Image  # on an upright grid, and corrected for its bias field
-    brain: Mask
-    in_view: Mask
-
-    @property
-    def stripped(self) -> Image:
-        return self.head.with_voxels(self.head.voxels * self.brain)
+    problem: str = ""
+    fit: Fit = field(default_factory=Fit)
+    t1: T1 | None = None  # with `coregistration`, whenever the two were compared
+    coregistration: Floats | None = None  # from the T1 to the reference
+    t1_warp: Warp | None = None  # from the template to the T1, if the way led through it
+    t1_problem: str = ""  # why it did not, unless `fit` shows that the two do not match
 
 
 def normalise(reference: Image, t1: Image | None, progress: Progress = SILENT) -> Normalisation:
@@ -93,69 +42,69 @@ def normalise(reference: Image, t1: Image | None, progress: Progress = SILENT) -
     rough = reference.with_voxels(brain_mask(reference.voxels, reference.voxel_mm))
     if problem := size_problem(rough.voxels, reference.voxel_mm):
         return _unregistered(rough, problem)
-    even = correct_bias_field(reference, rough.voxels)
-    brain = even.with_voxels(brain_mask(even.voxels, even.voxel_mm))
-    head = downsample(even, WORKING_MM)
-    bold = _Bold(head, brain.at(head.points()) > 0.5, reference.sees(head.points()))
-
-    findings: tuple[Finding, ...] = ()
+    image = correct_bias_field(reference, rough.voxels)
+    result = _unregistered(image.with_voxels(brain_mask(image.voxels, image.voxel_mm)), "")
     if t1 is not None:
         try:
-            return _through_t1(bold, brain, even, t1, progress.part(0.05, 0.8))
+            result = _through_t1(result, image, t1, progress.part(0.05, 0.8))
         except RegistrationFailed as failure:
-            message = f"The T1 was not used, and may be another person's. {failure}"
-            findings = (warning("t1_not_used", message),)
+            result = replace(result, t1_problem=str(failure))
+        if result.t1_warp is not None:
+            return result
         progress = progress.part(0.8, 1)
     try:
-        direct = _directly(bold, brain, even, progress)
+        return _checked(result, image, _fit_directly(image, result.brain, progress))
     except RegistrationFailed as failure:
-        direct = _unregistered(brain, str(failure))
-    return replace(direct, findings=findings + direct.findings)
+        return replace(result, problem=str(failure))
 
 
 def _through_t1(
-    bold: _Bold, brain: Image, even: Image, t1: Image, progress: Progress
+    result: Normalisation, image: Image, head: Image, progress: Progress
 ) -> Normalisation:
-    anatomy = normalise_t1(downsample(t1, WORKING_MM), progress.part(0, 0.8))
-    progress(0.8, "Coregistering to the T1")
-    target = anatomy.head.with_voxels(anatomy.head.voxels * anatomy.brain)
-    start = best_pose(target.with_voxels(anatomy.brain), brain)
-    rigid = Warp(fit_linear(target, bold.stripped, bold.in_view, start, "Rigid"))
-    points = rigid.to_moving(target.points())
-    inside = ndimage.binary_erosion(anatomy.brain & (brain.at(points) > 0.5), iterations=4)
-    if fold_similarity(anatomy.head, target.with_voxels(even.at(points)), inside) < LEAST_LIKENESS:
-        raise RegistrationFailed("Its folds do not match those of the run.")
-    found = info("normalised", "The run was coregistered to the T1, and normalised through it.")
-    result = _checked(Normalisation((anatomy.warp, rigid), brain, "", anatomy, (found,)), even)
-    if result.problem:
-        raise RegistrationFailed(result.problem)
-    return result
+    progress(0.0, "Aligning the T1 to the template")
+    t1 = place_t1(head)
+    progress(0.3, "Coregistering to the T1")
+    rigid, folds = coregister(image, result.brain, t1)
+    _, mirrored = coregister(_mirrored(image), _mirrored(result.brain), t1)
+    fit = Fit(t1_folds=folds, t1_folds_mirrored=mirrored)
+    result = replace(result, fit=fit, t1=t1, coregistration=rigid)
+    if not fit.matches_t1:
+        return result
+    progress(0.6, "Normalising the T1")
+    t1_warp = normalise_t1(t1)
+    checked = _checked(result, image, replace(t1_warp, matrix=rigid @ t1_warp.matrix))
+    if checked.problem:
+        return replace(result, t1_problem=checked.problem)
+    return replace(checked, t1_warp=t1_warp)
 
 
-def _directly(bold: _Bold, brain: Image, even: Image, progress: Progress) -> Normalisation:
+def _mirrored(image: Image) -> Image:
+    return Image(image.voxels, np.diag([-1, 1, 1, 1]) @ image.affine)
+
+
+def _fit_directly(image: Image, brain: Image, progress: Progress) -> Warp:
     progress(0.1, "Aligning to the template")
-    target = Image.of(template())
-    start = best_pose(_template_brain(), brain)
-    matrix = fit_linear(target, bold.stripped, bold.in_view, start, "Affine")
+    target, metric = template_at(WARP_MM), Metric.MUTUAL_INFORMATION
+    stripped = image.with_voxels(image.voxels * brain.voxels)
+    upright = downsample(crop(stripped, brain.voxels, 12), 3.0)
+
+    def in_view(matrix: Floats) -> Mask:
+        """Short of the last slice, whose cut would pass for the brain's edge and be stretched."""
+        seen = image.sees(apply_affine(matrix, target.points()))
+        return np.asarray(ndimage.binary_erosion(seen, border_value=1))
+
+    matrix = best_pose(template_mask(), brain)
+    for iterations in ((40, 0), (25,)):
+        matrix = fit_linear(target, upright, in_view(matrix), matrix, metric, iterations)
     progress(0.4, "Normalising to MNI space")
-    target = downsample(target, WARP_MM)
-    region = even.sees(apply_affine(matrix, target.points()))
-    warp = fit_warp(target, bold.stripped, matrix, region, (40, 20))
-    found = info("normalised", "The run was normalised straight to the MNI template.")
-    return _checked(Normalisation((warp,), brain, "", findings=(found,)), even)
+    return fit_warp(target, stripped, in_view(matrix), matrix, metric, (25, 15), STIFFNESS_MM)
 
 
-def _template_brain() -> Image:
-    return Image(tissue_maps()[3] > 0.5, template().affine)
-
-
-def _checked(result: Normalisation, even: Image) -> Normalisation:
-    points = result.to_reference(Image.of(template()).points())
-    matrix = np.linalg.multi_dot([np.eye(4), *(warp.matrix for warp in result.warps[::-1])])
-    problem = registration_problem(even, result.brain, points, matrix)
-    return replace(result, problem=problem, findings=() if problem else result.findings)
+def _checked(result: Normalisation, image: Image, warp: Warp) -> Normalisation:
+    fit, problem = check_registration(image, result.brain, warp, result.fit)
+    return replace(result, warp=warp, fit=fit, problem=problem)
 
 
 def _unregistered(brain: Image, problem: str) -> Normalisation:
     """Merely centred on the template, so that a person can see what the image is."""
-    return Normalisation((Warp(align_centres(_template_brain(), brain)),), brain, problem)
+    return Normalisation(Warp(align_centres(template_mask(), brain)), brain, problem)

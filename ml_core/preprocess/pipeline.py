@@ -1,31 +1,30 @@
-"""From a scan to its derivatives in MNI space: made once, in a child process, and then reused."""
+"""From a scan to its derivatives in MNI space: made once, and then reused."""
 
+import filecmp
 import math
-import tempfile
+import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import ml_core
-from ml_core.files import written_atomically
+from ml_core import cache
+from ml_core.files import refuse_unwritable, replace_file
 from ml_core.findings import InputError, MachineError
 from ml_core.io.access import check_free_memory
-from ml_core.preprocess import cache
-from ml_core.preprocess.child import run_in_child
-from ml_core.preprocess.derivatives import (
-    CONFOUNDS_SUFFIX,
-    RECORD_SUFFIX,
-    Derivatives,
-    derivative_stem,
-    input_key,
-    read_derivatives,
-)
-from ml_core.preprocess.history import History
-from ml_core.preprocess.request import Request
-from ml_core.preprocess.resampling import mni_grid
+from ml_core.preprocess.derivatives import Derivatives, find_cached, note_record, read_derivatives
+from ml_core.preprocess.naming import BIDS_IGNORED, Names, cache_names, names_for
+from ml_core.preprocess.request import Request, make_request
+from ml_core.preprocess.resampling import mni_grid, storage_for
 from ml_core.preprocess.settings import Settings
-from ml_core.preprocess.writer import write_json
+from ml_core.preprocess.writer import Writer, write_json
 from ml_core.progress import SILENT, Progress
+from ml_core.scratch import scratch_folder
 from ml_core.values import Confounds, Scan
+
+WORKING_BYTES = 350 * 2**20  # the registration's process, and the libraries of this one
+WORKING_VOLUMES = 100  # of the raw run, as float32: the reference, and those being corrected
+BYTES_A_VOLUME = 100_000  # of the voxels that are sampled for artefacts and confounds
 
 
 def preprocess(
@@ -38,49 +37,39 @@ def preprocess(
     *,
     confounds: Confounds | None = None,
 ) -> Derivatives:
-    """Preprocess `scan`, read from `source`, into the folder `output` or else into the cache.
+    """Preprocess `scan`, read from `source`, into the BIDS dataset `output` or else the cache.
 
     `confounds` give the motion of a run that was motion-corrected before. A registration that
-    fails is no error: the derivatives show it, and say so in `registration_problem`.
+    fails is no error: the derivatives show it, and say so in `registration_problem`. A full disk,
+    too little memory or a crash is a `MachineError`.
     """
     _check_input(scan, settings)
     progress(0.0, "Starting")
-    stem = derivative_stem(source)
-    key = input_key(source, scan, t1, settings, confounds, progress)
-    folder = cache.folder_for(key) if output is None else output.absolute()
-    record = folder / f"{stem}{RECORD_SUFFIX}"
-    known = cache.records_for(key, record.name) if output is None else [record]
-    for candidate in known:
-        if found := read_derivatives(candidate, key, settings):
-            return found
-    if output is not None:
-        _refuse_taken([record, folder / f"{stem}{CONFOUNDS_SUFFIX}"])  # before the work, too
-
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        is_new_dataset = output is not None and not any(folder.iterdir())
-        with tempfile.TemporaryDirectory(prefix=".part-", dir=folder) as scratch:
-            first = replace(scan, stored=scan.stored[..., :1].copy())
-            history = History.of(scan, source)
-            request = Request(Path(scratch), stem, key, first, history, t1, confounds, settings)
-            request.store_run(scan, progress.part(0, 0.02))
-            run_in_child(_run_steps, request, progress=progress.part(0.02, 1))
-            _publish(Path(scratch), record, may_replace=output is None)
-        if is_new_dataset:
-            _describe_dataset(folder)
+        request = make_request(scan, source, t1, settings, confounds, progress)
+        if output is None:
+            derivatives = find_cached(request) or _into_cache(request, progress)
+        else:
+            names = names_for(request, source, t1)
+            derivatives = _into_dataset(request, output.absolute(), names, progress)
+    except MemoryError as error:
+        raise MachineError("Preprocessing needs more memory than is free.") from error
     except OSError as error:
-        raise MachineError(f"{folder} could not be written: {error.strerror or error}.") from error
-    cache.remember(key, record)
-    derivatives = read_derivatives(record, key, settings)
-    if derivatives is None:
-        raise InputError(f"The files in {folder} changed while they were being written.")
-    return derivatives
+        place = output or "The cache"
+        raise MachineError(f"{place} could not be written: {error.strerror or error}.") from error
+    return replace(derivatives, findings=request.findings + derivatives.findings)
 
 
-def _run_steps(request: Request, progress: Progress) -> None:
-    from ml_core.preprocess.steps import run_steps
-
-    run_steps(request, progress)
+def memory_needed(
+    grid_shape: tuple[int, ...],
+    volume_count: int,
+    settings: Settings | None = None,
+    voxel_bytes: int = 2,
+) -> int:
+    """The bytes that preprocessing a run takes at its peak, beyond the run's own voxels."""
+    mni = mni_grid((settings or Settings()).grid).voxels.size * voxel_bytes
+    working = WORKING_BYTES + WORKING_VOLUMES * 4 * math.prod(grid_shape)
+    return working + volume_count * (mni + BYTES_A_VOLUME)
 
 
 def _check_input(scan: Scan, settings: Settings) -> None:
@@ -88,42 +77,94 @@ def _check_input(scan: Scan, settings: Settings) -> None:
         raise InputError(f"{scan.name} is a single volume, and preprocessing needs a run.")
     if not scan.sides_known:
         raise InputError(f"{scan.name} does not record which side is left: say so first.")
-    needed = memory_needed(scan.grid_shape, scan.volume_count, settings)
+    _check_memory(scan, settings, 2)
+
+
+def _check_memory(scan: Scan, settings: Settings, voxel_bytes: int) -> None:
+    needed = memory_needed(scan.grid_shape, scan.volume_count, settings, voxel_bytes)
     check_free_memory(f"Preprocessing {scan.name}", needed)
 
 
-def memory_needed(
-    grid_shape: tuple[int, ...], volume_count: int, settings: Settings | None = None
-) -> int:
-    """The bytes that preprocessing a run takes at its peak, beyond the run's own voxels."""
-    voxels = math.prod(grid_shape) + mni_grid((settings or Settings()).grid).voxels.size
-    return 5 * voxels * volume_count
+def _into_cache(request: Request, progress: Progress) -> Derivatives:
+    names = cache_names(request)
+    with scratch_folder(cache.private_folder("derivatives")) as scratch:
+        _compute(request, scratch, names, progress)
+        folder = cache.new_entry("derivatives", request.key)
+        _move(scratch, _files_in(scratch, names), folder)
+    return _published(request, folder / names.record)
 
 
-def _publish(scratch: Path, record: Path, *, may_replace: bool) -> None:
-    """Move whole files into place. The record comes last, so it vouches for the others."""
-    names = sorted((file.name for file in scratch.iterdir()), key=lambda name: name == record.name)
-    if not may_replace:
-        _refuse_taken([record.with_name(name) for name in names])
-    for name in names:
-        (scratch / name).replace(record.with_name(name))
+def _into_dataset(request: Request, root: Path, names: Names, progress: Progress) -> Derivatives:
+    record = root / names.record
+    if found := read_derivatives(record, request.key, request.settings):
+        return found
+    if os.path.lexists(record):
+        raise _taken(record)
+    refuse_unwritable(root)
+    root.mkdir(parents=True, exist_ok=True)
+    with scratch_folder(root) as scratch:
+        _compute(request, scratch, names, progress)
+        # Runs share their T1's files, and a job that was killed may have moved some of its own.
+        files = [
+            name
+            for name in _files_in(scratch, names)
+            if not ((root / name).is_file() and filecmp.cmp(root / name, scratch / name, False))
+        ]
+        for name in files:
+            if os.path.lexists(root / name):
+                raise _taken(root / name)
+        if all(each.name.startswith((".", "sub-")) for each in root.iterdir()):
+            files = [
+                name for name in _describe_dataset(scratch) if not (root / name).exists()
+            ] + files
+        _move(scratch, files, root)
+    return _published(request, record)
 
 
-def _refuse_taken(paths: list[Path]) -> None:
-    for path in paths:
-        if path.is_symlink() or path.exists():
-            raise InputError(
-                f"{path} already exists, and is not the intact result of this input and these "
-                "settings: choose another folder."
-            )
+def _compute(request: Request, folder: Path, names: Names, progress: Progress) -> None:
+    from ml_core.preprocess.steps import run_steps
+
+    storage = storage_for(request.scan)
+    _check_memory(request.scan, request.settings, storage.dtype.itemsize)
+    run_steps(request, storage, Writer(folder, names), progress)
 
 
-def _describe_dataset(folder: Path) -> None:
+def _files_in(folder: Path, names: Names) -> list[Path]:
+    """The record comes last, so that it vouches for the others."""
+    files = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return sorted(files, key=lambda name: name.name == names.record.name)
+
+
+def _move(source: Path, files: list[Path], root: Path) -> None:
+    for name in files:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        replace_file(source / name, root / name)
+
+
+def _published(request: Request, record: Path) -> Derivatives:
+    with suppress(OSError):  # a cache that fails costs only time
+        note_record(request.key, record)
+    derivatives = read_derivatives(record, request.key, request.settings)
+    if derivatives is None:
+        raise MachineError(f"The files in {record.parent} changed while they were being written.")
+    return derivatives
+
+
+def _taken(path: Path) -> InputError:
+    return InputError(
+        f"{path} already exists, and is not the intact result of this input and these settings: "
+        "choose another folder."
+    )
+
+
+def _describe_dataset(folder: Path) -> list[Path]:
     description = {
         "Name": "boldscope derivatives",
         "BIDSVersion": "1.9.0",
         "DatasetType": "derivative",
         "GeneratedBy": [{"Name": "boldscope", "Version": ml_core.__version__}],
     }
-    with written_atomically(folder / "dataset_description.json", overwrite=True) as scratch:
-        write_json(scratch, description)
+    names = [Path("dataset_description.json"), Path(".bidsignore")]
+    write_json(folder / names[0], description)
+    (folder / names[1]).write_text("\n".join([*BIDS_IGNORED, ""]), "utf-8")
+    return names

@@ -4,10 +4,11 @@ Each volume becomes the image I with the least ½·Σ(I − I₀)² + weight·Σ
 contours and random local search are described too loosely to copy.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ml_core.arrays import Floats, Mask
-from ml_core.progress import SILENT, Progress
 
 ITERATIONS = 20
 SAMPLED_PAIRS = 12
@@ -16,17 +17,12 @@ HIGHEST_PSNR_DB = 150.0  # the precision of single floats: an unchanged volume h
 SD_PER_MEDIAN_CHANGE = 1.0484  # of Gaussian noise, from differences between two draws
 
 
-def denoise(run: Floats, covered: Mask, progress: Progress = SILENT) -> list[float]:
-    """Denoise `run` in place, and return each volume's PSNR against its input."""
-    picks = np.unique(np.linspace(0, len(run) - 2, SAMPLED_PAIRS).astype(int))
-    changes = np.abs(run[picks + 1] - run[picks])[:, covered]
+def denoising_weight(volume: Callable[[int], Floats], count: int, covered: Mask) -> float:
+    """The weight of total variation, from the noise between some neighbouring volumes."""
+    picks = np.unique(np.linspace(0, count - 2, SAMPLED_PAIRS).astype(int)).tolist()
+    changes = np.abs([(volume(index + 1) - volume(index))[covered] for index in picks])
     noise = SD_PER_MEDIAN_CHANGE * float(np.median(changes)) if changes.size else 0.0
-    ratios = []
-    for index in progress.each(range(len(run)), "Denoising (QMFT)"):
-        denoised = minimise_total_variation(run[index], covered, WEIGHT_PER_NOISE * noise)
-        ratios.append(psnr(run[index][covered], denoised[covered]))
-        run[index] = denoised
-    return ratios
+    return WEIGHT_PER_NOISE * noise
 
 
 def minimise_total_variation(

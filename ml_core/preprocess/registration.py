@@ -1,118 +1,139 @@
-"""ANTs, in terms of our images and matrices. Import this only in a child process.
+"""Greedy and niimath's N4, in terms of our images and matrices. For a child process only.
 
-Images here lie on upright grids (see `coarsened`). ANTs is given RAS coordinates as if they were
-its own LPS, which it cannot tell apart, so no sign needs changing on the way back.
+Both are given files, by plain names in the working folder: that needs no SimpleITK, and no path
+has to survive their command lines. One thread and a fixed seed make Greedy repeat itself.
 """
 
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
+from enum import StrEnum
 from pathlib import Path
-from typing import Any, Literal
 
-import ants
+import nibabel as nib
 import numpy as np
 
 from ml_core.arrays import Floats, Mask
-from ml_core.findings import InputError
-from ml_core.preprocess.images import Image, Warp, apply_affine
+from ml_core.findings import InputError, MachineError
+from ml_core.preprocess.images import RAS_TO_LPS, Image, Warp, apply_affine, smooth_image
 
 BIAS_GRID_MM = 8
 BIAS_SPLINE_MM = 200
+
+
+class Metric(StrEnum):
+    MUTUAL_INFORMATION = "NMI"  # between any two contrasts
+    LOCAL_CORRELATION = "WNCC 2x2x2"  # within one contrast, whatever the shading
 
 
 class RegistrationFailed(InputError):
     """The images could not be brought together."""
 
 
-def to_ants(voxels: Floats | Mask, affine: Floats) -> Any:
-    spacing = np.linalg.norm(affine[:3, :3], axis=0)
-    return ants.from_numpy(
-        np.ascontiguousarray(voxels, np.float32),
-        origin=affine[:3, 3].tolist(),
-        spacing=spacing.tolist(),
-        direction=affine[:3, :3] / spacing,
-    )
-
-
 def correct_bias_field(image: Image, mask: Mask) -> Image:
     """Divided by N4's estimate of the coil's shading, fitted within `mask`."""
-    field = ants.n4_bias_field_correction(
-        to_ants(image.voxels, image.affine),
-        to_ants(mask & (image.voxels > 0), image.affine),
-        shrink_factor=max(round(BIAS_GRID_MM / image.voxel_mm.mean()), 1),
-        convergence={"iters": [30, 30, 30], "tol": 1e-6},
-        spline_param=BIAS_SPLINE_MM,
-        return_bias_field=True,
+    import niimath
+
+    mask = mask & (image.voxels > 0)
+    if not mask.any() or not np.ptp(image.voxels[mask]):
+        return image
+    shrink = max(round(BIAS_GRID_MM / image.voxel_mm.mean()), 1)
+    options = (
+        f"image.nii -gz 0 -p 1 -n4 -mask mask.nii -shrink {shrink} -iter 30x30x30 "
+        f"-convergence 1e-6 -bspline {BIAS_SPLINE_MM} -field field.nii corrected.nii"
     )
-    return image.with_voxels(image.voxels / field.numpy())
+    upright = np.diag([*image.voxel_mm, 1])
+    with _workspace(image=Image(image.voxels, upright), mask=Image(mask, upright)):
+        subprocess.run(
+            [niimath.bin, *options.split()],
+            check=True,
+            stdin=subprocess.DEVNULL,
+            creationflags=vars(subprocess).get("CREATE_NO_WINDOW", 0),
+        )
+        return image.with_voxels(image.voxels / _read("field.nii"))
 
 
 def fit_linear(
     fixed: Image,
     moving: Image,
-    in_view: Mask,
+    region: Mask,
     start: Floats,
-    kind: Literal["Rigid", "Affine"],
-    region: Mask | None = None,
+    metric: Metric,
+    iterations: tuple[int, ...],
+    *,
+    rigid: bool = False,
 ) -> Floats:
-    """The matrix from `fixed` to `moving` with the most mutual information.
+    """The matrix from `fixed` to `moving` that fits `region` of the first best.
 
-    Only what is `in_view` of the moving grid counts, and only `region` of the fixed one.
+    Both lie on upright grids. `iterations` go from coarse to fine, each level twice as fine.
     """
-    with _workspace():
-        transform = ants.create_ants_transform(matrix=start[:3, :3], translation=start[:3, 3])
-        ants.write_transform(transform, "start.mat")
-        result = ants.registration(
-            to_ants(fixed.voxels, fixed.affine),
-            to_ants(moving.voxels, moving.affine),
-            kind,
-            initial_transform="start.mat",
-            outprefix="fit",
-            mask=None if region is None else to_ants(region, fixed.affine),
-            moving_mask=to_ants(in_view, moving.affine),
-            mask_all_stages=True,
-            aff_iterations=(200, 60),
-            aff_shrink_factors=(4, 2),
-            aff_smoothing_sigmas=(2, 1),
-            aff_random_sampling_rate=0.25,
-        )
-        found = ants.read_transform(result["fwdtransforms"][0])
-    matrix = np.eye(4)
-    matrix[:3, :3] = found.parameters[:9].reshape(3, 3)
-    centre = found.fixed_parameters
-    matrix[:3, 3] = found.parameters[9:] + centre - matrix[:3, :3] @ centre
-    return matrix
+    with _workspace(fixed=fixed, moving=moving, region=fixed.with_voxels(region)):
+        np.savetxt("start.mat", start)
+        freedoms = 6 if rigid else 12
+        _greedy(metric, iterations, f"-a -dof {freedoms} -jitter 0 -ia start.mat -o found.mat")
+        return _finite(np.loadtxt("found.mat").reshape(4, 4))
 
 
 def fit_warp(
-    fixed: Image, moving: Image, matrix: Floats, region: Mask, iterations: tuple[int, ...]
+    fixed: Image,
+    moving: Image,
+    region: Mask,
+    matrix: Floats,
+    metric: Metric,
+    iterations: tuple[int, ...],
+    stiffness_mm: float,
 ) -> Warp:
-    """SyN after `matrix`, driven by `region` of the fixed grid; `iterations` go coarse to fine."""
-    with _workspace():
-        ants.registration(
-            to_ants(fixed.voxels, fixed.affine),
-            to_ants(moving.at(apply_affine(matrix, fixed.points())), fixed.affine),
-            "SyNOnly",
-            outprefix="fit",
-            mask=to_ants(region, fixed.affine),
-            reg_iterations=iterations,
-        )
+    """A diffeomorphism before `matrix`, driven by `region` of the upright, fixed image."""
+    blur = np.sqrt(np.maximum(fixed.voxel_mm.mean() ** 2 - moving.voxel_mm**2, 0))
+    placed = moving.with_voxels(smooth_image(moving, blur)).at(apply_affine(matrix, fixed.points()))
+    with _workspace(
+        fixed=fixed, moving=fixed.with_voxels(placed), region=fixed.with_voxels(region)
+    ):
+        steps = f"-s {stiffness_mm / fixed.voxel_mm.mean():.3f}vox 0.6vox -e 0.7"
+        _greedy(metric, iterations, f"{steps} -wp 0 -o forward.nii -oinv backward.nii")
         forward, backward = (
-            ants.image_read(str(next(Path().glob(f"fit?{name}.nii.gz")))).numpy()
-            for name in ("Warp", "InverseWarp")
+            _finite(_read(name)[:, :, :, 0] * RAS_TO_LPS)
+            for name in ("forward.nii", "backward.nii")
         )
     return Warp(matrix, _components(forward, fixed), _components(backward, fixed))
 
 
+def _greedy(metric: Metric, iterations: tuple[int, ...], options: str) -> None:
+    from picsl_greedy import GreedyFloat3D
+
+    common = "-i fixed.nii moving.nii -gm region.nii -threads 1 -seed 1 -V 0"
+    levels = "x".join(map(str, iterations))
+    GreedyFloat3D().execute(f"{common} -m {metric} -n {levels} {options}")
+
+
 @contextmanager
-def _workspace() -> Iterator[None]:
-    """An empty working folder: ANTs misreads commas and brackets in a path, so it is given none."""
+def _workspace(**images: Image) -> Iterator[None]:
+    """A working folder that holds each image under its name.
+
+    Images that do not match give a poor fit and never an exception, so that is the machine's.
+    """
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for name, image in images.items():
+            nib.Nifti1Image(image.voxels.astype(np.float32), image.affine).to_filename(
+                f"{name}.nii"
+            )
         try:
             yield
-        except RuntimeError as error:
-            raise RegistrationFailed("Registration failed: it found nothing to align.") from error
+        except (RuntimeError, ValueError, subprocess.CalledProcessError) as error:
+            raise MachineError(
+                "Registration stopped, as it does when the temporary folder's disk is full."
+            ) from error
+
+
+def _read(name: str) -> Floats:
+    return np.asarray(nib.Nifti1Image.from_bytes(Path(name).read_bytes()).dataobj, np.float32)
+
+
+def _finite(values: Floats) -> Floats:
+    if not np.isfinite(values).all():
+        raise RegistrationFailed("Registration failed: it found nothing to align.")
+    return values
 
 
 def _components(field: Floats, grid: Image) -> tuple[Image, ...]:

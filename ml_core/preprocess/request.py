@@ -1,44 +1,83 @@
-"""What the calling process hands to the one that does the work."""
+"""Everything that one run's derivatives depend on, and the digest that stands for it."""
 
-from dataclasses import dataclass
+import hashlib
+import json
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from ml_core.arrays import Floats
+import ml_core
+from ml_core.findings import Finding, InputError, MachineError, warning
+from ml_core.io.images.scan import read_scan
 from ml_core.preprocess.history import History
 from ml_core.preprocess.settings import Settings
-from ml_core.progress import Progress
+from ml_core.progress import SILENT, Progress
+from ml_core.quality.checks import PROBLEM_FIELD
 from ml_core.values import Confounds, Scan
 
-_RUN_FILE = "run.raw"
+FORMAT_VERSION = 2  # of the record and the folders around it
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """The voxels travel by file: pickling a whole run would hold the caller's GIL."""
-
-    folder: Path  # holds the voxels, and receives the derivatives
-    stem: str
-    key: str
-    first: Scan  # the run's description, with its first volume alone
+    scan: Scan
     history: History
-    t1: Path | None
+    t1: Scan | None
     confounds: Confounds | None
     settings: Settings
+    key: str = ""
+    findings: tuple[Finding, ...] = ()  # these may name the user's files, so are never stored
 
-    def store_run(self, scan: Scan, progress: Progress) -> None:
-        with (self.folder / _RUN_FILE).open("wb") as file:
-            for index in progress.each(range(scan.volume_count), "Starting"):
-                file.write(np.ascontiguousarray(scan.volume(index)).data)
 
-    def load_run(self) -> Floats:
-        """Time first. A missing value takes its voxel's mean, or zero if it has none."""
-        path = self.folder / _RUN_FILE
-        run = np.fromfile(path, np.float32).reshape(-1, *self.first.grid_shape)
-        path.unlink()
-        for plane in np.moveaxis(run, 1, 0):
-            if (missing := np.isnan(plane)).any():
-                mean = np.nansum(plane, axis=0) / np.maximum((~missing).sum(axis=0), 1)
-                np.copyto(plane, mean, where=missing)
-        return run
+def make_request(
+    scan: Scan,
+    source: Path,
+    t1: Path | None,
+    settings: Settings,
+    confounds: Confounds | None,
+    progress: Progress = SILENT,
+) -> Request:
+    history = History.of(scan, source)
+    head, findings = _read_t1(t1, progress.quiet) if t1 else (None, ())
+    facts = [
+        [FORMAT_VERSION, ml_core.__version__, asdict(settings), history],
+        [scan.tr, scan.file_axes, scan.slice_axis, scan.slice_times],
+        [scan.metadata.get(PROBLEM_FIELD)],
+        [scan_digest(scan, progress), head and scan_digest(head, progress)],
+    ]
+    digest = hashlib.sha256(json.dumps(facts, default=str).encode())
+    if confounds is not None:
+        for values in (confounds.motion, confounds.framewise_displacement):
+            digest.update(b"" if values is None else values.tobytes())
+    key = key_prefix(scan) + digest.hexdigest()[:32]
+    return Request(scan, history, head, confounds, settings, key, findings)
+
+
+def key_prefix(scan: Scan) -> str:
+    """From the first volume alone, which spares most scans the hashing of the others."""
+    return scan_digest(replace(scan, stored=scan.stored[..., :1]))[:12]
+
+
+def scan_digest(scan: Scan, progress: Progress = SILENT) -> str:
+    layout = (scan.stored.shape, scan.stored.dtype.str, scan.slope, scan.intercept)
+    digest = hashlib.sha256(repr((layout, scan.affine.tolist(), scan.sides_known)).encode())
+    for index in range(scan.volume_count):
+        progress.check()
+        digest.update(np.ascontiguousarray(scan.stored[..., index].T).data)
+    return digest.hexdigest()
+
+
+def _read_t1(path: Path, progress: Progress) -> tuple[Scan | None, tuple[Finding, ...]]:
+    try:
+        t1 = read_scan(path, progress=progress)
+    except MachineError:
+        raise
+    except InputError as error:
+        reason = str(error)
+    else:
+        if t1.volume_count == 1 and t1.sides_known:
+            return t1, ()
+        fault = "is a series" if t1.sides_known else "does not record which side is left"
+        reason = f"{t1.name} {fault}."
+    return None, (warning("t1_not_used", f"The T1 was not used: {reason}"),)

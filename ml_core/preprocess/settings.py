@@ -1,10 +1,9 @@
 """What the pipeline is asked to do, and the presets that follow each paper."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, get_args
 
 from ml_core.findings import InputError
-from ml_core.signals.cleaning import CleaningSettings
 
 SliceOrder = Literal[
     "ascending",
@@ -30,7 +29,6 @@ class Settings:
     smoothing_mm: float = 0.0  # FWHM of a second, smoothed file; 0 writes none
     qmft: bool = False  # write a denoised file too
     unit_range: bool = False  # scale the smoothed file to between 0 and 1
-    cleaning: CleaningSettings = field(default_factory=CleaningSettings)
 
     def __post_init__(self) -> None:
         if self.drop_volumes < 0:

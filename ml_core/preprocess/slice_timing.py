@@ -1,11 +1,14 @@
 """Moves every slice's signal to one moment of the TR."""
 
-import numpy as np
-from scipy import fft
+from collections.abc import Callable
 
-from ml_core.arrays import Floats
+import numpy as np
+
+from ml_core.arrays import Floats, Mask
 from ml_core.preprocess.settings import SliceOrder
-from ml_core.progress import SILENT, Progress
+
+REACH = 5  # volumes on each side
+_LAGS = np.arange(-REACH, REACH + 1)
 
 
 def slice_fractions(order: SliceOrder, count: int) -> Floats:
@@ -21,19 +24,31 @@ def slice_fractions(order: SliceOrder, count: int) -> Floats:
     return np.argsort(sequences[order]) / count
 
 
-def correct_slice_timing(
-    run: Floats, axis: int, fractions: Floats, reference: float, progress: Progress = SILENT
-) -> None:
-    """Shift the slices along spatial `axis` of `run` (time first), in place."""
-    slices = np.moveaxis(run, axis + 1, 0)
-    for index in progress.each(range(len(slices)), "Correcting slice timing"):
-        slices[index] = shift_in_time(slices[index], reference - fractions[index])
+class SliceTiming:
+    """Windowed sinc interpolation in time, which never reaches across a flagged volume.
 
+    So a jerk or a spike stays in its own volume, which is left as it was acquired.
+    """
 
-def shift_in_time(signals: Floats, volumes: float) -> Floats:
-    """Each signal as it was that much later: sinc interpolation, mirrored so that no end rings."""
-    count = len(signals)
-    spectrum = fft.rfft(np.concatenate([signals, signals[::-1]]), axis=0)
-    turn = np.exp(2j * np.pi * fft.rfftfreq(2 * count) * volumes)
-    spectrum *= turn.reshape(-1, *[1] * (signals.ndim - 1))
-    return np.asarray(fft.irfft(spectrum, axis=0)[:count])
+    def __init__(self, axis: int, fractions: Floats, reference: float, flagged: Mask) -> None:
+        distances = _LAGS[:, None] - (reference - fractions)
+        weights = np.sinc(distances) * np.sinc(distances / REACH) * (np.abs(distances) < REACH)
+        weights = (weights / weights.sum(axis=0)).astype(np.float32)
+        self._weights = np.moveaxis(weights[:, :, None, None], 1, axis + 1)
+        self._bounds = np.r_[-1, np.flatnonzero(flagged), len(flagged)]
+
+    def corrected(self, volume: Callable[[int], Floats], index: int) -> Floats:
+        after = np.searchsorted(self._bounds, index)
+        if self._bounds[after] == index:
+            return volume(index)
+        first, count = (
+            self._bounds[after - 1] + 1,
+            self._bounds[after] - self._bounds[after - 1] - 1,
+        )
+        # Mirrored at both ends of the stretch of good volumes, so that neither rings.
+        place = (index - first + _LAGS) % (2 * count)
+        sources = first + np.minimum(place, 2 * count - 1 - place)
+        total = np.zeros_like(volume(index))
+        for source, weights in zip(sources.tolist(), self._weights, strict=True):
+            total += volume(source) * weights
+        return total

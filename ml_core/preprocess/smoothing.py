@@ -1,25 +1,20 @@
 """Gaussian smoothing, and whether a run has had it already."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import ndimage
 
 from ml_core.arrays import Floats, Mask
 from ml_core.preprocess.images import FWHM_PER_SIGMA, Image, smooth_image
-from ml_core.progress import SILENT, Progress
 
 SMOOTHED_MM = 4.3  # resampled runs measure 3.5, and raw ones after a 5 mm kernel 4.5
 
 
-def smooth(run: Floats, covered: Image, fwhm_mm: float, progress: Progress = SILENT) -> None:
-    """Smooth `run` in place within `covered`, so that the zeros around it darken no edge."""
+def smoother(covered: Image, fwhm_mm: float) -> Callable[[Floats], Floats]:
+    """Smooths a volume within `covered`, so that the zeros around it darken no edge."""
     weight = np.where(covered.voxels, smooth_image(covered, fwhm_mm), np.inf)
-    for index in progress.each(range(len(run)), "Smoothing"):
-        run[index] = smooth_image(covered.with_voxels(run[index]), fwhm_mm) / weight
-
-
-def scale_to_unit_range(run: Floats) -> None:
-    run -= run.min()
-    run /= run.max() or 1
+    return lambda volume: smooth_image(covered.with_voxels(volume), fwhm_mm) / weight
 
 
 def is_smoothed(image: Image, brain: Mask) -> bool:

@@ -1,193 +1,341 @@
-"""The order of the steps. All of it runs in a child process."""
+"""The order of the steps, and the files that each leaves."""
 
 import platform
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 
 import numpy as np
-from scipy import ndimage
 
 import ml_core
 from ml_core.arrays import Floats, Mask
-from ml_core.findings import Finding, InputError, Level, info, warning
-from ml_core.io.images.scan import read_scan
-from ml_core.preprocess.confounds import confound_columns
-from ml_core.preprocess.derivatives import FORMAT_VERSION, recorded_settings
-from ml_core.preprocess.images import Image, apply_affine
-from ml_core.preprocess.native import NativeRun, prepare_native
-from ml_core.preprocess.qmft import denoise
-from ml_core.preprocess.request import Request
-from ml_core.preprocess.resampling import mni_grid, resample
-from ml_core.preprocess.smoothing import scale_to_unit_range, smooth
+from ml_core.findings import Topic, error, info, warning
+from ml_core.preprocess.child import run_in_child
+from ml_core.preprocess.confounds import COMPONENTS, confound_columns
+from ml_core.preprocess.images import Image, apply_affine, dilate, downsample
+from ml_core.preprocess.native import (
+    NativeRun,
+    measure_motion,
+    select_volumes,
+    with_motion,
+    with_slice_timing,
+)
+from ml_core.preprocess.normalisation import Normalisation, normalise
+from ml_core.preprocess.parallel import map_volumes
+from ml_core.preprocess.qmft import denoising_weight, minimise_total_variation, psnr
+from ml_core.preprocess.registration_check import Fit
+from ml_core.preprocess.request import FORMAT_VERSION, Request
+from ml_core.preprocess.resampling import Storage, mni_grid, resample
+from ml_core.preprocess.smoothing import is_smoothed, smoother
+from ml_core.preprocess.target import SPACE, template_mask
 from ml_core.preprocess.writer import Writer
 from ml_core.progress import Progress
 from ml_core.quality.checks import PROBLEM_FIELD
 from ml_core.quality.masks import template_brain
-from ml_core.signals.template import template, tissue_maps
+from ml_core.signals.nuisance import SLOWEST_PERIOD_S
 from ml_core.values import Scan
 
-SPACE = "space-MNI152NLin2009aSym"
 MARGIN_MM = 6  # kept around the brain, so that a misfit stays in sight
-LIBRARIES = ("antspyx", "nibabel", "numpy", "scipy")
+T1_MM = 2.0
+LIBRARIES = ("picsl_greedy", "niimath", "nibabel", "numpy", "scipy")
 
 
 @dataclass(frozen=True, eq=False)
 class MniRun:
-    volumes: Floats  # time first
-    covered: Image  # a mask of the voxels that hold values
+    scan: Scan
+    covered: Mask  # the voxels that hold values
     brain: Mask
+    mean: Floats
+    space: str  # its BIDS label
     problem: str
 
 
-def run_steps(request: Request, progress: Progress) -> None:
-    """Write every derivative into the request's folder."""
+def run_steps(request: Request, storage: Storage, writer: Writer, progress: Progress) -> None:
+    """Write every derivative, and then their record."""
     settings = request.settings
-    writer = Writer(request.folder, request.stem)
-    copies = progress.part(0.5 if settings.qmft else 0.95, 1)
-    main = progress.part(0, 0.5 if settings.qmft else 0.95)
-    native = prepare_native(request, writer, main.part(0, 0.2))
-    to_mni = _left_in_place if native.in_mni else _normalised
-    mni = to_mni(request, native, writer, main.part(0.2, 0.92))
+    share = 0.5 if settings.qmft else 0.95
+    main = progress.part(0, share)
+    writer.methods.append(f"The run was preprocessed with boldscope {ml_core.__version__}.")
+    main(0, "Looking for bad volumes")
+    native = select_volumes(request, writer, main)
+    # Registration needs only the reference, and takes one core, so motion is measured meanwhile.
+    with ThreadPoolExecutor(1, "boldscope-motion") as pool:
+        motion = pool.submit(measure_motion, native, main.quiet)
+        found = None if native.space == "mni" else _normalise(request, native, main.part(0.05, 0.7))
+        main(0.7, "Estimating head motion")
+        native = with_motion(native, motion.result(), writer)
+    native = with_slice_timing(request, native, writer)
+    if found is None:
+        mni = _left_in_place(request, native, storage, writer, main.part(0.72, 0.9))
+    else:
+        mni = _normalised(request, native, found, storage, writer, main.part(0.72, 0.9))
     if mni.problem:
-        writer.findings.append(Finding(Level.ERROR, "registration_failed", mni.problem))
+        writer.findings.append(error("registration_failed", mni.problem, Topic.RUN))
 
-    affine, sidecar = mni.covered.affine, _sidecar(request, native, mni)
-    space = f"space-{request.history.template}" if native.in_mni else SPACE
-    writer.run(
-        "bold", f"{space}_desc-preproc_bold", mni.volumes, affine, sidecar, main.part(0.92, 1)
-    )
-    writer.image("mask", f"{space}_desc-brain_mask", Image(mni.brain, affine))
-    scan = Scan(request.stem, np.moveaxis(mni.volumes, 0, -1), affine)
-    writer.confounds(confound_columns(scan, mni.brain, native.movement))
-    if _smooth(request, native, mni, writer, copies.part(0, 0.1)):
-        ending = f"{space}_desc-smoothed_bold"
-        writer.run("smoothed", ending, mni.volumes, affine, sidecar, copies.part(0.1, 0.15))
-    psnr = []
-    if settings.qmft:
-        psnr = _denoise(mni, writer, copies.part(0.15, 0.95))
-        ending = f"{space}_desc-qmft_bold"
-        writer.run("denoised", ending, mni.volumes, affine, sidecar, copies.part(0.95, 1))
+    sidecar = _sidecar(request, native, mni, writer)
+    with ThreadPoolExecutor(1, "boldscope-confounds") as pool:
+        confounds = pool.submit(_write_confounds, native, mni, writer)
+        _write_run(native, mni, sidecar, writer, main.part(0.9, 1))
+        confounds.result()
+    ratios = _write_copies(request, native, mni, sidecar, writer, progress.part(share, 1))
+    writer.text("methods", writer.names.of_run("log", "methods.md"), " ".join(writer.methods))
     versions = {"boldscope": ml_core.__version__, "python": platform.python_version()}
     writer.record(
         {
             "format_version": FORMAT_VERSION,
             "key": request.key,
-            "source": request.first.name,
-            "t1": request.t1 and request.t1.name,
-            "settings": recorded_settings(settings),
+            "settings": asdict(settings),
             "versions": versions | {name: version(name) for name in LIBRARIES},
             "dropped_volumes": native.dropped,
+            "dropped_at_end": native.dropped_at_end,
             "registration_problem": mni.problem,
-            "psnr_db": psnr,
+            "fit": asdict(found.fit if found else Fit()),
+            "psnr_db": ratios,
         }
     )
 
 
+def _normalise(request: Request, native: NativeRun, progress: Progress) -> Normalisation:
+    t1 = request.t1 and downsample(Image.of(request.t1), T1_MM)
+    return run_in_child(normalise, native.reference, t1, progress=progress)
+
+
 def _left_in_place(
-    request: Request, native: NativeRun, writer: Writer, progress: Progress
+    request: Request, native: NativeRun, storage: Storage, writer: Writer, progress: Progress
 ) -> MniRun:
     message = "The run is in MNI space already, so it was not normalised again, and keeps its grid."
     writer.findings.append(info("already_normalised", message))
-    grid, volumes = native.reference, native.volumes
-    covered = np.asarray(volumes.any(axis=0))
+    writer.methods.append("The run had been normalised by another program, and kept its grid.")
+    scan, grid = native.scan, native.reference
+    covered = np.zeros(scan.grid_shape, bool)
+    for index in range(scan.volume_count):
+        covered |= native.volume(index) != 0
     if native.matrices is not None:
-        volumes, covered = resample(
-            volumes, grid.affine, native.matrices, grid.points(), covered, progress
-        )
-    problem = str(request.first.metadata.get(PROBLEM_FIELD, ""))
-    return MniRun(volumes, grid.with_voxels(covered), native.brain & covered, problem)
+        wanted = grid.with_voxels(covered)
+        scan, covered = _resampled(native, grid.points(), wanted, storage, progress)
+    problem = str(request.scan.metadata.get(PROBLEM_FIELD, ""))
+    brain, mean = native.brain.mask & covered, grid.voxels * covered
+    return MniRun(scan, covered, brain, mean, request.history.template, problem)
 
 
-def _normalised(request: Request, native: NativeRun, writer: Writer, progress: Progress) -> MniRun:
-    from ml_core.preprocess.normalisation import normalise
+def _normalised(
+    request: Request,
+    native: NativeRun,
+    found: Normalisation,
+    storage: Storage,
+    writer: Writer,
+    progress: Progress,
+) -> MniRun:
+    reference, grid = native.defaced(native.reference.voxels), mni_grid(request.settings.grid)
+    stripped = reference.with_voxels(reference.voxels * found.brain.voxels)
+    writer.step("brain", "Brain extraction: mean image", "native", reference, stripped)
+    _write_t1(found, reference, writer)
+    points = found.warp.to_moving(grid.points())
+    before, after = (grid.with_voxels(reference.at(each)) for each in (grid.points(), points))
+    writer.step("normalisation", "Normalisation: mean image", "mni", before, after)
 
-    reference, grid = native.reference, mni_grid(request.settings.grid)
-    result = normalise(reference, _read_t1(request, writer), progress.part(0, 0.85))
-    writer.findings += result.findings
-    stripped = reference.with_voxels(reference.voxels * result.brain.voxels)
-    writer.step("brain", "Brain extraction: mean image", reference, stripped)
+    name = writer.func(f"from-boldref_to-{SPACE}_mode-image_xfm.nii.gz")
+    writer.displacement("boldref_to_mni", name, grid, points)
+    name = writer.func(f"from-{SPACE}_to-boldref_mode-image_xfm.nii.gz")
+    writer.displacement("mni_to_boldref", name, reference, found.warp.to_fixed(reference.points()))
+    _describe_normalisation(found, grid, writer)
 
-    points = result.to_reference(grid.points())
-    after = grid.with_voxels(reference.at(points))
-    if result.anatomy is not None:
-        head, rigid = result.anatomy.head, result.warps[1].matrix
-        by_header, moved = (
-            head.with_voxels(reference.at(apply_affine(matrix, head.points())))
-            for matrix in (np.eye(4), rigid)
-        )
-        writer.step("coregistration", "Coregistration: mean image", by_header, moved)
-        target = Image.of(template())
-        warped = head.at(result.anatomy.warp.to_moving(target.points()))
-        warped *= _with_margin(target.with_voxels(tissue_maps()[3] > 0.5))  # and without the face
-        writer.image("t1", f"{SPACE}_desc-preproc_T1w", target.with_voxels(warped))
-    before = grid.with_voxels(reference.at(grid.points()))
-    writer.space = "mni"
-    writer.step("normalisation", "Normalisation: mean image", before, after)
+    brain = found.brain.at(points) > 0.5
+    near = dilate(grid.with_voxels(brain | template_brain(brain.shape, grid.affine)), MARGIN_MM)
+    scan, covered = _resampled(native, points, grid.with_voxels(near), storage, progress)
+    return MniRun(scan, covered, brain & covered, after.voxels * covered, SPACE, found.problem)
 
-    brain = result.brain.at(points) > 0.5
-    wanted = _with_margin(grid.with_voxels(brain | template_brain(brain.shape, grid.affine)))
-    still = np.tile(np.eye(4), (len(native.volumes), 1, 1))
+
+def _resampled(
+    native: NativeRun, points: Floats, wanted: Image, storage: Storage, progress: Progress
+) -> tuple[Scan, Mask]:
+    still = np.tile(np.eye(4), (native.scan.volume_count, 1, 1))
     matrices = still if native.matrices is None else native.matrices
-    volumes, covered = resample(
-        native.volumes, reference.affine, matrices, points, wanted, progress.part(0.85, 1)
+
+    def image(index: int) -> Image:
+        return native.reference.with_voxels(native.volume(index))
+
+    scan, covered = resample(image, matrices, points, wanted, storage, progress)
+    return replace(scan, tr=native.scan.tr), covered
+
+
+def _write_t1(found: Normalisation, reference: Image, writer: Writer) -> None:
+    """A coregistration is shown even where it failed, so that a person can see why."""
+    if found.t1_problem:
+        writer.findings.append(warning("t1_not_used", f"The T1 was not used. {found.t1_problem}"))
+    if found.t1 is None or found.coregistration is None:
+        return
+    head, names = found.t1.head, writer.names
+    by_header, moved = (
+        head.with_voxels(reference.at(apply_affine(matrix, head.points())))
+        for matrix in (np.eye(4), found.coregistration)
     )
-    return MniRun(volumes, grid.with_voxels(covered), brain & covered, result.problem)
+    writer.step("coregistration", "Coregistration: mean image", "native", by_header, moved)
+    writer.image("t1_native", names.of_run("figures", "space-T1w_desc-brain_T1w.nii.gz"), head)
+    if found.t1_warp is None:
+        return
+    name = writer.func("from-boldref_to-T1w_mode-image_desc-coreg_xfm.txt")
+    writer.matrices("boldref_to_t1", name, [found.coregistration])
+    grid = template_mask()
+    points = found.t1_warp.to_moving(grid.points())
+    name = names.of_t1(f"space-{SPACE}_desc-preproc_T1w.nii.gz")
+    writer.image("t1", name, grid.with_voxels(head.at(points)), {"SkullStripped": True})
+    name = names.of_t1(f"from-T1w_to-{SPACE}_mode-image_xfm.nii.gz")
+    writer.displacement("t1_to_mni", name, grid, points)
+    name = names.of_t1(f"from-{SPACE}_to-T1w_mode-image_xfm.nii.gz")
+    writer.displacement("mni_to_t1", name, head, found.t1_warp.to_fixed(head.points()))
 
 
-def _with_margin(mask: Image) -> Mask:
-    return np.asarray(ndimage.distance_transform_edt(~mask.voxels, mask.voxel_mm) <= MARGIN_MM)
-
-
-def _read_t1(request: Request, writer: Writer) -> Image | None:
-    if request.t1 is None:
-        return None
-    try:
-        t1 = read_scan(request.t1)
-    except InputError as error:
-        reason = str(error)
+def _describe_normalisation(found: Normalisation, grid: Image, writer: Writer) -> None:
+    if found.t1_warp is None:
+        message = "The run was normalised straight to the MNI template."
+        route = "The mean image was registered by mutual information"
     else:
-        if t1.volume_count == 1 and t1.sides_known:
-            return Image.of(t1)
-        fault = "is a series" if t1.sides_known else "does not record which side is left"
-        reason = f"{t1.name} {fault}."
-    writer.findings.append(warning("t1_not_used", f"The T1 was not used: {reason}"))
-    return None
+        message = "The run was coregistered to the T1, and normalised through it."
+        route = (
+            "The mean image was rigidly coregistered to the T1-weighted image by mutual "
+            "information, and that image was registered by local correlation"
+        )
+    if not found.problem:
+        writer.findings.append(info("normalised", message))
+    writer.methods.append(
+        f"{route} to the ICBM 2009a symmetric template ({SPACE}), with an affine and a "
+        f"diffeomorphic transform (Greedy {version('picsl_greedy')}), after N4 bias field "
+        f"correction (niimath {version('niimath')}). All spatial transforms were applied in one "
+        f"trilinear interpolation, to voxels of {grid.voxel_mm[0]:g} mm. Susceptibility distortion "
+        f"was not corrected. {found.problem}".strip()
+    )
 
 
-def _smooth(
-    request: Request, native: NativeRun, mni: MniRun, writer: Writer, progress: Progress
-) -> bool:
-    """Whether the run has changed."""
-    fwhm = request.settings.smoothing_mm
-    if fwhm and native.smoothed:
-        message = "The run was smoothed already, so that was not repeated."
-        writer.findings.append(info("already_smoothed", message))
-    elif fwhm:
-        before = mni.covered.with_voxels(mni.volumes[0].copy())
-        smooth(mni.volumes, mni.covered, fwhm, progress)
-        title = f"Smoothing by {fwhm:g} mm: volume 1"
-        writer.step("smoothing", title, before, before.with_voxels(mni.volumes[0]))
-    if request.settings.unit_range:
-        scale_to_unit_range(mni.volumes)
-    return request.settings.unit_range or bool(fwhm and not native.smoothed)
-
-
-def _denoise(mni: MniRun, writer: Writer, progress: Progress) -> list[float]:
-    before = mni.covered.with_voxels(mni.volumes[0].copy())
-    psnr = denoise(mni.volumes, mni.covered.voxels, progress)
-    writer.step("qmft", "QMFT denoising: volume 1", before, before.with_voxels(mni.volumes[0]))
-    message = f"QMFT denoising, a reconstruction, has a mean PSNR of {np.mean(psnr):.1f} dB."
-    writer.findings.append(info("qmft", message))
-    return psnr
-
-
-def _sidecar(request: Request, native: NativeRun, mni: MniRun) -> dict[str, object]:
+def _sidecar(request: Request, native: NativeRun, mni: MniRun, writer: Writer) -> dict[str, object]:
+    tr, is_ours = native.scan.tr, native.slice_timed and not request.history.slice_timed
     fields = {
-        "RepetitionTime": request.first.tr,
-        "TaskName": request.first.metadata.get("TaskName"),
+        "RepetitionTime": tr,
+        "TaskName": writer.names.task,
         "NumberOfVolumesDiscardedByUser": request.history.discarded_volumes + native.dropped,
         "SliceTimingCorrected": native.slice_timed,
+        "StartTime": tr * request.settings.slice_reference if tr and is_ours else None,
         "SkullStripped": False,
+        **_spatial_reference(mni),
         PROBLEM_FIELD: mni.problem or None,
     }
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def _spatial_reference(mni: MniRun) -> dict[str, object]:
+    """BIDS asks for it where a space's label names no template of its list."""
+    return {} if mni.space == SPACE else {"SpatialReference": "orig"}
+
+
+def _write_run(
+    native: NativeRun, mni: MniRun, sidecar: dict[str, object], writer: Writer, progress: Progress
+) -> None:
+    scan, space = mni.scan, f"space-{mni.space}"
+    stored = (scan.stored[..., i] for i in progress.each(range(scan.volume_count), "Writing"))
+    writer.run("bold", writer.func(f"{space}_desc-preproc_bold.nii.gz"), scan, stored, sidecar)
+    name, about = writer.func(f"{space}_desc-brain_mask.nii.gz"), _spatial_reference(mni)
+    writer.image("mask", name, Image(mni.brain, scan.affine), {"Type": "Brain", **about})
+    writer.image("boldref", writer.func(f"{space}_boldref.nii.gz"), Image(mni.mean, scan.affine))
+    name = writer.func("desc-hmc_boldref.nii.gz")
+    writer.image("native_boldref", name, native.defaced(native.reference.voxels))
+    if native.matrices is not None:
+        name = writer.func("from-orig_to-boldref_mode-image_desc-hmc_xfm.txt")
+        writer.matrices("orig_to_boldref", name, native.matrices)
+
+
+def _write_confounds(native: NativeRun, mni: MniRun, writer: Writer) -> None:
+    flagged, unsteady = native.flagged, native.artefacts.non_steady_state
+    columns = confound_columns(mni.scan, mni.brain, native.movement, flagged, unsteady)
+    values = {column.name: column.values for column in columns}
+    sidecar = {column.name: column.sidecar for column in columns}
+    writer.table("confounds", writer.func("desc-confounds_timeseries.tsv"), values, sidecar)
+    kinds = {
+        "trans_x": "six motion parameters",
+        "framewise_displacement": "framewise displacement",
+        "dvars": "DVARS",
+        "global_signal": "the global signal",
+        "csf": "mean signals of the template's white matter and ventricles",
+        "a_comp_cor_00": f"{COMPONENTS} aCompCor components of those tissues",
+        "cosine00": f"a cosine basis for a high-pass filter at {SLOWEST_PERIOD_S} s",
+    }
+    writer.methods.append(
+        f"Confounds were computed but not removed: "
+        f"{'; '.join(kind for name, kind in kinds.items() if name in values)}. "
+        f"Of {len(flagged)} volumes, {flagged.sum()} were marked for motion or artefacts."
+    )
+
+
+def _write_copies(
+    request: Request,
+    native: NativeRun,
+    mni: MniRun,
+    sidecar: dict[str, object],
+    writer: Writer,
+    progress: Progress,
+) -> list[float]:
+    """The smoothed and the denoised run, where asked for. Returns each volume's PSNR."""
+    settings, count = request.settings, mni.scan.volume_count
+    grid = Image(mni.covered, mni.scan.affine)
+    floats = np.broadcast_to(np.float32(0), mni.scan.stored.shape)
+    like = replace(mni.scan, stored=floats, slope=1.0, intercept=0.0)
+    volume = _smoothed(request, native, mni, writer, progress.part(0, 0.05))
+    if volume is not None:
+        name = writer.func(f"space-{mni.space}_desc-smoothed_bold.nii.gz")
+        volumes = map_volumes(volume, count, progress.part(0.05, 0.15), "Smoothing")
+        writer.run("smoothed", name, like, volumes, sidecar)
+    if not settings.qmft:
+        return []
+    source = volume or (lambda index: np.nan_to_num(mni.scan.volume(index)))
+    weight, ratios = denoising_weight(source, count, mni.covered), []
+
+    def denoise(index: int) -> tuple[Floats, Floats]:
+        return (before := source(index)), minimise_total_variation(before, mni.covered, weight)
+
+    def denoised() -> Iterator[Floats]:
+        for before, after in map_volumes(
+            denoise, count, progress.part(0.15, 1), "Denoising (QMFT)"
+        ):
+            if not ratios:
+                images = map(grid.with_voxels, (before, after))
+                writer.step("qmft", "QMFT denoising: volume 1", "mni", *images)
+            ratios.append(psnr(before[mni.covered], after[mni.covered]))
+            yield after
+
+    name = writer.func(f"space-{mni.space}_desc-qmft_bold.nii.gz")
+    writer.run("denoised", name, like, denoised(), sidecar)
+    message = f"QMFT denoising, a reconstruction, has a mean PSNR of {np.mean(ratios):.1f} dB."
+    writer.findings.append(info("qmft", message))
+    writer.methods.append("A further copy was denoised by minimising its total variation.")
+    return ratios
+
+
+def _smoothed(
+    request: Request, native: NativeRun, mni: MniRun, writer: Writer, progress: Progress
+) -> Callable[[int], Floats] | None:
+    """Gives each volume of the smoothed run; None if that would be the same run."""
+    fwhm, grid = request.settings.smoothing_mm, Image(mni.covered, mni.scan.affine)
+    first = Image(np.nan_to_num(native.scan.volume(0)), native.scan.affine)
+    if fwhm and (
+        request.history.smoothed
+        or (native.brain.has_baseline and is_smoothed(first, native.brain.mask))
+    ):
+        message = "The run was smoothed already, so that was not repeated."
+        writer.findings.append(info("already_smoothed", message))
+        fwhm = 0
+    smooth = smoother(grid, fwhm) if fwhm else np.asarray
+
+    def volume(index: int) -> Floats:
+        return smooth(np.nan_to_num(mni.scan.volume(index)))
+
+    if fwhm:
+        images = map(grid.with_voxels, (np.nan_to_num(mni.scan.volume(0)), volume(0)))
+        writer.step("smoothing", f"Smoothing by {fwhm:g} mm: volume 1", "mni", *images)
+        writer.methods.append(f"A copy was smoothed by a Gaussian kernel of {fwhm:g} mm FWHM.")
+    if not request.settings.unit_range:
+        return volume if fwhm else None
+    volumes = map_volumes(volume, mni.scan.volume_count, progress, "Scaling")
+    ends = np.array([(each.min(), each.max()) for each in volumes])
+    low, span = ends.min(), np.ptp(ends) or 1
+    writer.methods.append("That copy was scaled to between 0 and 1.")
+    return lambda index: (volume(index) - low) / span

@@ -1,9 +1,10 @@
 """Writes one run's derivatives into a folder, and last the record of them."""
 
 import json
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
 import nibabel as nib
@@ -11,83 +12,134 @@ import numpy as np
 from isal import igzip
 
 from ml_core.arrays import Array, Floats
+from ml_core.files import file_digest
 from ml_core.findings import Finding
-from ml_core.preprocess.derivatives import CONFOUNDS_SUFFIX, RECORD_SUFFIX, file_digest
-from ml_core.preprocess.images import Image
-from ml_core.progress import SILENT, Progress
-from ml_core.values import Space
+from ml_core.preprocess.images import RAS_TO_LPS, Image
+from ml_core.preprocess.naming import Names
+from ml_core.values import Scan, Space
+
+Sidecar = Mapping[str, object]
 
 
 @dataclass
 class Writer:
-    folder: Path
-    stem: str
-    space: Space = "unknown"  # of the images of the steps from here on
+    folder: Path  # the dataset's root
+    names: Names
     findings: list[Finding] = field(default_factory=list)
-    _outputs: dict[str, str] = field(default_factory=dict)  # file names by role
+    methods: list[str] = field(default_factory=list)  # a sentence for each step that was taken
+    _outputs: dict[str, PurePosixPath] = field(default_factory=dict)  # by role
     _steps: dict[str, dict[str, str]] = field(default_factory=dict)
 
-    def image(self, role: str, ending: str, image: Image) -> None:
+    def func(self, ending: str) -> PurePosixPath:
+        return self.names.of_run("func", ending)
+
+    def image(
+        self, role: str, name: PurePosixPath, image: Image, sidecar: Sidecar | None = None
+    ) -> None:
         voxels = image.voxels.astype(np.uint8 if image.voxels.dtype == bool else np.float32)
-        _write_nifti(self._path(role, f"_{ending}.nii.gz"), voxels[None], image.affine)
+        header = _header(voxels.shape, voxels.dtype, image.affine)
+        self._nifti(role, name, header, [voxels], sidecar)
 
     def run(
-        self,
-        role: str,
-        ending: str,
-        volumes: Floats,
-        affine: Floats,
-        sidecar: Mapping[str, object],
-        progress: Progress,
+        self, role: str, name: PurePosixPath, like: Scan, volumes: Iterable[Array], sidecar: Sidecar
     ) -> None:
-        tr = sidecar.get("RepetitionTime")
-        path = self._path(role, f"_{ending}.nii.gz")
-        _write_nifti(path, volumes, affine, tr if isinstance(tr, int | float) else 0, progress)
-        write_json(self._path(f"{role}_sidecar", f"_{ending}.json"), sidecar)
+        """`volumes` have the number, type and scale of those that `like` stores."""
+        header = _header(like.stored.shape, like.stored.dtype.newbyteorder("="), like.affine)
+        header.set_slope_inter(like.slope, like.intercept)
+        header["pixdim"][4] = like.tr or 0
+        self._nifti(role, name, header, volumes, sidecar)
 
-    def step(self, name: str, title: str, before: Image, after: Image) -> None:
-        self._steps[name] = {"title": title, "space": self.space}
-        label = name.replace("_", "")
-        self.image(f"{name}_before", f"desc-{label}Before_boldref", before)
-        self.image(f"{name}_after", f"desc-{label}After_boldref", after)
+    def step(self, name: str, title: str, space: Space, before: Image, after: Image) -> None:
+        self._steps[name] = {"title": title, "space": space}
+        for when, image in (("Before", before), ("After", after)):
+            ending = f"desc-{name.replace('_', '')}{when}_boldref.nii.gz"
+            self.image(f"{name}_{when.lower()}", self.names.of_run("figures", ending), image)
 
-    def confounds(self, columns: Mapping[str, Floats]) -> None:
-        cells = np.char.mod("%.9g", np.column_stack(list(columns.values())))
-        rows = ["\t".join(row).replace("nan", "n/a") for row in cells]
-        text = "\n".join(["\t".join(columns), *rows, ""])
-        self._path("confounds", CONFOUNDS_SUFFIX).write_text(text, "utf-8")
+    def matrices(self, role: str, name: PurePosixPath, matrices: Iterable[Floats]) -> None:
+        """As ITK's text. Each takes a point of the `to` image to its place in the `from` image."""
+        flip = np.diag([*RAS_TO_LPS, 1])
+        lines = ["#Insight Transform File V1.0"]
+        for number, matrix in enumerate(flip @ matrix @ flip for matrix in matrices):
+            values = " ".join(f"{value:.9g}" for value in (*matrix[:3, :3].flat, *matrix[:3, 3]))
+            lines += [f"#Transform {number}", "Transform: AffineTransform_double_3_3"]
+            lines += [f"Parameters: {values}", "FixedParameters: 0 0 0"]
+        self.text(role, name, "\n".join(lines))
+
+    def displacement(self, role: str, name: PurePosixPath, grid: Image, points: Floats) -> None:
+        """As ITK's field. `points` is where each voxel of the `to` image, `grid`, comes from."""
+        shifts = np.moveaxis(points - grid.points(), 0, -1) * RAS_TO_LPS
+        # To 1/128 mm, whose empty bits pack well.
+        shifts = (np.round(shifts * 128) / 128).astype(np.float32)[:, :, :, None]
+        header = _header(shifts.shape, shifts.dtype, grid.affine)
+        header.set_intent("vector")
+        self._nifti(role, name, header, [shifts], None)
+
+    def table(
+        self, role: str, name: PurePosixPath, columns: Mapping[str, Floats], sidecar: Sidecar
+    ) -> None:
+        rows = np.column_stack(list(columns.values())).tolist()
+        lines = ("\t".join(f"{value:.8g}" for value in row).replace("nan", "n/a") for row in rows)
+        self.text(role, name, "\n".join(["\t".join(columns), *lines]))
+        self._sidecar(role, name, sidecar)
+
+    def text(self, role: str, name: PurePosixPath, text: str) -> None:
+        self._path(role, name).write_text(text + "\n", "utf-8", newline="\n")
 
     def record(self, facts: Mapping[str, object]) -> None:
+        """Its paths start from the folder that it lies in."""
+        record = self.folder / self.names.record
+        paths = {
+            role: Path(os.path.relpath(self.folder / name, record.parent)).as_posix()
+            for role, name in sorted(self._outputs.items())
+        }
         content = {
             **facts,
             "findings": [asdict(finding) for finding in self.findings],
             "steps": self._steps,
-            "outputs": self._outputs,
-            "sha256": {name: file_digest(self.folder / name) for name in self._outputs.values()},
+            "outputs": paths,
+            "sha256": {path: file_digest(record.parent / path) for path in paths.values()},
         }
-        write_json(self.folder / f"{self.stem}{RECORD_SUFFIX}", content)
+        write_json(record, content)
 
-    def _path(self, role: str, ending: str) -> Path:
-        self._outputs[role] = self.stem + ending
-        return self.folder / self._outputs[role]
+    def _nifti(
+        self,
+        role: str,
+        name: PurePosixPath,
+        header: nib.Nifti1Header,
+        volumes: Iterable[Array],
+        sidecar: Sidecar | None,
+    ) -> None:
+        """A volume at a time through isal, several times faster than nibabel's own writer."""
+        with self._path(role, name).open("wb") as plain:
+            packer: BinaryIO = igzip.IGzipFile("", "wb", 1, plain, mtime=0)  # type: ignore[no-untyped-call, assignment]
+            with packer as file:
+                header.write_to(file)
+                for volume in volumes:
+                    file.write(np.ascontiguousarray(volume.T, header.get_data_dtype()).data)
+        if sidecar is not None:
+            self._sidecar(role, name, sidecar)
+
+    def _sidecar(self, role: str, name: PurePosixPath, content: Sidecar) -> None:
+        beside = name.with_name(f"{name.name.partition('.')[0]}.json")
+        write_json(self._path(f"{role}_sidecar", beside), content)
+
+    def _path(self, role: str, name: PurePosixPath) -> Path:
+        self._outputs[role] = name
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        return self.folder / name
 
 
 def write_json(path: Path, content: Mapping[str, object]) -> None:
-    path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", "utf-8")
+    path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", "utf-8", newline="\n")
 
 
-def _write_nifti(
-    path: Path, volumes: Array, affine: Floats, tr: float = 0, progress: Progress = SILENT
-) -> None:
-    """A volume at a time through isal, several times faster than nibabel's own writer."""
-    series = np.moveaxis(volumes, 0, -1) if len(volumes) > 1 else volumes[0]
-    header = nib.Nifti1Image(series, affine).header
+def _header(
+    shape: tuple[int, ...], dtype: np.dtype[np.generic], affine: Floats
+) -> nib.Nifti1Header:
+    header = nib.Nifti1Header()
+    header.set_data_shape(shape)
+    header.set_data_dtype(dtype)
     header.set_qform(affine, "aligned")
+    header.set_sform(affine, "aligned")
     header.set_xyzt_units("mm", "sec")
-    header.set_slope_inter(1, 0)
-    header["pixdim"][4] = tr
-    packer: BinaryIO = igzip.IGzipFile(path, "wb", compresslevel=1, mtime=0)  # type: ignore[no-untyped-call, assignment]
-    with packer as file:
-        header.write_to(file)
-        for index in progress.each(range(len(volumes)), "Writing"):
-            file.write(volumes[index].tobytes("F"))
+    return header

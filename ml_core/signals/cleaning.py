@@ -53,14 +53,6 @@ STRATEGIES = {
 }
 
 
-@dataclass(frozen=True)
-class CleaningSettings:
-    band_hz: tuple[float, float] | None = (0.01, 0.1)
-    regress_motion: bool = True
-    regress_tissues: bool = True
-    censor_above_mm: float | None = 0.5
-
-
 @dataclass(frozen=True, eq=False)
 class Cleaner:
     """One run's cleaning, which is the same linear map for every region or voxel."""

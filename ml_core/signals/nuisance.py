@@ -11,7 +11,7 @@ from ml_core.signals.regional import VENTRICLES, WHITE_MATTER, tissue_signals, t
 from ml_core.values import Confounds, Scan
 
 _TISSUE_COLUMNS = ("white_matter", "csf")
-_SLOWEST_PERIOD_S = 128  # fMRIPrep's high-pass before CompCor
+SLOWEST_PERIOD_S = 128  # fMRIPrep's high-pass before CompCor
 
 
 def tissue_regressors(scan: Scan | None, confounds: Confounds | None) -> Floats | None:
@@ -51,7 +51,7 @@ def compcor(
 
 def cosine_basis(volumes: int, tr: float | None) -> Floats:
     """Time by the cosines of a 128 s high-pass, without the constant; one if the TR is unknown."""
-    count = min(int(2 * volumes * tr / _SLOWEST_PERIOD_S) if tr else 1, volumes - 1)
+    count = min(int(2 * volumes * tr / SLOWEST_PERIOD_S) if tr else 1, volumes - 1)
     return np.asarray(fft.idct(np.eye(volumes, count + 1), axis=0, norm="ortho")[:, 1:])
 
 

@@ -101,9 +101,7 @@ def _context(subject: Subject, fit: TemplateFit | None, progress: Progress) -> C
         acquired = subject.quality.acquired  # measured when the raw run was opened
     elif subject.original is not None:
         acquired = measure_scan(subject.original, False, progress)
-    doubts = bearing_on(
-        subject.findings + (derivatives.findings if derivatives else ()), [Topic.RUN]
-    )
+    doubts = bearing_on(subject.findings + tuple(_preprocessing_findings(subject)), [Topic.RUN])
     return Context(
         template_fit=fit,
         registration_problem=derivatives.registration_problem if derivatives else "",
@@ -130,8 +128,12 @@ def _without_derived_findings(subject: Subject) -> Subject:
     return replace(subject, findings=tuple(each for each in subject.findings if each not in stale))
 
 
+def _preprocessing_findings(subject: Subject) -> list[Finding]:
+    return subject.derivatives.findings_for(subject.inputs) if subject.derivatives else []
+
+
 def _derived_findings(subject: Subject) -> list[Finding]:
-    findings = list(subject.derivatives.findings if subject.derivatives else ())
+    findings = _preprocessing_findings(subject)
     if subject.space == "native":
         findings.append(info("not_in_mni_space", SPACE_PROBLEMS["native"]))
     if subject.series is not None:

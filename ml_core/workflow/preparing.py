@@ -1,17 +1,17 @@
 """The slow steps that a model may need first: preprocessing a raw run, and measuring a T1."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ml_core.findings import InputError, MachineError, Topic, error
 from ml_core.io.confounds import read_confounds
-from ml_core.models.registry import entry_for
+from ml_core.models.registry import Models, entry_for, model_names
 from ml_core.models.screening import MIN_VOLUMES
 from ml_core.models.severity.measures import is_child
 from ml_core.preprocess.settings import Settings
 from ml_core.progress import SILENT, Progress
 from ml_core.subject import Subject
+from ml_core.values import Modality
 from ml_core.workflow.anatomy import has_unsegmented_t1, with_segmentation
 from ml_core.workflow.measuring import with_derivatives
 
@@ -20,13 +20,35 @@ def preprocess_subject(
     subject: Subject,
     settings: Settings | None = None,
     progress: Progress = SILENT,
-    output: Path | None = None,
+    output: str | Path | None = None,
 ) -> Subject:
-    """Always starts from the raw run. The derivatives go to `output`, or else to the cache."""
+    """Take a BOLD run to MNI space, always from the run as it was opened.
+
+    Parameters
+    ----------
+    subject : Subject
+        From `open_subject`. Its T1 is used, if it has one.
+    settings : Settings, optional
+        By default, those that the shipped models expect.
+    progress : Progress, optional
+        Hears how far the work is, and can cancel it.
+    output : str or Path, optional
+        The BIDS derivatives dataset to write in; by default, the cache.
+
+    Returns
+    -------
+    Subject
+        With the MNI run as `scan`, the raw one as `original`, and the files as `derivatives`.
+
+    Raises
+    ------
+    InputError
+        If the run cannot be preprocessed; a `MachineError` if the disk or memory is the cause.
+    """
     from ml_core.preprocess.pipeline import preprocess
 
     raw, inputs = subject.original or subject.scan, subject.inputs
-    if raw is None or raw.volume_count == 1:
+    if raw is None or raw.volume_count == 1 or subject.modality is not Modality.BOLD:
         raise InputError(f"{inputs.path.name} is not a BOLD run, so it cannot be preprocessed.")
     if subject.synthetic:
         raise InputError("The demo subject is generated in MNI space: open a real scan instead.")
@@ -35,24 +57,40 @@ def preprocess_subject(
         inputs.path,
         inputs.t1,
         settings or Settings(),
-        output,
+        None if output is None else Path(output),
         progress.part(0, 0.9),
         confounds=read_confounds(inputs.confounds, raw.volume_count) if inputs.confounds else None,
     )
-    return with_derivatives(subject, derivatives, progress.part(0.9, 1))
+    return with_derivatives(replace(subject, failures=()), derivatives, progress.part(0.9, 1))
 
 
-def prepare(subject: Subject, models: Sequence[str], progress: Progress = SILENT) -> Subject:
-    """The subject as these models need it; the same object if nothing had to be done.
+def prepare(subject: Subject, models: Models = None, progress: Progress = SILENT) -> Subject:
+    """Do the slow steps that models need: preprocess a raw run, and measure a T1.
 
     A step that fails leaves its reason on the subject, so that the other models still answer.
+
+    Parameters
+    ----------
+    subject : Subject
+        From `open_subject`.
+    models : str, Path or sequence of them, optional
+        Names of shipped models or folders of trained ones; by default, all that are shipped.
+    progress : Progress, optional
+        Hears how far the work is, and can cancel it.
+
+    Returns
+    -------
+    Subject
+        Ready for `classify`; the same object if nothing had to be done.
     """
-    kinds = {_kind_of(model) for model in models}
+    read = {_topic_read_by(model) for model in model_names(models)}
     steps = []
-    is_long_enough = subject.volume_count >= MIN_VOLUMES
-    if "diagnosis" in kinds and is_long_enough and is_worth_preprocessing(subject):
+    wants_signals = Topic.RUN in read and subject.volume_count >= MIN_VOLUMES
+    # Only the coregistration can show that a T1 is another person's.
+    checks_t1 = Topic.ANATOMY in read and subject.inputs.t1 is not None
+    if (wants_signals or checks_t1) and is_worth_preprocessing(subject):
         steps.append(with_mni_signals)
-    if "severity" in kinds and has_unsegmented_t1(subject) and not is_child(subject):
+    if Topic.ANATOMY in read and has_unsegmented_t1(subject) and not is_child(subject):
         steps.append(with_t1_volumes)
     if steps:  # a step that failed is tried again
         subject = replace(subject, failures=())
@@ -65,6 +103,9 @@ def with_mni_signals(subject: Subject, progress: Progress = SILENT) -> Subject:
     try:
         return preprocess_subject(subject, None, progress)
     except MachineError as fault:
+        if subject.inputs.t1 is not None:
+            message = f"The T1 could not be checked against the run: {fault}"
+            subject = with_failure(subject, Topic.ANATOMY, message)
         return with_failure(subject, Topic.RUN, f"The scan could not be preprocessed: {fault}")
     except InputError as refusal:
         return replace(subject, series_problem=f"The scan could not be preprocessed: {refusal}")
@@ -84,9 +125,9 @@ def with_t1_volumes(subject: Subject, progress: Progress = SILENT) -> Subject:
         return with_failure(subject, Topic.ANATOMY, f"The T1 could not be measured: {fault}")
 
 
-def _kind_of(model: str) -> str | None:
+def _topic_read_by(model: str) -> Topic | None:
     try:
-        return entry_for(model).kind
+        return entry_for(model).reads
     except InputError:  # `classify` reports a damaged model
         return None
 

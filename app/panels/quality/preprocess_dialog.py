@@ -35,7 +35,6 @@ ORDER_TITLES = {
     "interleaved-descending": "Interleaved: n, n−2, … n−1, …",
 }
 GRID_TITLES = {"3mm": "3 mm (61×73×61)", "2mm": "2 mm (79×95×68)"}
-BAND_HZ = Settings().cleaning.band_hz
 
 
 class PreprocessDialog(QDialog):
@@ -49,32 +48,20 @@ class PreprocessDialog(QDialog):
         self.slice_order = _list({None: own_order} | {o: ORDER_TITLES[o] for o in SLICE_ORDERS})
         self.grid = _list(GRID_TITLES)
         self.drop = QSpinBox(maximum=max(0, scan.volume_count - 2), suffix=" volumes")
-        self.smoothing = _millimetres(WIDEST_SMOOTHING_MM, 1)
-        self.censoring = _millimetres(5, 0.1)
+        self.smoothing = QDoubleSpinBox(maximum=WIDEST_SMOOTHING_MM, decimals=1, suffix=" mm")
+        self.smoothing.setSpecialValueText("Off")
         self.qmft = QCheckBox("QMFT &denoising, with its PSNR (a reconstruction)")
-        self.band_pass = QCheckBox("&Band-pass, {:g}–{:g} Hz".format(*BAND_HZ or ()))
-        self.regress_motion = QCheckBox("Regress out &motion")
-        self.regress_tissues = QCheckBox("Regress out &white matter and CSF")
         self._lay_out()
         self._show(settings)
         self.slice_order.setCurrentIndex((None, *SLICE_ORDERS).index(settings.slice_order))
         self.preset.activated.connect(lambda: self._show(PRESETS[self.preset.currentData()]))
         self.grid.activated.connect(self._name_preset)
-        for spinner in (self.drop, self.smoothing, self.censoring):
-            spinner.valueChanged.connect(self._name_preset)
-        for box in (self.qmft, self.band_pass, self.regress_motion, self.regress_tissues):
-            box.toggled.connect(self._name_preset)
+        for changed in (self.drop.valueChanged, self.smoothing.valueChanged, self.qmft.toggled):
+            changed.connect(self._name_preset)
 
     @property
     def settings(self) -> Settings:
         """What no field shows comes from the preset that was chosen last."""
-        cleaning = replace(
-            self._base.cleaning,
-            band_hz=BAND_HZ if self.band_pass.isChecked() else None,
-            regress_motion=self.regress_motion.isChecked(),
-            regress_tissues=self.regress_tissues.isChecked(),
-            censor_above_mm=self.censoring.value() or None,
-        )
         return replace(
             self._base,
             drop_volumes=self.drop.value(),
@@ -82,7 +69,6 @@ class PreprocessDialog(QDialog):
             grid=self.grid.currentData(),
             smoothing_mm=self.smoothing.value(),
             qmft=self.qmft.isChecked(),
-            cleaning=cleaning,
         )
 
     def _lay_out(self) -> None:
@@ -99,25 +85,17 @@ class PreprocessDialog(QDialog):
         form.addRow("&Smoothing (FWHM)", self.smoothing)
         form.addRow("", self.qmft)
         form.addRow("", _hint("Each writes a further run, which no model reads."))
-        form.addRow("Regional series", self.band_pass)
-        form.addRow("", self.regress_motion)
-        form.addRow("", self.regress_tissues)
-        form.addRow("&Censor motion over", self.censoring)
         form.addRow("", _hint("The models’ records hold for the defaults only."))
         form.addRow(buttons)
         theme.set_role(start, "primary").setDefault(True)
 
     def _show(self, settings: Settings) -> None:
         """All but the slice order, which is a fact about the scan and no part of a preset."""
-        self._base, cleaning = settings, settings.cleaning
+        self._base = settings
         self.drop.setValue(settings.drop_volumes)
         self.grid.setCurrentIndex(self.grid.findData(settings.grid))
         self.smoothing.setValue(settings.smoothing_mm)
         self.qmft.setChecked(settings.qmft)
-        self.band_pass.setChecked(cleaning.band_hz is not None)
-        self.regress_motion.setChecked(cleaning.regress_motion)
-        self.regress_tissues.setChecked(cleaning.regress_tissues)
-        self.censoring.setValue(cleaning.censor_above_mm or 0)
         self._name_preset()
 
     def _name_preset(self) -> None:
@@ -135,10 +113,4 @@ def _list(titles: Mapping[Any, str]) -> QComboBox:
     box = QComboBox()
     for key, title in titles.items():
         box.addItem(title, key)
-    return box
-
-
-def _millimetres(largest: float, step: float) -> QDoubleSpinBox:
-    box = QDoubleSpinBox(maximum=largest, singleStep=step, decimals=1, suffix=" mm")
-    box.setSpecialValueText("Off")
     return box

@@ -97,10 +97,9 @@ def test_a_preset_gives_its_settings_and_keeps_the_slice_order(name, dialog, ask
 
 def test_a_changed_field_is_used_and_is_no_longer_called_a_preset(dialog, asked):
     click(dialog.qmft)
-    click(dialog.band_pass)
     assert dialog.preset.currentIndex() == -1
     QTest.keyClick(dialog, Qt.Key.Key_Return)
-    assert (asked[0].qmft, asked[0].cleaning.band_hz) == (True, None)
+    assert asked[0].qmft
 
 
 def test_settings_meant_for_one_person_are_not_applied_to_the_next(dialog, panel, session, demo):

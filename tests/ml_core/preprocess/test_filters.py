@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from ml_core.preprocess.images import Image, smooth_image
-from ml_core.preprocess.qmft import denoise, minimise_total_variation, psnr
-from ml_core.preprocess.slice_timing import correct_slice_timing, slice_fractions
-from ml_core.preprocess.smoothing import is_smoothed, smooth
+from ml_core.preprocess.images import Image, downsample, smooth_image
+from ml_core.preprocess.qmft import denoising_weight, minimise_total_variation, psnr
+from ml_core.preprocess.slice_timing import SliceTiming, slice_fractions
+from ml_core.preprocess.smoothing import is_smoothed, smoother
 from ml_core.quality.masks import brain_mask
 
 
@@ -41,31 +41,54 @@ def test_a_known_slice_delay_is_undone(axis, reference):
     sampled = signal(volumes[:, None] + fractions).astype(np.float32)
     run = np.moveaxis(sampled[:, :, None, None], 1, axis + 1).copy()
 
-    correct_slice_timing(run, axis, fractions, reference)
+    timing = SliceTiming(axis, fractions, reference, np.zeros(80, bool))
+    run = np.stack([timing.corrected(run.__getitem__, index) for index in range(80)])
 
     truth = signal(volumes + reference)[5:-5, None]
     assert np.abs(sampled[5:-5] - truth).max() > 5
     assert np.abs(run.reshape(80, 9)[5:-5] - truth).max() < 0.1
 
 
+def test_slice_timing_keeps_a_spike_and_a_step_in_their_flagged_volumes():
+    run = np.full((40, 1, 1, 9), 100, np.float32)
+    run[10], run[25:] = 500, 200
+    flagged = np.isin(np.arange(40), (10, 25))
+
+    def corrected(flagged):
+        timing = SliceTiming(2, slice_fractions("ascending", 9), 0.5, flagged)
+        return np.stack([timing.corrected(run.__getitem__, index) for index in range(40)])
+
+    np.testing.assert_allclose(corrected(flagged), run, rtol=1e-5)
+    assert np.abs(corrected(flagged & False) - run)[[8, 12, 23]].max(axis=-1).min() > 5
+
+
+def test_downsampling_fine_voxels_moves_nothing():
+    affine = np.array([[0.5, 0, 0, -20], [0, 0.7, 0, 5], [0, 0, 1, 3], [0, 0, 0, 1]])
+    fine = Image(np.empty((91, 70, 50)), affine)
+    ramp = fine.with_voxels(fine.points().sum(axis=0))
+
+    coarse = downsample(ramp, 2.0)
+
+    inner = np.s_[3:-3, 3:-3, 3:-3]
+    np.testing.assert_allclose(coarse.voxels[inner], coarse.points().sum(axis=0)[inner], atol=0.01)
+
+
 def test_smoothing_has_the_stated_width_on_uneven_voxels():
-    run = np.zeros((1, 31, 31, 31), np.float32)
-    run[0, 15, 15, 15] = 1
-    covered = Image(np.ones(run[0].shape, bool), np.diag([1.0, 2, 4, 1]))
+    volume = np.pad(np.ones((1, 1, 1), np.float32), 15)
+    covered = Image(np.ones(volume.shape, bool), np.diag([1.0, 2, 4, 1]))
 
-    smooth(run, covered, 8)
+    volume = smoother(covered, 8)(volume)
 
-    halfway = [run[0, 19, 15, 15], run[0, 15, 17, 15], run[0, 15, 15, 16]]
-    np.testing.assert_allclose(np.array(halfway) / run.max(), 0.5, atol=0.001)
+    halfway = [volume[19, 15, 15], volume[15, 17, 15], volume[15, 15, 16]]
+    np.testing.assert_allclose(np.array(halfway) / volume.max(), 0.5, atol=0.001)
 
 
 def test_smoothing_neither_darkens_the_edge_nor_spills_over_it():
     covered = Image(np.pad(np.ones((6, 6, 6), bool), 4), np.diag([3.0, 3, 3, 1]))
-    run = 100 * covered.voxels[None].astype(np.float32)
 
-    smooth(run, covered, 8)
+    volume = smoother(covered, 8)(100 * covered.voxels.astype(np.float32))
 
-    np.testing.assert_allclose(run[0], 100 * covered.voxels, rtol=1e-5)
+    np.testing.assert_allclose(volume, 100 * covered.voxels, rtol=1e-5)
 
 
 def test_smoothed_runs_are_told_from_sharp_ones(raw_scans, short_mni_image, real_volume):
@@ -99,9 +122,12 @@ def test_qmft_comes_nearer_to_the_clean_image_and_reports_each_volume():
     covered = np.pad(np.ones((16, 16, 16), bool), 2)
     clean = covered * (100 + 40 * ndimage.binary_erosion(covered, iterations=4))
     noisy = (clean + covered * np.random.default_rng(0).normal(0, 5, (4, *clean.shape))).astype("f")
-    run = noisy.copy()
 
-    ratios = denoise(run, covered)
+    weight = denoising_weight(noisy.__getitem__, len(noisy), covered)
+    run = np.stack([minimise_total_variation(volume, covered, weight) for volume in noisy])
+    ratios = [
+        psnr(before[covered], after[covered]) for before, after in zip(noisy, run, strict=True)
+    ]
 
     assert np.abs(run - clean).mean() < 0.5 * np.abs(noisy - clean).mean()
     assert not run[:, ~covered].any()

@@ -8,8 +8,9 @@ import pytest
 
 from ml_core.findings import InputError
 from ml_core.preprocess.history import History
-from ml_core.preprocess.native import prepare_native
-from ml_core.preprocess.request import Request
+from ml_core.preprocess.naming import Names
+from ml_core.preprocess.native import measure_motion, select_volumes, with_motion, with_slice_timing
+from ml_core.preprocess.request import make_request
 from ml_core.preprocess.settings import Settings
 from ml_core.preprocess.writer import Writer
 from ml_core.progress import SILENT
@@ -19,13 +20,17 @@ from ml_core.values import Confounds, Scan
 @pytest.fixture
 def prepared(tmp_path):
     def prepare(scan, name="run.nii", confounds=None, **settings):
-        history = History.of(scan, Path(name))
-        request = Request(tmp_path, "a", "", scan, history, None, confounds, Settings(**settings))
-        request.store_run(scan, SILENT)
-        writer = Writer(tmp_path, "a")
-        return prepare_native(request, writer, SILENT), {each.code for each in writer.findings}
+        request = make_request(scan, Path(name), None, Settings(**settings), confounds)
+        writer = Writer(tmp_path, Names(("sub-01",), ("task-rest",)))
+        native = select_volumes(request, writer, SILENT)
+        native = with_motion(native, measure_motion(native, SILENT), writer)
+        return with_slice_timing(request, native, writer), {each.code for each in writer.findings}
 
     return prepare
+
+
+def volumes_of(native):
+    return np.stack([native.volume(index) for index in range(native.scan.volume_count)])
 
 
 def shortened(scan, count=16):
@@ -74,7 +79,7 @@ def test_recorded_slice_times_and_a_given_order_undo_the_same_delay(raw_scans, p
     unknown = replace(scan, slice_times=None, slice_axis=None, tr=None)
 
     def error(native):
-        gain = native.volumes.sum(axis=(1, 2)) / raw_scans["siemens"].volume(0).sum(axis=(0, 1))
+        gain = volumes_of(native).sum(axis=(1, 2)) / raw_scans["siemens"].volume(0).sum(axis=(0, 1))
         return np.abs(gain - 1 - 0.01 * np.sin(0.8 * (volumes[5:, None] + 0.5)))[3:-3].max()
 
     skipped, codes = prepared(unknown)
@@ -91,14 +96,14 @@ def test_spm_output_is_neither_timed_nor_realigned_again(raw_scans, prepared):
 
     assert native.matrices is None
     np.testing.assert_array_equal(native.movement.motion, motion)
-    np.testing.assert_array_equal(np.moveaxis(native.volumes, 0, -1), scan.stored)
+    np.testing.assert_array_equal(np.moveaxis(volumes_of(native), 0, -1), scan.stored)
 
 
 def test_a_stripped_still_run_is_left_alone_and_its_motion_stays_unknown(raw_scans, prepared):
     native, codes = prepared(shortened(raw_scans["rapidtide"]))
 
     assert (native.matrices, native.movement, native.dropped) == (None, None, 0)
-    assert native.smoothed and "motion_already_corrected" in codes
+    assert "motion_already_corrected" in codes
 
 
 def test_a_stripped_run_that_moves_or_starts_bright_is_still_corrected(raw_scans, prepared):
@@ -129,7 +134,57 @@ def test_only_volumes_that_were_not_dropped_before_are_dropped(raw_scans, prepar
 
     assert prepared(replace(scan, metadata={"NumberOfVolumesDiscardedByUser": 3}))[0].dropped == 2
     native, codes = prepared(shortened(scan, 4))
-    assert len(native.volumes) == 4 and "too_short_to_drop" in codes
+    assert len(volumes_of(native)) == 4 and "too_short_to_drop" in codes
+
+
+def test_a_jerk_and_its_neighbours_are_flagged_and_reach_no_other_volume(raw_scans, prepared):
+    clean = shortened(raw_scans["siemens"], 30)
+    jerked = replace(clean, stored=clean.stored.copy())
+    jerked.stored[..., 20:] = np.roll(clean.stored[..., 20:], 2, axis=1)
+
+    native, still = prepared(jerked)[0], prepared(clean)[0]
+
+    assert np.flatnonzero(native.flagged).tolist() == [14, 15, 16, 17]
+    volumes = volumes_of(native)
+    volumes[15:] = np.roll(volumes[15:], -2, axis=2)
+    change = np.abs(volumes - volumes_of(still))[:, still.brain.mask].mean(axis=1)
+    assert change[~native.flagged].max() < 0.003 * volumes[0][still.brain.mask].mean()
+
+
+def test_a_dropped_slice_is_neither_spread_nor_taken_for_movement(raw_scans, prepared):
+    clean = shortened(raw_scans["siemens"], 30)
+    spoilt = replace(clean, stored=clean.stored.copy())
+    spoilt.stored[:, :, 27, 17] *= 0.05
+
+    native, still = prepared(spoilt)[0], prepared(clean)[0]
+
+    assert np.flatnonzero(native.flagged).tolist() == [12]
+    level = volumes_of(native)[..., 27].mean(axis=(1, 2))
+    assert np.ptp(np.delete(level, 12)) < 0.02 * level.mean()
+    moves = [each.movement.framewise_displacement for each in (native, still)]
+    np.testing.assert_allclose(*moves, atol=0.05)
+
+
+def test_noise_is_dropped_at_the_end_and_flagged_elsewhere(raw_scans, prepared):
+    scan = shortened(raw_scans["siemens"], 30)
+    scan.stored[..., [15, 28, 29]] = np.random.default_rng(0).rayleigh(5, (*scan.grid_shape, 3))
+
+    native, codes = prepared(scan)
+
+    assert (native.dropped, native.dropped_at_end, native.scan.volume_count) == (5, 2, 23)
+    assert np.flatnonzero(native.flagged).tolist() == [10] and "noise_volumes_dropped" in codes
+    assert native.movement.framewise_displacement.max() < 0.3
+
+
+def test_bright_volumes_that_the_user_keeps_do_not_brighten_the_next(raw_scans, prepared):
+    scan = shortened(raw_scans["siemens"], 20)
+    scan.stored[..., :2] *= [1.6, 1.25]
+
+    native, _ = prepared(scan, drop_volumes=0)
+
+    assert np.flatnonzero(native.artefacts.non_steady_state).tolist() == [0, 1]
+    level = volumes_of(native)[2:, native.brain.mask].mean(axis=1)
+    assert np.ptp(level) < 0.01 * level.mean()
 
 
 def test_a_missing_value_takes_the_mean_of_its_voxel(raw_scans, prepared):
@@ -139,8 +194,8 @@ def test_a_missing_value_takes_the_mean_of_its_voxel(raw_scans, prepared):
 
     native, _ = prepared(scan)
 
-    assert native.volumes[:, 30, 30, 15].tolist() == [9000, 9150, 9300, 9150]
-    assert np.isfinite(native.volumes).all()
+    assert volumes_of(native)[:, 30, 30, 15].tolist() == [9000, 9150, 9300, 9150]
+    assert np.isfinite(volumes_of(native)).all()
 
 
 @pytest.mark.parametrize("shape", [(20, 20, 20, 3), (20, 20, 1, 3)])
