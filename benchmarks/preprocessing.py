@@ -1,6 +1,10 @@
-"""The raw Philips run through boldscope and through ANTsPy."""
+"""The raw Philips run to an answer, and its motion correction beside AFNI's and niimath's."""
 
 import json
+import os
+import shutil
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -8,16 +12,15 @@ from pathlib import Path
 from threading import Timer
 
 import nibabel as nib
+import niimath
 import numpy as np
+import psutil
 
-from benchmarks.data import SHARED
-from benchmarks.measuring import Cost, median_seconds, python_process
+from benchmarks.data import ROOT, SHARED
+from benchmarks.measuring import Cost, median_seconds
 from benchmarks.table import Row
-from ml_core.arrays import Floats, Mask
 from ml_core.io.images.scan import read_scan
-from ml_core.preprocess.motion import align_run
-from ml_core.preprocess.pipeline import preprocess
-from ml_core.preprocess.resampling import resample
+from ml_core.preprocess.pipeline import memory_needed, preprocess
 from ml_core.preprocess.settings import Settings
 from ml_core.progress import Cancelled, Progress
 from ml_core.quality.masks import find_brain
@@ -25,86 +28,120 @@ from ml_core.values import Scan
 
 RAW = SHARED / "scans" / "studyforrest_philips_raw" / "sub-02_task-oneback_bold.nii.gz"
 T1 = RAW.with_name("sub-02_T1w.nii.gz")
-
-# Prints its own peak and its child's together, in kilobytes: both are in memory at once.
-_TO_SERIES = """
-import resource, sys
-from pathlib import Path
-from ml_core.values import Inputs
-from ml_core.workflow.opening import open_subject
-from ml_core.workflow.preparing import preprocess_subject
-output, run, *t1 = map(Path, sys.argv[1:])
-inputs = Inputs(run, t1=t1[0] if t1 else None, find_companions=False)
-subject = preprocess_subject(open_subject(inputs, use_cache=False), output=output)
-assert not subject.series_problem and bool(subject.derivatives.t1) == bool(t1)
-both = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-print(sum(resource.getrusage(who).ru_maxrss for who in both))
-"""
+LONG_VOLUMES, LONG_TR = 1200, 0.72
 
 
 def rows() -> Iterator[Row]:
     scan = read_scan(RAW)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
+        for work, limit, options in (
+            (
+                "raw Philips run to the consensus, whole process, empty cache",
+                7,
+                ["--without", "t1"],
+            ),
+            ("the same through its T1, without segmentation", 12, ["--t1", str(T1)]),
+        ):
+            costs = sorted(
+                (_to_consensus(RAW, *options) for _ in range(3)), key=lambda c: c.seconds
+            )
+            yield Row(work, str(costs[1]), "", f"{limit} s", costs[1].seconds <= limit)
+        yield from _motion(scan, scratch)
+        yield _long_run(scan, scratch / "long_bold.nii")
         yield _cancelling(scan, scratch / "cancelled")
-        peer = python_process("-m", "benchmarks.preprocessing_ants", RAW, scratch, repeats=1)
-        yield from _motion(scan, json.loads(peer.output)["motion_seconds"], scratch / "moved.nii")
-        plain, with_t1 = _to_series(scratch / "plain", RAW), _to_series(scratch / "t1", RAW, T1)
-    yield Row(
-        "raw Philips run to regional series, whole process and its child",
-        f"{plain} ({plain.seconds / peer.seconds:.0%} of the time)",
-        f"ANTsPy and nilearn: {peer}",
-        "under a third of the time, and 3 GB",
-        plain.seconds < peer.seconds / 3 and plain.megabytes < 3000,
+
+
+def _to_consensus(run: Path, *options: str) -> Cost:
+    """Its memory is the largest sum over the process and its children, looked at every 50 ms."""
+    command = [sys.executable, "main.py", "classify", run, "--model", "consensus", "--json"]
+    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryFile() as output:
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen(
+            [*command, *options],
+            cwd=ROOT,
+            env=os.environ | {"BOLDSCOPE_HOME": home},
+            stdout=output,
+            stderr=subprocess.DEVNULL,
+        )
+        while process.poll() is None:
+            try:
+                family = (process, *process.children(recursive=True))
+                peak = max(peak, sum(each.memory_info().rss for each in family))
+            except psutil.Error:  # one has just ended
+                continue
+            time.sleep(0.05)
+        seconds = time.perf_counter() - start
+        output.seek(0)
+        result = json.load(output)["results"][0]
+    assert result["status"] == "ok", result["reason"]
+    return Cost(seconds, peak / 1e6, "")
+
+
+def _long_run(scan: Scan, path: Path) -> Row:
+    """The run played forwards and backwards, with slice times, so that every step is taken."""
+    there_and_back = np.r_[5 : scan.volume_count, scan.volume_count - 2 : 5 : -1]
+    image = nib.Nifti1Image(scan.stored[..., np.resize(there_and_back, LONG_VOLUMES)], scan.affine)
+    image.to_filename(path)
+    times = np.arange(scan.grid_shape[2]) % 5 * LONG_TR / 5
+    sidecar = {"RepetitionTime": LONG_TR, "SliceTiming": times.tolist()}
+    path.with_suffix(".json").write_text(json.dumps(sidecar))
+    cost = _to_consensus(path)
+    estimate = (path.stat().st_size + memory_needed(scan.grid_shape, LONG_VOLUMES)) / 1e6
+    return Row(
+        f"raw run of {LONG_VOLUMES:,} volumes to the consensus",
+        f"{cost}; estimated {estimate:,.0f} MB",
+        "",
+        "1.5 GB, and within the estimate",
+        cost.megabytes <= min(1500, estimate),
     )
-    met = with_t1.seconds < plain.seconds + 60 and with_t1.megabytes < 3000
-    yield Row("the same through its T1", str(with_t1), "", "a minute more at most, under 3 GB", met)
 
 
-def _motion(scan: Scan, peer_seconds: float, peer_file: Path) -> Iterator[Row]:
-    seconds = median_seconds(lambda: _realigned(scan), repeats=3)
-    yield Row(
-        "motion correction with resampling, Philips run",
-        f"{seconds:.1f} s ({peer_seconds / seconds:.0f}× faster)",
-        f"ANTsPy `motion_correction`: {peer_seconds:.0f} s",
-        "15× faster",
-        peer_seconds >= 15 * seconds,
-    )
-    ours = _realigned(scan)
-    theirs = np.moveaxis(nib.as_closest_canonical(nib.load(peer_file)).get_fdata(), -1, 0)
-    brain = find_brain(scan).mask & ours.all(axis=0) & theirs.all(axis=0)
-    mine, other = _median_tsnr(ours, brain), _median_tsnr(theirs, brain)
-    yield Row("median tSNR after it", f"{mine:.1f}", f"{other:.1f}", "no loss", mine >= other)
+def _motion(scan: Scan, scratch: Path) -> Iterator[Row]:
+    """Each as a whole process on every core, from `.nii.gz` to `.nii.gz`."""
+    moved = scratch / "moved.nii.gz"
 
+    def measure(*command: str | Path) -> tuple[float, Scan]:
+        def call() -> None:
+            moved.unlink(missing_ok=True)
+            subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
 
-def _realigned(scan: Scan) -> Floats:
-    run = np.stack([scan.volume(index) for index in range(scan.volume_count)])
-    motion = align_run(run, scan.affine)
-    everywhere = np.ones(scan.grid_shape, bool)
-    return resample(run, scan.affine, motion.matrices, motion.reference.points(), everywhere)[0]
+        return median_seconds(call, repeats=3), read_scan(moved)
 
-
-def _median_tsnr(run: Floats, brain: Mask) -> float:
-    signals = run[:, brain].astype(float)
-    return float(np.median(signals.mean(axis=0) / signals.std(axis=0)))
-
-
-def _to_series(output: Path, *files: Path) -> Cost:
-    cost = python_process("-c", _TO_SERIES, output, *files, repeats=1)
-    return Cost(cost.seconds, int(cost.output) * 1024 / 1e6, "")
+    seconds, ours = measure(sys.executable, "-m", "benchmarks.preprocessing_motion", RAW, scratch)
+    for peer, speedup, program, arguments in (
+        ("AFNI's `3dvolreg`", 2, shutil.which("3dvolreg"), ("-prefix", moved, RAW)),
+        ("`niimath -moco`", 1, niimath.bin, (RAW, "-moco", moved)),
+    ):
+        work, target = "motion correction, file to file", f"{speedup}× {peer}, at no loss of tSNR"
+        if program is None:
+            yield Row(work, f"{seconds:.1f} s", f"{peer} is not installed", target, None)
+            continue
+        their_seconds, theirs = measure(program, *arguments)
+        brain = find_brain(scan).mask & ours.stored.all(axis=3) & theirs.stored.all(axis=3)
+        mine, other = (
+            np.median(run.stored[brain].mean(axis=1) / run.stored[brain].std(axis=1))
+            for run in (ours, theirs)
+        )
+        yield Row(
+            work,
+            f"{seconds:.1f} s, median tSNR {mine:.1f}",
+            f"{peer}: {their_seconds:.1f} s, {other:.1f}",
+            target,
+            bool(speedup * seconds <= their_seconds and mine >= other),
+        )
 
 
 def _cancelling(scan: Scan, output: Path) -> Row:
     asked: list[float] = []
 
-    def cancel_inside_ants(_: float, message: str) -> None:
+    def cancel_inside_greedy(_: float, message: str) -> None:
         if message == "Normalising to MNI space":
-            Timer(1, lambda: asked.append(time.perf_counter())).start()
+            Timer(0.2, lambda: asked.append(time.perf_counter())).start()
 
+    progress = Progress(cancel_inside_greedy, lambda: bool(asked))
     try:
-        preprocess(
-            scan, RAW, None, Settings(), output, Progress(cancel_inside_ants, lambda: bool(asked))
-        )
+        preprocess(scan, RAW, None, Settings(), output, progress)
     except Cancelled:
         seconds = time.perf_counter() - asked[0]
         return Row("cancel during registration", f"{seconds:.2f} s", "", "2 s", seconds < 2)

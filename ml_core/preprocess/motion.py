@@ -24,6 +24,7 @@ MOST_ITERATIONS = 60
 CONVERGED_MM = 0.005
 LEVER_MM = 80.0  # turns radians into millimetres at the edge of the brain
 FURTHEST_TURN = 0.45  # radians; a coil leaves no room for more, so the search has lost its way
+REFERENCE_VOLUMES = 15
 STRETCH = 8  # volumes in a row for one thread
 LEAST_USABLE = 0.25  # share of the points
 

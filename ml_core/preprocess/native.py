@@ -15,6 +15,7 @@ from ml_core.preprocess.history import is_skull_stripped
 from ml_core.preprocess.images import Image, dilate
 from ml_core.preprocess.motion import (
     LEVER_MM,
+    REFERENCE_VOLUMES,
     Motion,
     estimate_motion,
     realign_volume,
@@ -33,7 +34,6 @@ from ml_core.values import Confounds, Scan, Space
 
 FEWEST_KEPT = 10
 FEWEST_SLICES = 5
-REFERENCE_VOLUMES = 15
 SHOWN_MARGIN_MM = 9  # around the brain in the images that are kept, which so show no face
 # A first motion correction leaves about half of this in nine volumes of ten, and that in the worst.
 STILL_MM = (0.2, 0.5)
