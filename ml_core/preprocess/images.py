@@ -115,6 +115,14 @@ def crop(image: Image, mask: Mask, margin_mm: float) -> Image:
     return Image(image.voxels[tuple(map(slice, first, last))], affine)
 
 
+def extend(image: Image, mm: float) -> Image:
+    """With its outermost voxels repeated for that far on every side."""
+    margin = np.ceil(mm / image.voxel_mm).astype(int)
+    affine = image.affine.copy()
+    affine[:3, 3] = apply_affine(image.affine, -margin.astype(float))
+    return Image(np.pad(image.voxels, margin[:, None], "edge"), affine)
+
+
 def dilate(mask: Image, mm: float) -> Mask:
     return np.asarray(ndimage.distance_transform_edt(~mask.voxels, mask.voxel_mm) <= mm)
 

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from ml_core.arrays import Floats, Mask
 from ml_core.preprocess.coregistration import T1, coregister, normalise_t1, place_t1
-from ml_core.preprocess.images import Image, Warp, apply_affine, crop, downsample
+from ml_core.preprocess.images import Image, Warp, apply_affine, crop, downsample, extend
 from ml_core.preprocess.registration import (
     Metric,
     RegistrationFailed,
@@ -16,12 +16,19 @@ from ml_core.preprocess.registration import (
     fit_warp,
 )
 from ml_core.preprocess.registration_check import Fit, check_registration
-from ml_core.preprocess.target import align_centres, best_pose, template_at, template_mask
+from ml_core.preprocess.target import (
+    align_centres,
+    best_pose,
+    bold_template_at,
+    template_at,
+    template_mask,
+)
 from ml_core.progress import SILENT, Progress
 from ml_core.quality.masks import brain_mask, size_problem
 
 WARP_MM = 4.0  # a BOLD image holds no finer anatomy to follow
 STIFFNESS_MM = 9.0
+EXTENDED_MM = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,17 +92,21 @@ def _mirrored(image: Image) -> Image:
 def _fit_directly(image: Image, brain: Image, progress: Progress) -> Warp:
     progress(0.1, "Aligning to the template")
     target, metric = template_at(WARP_MM), Metric.MUTUAL_INFORMATION
-    stripped = image.with_voxels(image.voxels * brain.voxels)
-    upright = downsample(crop(stripped, brain.voxels, 12), 3.0)
+    # Where the field of view cuts the brain, the cut must not pass for the brain's edge, or the
+    # rest is stretched to the template's. So the last slice is carried on, and is not judged.
+    stripped = extend(image.with_voxels(image.voxels * brain.voxels), EXTENDED_MM)
+    upright = downsample(crop(stripped, stripped.voxels != 0, 12), 3.0)
 
     def in_view(matrix: Floats) -> Mask:
-        """Short of the last slice, whose cut would pass for the brain's edge and be stretched."""
         seen = image.sees(apply_affine(matrix, target.points()))
         return np.asarray(ndimage.binary_erosion(seen, border_value=1))
 
-    matrix = best_pose(template_mask(), brain)
-    for iterations in ((40, 0), (25,)):
-        matrix = fit_linear(target, upright, in_view(matrix), matrix, metric, iterations)
+    # Correlation finds its way from further off; mutual information suits any contrast.
+    matrix, rough = best_pose(template_mask(), brain), bold_template_at(WARP_MM)
+    for _ in range(2):
+        region = in_view(matrix)
+        matrix = fit_linear(rough, upright, region, matrix, Metric.LOCAL_CORRELATION, (40, 0))
+    matrix = fit_linear(target, upright, in_view(matrix), matrix, metric, (25,))
     progress(0.4, "Normalising to MNI space")
     return fit_warp(target, stripped, in_view(matrix), matrix, metric, (25, 15), STIFFNESS_MM)
 

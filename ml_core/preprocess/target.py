@@ -21,8 +21,18 @@ POSE_GRID_MM = 10
 @cache
 def template_at(mm: float) -> Image:
     """The T1 template in larger voxels, with little empty space around it."""
-    whole = Image.of(template())
-    return downsample(crop(whole, template_mask().voxels, BORDER_MM), mm)
+    return _coarse(template().volume(0), mm)
+
+
+def bold_template_at(mm: float) -> Image:
+    """On the same grid, with the tissues about as bright as a BOLD image shows them."""
+    grey, white, csf, _ = tissue_maps()
+    return _coarse(grey + 0.95 * white + 1.2 * csf, mm)
+
+
+def _coarse(voxels: Floats, mm: float) -> Image:
+    mask = template_mask()
+    return downsample(crop(mask.with_voxels(voxels), mask.voxels, BORDER_MM), mm)
 
 
 @cache
