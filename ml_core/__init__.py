@@ -24,6 +24,7 @@ _NAMES_IN = {
     "signals.pft": ("denoise", "invert", "pft"),
     "subject": ("Subject",),
     "values": ("Identity", "Inputs", "Modality", "RegionalSeries", "Scan"),
+    "workflow.anatomy": ("measure_volumes",),
     "workflow.classifying": ("classify",),
     "workflow.demo": ("demo_subject",),
     "workflow.denoising": ("atlas_series", "denoise_series", "seed_mapper"),

@@ -20,6 +20,7 @@ from ml_core.values import Inputs as Inputs
 from ml_core.values import Modality as Modality
 from ml_core.values import RegionalSeries as RegionalSeries
 from ml_core.values import Scan as Scan
+from ml_core.workflow.anatomy import measure_volumes as measure_volumes
 from ml_core.workflow.classifying import classify as classify
 from ml_core.workflow.demo import demo_subject as demo_subject
 from ml_core.workflow.denoising import atlas_series as atlas_series

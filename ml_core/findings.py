@@ -31,9 +31,17 @@ class Topic(StrEnum):
 
 @dataclass(frozen=True)
 class Finding:
-    """A repair, guess or doubt. `code` is stable; `message` is one sentence for the user.
+    """A repair, guess or doubt.
 
-    It stands beside every answer that rests on a topic in `bears_on`. An error forbids the answer.
+    Attributes
+    ----------
+    level : {"info", "warning", "error"}
+    code : str
+        Stays the same between releases.
+    message : str
+        One sentence for the user.
+    bears_on : tuple of Topic
+        It stands beside every answer that rests on one of these. An error forbids the answer.
     """
 
     level: Level

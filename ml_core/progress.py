@@ -13,7 +13,15 @@ class Cancelled(Exception):
 
 @dataclass(frozen=True)
 class Progress:
-    """Called by long work with the fraction done. Every call may raise `Cancelled`."""
+    """Called by long work with the fraction done. Every call may raise `Cancelled`.
+
+    Parameters
+    ----------
+    listener : callable, optional
+        Gets the fraction done and a message.
+    is_cancelled : callable, optional
+        Returns True to stop the work.
+    """
 
     listener: Callable[[float, str], None] = lambda fraction, message: None
     is_cancelled: Callable[[], bool] = lambda: False

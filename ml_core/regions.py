@@ -14,13 +14,23 @@ from ml_core.grids import sample_nearest, shipped_image
 
 @dataclass(frozen=True, eq=False)
 class Atlas:
-    """Regions in MNI space. A region's index is its column in a series, and its label less one."""
+    """Regions in MNI space. A region's index is its column in a series, and its label less one.
+
+    Attributes
+    ----------
+    names, titles : tuple of str
+        As files spell them, and as people read them.
+    image : callable
+        Gives the labels and their affine, read on first use.
+    pairs : tuple of (int, int)
+        Left and right regions.
+    """
 
     name: str
-    names: tuple[str, ...]  # as files spell them
-    titles: tuple[str, ...]  # as people read them
-    image: Callable[[], tuple[Array, Floats]]  # the labels and their affine, read on first use
-    pairs: tuple[tuple[int, int], ...] = ()  # left and right
+    names: tuple[str, ...]
+    titles: tuple[str, ...]
+    image: Callable[[], tuple[Array, Floats]]
+    pairs: tuple[tuple[int, int], ...] = ()
     default_mode: tuple[int, ...] = ()
     file_labels: tuple[int, ...] = ()  # each region's number in a user's file, which may have gaps
     findings: tuple[Finding, ...] = ()

@@ -32,22 +32,44 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """Immutable: a step that learns more returns a new subject, so threads can share one."""
+    """Immutable: a step that learns more returns a new subject, so threads can share one.
+
+    Attributes
+    ----------
+    inputs : Inputs
+        What was asked for, with the files that were found filled in.
+    scan, original : Scan or None
+        Once a run is preprocessed, the MNI run and the raw one. None for a series or a table.
+    space : {"mni", "native", "unknown"}
+        Of `scan`. A regional series counts as MNI.
+    tr, age, mmse, mean_fd : float or None
+        In seconds, years, points as measured, and mm.
+    confounds : Confounds or None
+        A row for each volume of `scan`.
+    raw_series, series : RegionalSeries or None
+        Plain regional means, and the cleaned ones that the models read.
+    quality : Quality or None
+        The run's checks and their verdict.
+    morphometry : Morphometry or None
+        Brain measures from a file.
+    findings : tuple of Finding
+        Every repair, guess and doubt.
+    """
 
     name: str
-    inputs: Inputs  # what was asked for, with the companions that were found filled in
-    scan: Scan | None = None  # the MNI run once preprocessed; None for a series or a table
-    space: Space = "unknown"  # of `scan`; a regional series counts as "mni"
-    original: Scan | None = None  # the raw run, once `scan` is its preprocessed form
+    inputs: Inputs
+    scan: Scan | None = None
+    space: Space = "unknown"
+    original: Scan | None = None
     derivatives: Derivatives | None = None
     tr: float | None = None
     age: float | None = None
     sex: Sex | None = None
-    mmse: float | None = None  # as measured
+    mmse: float | None = None
     mean_fd: float | None = None
-    confounds: Confounds | None = None  # a row for each volume of `scan`
-    raw_series: RegionalSeries | None = None  # plain regional means
-    series: RegionalSeries | None = None  # cleaned: what the models read
+    confounds: Confounds | None = None
+    raw_series: RegionalSeries | None = None
+    series: RegionalSeries | None = None
     series_problem: str = ""  # why there is no `series`, or why no model may trust it
     quality: Quality | None = None
     morphometry: Morphometry | None = None
@@ -55,7 +77,7 @@ class Subject:
     visits: tuple[Morphometry, ...] | None = None  # in other files; None until they are looked for
     withheld: Mapping[Companion, Path] = field(default_factory=dict)  # seemingly another person's
     synthetic: bool = False
-    findings: tuple[Finding, ...] = ()  # of every part above
+    findings: tuple[Finding, ...] = ()
     # Steps that a `MachineError` stopped. A model that rests on one has failed, not abstained.
     failures: tuple[Finding, ...] = ()
 

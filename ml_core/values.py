@@ -67,9 +67,16 @@ def _date(text: str) -> date | None:
 
 @dataclass(frozen=True, repr=False)  # so that no log or digest can pick it up
 class Identity:
-    """Who was scanned, and when. For the screen and reports only: never stored."""
+    """Who was scanned, and when. For the screen and reports only: never stored.
 
-    name: str = ""  # as people read it: DOE, Jane
+    Attributes
+    ----------
+    name, id : str
+        The name as people read it: DOE, Jane.
+    birth_date, scan_date : date or None
+    """
+
+    name: str = ""
     id: str = ""
     birth_date: date | None = None
     scan_date: date | None = None
@@ -99,19 +106,31 @@ class Identity:
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """An image series in its stored type, viewed with its axes nearest to right, front, up."""
+    """An image series in its stored type, viewed with its axes nearest to right, front, up.
+
+    Attributes
+    ----------
+    stored : ndarray of shape (x, y, z, t)
+        Unscaled; `volume` gives real values. Each volume is one block of memory.
+    affine : ndarray of shape (4, 4)
+        From indices of `stored` to RAS millimetres.
+    tr : float or None
+        In seconds.
+    metadata : mapping
+        The BIDS sidecar, without identifiers.
+    """
 
     name: str
-    stored: Array  # x, y, z, t; each volume is one block of memory
-    affine: Floats  # indices of `stored` to RAS millimetres
+    stored: Array
+    affine: Floats
     slope: float = 1.0
     intercept: float = 0.0
-    tr: float | None = None  # seconds
+    tr: float | None = None
     sides_known: bool = True
     file_axes: tuple[int, int, int] = (0, 1, 2)  # the axis of `stored` that each file axis became
     slice_axis: int | None = None  # axis of `stored` along which slices were acquired
     slice_times: tuple[float, ...] | None = None  # seconds, by index along `slice_axis`
-    metadata: Mapping[str, object] = field(default_factory=dict)  # the BIDS sidecar
+    metadata: Mapping[str, object] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
     modality: Modality = Modality.UNKNOWN  # as its name, sidecar or DICOM tags say
     identity: Identity = Identity()
@@ -147,12 +166,23 @@ class Scan:
 
 @dataclass(frozen=True, eq=False)
 class RegionalSeries:
-    """One signal for each region of `atlas`. A region that was not covered is a column of NaN."""
+    """One signal for each region of `atlas`. A region that was not covered is a column of NaN.
 
-    values: Floats  # time, region
+    Attributes
+    ----------
+    values : ndarray of shape (time, region)
+    tr : float or None
+        In seconds.
+    coverage : ndarray or None
+        The share of each region that the scan covers.
+    censored : ndarray of bool or None
+        The volumes that cleaning replaced by interpolation.
+    """
+
+    values: Floats
     tr: float | None = None
-    coverage: Floats | None = None  # share of each region that the scan covers, where known
-    censored: Mask | None = None  # volumes that cleaning replaced by interpolation
+    coverage: Floats | None = None
+    censored: Mask | None = None
     findings: tuple[Finding, ...] = ()
     atlas: Atlas = AAL
     modality: Modality = Modality.UNKNOWN  # as its name or sidecar says

@@ -46,6 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
         )
     else:
         common.print_findings(findings, sys.stdout)
+        common.print_questions(subject, sys.stdout)
         print("", *map(describe, results), RESEARCH_NOTICE, sep="\n")
     return 0
 

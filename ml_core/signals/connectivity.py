@@ -14,7 +14,16 @@ UPPER_REGIONS = tuple(index for index in range(AAL.count) if index not in LOWER_
 
 
 def correlation_matrix(series: RegionalSeries) -> Floats:
-    """Pearson's r between all regions, over the volumes that are not censored."""
+    """Pearson's r between all regions, over the volumes that are not censored.
+
+    Parameters
+    ----------
+    series : RegionalSeries
+
+    Returns
+    -------
+    ndarray of shape (region, region)
+    """
     kept = series.values if series.censored is None else series.values[~series.censored]
     signals = standardised(kept)
     return np.asarray(np.clip(signals.T @ signals / len(signals), -1, 1))

@@ -80,6 +80,17 @@ _NOISE = 10
 
 
 def demo_subject(progress: Progress = SILENT, seed: int = 0) -> Subject:
+    """Generate a synthetic person, with a run in MNI space and brain measures.
+
+    Parameters
+    ----------
+    progress : Progress, optional
+    seed : int, default=0
+
+    Returns
+    -------
+    Subject
+    """
     rng = np.random.default_rng(seed)
     motion = _head_motion(rng)
     voxels = _painted(network_signals(rng), motion, rng, progress.part(0, 0.6))

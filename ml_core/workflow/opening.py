@@ -85,6 +85,7 @@ class Options(TypedDict, total=False):
     same_person: Companion | Sequence[Companion]
     without: Companion | Sequence[Companion]
     identity: Identity | None
+    visits: Sequence[tuple[str | Path, float | None]]
     find_companions: bool
 
 

@@ -27,7 +27,17 @@ class Question:
 
 
 def open_questions(subject: Subject) -> list[Question]:
-    """What to ask about a subject that has been opened or prepared."""
+    """What to ask about a subject that has been opened or prepared.
+
+    Parameters
+    ----------
+    subject : Subject
+
+    Returns
+    -------
+    list of Question
+        Each has a `finding` and `answers`. To give an answer, open its `inputs`.
+    """
     errors = (finding for finding in subject.findings if finding.level is Level.ERROR)
     asked = (Question(finding, _answers(finding.code, subject)) for finding in errors)
     return [question for question in asked if question.answers]

@@ -1,7 +1,9 @@
 import ast
 import os
+import re
 import subprocess
 import sys
+from dataclasses import fields
 from pathlib import Path
 
 import nibabel as nib
@@ -11,6 +13,7 @@ import pytest
 import ml_core
 from ml_core import InputError, Inputs, open_subject
 from ml_core.io.images.scan import read_scan
+from ml_core.workflow.opening import Options
 from tests.ml_core.io.samples import (
     AFFINE,
     assert_matches,
@@ -63,6 +66,12 @@ warnings.warn_explicit("a warning", UserWarning, "nifti1.py", 1, "nibabel.nifti1
     ours, theirs = run_script(script, tmp_path).stderr.split("the user's turn")
     assert ours == ""
     assert "pixdim" in theirs and "a warning" in theirs
+
+
+def test_every_field_of_inputs_is_a_typed_and_documented_option():
+    names = {each.name for each in fields(Inputs)}
+    assert names - set(Options.__annotations__) == {"path", "image"}
+    assert names <= set(re.findall(r"\w+", Inputs.__doc__))
 
 
 def test_a_path_may_be_a_string_and_options_keywords(tmp_path):

@@ -67,8 +67,8 @@ _HEEDED = (_TWO_TRS, _INCOMPLETE, _UNEVEN_SLICES, _UNORIENTED, _HARMLESS)
 def converted_dicom(path: Path, wanted: str | None, progress: Progress) -> Iterator[ImageSource]:
     """One series of a folder, or the series that one file belongs to."""
     found = find_series(path, progress.part(0, 0.5))
-    is_whole_label = any(series.label == wanted for series in found)
-    series = choose(path, found, wanted if is_whole_label else wanted and wanted.split(_PART)[0])
+    names_part = wanted and _PART in wanted and all(each.label != wanted for each in found)
+    series = choose(path, found, wanted.rpartition(_PART)[0] if wanted and names_part else wanted)
     with scratch_folder() as output:
         progress(0.5, "Converting DICOM")
         status, log = _convert(series, output, progress)
@@ -78,7 +78,7 @@ def converted_dicom(path: Path, wanted: str | None, progress: Progress) -> Itera
             raise _failure(path, series, status, log, output)
         # One enhanced file may hold several echoes, or magnitude and phase.
         parts = {f"{series.label}{_PART}{_part_name(file)}": file for file in files}
-        part = choose_series(path, list(parts), wanted if wanted in parts else None)
+        part = choose_series(path, list(parts), wanted if names_part else None)
         try:
             source = open_image(parts[part])
         except InputError as cause:

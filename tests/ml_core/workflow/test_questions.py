@@ -49,6 +49,14 @@ def test_confounds_that_were_found_and_cannot_be_used(run, content):
     assert not forbidden(open_subject(run, mean_fd=0.1))
 
 
+def test_the_command_abstains_and_names_the_option(series, boldscope):
+    write(series.with_name("participants.tsv"), "participant_id\tage\nsub-01\ttoddler\n")
+    command = ("classify", series, "--tr", 2, "--model", "connectome")
+    printed = boldscope(*command).out
+    assert "abstained" in printed and "--without participants" in printed
+    assert "abstained" not in boldscope(*command, "--without", "participants").out
+
+
 def test_a_list_of_participants_that_cannot_be_read(run):
     write(run.with_name("participants.tsv"), "name\tage\nsub-01\t3\n")
     subject = open_subject(run)

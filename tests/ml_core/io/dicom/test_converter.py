@@ -140,6 +140,17 @@ def test_magnitude_and_phase_give_a_choice(dicom, tmp_path):
     assert [name.endswith("_ph") for name in names] == [False, True]
 
 
+def test_the_images_that_the_converter_separates_give_a_choice(dicom, tmp_path):
+    for file in sorted((dicom / "ge" / "dicom").iterdir())[:30]:
+        image = pydicom.dcmread(file)
+        image[0x0043, 0x102F].value = int(image.InstanceNumber > 15)  # GE's own tag for phase
+        image.save_as(tmp_path / file.name)
+    with pytest.raises(ChoiceNeeded) as raised:
+        read_scan(tmp_path)
+    parts = [read_scan(tmp_path, series=label) for label in raised.value.choices]
+    assert [part.modality for part in parts] == ["bold", "phase"]
+
+
 def test_a_discs_index_opens_the_disc(dicom, tmp_path):
     copy(dicom / "philips", tmp_path / "DICOM" / "S201")
     (tmp_path / "DICOMDIR").write_bytes(bytes(128) + b"DICM" + bytes(500))
