@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
 from nibabel.orientations import apply_orientation, inv_ornt_aff, io_orientation, ornt_transform
+from nibabel.spatialimages import SpatialImage
 
 from ml_core.arrays import Array, Floats
 from ml_core.findings import Finding, InputError, info, warning
@@ -16,6 +16,7 @@ from ml_core.io.images.formats import open_image
 from ml_core.io.images.scan import read_scan
 from ml_core.io.tables.cells import Rows, column_key, read_rows
 from ml_core.regions import AAL, Atlas
+from ml_core.values import path_of
 
 MOST_REGIONS = 5000
 _LEAST_IN_BRAIN = 0.7
@@ -28,12 +29,12 @@ _LEFT = re.compile(r"(?<![a-z])(left|lh|l)(?![a-z])")
 _DEFAULT_MODE = re.compile(r"default|(?<![a-z])dmn", re.IGNORECASE)
 
 
-def read_atlas(image: str | PathLike[str], names: str | PathLike[str] | None = None) -> Atlas:
+def read_atlas(image: Path | str | SpatialImage, names: Path | str | None = None) -> Atlas:
     """Read an atlas whose regions are the labels in an image, in rising order.
 
     Parameters
     ----------
-    image : path
+    image : path or nibabel image
         A 3D image of whole numbers in MNI space, on any grid. Zero is the background.
     names : path, optional
         A table of label numbers and names, or a list with a name for each label. Without it,
@@ -43,8 +44,8 @@ def read_atlas(image: str | PathLike[str], names: str | PathLike[str] | None = N
     -------
     Atlas
     """
-    path = Path(image)
-    voxels, affine = _read_labels(path)
+    path = path_of(image)
+    voxels, affine = _read_labels(image)
     numbers = np.unique(voxels[voxels > 0])
     if not 0 < len(numbers) <= MOST_REGIONS:
         raise InputError(
@@ -76,9 +77,9 @@ def read_atlas(image: str | PathLike[str], names: str | PathLike[str] | None = N
     )
 
 
-def _read_labels(path: Path) -> tuple[Array, Floats]:
+def _read_labels(image: Path | str | SpatialImage) -> tuple[Array, Floats]:
     """With its axes as the file has them, so that a tie between voxels falls as in nilearn."""
-    scan = read_scan(path)
+    scan, path = read_scan(image), path_of(image)
     if scan.volume_count > 1:
         raise InputError(f"{path.name} has {scan.volume_count} volumes, and an atlas is one.")
     if not scan.sides_known:
@@ -89,7 +90,8 @@ def _read_labels(path: Path) -> tuple[Array, Floats]:
         raise InputError(
             f"{path.name} is not a label image: it holds fractions or negative numbers."
         )
-    turns = ornt_transform(io_orientation(scan.affine), io_orientation(open_image(path).affine))
+    stored = image if isinstance(image, SpatialImage) else open_image(path)
+    turns = ornt_transform(io_orientation(scan.affine), io_orientation(stored.affine))
     return apply_orientation(whole, turns), scan.affine @ inv_ornt_aff(turns, whole.shape)
 
 
@@ -104,7 +106,7 @@ def _check_in_mni_space(labels: Array, affine: Floats, path: Path) -> None:
 
 def _read_names(path: Path, labels: tuple[int, ...]) -> tuple[dict[int, str], list[Finding]]:
     rows = [row for row in read_rows(path) if not row[0].startswith("#") or _has_heading(row)]
-    table = _numbered_rows(rows, path)
+    table = _numbered_rows(rows, labels, path)
     if table is None:
         return _listed_names(path, labels), []
     if labels[0] - 1 in table and sorted(table) == [label - 1 for label in labels]:
@@ -130,7 +132,7 @@ def _read_names(path: Path, labels: tuple[int, ...]) -> tuple[dict[int, str], li
     return table, findings
 
 
-def _numbered_rows(rows: Rows, path: Path) -> dict[int, str] | None:
+def _numbered_rows(rows: Rows, labels: tuple[int, ...], path: Path) -> dict[int, str] | None:
     """Names by label, or None if the rows are not numbered."""
     width = max(map(len, rows), default=0)
     rows = [row + [""] * (width - len(row)) for row in rows]
@@ -146,10 +148,11 @@ def _numbered_rows(rows: Rows, path: Path) -> dict[int, str] | None:
     textual = [c for c in range(width) if c not in numeric and any(row[c] for row in rows)]
     if not numeric or not textual:
         return None
-    number_at, name_at = (
-        _column(keys, _NUMBER_HEADINGS, numeric),
-        _column(keys, _NAME_HEADINGS, textual),
-    )
+    # A table may number its rows as well as its labels.
+    matches = {c: len({_number(row[c]) for row in rows}.intersection(labels)) for c in numeric}
+    complete = [column for column in numeric if matches[column] == len(labels)]
+    number_at = _column(keys, _NUMBER_HEADINGS, complete or numeric)
+    name_at = _column(keys, _NAME_HEADINGS, textual)
     table: dict[int, str] = {}
     for row in rows:
         number = _number(row[number_at])

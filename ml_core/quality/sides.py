@@ -68,4 +68,4 @@ def usual_log_connectivity() -> Floats:
 
 
 def _exchanged(matrix: Floats) -> Floats:
-    return matrix[np.ix_(_TWINS, _TWINS)]
+    return np.asarray(matrix[np.ix_(_TWINS, _TWINS)])

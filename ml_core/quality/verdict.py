@@ -143,6 +143,16 @@ def headline_of(checks: Iterable[CheckResult]) -> str:
     verdict = verdict_of(check.level for check in ordered).capitalize()
     if not ordered or ordered[0].level is CheckLevel.PASS:
         return verdict
-    worst, others = ordered[0], sum(each.level is ordered[0].level for each in ordered) - 1
-    subject = worst.title[0].lower() + worst.title[1:] + (f" and {others} more" if others else "")
-    return f"{verdict}: {subject}" if worst.is_beyond_limit else f"{verdict}, {subject} not checked"
+    worst = [check for check in ordered if check.level is ordered[0].level]
+    if worst[0].is_beyond_limit:
+        return f"{verdict}: {_first_and_more(worst)}"
+    # Of all that can go unchecked, unknown motion is what a reader must hear of.
+    worst.sort(key=lambda check: check.picture is not Picture.MOTION)
+    if len(worst) == 1 or worst[0].picture is Picture.MOTION:
+        return f"{verdict}, {_first_and_more(worst)} not checked"
+    return f"{verdict}, {len(worst)} checks not made"
+
+
+def _first_and_more(checks: list[CheckResult]) -> str:
+    title = checks[0].title
+    return title[0].lower() + title[1:] + f" and {len(checks) - 1} more" * (len(checks) > 1)

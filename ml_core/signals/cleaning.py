@@ -24,17 +24,33 @@ _MIN_FREE_COMPONENTS = 8
 
 @dataclass(frozen=True)
 class Strategy:
-    """What to take out of a run, besides its linear and quadratic trends."""
+    """What to take out of a run, besides its linear and quadratic trends.
+
+    Parameters
+    ----------
+    title : str
+    motion, tissues, global_signal : bool
+        Regress out the six motion parameters; mean white matter and CSF; the brain's mean.
+    compcor : int
+        And this many aCompCor components.
+    expanded : bool
+        With the derivatives and squares of all but the components.
+    band_hz : (float, float) or None
+    censor : bool
+        Censor the volumes that the quality checks flagged, and regress out the steps they found.
+    optional : bool
+        Go on without a signal that the input lacks.
+    """
 
     title: str
-    motion: bool = True  # the six parameters
-    tissues: bool = False  # mean white matter and CSF
-    compcor: int = 0  # principal components of white matter and CSF
+    motion: bool = True
+    tissues: bool = False
+    compcor: int = 0
     global_signal: bool = False
-    expanded: bool = False  # with derivatives and squares of all but the components
+    expanded: bool = False
     band_hz: tuple[float, float] | None = BAND_HZ
     censor: bool = True
-    optional: bool = False  # go on without a signal that the input lacks
+    optional: bool = False
 
     def __post_init__(self) -> None:
         if self.band_hz and not 0 <= self.band_hz[0] < self.band_hz[1]:

@@ -23,6 +23,7 @@ def correlation_matrix(series: RegionalSeries) -> Floats:
     Returns
     -------
     ndarray of shape (region, region)
+        NaN for a region that was not covered.
     """
     kept = series.values if series.censored is None else series.values[~series.censored]
     signals = standardised(kept)
@@ -49,14 +50,16 @@ def regress_global_signal(series: RegionalSeries, regions: Sequence[int]) -> Flo
     return standardised(signals - np.outer(mean, mean @ signals / power))
 
 
-def weighted_signals(series: RegionalSeries, regions: Sequence[int], *, evened: bool) -> Floats:
+def weighted_signals(
+    series: RegionalSeries, regions: Sequence[int], *, normalise_volumes: bool
+) -> Floats:
     """`regress_global_signal`, with censored volumes zero. Each column's mean square is 1.
 
-    Evened, every volume is as strong as the next, so a jolt weighs no more than a quiet moment.
+    `normalise_volumes` makes each as strong as the next, so a jolt weighs no more than a calm one.
     """
     signals = regress_global_signal(series, regions)
     kept = np.ones(len(signals), bool) if series.censored is None else ~series.censored
-    if evened:
+    if normalise_volumes:
         strength = np.sqrt(np.nansum(signals**2, axis=1))
         signals /= np.where(strength > 0, strength, np.inf)[:, None]
     else:
@@ -65,9 +68,11 @@ def weighted_signals(series: RegionalSeries, regions: Sequence[int], *, evened: 
     return np.asarray(signals / np.sqrt((signals**2).mean(axis=0)))
 
 
-def correlations(series: RegionalSeries, regions: Sequence[int], *, evened: bool = False) -> Floats:
-    """Of `weighted_signals`. Not evened, they are Pearson's over the volumes not censored."""
-    signals = weighted_signals(series, regions, evened=evened)
+def correlations(
+    series: RegionalSeries, regions: Sequence[int], *, normalise_volumes: bool = False
+) -> Floats:
+    """Of `weighted_signals`. By default they are Pearson's over the volumes not censored."""
+    signals = weighted_signals(series, regions, normalise_volumes=normalise_volumes)
     return np.asarray(signals.T @ signals / len(signals))
 
 

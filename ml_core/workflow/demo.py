@@ -80,12 +80,13 @@ _NOISE = 10
 
 
 def demo_subject(progress: Progress = SILENT, seed: int = 0) -> Subject:
-    """Generate a synthetic person, with a run in MNI space and brain measures.
+    """A synthetic person, with a run in MNI space and brain measures.
 
     Parameters
     ----------
     progress : Progress, optional
-    seed : int, default=0
+    seed : int, optional
+        Of the random signals.
 
     Returns
     -------
@@ -93,7 +94,7 @@ def demo_subject(progress: Progress = SILENT, seed: int = 0) -> Subject:
     """
     rng = np.random.default_rng(seed)
     motion = _head_motion(rng)
-    voxels = _painted(network_signals(rng), motion, rng, progress.part(0, 0.6))
+    voxels = _simulate_voxels(network_signals(rng), motion, rng, progress.part(0, 0.6))
     message = "This subject is synthetic: no person was scanned, and its results mean nothing."
     subject = Subject(
         NAME,
@@ -133,7 +134,7 @@ def _head_motion(rng: np.random.Generator) -> Floats:
     return np.cumsum(steps, axis=0)
 
 
-def _painted(
+def _simulate_voxels(
     signals: Floats, motion: Floats, rng: np.random.Generator, progress: Progress
 ) -> Array:
     """As after motion correction: the head stays still, and a jerk only dims its volume."""

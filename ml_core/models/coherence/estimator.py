@@ -56,7 +56,9 @@ class Coherence(ConnectionModel[RunCoherencies]):
         series, tr = self._seeds.usable_series(subject, FREQUENCIES[-1])
         seeds = self._seeds.among_nodes
         found = {
-            evened: coherencies(weighted_signals(series, self.nodes, evened=evened), tr, seeds)
+            evened: coherencies(
+                weighted_signals(series, self.nodes, normalise_volumes=evened), tr, seeds
+            )
             for evened in self.evenings
         }
         matrix = np.full((len(self.nodes), len(self.nodes)), np.nan, np.float32)

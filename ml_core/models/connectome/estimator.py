@@ -53,7 +53,7 @@ class Connectome(ConnectionModel[RunCorrelations]):
     def features(self, subject: Subject, progress: Progress) -> RunCorrelations:
         series = usable_series(subject, needs_tr=False)
         found = {
-            evened: correlations(series, self.nodes, evened=evened).astype(np.float32)
+            evened: correlations(series, self.nodes, normalise_volumes=evened).astype(np.float32)
             for evened in self.evenings
         }
         return RunCorrelations(found[True], subject.age, found)

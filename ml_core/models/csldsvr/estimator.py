@@ -59,7 +59,7 @@ class Edges:
     def __init__(self, series: RegionalSeries, age: float | None) -> None:
         self.age = age
         self._matrices = {
-            evened: correlations(series, UPPER_REGIONS, evened=evened).astype(np.float32)
+            evened: correlations(series, UPPER_REGIONS, normalise_volumes=evened).astype(np.float32)
             for evened in (False, True)
         }
         self._forms: dict[tuple[bool, float], Floats] = {}

@@ -121,7 +121,7 @@ class Pft(Estimator[RunPictures]):
         maps = self.scalograms.maps(signals[:, covered], tr, progress)
         features = maps.mean(axis=(1, 2)) if self.classifier == "svm" else projected(maps)
         assert subject.series is not None
-        edges = to_edges(correlations(subject.series, self._seeds.nodes, evened=True))
+        edges = to_edges(correlations(subject.series, self._seeds.nodes, normalise_volumes=True))
         return RunPictures(signals[:, covered], tr, covered, features, edges.astype(np.float32))
 
     def fit(

@@ -26,6 +26,8 @@ def test_labels_may_be_large_and_have_gaps(tmp_path):
     atlas = read_atlas(str(image(tmp_path)))
     assert (atlas.name, atlas.names) == ("mine", ("2", "300", "70000"))
     assert [atlas.region_at(mm) for mm in ((35, 0, 10), (-35, 0, 10), (0, 0, 0))] == [0, 1, None]
+    in_memory = read_atlas(nib.Nifti1Image(nib.load(image(tmp_path)).get_fdata(), AFFINE))
+    np.testing.assert_array_equal(in_memory.image()[0], atlas.image()[0])
     np.testing.assert_allclose(atlas.volumes_mm3, 1000)
     np.testing.assert_allclose(atlas.centres[2], (-5, -50, 30), atol=2)
 
@@ -35,7 +37,7 @@ def test_labels_may_be_large_and_have_gaps(tmp_path):
     [
         "index\tname\n2\tRight insula\n300\tLeft insula\n70000\tPrécuneus\n",
         "My atlas\n\nNetwork;Name;Index\n7;Précuneus;70000\n1;Left insula;300\n1;Right insula;2\n",
-        ",id,label\n0,0,Background\n1,2.0,Right insula\n2,300.0,Left insula\n3,70000.0,Précuneus\n",
+        "index,id,label\n0,2.0,Right insula\n1,300.0,Left insula\n2,70000.0,Précuneus\n",
         "# A colour table\n0 Unknown 0 0 0 0\n2 Right insula 1 2 3 0\n300 Left insula 4 5 6 0\n"
         "70000 Précuneus 7 8 9 0\n",
         "Right insula\nLeft insula\nPrécuneus\n",
