@@ -213,9 +213,11 @@ def _go(window: Window) -> Iterator[Command]:
 def _models(window: Window) -> Iterator[Command]:
     session = window.session
     run = partial(Command, "Models", enabled=lambda: session.subject is not None, group="run")
-    yield run(
-        "Run &all", session.run_models, ("Ctrl+R",), tool=Tool("Run all", "run", place="main")
+    results = session.results
+    tool = Tool(
+        "Run all", "run", results.changed, "main", lambda: not (results.by_model or session.busy)
     )
+    yield run("Run &all", session.run_models, ("Ctrl+R",), tool=tool)
     for name in session.model_names:
         title = literal(model_title(name))
         yield run(title, partial(session.run_models, [name]), submenu="Run &one")

@@ -18,6 +18,7 @@ class Tool:
     icon: str = ""  # the name of an SVG file in resources/icons
     changed: SignalInstance | None = None  # says when to look at `checked` and `enabled` again
     place: Literal["main", "workspace", "view", "help"] = "view"
+    is_next_step: Callable[[], bool] = lambda: False  # then it stands out
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,8 @@ class Colours:
     good: str
     caution: str
     bad: str
+    affected: str  # the class that a model looks for; never a warning's colour
+    unaffected: str
     curves: tuple[str, ...]  # told apart by people who are colour-blind
 
 
@@ -55,6 +57,8 @@ DARK = Colours(
     good="#5ec79a",
     caution="#eab04c",
     bad="#f0806e",
+    affected="#c79bf2",
+    unaffected="#6fc3c9",
     curves=("#56b4e9", "#e69f00", "#2fbf95", "#cc79a7", "#f0e442", "#e8743b"),
 )
 LIGHT = Colours(
@@ -72,6 +76,8 @@ LIGHT = Colours(
     good="#14744b",
     caution="#8f5c00",
     bad="#b9321f",
+    affected="#7b3fbf",
+    unaffected="#1c7c84",
     curves=("#0072b2", "#b87a00", "#008763", "#b0508a", "#7a7400", "#c44f00"),
 )
 
@@ -126,6 +132,14 @@ QLineEdit {{
     background: {surface}; border: 1px solid {border}; border-radius: 3px; padding: 2px 3px;
 }}
 QLineEdit:focus {{ border-color: {accent}; }}
+QAbstractSpinBox {{
+    background: {surface}; border: 1px solid {border}; border-radius: 3px; padding: 1px 2px;
+}}
+QAbstractSpinBox:focus {{ border-color: {accent}; }}
+QAbstractSpinBox::up-button, QAbstractSpinBox::down-button {{ border: none; width: 14px; }}
+QAbstractSpinBox::up-button:hover, QAbstractSpinBox::down-button:hover {{ background: {raised}; }}
+QAbstractSpinBox::up-arrow {{ image: url("{icons}/more.svg"); width: 9px; height: 9px; }}
+QAbstractSpinBox::down-arrow {{ image: url("{icons}/less.svg"); width: 9px; height: 9px; }}
 QAbstractSpinBox QLineEdit {{ border: none; padding: 0; }}
 QDockWidget::title {{ background: {surface}; padding: 5px 8px; }}
 QTabWidget::pane {{ border: none; }}
@@ -151,6 +165,10 @@ QToolButton[role="tool"]:hover {{ background: {raised}; }}
 QToolButton[role="tool"]:checked {{ background: {raised}; color: {accent}; }}
 QToolButton[role="tool"]:disabled {{ color: {faint}; }}
 QToolButton[role="tool"]:focus {{ border-color: {accent}; }}
+QToolButton[role="primary"] {{
+    background: {accent}; border-color: {accent}; color: {on_accent}; padding: 3px 7px;
+}}
+QToolButton[role="primary"]:hover, QToolButton[role="primary"]:focus {{ border-color: {text}; }}
 QToolButton[role="tab"] {{
     background: transparent; color: {muted}; font-weight: 600; padding: 6px 16px 5px;
     border: none; border-bottom: 2px solid transparent; border-radius: 0;

@@ -72,6 +72,7 @@ class Window(QMainWindow):
         self.notices.answered.connect(self.focus_slices)
         self.centre.extended.connect(self._bind_commands)
         self.arrangement.changed.connect(self._follow_arrangement)
+        self.opener.chosen.connect(self.docks.by_title["Why"].hide)
         self.banner.retitled.connect(self._name_window)
         session.choice_needed.connect(self._ask_choice)
         session.details_requested.connect(self.ask_details)
@@ -232,6 +233,7 @@ class Window(QMainWindow):
         yield
         self.centre.allow_building()
         self.banner.show_icons()
+        self.arrangement.fit_panels_soon()
         self._bind_commands()
         if self._study is not None:
             self._subjects.open_study(self._study)

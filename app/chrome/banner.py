@@ -156,6 +156,6 @@ def _kind(subject: Subject) -> str:
     if subject.scan is None:
         return "Regional series" if subject.raw_series else "Brain measures"
     if subject.modality in (None, Modality.UNKNOWN):
-        return "One volume"
+        return "T1 scan" if subject.segmentation else "One volume"
     noun = "fMRI" if subject.modality is Modality.BOLD else subject.modality.noun
     return noun if subject.modality is Modality.BOLD else noun[0].upper() + noun[1:]

@@ -19,10 +19,7 @@ from ml_core.values import Inputs, Side
 TR_QUESTION = "What is the TR, the time between volumes? The file does not say."
 TR_OFFER = "The file does not give the TR, the time between volumes. At its site it was {:g} s."
 SIDE_QUESTION = "The file does not record left and right. In the slices, the person’s left is"
-RAW_NOTE = (
-    "This scan is as it left the scanner. To show its network, it must be corrected for head "
-    "motion and aligned with a standard brain."
-)
+RAW_NOTE = "This is a raw scan. Run all corrects head motion and aligns it, then shows its network."
 
 
 class Bar(QFrame):
@@ -55,8 +52,8 @@ class Notices(QWidget):
         self._use_tr = push_button("Use this TR", self._answer_tr)
         self.tr_question = Bar("question", TR_QUESTION, self.tr_field, self._use_tr)
         self.side_question = Bar("question", SIDE_QUESTION, self.on_left, self.on_right)
-        self.preprocess = theme.set_role(push_button("Preprocess", session.preprocess), "primary")
-        self.preprocess.setToolTip("With the default settings. Run all does this too.")
+        self.preprocess = push_button("Preprocess only", session.preprocess)
+        self.preprocess.setToolTip("Show the network, without running the models")
         self.raw_note = Bar("note", RAW_NOTE, self.preprocess)
         self.doubts: list[Bar] = []  # each withholds an answer until the user settles it
         self._column = with_spacing(QVBoxLayout(self), 1)

@@ -31,13 +31,14 @@ class ToolButton(QToolButton):
 
     def _colour_icon(self) -> None:
         if self._icon:
-            self.setIcon(theme.icon(self._icon))
+            is_primary = self.property("role") == "primary"
+            self.setIcon(theme.icon(self._icon, theme.colours().on_accent if is_primary else ""))
 
 
 class CommandButton(ToolButton):
     def __init__(self, command: Command, tool: Tool, session: Session) -> None:
         super().__init__(tool)
-        self._command = command
+        self._command, self._tool, self._usual_role = command, tool, self.property("role")
         native = QKeySequence.SequenceFormat.NativeText
         keys = "".join(f" ({QKeySequence(key).toString(native)})" for key in command.keys[:1])
         self.setToolTip(command.plain_title + keys)
@@ -56,6 +57,9 @@ class CommandButton(ToolButton):
     def _follow(self) -> None:
         self.setEnabled(self._command.enabled())
         self.setChecked(self._command.checked is not None and self._command.checked())
+        role = "primary" if self.isEnabled() and self._tool.is_next_step() else self._usual_role
+        if role != self.property("role"):
+            theme.set_role(self, role)._colour_icon()
 
 
 class ToolBar(QToolBar):
@@ -112,6 +116,9 @@ class ToolBar(QToolBar):
         button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         self._open_menu = QMenu(button)
         self._open_menu.aboutToShow.connect(self._fill_open_menu)
+        # The button never hears that the pointer has left, and would stay lit.
+        under_mouse = Qt.WidgetAttribute.WA_UnderMouse
+        self._open_menu.aboutToHide.connect(lambda: button.setAttribute(under_mouse, False))
         button.setMenu(self._open_menu)
         return button
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Signal
 
 from app.state.observable import Observable
 from app.state.preferences import WorkspaceName
@@ -17,6 +17,8 @@ def workspace_for(subject: Subject) -> WorkspaceName:
 
 
 class Opener(QObject):
+    chosen = Signal()  # a new input, not merely the next of a list
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
@@ -39,24 +41,19 @@ class Opener(QObject):
         self._session.workspace.set(workspace)
 
     def open_demo(self) -> None:
-        self._suited = None
-        self.listed.set(())
+        self._begin((), [])
         self._session.open_demo()
 
     def follow_study(self, runs: Sequence[Inputs]) -> None:
         """A study of one run is left to open as that run would."""
-        self.listed.set(())
-        self._suited = None
-        self._session.forget_corrections(each.path for each in runs)
+        self._begin((), runs)
         if len(runs) > 1:
             self._enter("quality")
             self._suited = "review"
 
     def open(self, inputs: Sequence[Inputs]) -> None:
         if inputs:
-            self._suited = None
-            self._session.forget_corrections(each.path for each in inputs)
-            self.listed.set(tuple(inputs))
+            self._begin(tuple(inputs), inputs)
             self.open_listed(0)
 
     def open_paths(self, paths: Iterable[str | Path]) -> None:
@@ -71,6 +68,12 @@ class Opener(QObject):
 
     def step(self, files: int) -> None:
         self.open_listed(self._index + files)
+
+    def _begin(self, listed: tuple[Inputs, ...], inputs: Sequence[Inputs]) -> None:
+        self._suited = None
+        self._session.forget_corrections(each.path for each in inputs)
+        self.listed.set(listed)
+        self.chosen.emit()
 
     def _follow_subject(self) -> None:
         """A correction, or the next of several like files, keeps the workspace that is on show."""

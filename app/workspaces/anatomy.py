@@ -19,4 +19,5 @@ WORKSPACE = Workspace(
     right=(("Severity",),),
     slices_share=0.44,
     lower=_volumes,
+    has_image=lambda subject: subject.has_t1 or subject.segmentation is not None,
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
 
 from app.state.session import Session
@@ -11,6 +11,7 @@ from app.workspaces.base import Workspace
 from app.workspaces.centre import Centre
 from app.workspaces.docks import Docks, as_bytes, as_text
 
+LAYOUT_DELAY_MS = 30
 WORKSPACES = {each.name: each for each in (review.WORKSPACE, anatomy.WORKSPACE, quality.WORKSPACE)}
 
 
@@ -31,6 +32,8 @@ class Arrangement(QObject):
         self.pages.addWidget(centre)
         self.shown: Workspace | None = None  # None on the start page
         self._lists_runs = self._has_begun = False
+        self._fitting = QTimer(self, singleShot=True, interval=LAYOUT_DELAY_MS)
+        self._fitting.timeout.connect(lambda: self.docks.share_height("Diagnoses", "Severity"))
 
     def begin(self) -> None:
         """Once the window has its size, and knows whether something is being opened."""
@@ -41,6 +44,8 @@ class Arrangement(QObject):
         self._show(WORKSPACES[session.workspace.value] if self._is_wanted or session.busy else None)
         for signal in (session.workspace.changed, session.subject_changed, session.jobs.changed):
             signal.connect(self._follow)
+        for signal in (self.changed, session.results.changed):
+            signal.connect(self.fit_panels_soon)
 
     def list_runs(self, lists_runs: bool) -> None:
         """Whether there is a study for the Subjects panel to list."""
@@ -50,6 +55,10 @@ class Arrangement(QObject):
             self.docks.reveal("Subjects")
         elif not lists_runs:
             self.docks.by_title["Subjects"].hide()
+
+    def fit_panels_soon(self) -> None:
+        """Once the panels have laid out what they now hold."""
+        self._fitting.start()
 
     def can_show(self, title: str) -> bool:
         is_filled = self._lists_runs if title == "Subjects" else title in self.docks.panels
@@ -101,6 +110,7 @@ class Arrangement(QObject):
         self.pages.setCurrentIndex(0)
         self.docks.arrange(workspace)
         self.docks.restore(preferences.docks.value.get(workspace.name, ""))
+        self.docks.by_title["Why"].hide()  # it is opened for one answer at a time
         if not self._lists_runs:
             self.docks.by_title["Subjects"].hide()
         elif self._declares_list:

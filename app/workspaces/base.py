@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from app.state.preferences import WorkspaceName
 from app.state.session import Session
+from ml_core.subject import Subject
 
 Tabs = tuple[str, ...]  # the titles of panels that share one place, the front one first
 
@@ -22,3 +23,4 @@ class Workspace:
     right: tuple[Tabs, ...] = ()
     slices_share: float = 0.5  # of the centre's height
     lower: Callable[[Session], QWidget] | None = None  # made on first entry; None: the time plots
+    has_image: Callable[[Subject], bool] = lambda subject: True  # if not, `lower` takes the centre

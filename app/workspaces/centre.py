@@ -69,7 +69,7 @@ class Centre(QSplitter):
         for name, lower in self.lowers.items():
             lower.setVisible(name == workspace.name)
         is_run = subject is None or self._session.previewing.value or subject.volume_count > 1
-        has_image = subject is None or subject.volume_count > 0 or bool(subject.segmentation)
+        has_image = subject is None or workspace.has_image(subject)
         self._timed.setVisible(is_run and not workspace.lower)
         session, policy = self._session, QSizePolicy.Policy
         is_empty = not (

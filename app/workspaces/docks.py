@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from PySide6.QtCore import QByteArray, Qt
-from PySide6.QtWidgets import QDockWidget, QMainWindow, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QScrollArea, QVBoxLayout, QWidget
 
 from app.widgets import with_spacing
 from app.workspaces.base import Workspace
@@ -22,6 +22,7 @@ class Docks:
         self._window = window
         self.by_title = {title: QDockWidget(title, window) for title in TITLES}
         self.panels: dict[str, QWidget] = {}
+        self._shared: tuple[int, int] | None = None  # the last total height, and the lower's
         # A panel lies in a holder, so that hiding it does not collapse its dock.
         self._holders = {title: with_spacing(QVBoxLayout()) for title in TITLES}
         for title, dock in self.by_title.items():
@@ -46,6 +47,7 @@ class Docks:
         """As the workspace declares. The other panels wait, closed, as tabs on the left."""
         window, docks = self._window, self.by_title
         left, right = workspace.left, workspace.right
+        self._shared = None
         shown = [title for tabs in (*right, *left) for title in tabs]
         closed = tuple(title for title in TITLES if title not in shown)
         sides = {LEFT: (*left, closed), RIGHT: right}
@@ -70,6 +72,22 @@ class Docks:
             top = round(TOP_SHARE * window.height())
             heights = {right[0][0]: top, right[1][0]: window.height() - top}
             self._resize(heights, Qt.Orientation.Vertical)
+
+    def share_height(self, upper: str, lower: str) -> None:
+        """Let each of two stacked panels use what the other does not need, until the user drags."""
+        first, second = self.by_title[upper], self.by_title[lower]
+        if upper not in self.panels or lower not in self.panels or not _are_stacked(first, second):
+            return
+        total = first.height() + second.height()
+        if self._shared and self._shared[0] == total and abs(self._shared[1] - second.height()) > 2:
+            return
+        usual, spare = round((1 - TOP_SHARE) * total), total - _height_needed(first)
+        needed = _height_needed(second)
+        height = max(spare, min(needed, usual)) if spare < usual else min(spare, max(needed, usual))
+        self._resize({upper: total - height, lower: height}, Qt.Orientation.Vertical)
+        if layout := self._window.layout():
+            layout.activate()
+        self._shared = total, second.height()
 
     def saved(self) -> str:
         return as_text(self._window.saveState(LAYOUT_VERSION))
@@ -110,6 +128,20 @@ class Docks:
     def _resize(self, sizes: dict[str, int], orientation: Qt.Orientation) -> None:
         docks = [self.by_title[title] for title in sizes]
         self._window.resizeDocks(docks, list(sizes.values()), orientation)
+
+
+def _are_stacked(upper: QDockWidget, lower: QDockWidget) -> bool:
+    are_docked = all(dock.isVisible() and not dock.isFloating() for dock in (upper, lower))
+    return are_docked and upper.x() == lower.x() and upper.y() < lower.y()
+
+
+def _height_needed(dock: QDockWidget) -> int:
+    """For its panel not to scroll."""
+    scroller = dock.findChild(QScrollArea)
+    if scroller is None or (page := scroller.widget()) is None:
+        return dock.height()
+    inner = max(page.heightForWidth(scroller.viewport().width()), page.minimumSizeHint().height())
+    return dock.height() - scroller.viewport().height() + inner
 
 
 def as_text(state: QByteArray) -> str:
