@@ -5,7 +5,7 @@ READY := .venv/installed
 TORCH := $(shell grep '^torch==' constraints.txt)
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint bench models app smoke dist system-libraries venv
+.PHONY: run test lint bench models app smoke dist wine system-libraries venv
 
 run: $(READY) system-libraries
 	$(BIN)/python main.py --demo --classify
@@ -58,6 +58,18 @@ ifeq ($(shell uname),Darwin)
 else
 	sh packaging/linux/package.sh
 endif
+
+# Windows' builds of everything, under Wine: the tests, the application and its installer.
+WINE = sh packaging/windows/wine.sh $(WINE_FOLDER)
+WINE_FOLDER ?= build/wine
+wine: $(READY)
+	@sh packaging/linux/system-libraries.sh debootstrap nsis
+	$(WINE) python -m pytest -p no:cacheprovider --ignore tests/desktop $(TESTS)
+	$(WINE) python -m PyInstaller --noconfirm --log-level WARN \
+	  --workpath build/windows --distpath dist/windows packaging/boldscope.spec
+	$(WINE) python packaging/smoke.py dist/windows/boldscope/boldscope.exe
+	makensis -NOCD -V2 '-XTarget amd64-unicode' -DAPP=dist/windows/boldscope \
+	  -DVERSION=$$($(BIN)/python main.py --version | cut -d ' ' -f 2) packaging/windows/boldscope.nsi
 
 system-libraries:
 	@sh packaging/linux/system-libraries.sh

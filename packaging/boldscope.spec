@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import dcm2niix
+import niimath
 import torch
 from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
 
@@ -13,6 +14,7 @@ sys.path[:0] = [str(ROOT), str(HERE)]
 from licences import third_party_licences
 from ml_core import __version__
 from ml_core.models.pft.weights import write_trunk
+from ml_core.preprocess.steps import LIBRARIES
 from pruning import EXCLUDED_MODULES, KEPT_SYSTEM_LIBRARIES, is_needed
 
 if torch.version.cuda:
@@ -23,18 +25,19 @@ generated.mkdir(parents=True, exist_ok=True)
 write_trunk(generated / "densenet")
 converter = next(Path(dcm2niix.bin).parent.glob("dcm2niix*"))
 # Dask and the record of a preprocessed run ask for these libraries' versions.
-VERSIONED = ("antspyx", "dask", "distributed", "nibabel", "numpy", "scipy")
+VERSIONED = ("dask", "distributed", *LIBRARIES)
 
 analysis = Analysis(
     [str(ROOT / "main.py")],
     pathex=[str(ROOT)],
-    binaries=[(str(converter), "dcm2niix")],
+    binaries=[(str(converter), "dcm2niix"), (niimath.bin, "niimath/bin")],
     datas=[
         *collect_data_files("resources"),
         *collect_data_files("dask", includes=["*.yaml"]),
         *collect_data_files("distributed", includes=["*.yaml"]),
         *(file for library in VERSIONED for file in copy_metadata(library)),
         (str(generated / "densenet"), "resources/densenet"),
+        (str(ROOT / "docs"), "docs"),  # the Help menu
         (str(ROOT / "LICENSE"), "."),
     ],
     # Commands, models and Dask's plug-ins are imported by name.

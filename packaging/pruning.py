@@ -8,6 +8,8 @@ EXCLUDED_MODULES = [
     "PySide6.QtNetwork",
     "PySide6.QtQml",
     "PySide6.QtQuick",
+    "SimpleITK",
+    "ants",
     "bokeh",
     "cvxpy",
     "hf_xet",
@@ -46,6 +48,8 @@ _UNUSED_PARTS = (
     "mpl-data/sample_data/",
     "nibabel/tests/",
     "nicom/tests/",
+    "pydicom/data/charset_files/",
+    "pydicom/data/test_files/",
     "sklearn/datasets/",
 )
 

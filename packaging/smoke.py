@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+from pydicom import dcmread, examples
 
 from ml_core.models.registry import MODELS
 from ml_core.values import Inputs
@@ -18,10 +20,11 @@ from ml_core.workflow.opening import open_subject
 
 PEOPLE = 12
 RAW_VOLUMES = 40
+MEASURES = "subject,age,sex,eTIV,Left-Hippocampus,Right-Hippocampus\n1,70,F,1400000,3600,3700\n"
 
 
 def main(program: Path, folder: Path) -> None:
-    def run(*arguments: object) -> str:
+    def run(*arguments: object, program: Path = program) -> str:
         print("boldscope", *arguments, flush=True)
         # An empty home and no hub: whatever the models need must be inside the application.
         environment = os.environ | {
@@ -34,7 +37,9 @@ def main(program: Path, folder: Path) -> None:
         return subprocess.check_output(command, cwd=folder, env=environment, text=True, timeout=600)
 
     _write_inputs(folder)
-    run("--demo", "--classify", "--screenshot", "demo.png")
+    # Windows and macOS open the window from a second program, which has no terminal.
+    window = next(program.parent.glob("boldscope-window*"), program)
+    run("--demo", "--classify", "--screenshot", "demo.png", program=window)
     assert (folder / "demo.png").read_bytes().startswith(b"\x89PNG")
 
     frozen = json.loads(run("classify", "0.npy", "--tr", TR, "--json"))["results"]
@@ -46,6 +51,14 @@ def main(program: Path, folder: Path) -> None:
 
     run("report", "0.npy", "--tr", TR, "-o", "report.pdf")
     assert (folder / "report.pdf").read_bytes().startswith(b"%PDF")
+
+    run("report", "scan.dcm", "--model", "connectome", "-o", "report.dcm")
+    assert dcmread(folder / "report.dcm").EncapsulatedDocument.startswith(b"%PDF")
+
+    volumes = json.loads(run("volumes", "measures.csv", "--json"))["volumes"]
+    assert volumes["hippocampus"]["percentile"] > 0
+    for needed in ("resources/mindsnap/weights.safetensors", "docs/viewer.md"):
+        assert (program.parent / "_internal" / needed).is_file(), needed
 
     run("batch", "cohort.csv", "--model", "connectome", "-o", "batch")
     assert json.loads((folder / "batch" / "run.json").read_text())["computed"] == PEOPLE
@@ -65,6 +78,12 @@ def _write_inputs(folder: Path) -> None:
         np.save(folder / f"{person}.npy", network_signals(rng))
         rows.append(f"{person},{person}.npy,{TR},{('control', 'asd')[person % 2]}")
     (folder / "cohort.csv").write_text("\n".join(rows))
+
+    shutil.copy(examples.get_path("mr"), folder / "scan.dcm")
+    (folder / "measures.csv").write_text(MEASURES)
+    (folder / "resources.py").write_text(
+        "raise SystemExit('The program ran a user’s file.')", "utf-8"
+    )
 
     scan = demo_subject().scan
     assert scan is not None
