@@ -446,6 +446,7 @@ class Session(QObject):
         for job in (*self._subject_jobs, self._running.job):
             self._cancel(job)
         self.cursor.playing.set(False)
+        self.cursor.go_to_volume(0)
         self._show(subject, results)
 
     def _learn(self, prepared: Subject, results: Mapping[str, Result]) -> None:
@@ -460,7 +461,7 @@ class Session(QObject):
         self.results.by_model = results
         self._follow_convention()
         self.cursor.volume_count.set(subject.volume_count if subject else 0)
-        self.cursor.go_to_volume(0)
+        self.cursor.go_to_volume(self.cursor.volume.value)  # preprocessing may drop volumes
         if subject is not None and not same_place(previous, subject):
             self.cursor.move_to(starting_point(subject))
         self.series.follow(subject)

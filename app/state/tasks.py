@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ml_core.findings import Topic
 from ml_core.models.registry import MODELS
 from ml_core.models.result import Result
 from ml_core.progress import Progress
@@ -58,6 +59,20 @@ def classify(
     on_prepared: Callable[[Subject], None],
     on_result: Callable[[str, Result], None],
 ) -> None:
+    """Those that read a T1 come last: the network and the other answers need not wait for it."""
+    late = [name for name in names if name in MODELS and MODELS[name].reads is Topic.ANATOMY]
+    early = [name for name in names if name not in late]
+    for group, part in progress.parts([group for group in (early, late) if group]):
+        subject = _prepare_and_classify(subject, group, part, on_prepared, on_result)
+
+
+def _prepare_and_classify(
+    subject: Subject,
+    names: Sequence[str],
+    progress: Progress,
+    on_prepared: Callable[[Subject], None],
+    on_result: Callable[[str, Result], None],
+) -> Subject:
     from ml_core.workflow import classifying, preparing
 
     prepared = preparing.prepare(subject, names, progress.part(0, PREPARING_SHARE))
@@ -65,12 +80,12 @@ def classify(
         on_prepared(prepared)
         progress = progress.part(PREPARING_SHARE, 1)
     shipped = [name for name in names if name in MODELS]
-    classifying.classify(
-        prepared, shipped, progress, lambda result: on_result(result.model, result)
-    )
+    if shipped:
+        classifying.classify(prepared, shipped, progress, lambda each: on_result(each.model, each))
     # One at a time, because a user's model answers under the name of the method that it uses.
     for folder in (name for name in names if name not in MODELS):
         on_result(folder, classifying.classify(prepared, [folder], progress)[-1])
+    return prepared
 
 
 def install_densenet(folder: Path, progress: Progress) -> None:

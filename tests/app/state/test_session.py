@@ -16,6 +16,7 @@ from app.window import Window
 from ml_core.files import RESOURCES
 from ml_core.findings import InputError
 from ml_core.models.result import Status
+from ml_core.progress import SILENT
 from ml_core.values import Inputs
 from tests.app.samples import GatedModels
 
@@ -168,3 +169,14 @@ def test_a_fault_gives_one_dialog_and_a_log_that_names_nobody(qtbot, run):
     assert not [word for word in ("Roe", "sub-01", "/") if word in log]
     assert window.isVisible()
     assert session.subject.name == "Jane Roe"
+
+
+def test_answers_from_the_run_arrive_before_a_t1_is_measured(run, monkeypatch):
+    from ml_core.workflow import preparing
+
+    order = []
+    monkeypatch.setattr(preparing, "prepare", lambda subject, names, _: order.append(names) or run)
+    tasks.classify(
+        run, ["severity", "connectome"], SILENT, None, lambda name, _: order.append(name)
+    )
+    assert order == [["connectome"], "connectome", ["severity"], "severity"]
