@@ -133,7 +133,7 @@ QLineEdit {{
 }}
 QLineEdit:focus {{ border-color: {accent}; }}
 QAbstractSpinBox {{
-    background: {surface}; border: 1px solid {border}; border-radius: 3px; padding: 1px 2px;
+    background: {surface}; border: 1px solid {border}; border-radius: 3px; padding: 1px 0;
 }}
 QAbstractSpinBox:focus {{ border-color: {accent}; }}
 QAbstractSpinBox::up-button, QAbstractSpinBox::down-button {{ border: none; width: 14px; }}

@@ -16,7 +16,7 @@ from ml_core.values import Modality
 SPACES = {"mni": "MNI space", "native": "native space", "unknown": ""}
 VERDICTS = {"pass": ("✓", "good"), "caution": ("⚠", "caution"), "fail": ("✕", "bad")}
 COMPANIONS = {"t1": "T1", "confounds": "confounds", "morphometry": "brain measures"}
-RUN_ENTITIES = {"ses": "session {}", "task": "{}", "run": "run {}"}
+RUN_ENTITIES = {"ses": "session {}", "task": "task {}", "run": "run {}"}
 HIDDEN = "Identity hidden"
 DOT = " · "
 
@@ -132,7 +132,7 @@ class Banner(QToolBar):
 
 def _scan(subject: Subject, hidden: bool) -> str:
     """What matters most comes first, since the end gives way in a narrow window."""
-    inputs, scan = subject.inputs, subject.scan
+    inputs, acquired = subject.inputs, subject.original or subject.scan
     facts = [_kind(subject)]
     if not hidden:
         named = entities(inputs.path.name)
@@ -145,10 +145,12 @@ def _scan(subject: Subject, hidden: bool) -> str:
     ]
     facts += [f"with {', '.join(others)}" if others else ""]
     if subject.volume_count > 1:
-        facts += [f"{subject.volume_count} volumes"]
+        kept, count = subject.volume_count, acquired.volume_count if acquired else 0
+        facts += [f"{kept} of {count} volumes" if kept < count else f"{kept} volumes"]
         facts += [f"TR {subject.tr:g} s" if subject.tr else "TR unknown"]
-    if scan is not None:
-        facts += ["×".join(f"{mm:.2g}" for mm in scan.voxel_mm) + " mm", SPACES[subject.space]]
+    if acquired is not None:
+        facts += ["×".join(f"{mm:.2g}" for mm in acquired.voxel_mm) + " mm"]
+        facts += ["preprocessed" if subject.original else SPACES[subject.space]]
     return DOT.join(filter(None, facts))
 
 

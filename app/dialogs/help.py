@@ -30,12 +30,21 @@ from ml_core.models.result import RESEARCH_NOTICE
 
 MANUAL = RESOURCES.resolve().parent / "docs"
 CONTENTS = (  # the order of the pages; any others follow
-    *("viewer", "reading-a-result", "anatomy", "inputs", "checking-preprocessing", "studies"),
-    *("preprocessing", "validation", "commands", "training", "clusters", "python-api"),
+    *(
+        "viewer",
+        "reading-a-result",
+        "anatomy",
+        "inputs",
+        "checking-preprocessing",
+        "quality-checks",
+    ),
+    *("studies", "preprocessing", "validation", "commands", "training", "clusters", "python-api"),
 )
 SPELLED = {".": "Full stop", ",": "Comma", "-": "Minus", "+": "Plus"}
 MOUSE = (
     ("Left drag", "Move the crosshair, and select the region"),
+    ("Double-click", "Enlarge a plane, or go back"),
+    ("Drag the ring", "Move the network’s seed"),
     ("Wheel", "Next or previous slice"),
     ("Ctrl+wheel", "Zoom"),
     ("Middle drag", "Pan"),
