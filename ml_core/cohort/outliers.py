@@ -47,10 +47,12 @@ def spreads(runs: Sequence[Measures], lab: LabLimits) -> list[Spread]:
     ]
     dvars = [run.peak_dvars for run in runs]
     found.append(_spread("peak_dvars", "Peak DVARS (× median)", dvars, Limits(), 0, 1))
-    return sorted(
-        filter(None, found),
-        key=lambda s: (-s.failed.sum(), -s.cautioned.sum(), -s.outliers.sum(), not s.varies),
-    )
+    return sorted(filter(None, found), key=_how_telling)
+
+
+def _how_telling(spread: Spread) -> tuple[int, ...]:
+    counts = (-int(runs.sum()) for runs in (spread.failed, spread.cautioned, spread.outliers))
+    return *counts, not spread.varies, spread.limits.caution is None
 
 
 def _spread(

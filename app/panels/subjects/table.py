@@ -51,8 +51,8 @@ class SubjectsModel(QAbstractTableModel):
             signal.connect(self.arrange)
         state.settled.connect(self._settle)
         state.measured.connect(self._remeasured)
-        for signal in (state.rated, theme.current.changed):
-            signal.connect(self._repaint)
+        state.rated.connect(self._repaint_ratings)
+        theme.current.changed.connect(self._repaint)
 
     def rowCount(self, parent: Index = NO_PARENT) -> int:
         return 0 if parent.isValid() else len(self.order)
@@ -129,6 +129,11 @@ class SubjectsModel(QAbstractTableModel):
             self.beginResetModel()
             self.columns = columns
             self.endResetModel()
+
+    def _repaint_ratings(self) -> None:
+        if self.order:
+            section = [column.id for column in self.columns].index("rating")
+            self.dataChanged.emit(self.index(0, section), self.index(len(self.order) - 1, section))
 
     def _repaint(self) -> None:
         if self.order:

@@ -152,6 +152,7 @@ class OutliersView(View):
         painter.fillRect(area.adjusted(-4, -3, 4, 3), QColor(colours.window))
         ordinary = QColor(colours.accent)
         ordinary.setAlphaF(max(0.3, min(1.0, 60 / known.sum())))
+        size = 4 if known.sum() < 40 else 3
         for runs, colour, limit in (
             (known & ~spread.cautioned & ~spread.failed, ordinary, None),
             (spread.cautioned, QColor(colours.caution), spread.limits.caution),
@@ -160,11 +161,11 @@ class OutliersView(View):
             if limit is not None and low <= limit <= high and low < high:
                 painter.setPen(QPen(colour, 1, Qt.PenStyle.DashLine))
                 _upright(painter, area, float(strip.across(np.array(limit))))
-            _dots(painter, places, runs & ~spread.outliers, QPen(colour, 3))
+            _dots(painter, places, runs & ~spread.outliers, QPen(colour, size))
             painter.save()
             painter.rotate(45)  # turns square dots into diamonds
             turned = places @ np.array([[1, -1], [1, 1]]) / np.sqrt(2)
-            _dots(painter, turned, runs & spread.outliers, QPen(QColor(colour.rgb()), 5))
+            _dots(painter, turned, runs & spread.outliers, QPen(QColor(colour.rgb()), size + 2))
             painter.restore()
         first, median, third = strip.across(np.array(spread.quartiles))
         painter.setPen(QColor(colours.muted))
