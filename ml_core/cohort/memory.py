@@ -17,7 +17,7 @@ from ml_core.subject import Subject
 from ml_core.values import Inputs
 
 SHARE_FOR_TWO_RUNS = 0.25  # of the computer's memory: the one on screen, and the next
-MNI_BYTES_A_VOLUME = 61 * 73 * 61 * 4  # a raw run opens with its preprocessed form, if it has one
+MNI_BYTES_A_VOLUME = 61 * 73 * 61 * 2  # a raw run opens with its preprocessed form, if it has one
 WORKER_FOR_TABLES = 1 * GIB
 WORKER_FOR_SCANS = 3 * GIB  # with its child, which may segment a T1
 

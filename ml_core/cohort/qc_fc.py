@@ -103,7 +103,7 @@ def qc_fc(people: Iterable[tuple[float, bytes]]) -> QcFc | None:
 
 
 def _stage(r: Floats, people: Floats) -> Stage:
-    from scipy.stats import spearmanr
+    import pandas as pd  # its ranks spare a batch the import of scipy.stats
 
     known = np.isfinite(r)
     sizes, which = np.unique(people[known], return_inverse=True)
@@ -112,7 +112,7 @@ def _stage(r: Floats, people: Floats) -> Stage:
         r,
         float(np.median(np.abs(r[known]))),
         100 * float(np.mean(np.abs(r[known]) > critical)),
-        float(spearmanr(r[known], edge_lengths()[known]).statistic),
+        float(pd.DataFrame({"r": r, "mm": edge_lengths()}).corr("spearman").iloc[0, 1]),
     )
 
 
