@@ -273,9 +273,9 @@ class Window(QMainWindow):
             self.docks.reveal("Subjects")
 
     def _leave_study_of_one(self) -> None:
-        """It has no list to be closed from, so it goes with its run."""
+        """One person's runs go with that person, and do not stay listed beside the next."""
         study = self._subjects.state if self._subjects else None
-        if study and len(study.runs) == 1 and study.cursor.on_screen is None:
+        if study and study.cursor.on_screen is None and len({r.subject for r in study.runs}) == 1:
             study.close()
 
     def _ask_choice(self, inputs: Inputs, need: ChoiceNeeded) -> None:

@@ -539,6 +539,14 @@ def test_the_list_shows_only_for_two_runs_or_more(reviewer, cohort):
     assert (reviewer.shown, reviewer.state.runs) == ("1", ())
 
 
+def test_one_persons_runs_are_not_listed_beside_the_next_person(reviewer, cohort):
+    reviewer.open(write_cohort(cohort, [["alone", f"{n}.npy", 2, "", ""] for n in range(2)]))
+    reviewer.press("n")
+    assert reviewer.panel.isVisible()
+    reviewer.open(cohort.with_name("2.npy"))
+    assert (reviewer.shown, reviewer.panel.isVisible()) == ("2", False)
+
+
 def test_the_panel_fits_a_narrow_dock(reviewer):
     assert reviewer.panel.minimumSizeHint().width() <= 240
 
