@@ -17,7 +17,9 @@ FIELD_OF_VIEW_MM = (90, 500)
 _WHITE_MATTER, _FIRST_CORTEX = (2, 41), 1000
 _NEVER_LOST = ("hippocampus", "cerebral-cortex", "thalamus")
 _LEAST_SIDE_SHARE = 0.3  # even a sclerotic hippocampus keeps about half
-_SHADING_MM = 9  # wider than ripples from motion, and narrower than a coil's shading
+# Motion leaves ripples that are wider than noise, and narrower than a coil's shading.
+_RIPPLE_MM, _SHADING_MM = 3, 9
+_SD_PER_MAD = 1.4826
 
 
 @dataclass(frozen=True)
@@ -90,17 +92,22 @@ def measure_quality(image: Array, labels: Array, probabilities: Array) -> dict[s
         return {"brain_ml": 0.0}
     white, grey, csf = (float(np.median(image[each])) for each in (deep, cortex, ventricles))
     contrast = max(abs(white - grey), 1.0)
-    shading = ndimage.uniform_filter(image * deep, _SHADING_MM)[deep]
-    shading /= ndimage.uniform_filter(deep.astype(np.float32), _SHADING_MM)[deep]
+    fine, coarse = (_local_mean(image, deep, width) for width in (_RIPPLE_MM, _SHADING_MM))
     return {
         "brain_ml": np.count_nonzero(labels) / 1000,
         "contrast": min(white - grey, grey - csf) / max(white, grey, csf, 1.0),
         "sharpness": min(_step(image, white_matter, cortex, axis) for axis in range(3)) / contrast,
-        "noise": 1.4826 * float(np.median(np.abs(image[deep] - shading))) / contrast,
+        "noise": _SD_PER_MAD * float(np.median(np.abs(image[deep] - fine))) / contrast,
+        "ripple": _SD_PER_MAD * float(np.median(np.abs(fine - coarse))) / contrast,
         "certainty": float(probabilities[labels > 0].mean()) / 255,
         "cut_cm2": _flattest_side((labels > 0) & (labels != BRAIN_STEM)) / 100,
-        "bare_cm2": _bare_faces(white_matter, image == 0) / 100,
+        "bare_cm2": _bare_faces(white_matter, image < 0.5) / 100,
     }
+
+
+def _local_mean(image: Array, inside: Mask, width: int) -> Array:
+    sums, counts = (ndimage.uniform_filter(inside * each, width) for each in (image, np.float32(1)))
+    return np.asarray(sums[inside] / counts[inside])
 
 
 def _step(image: Array, inside: Mask, outside: Mask, axis: int) -> float:

@@ -12,8 +12,8 @@ _LIA = np.array([[-1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
 _WHITE_PERCENTILE = 98
 
 
-def conform(t1: Scan, size: int = CUBE_MM) -> tuple[Array, Floats]:
-    """The uint8 cube and its affine.
+def conform(t1: Scan, size: int = CUBE_MM) -> tuple[Floats, Floats]:
+    """The cube, from 0 for black to 255 for its 98th percentile, and its affine.
 
     The cube keeps the scan's own axes, so that an image of 1 mm is not blurred by interpolation.
     """
@@ -21,14 +21,14 @@ def conform(t1: Scan, size: int = CUBE_MM) -> tuple[Array, Floats]:
     filled = volume[volume != 0]
     black = float(volume.min())
     white = float(np.percentile(filled, _WHITE_PERCENTILE)) if filled.size else black
-    volume = np.clip((volume - black) * (255 / (white - black or 1)), 0, 255)
+    volume = (volume - black) * (255 / (white - black or 1))
     voxel_mm = np.round(t1.voxel_mm, 3)
     centre, steps = _centre(volume, size / voxel_mm), _LIA / voxel_mm[:, None]
     for axis, step in enumerate(steps.sum(axis=1)):
         volume = _resample_axis(volume, axis, centre[axis] + step * (np.arange(size) - size // 2))
     to_scan = np.eye(4)
     to_scan[:3, :3], to_scan[:3, 3] = steps, centre - steps @ np.full(3, size // 2)
-    return np.rint(volume.transpose(0, 2, 1)).astype(np.uint8, order="C"), t1.affine @ to_scan
+    return np.ascontiguousarray(volume.transpose(0, 2, 1)), t1.affine @ to_scan
 
 
 def as_ras(cube: Array, affine: Floats) -> tuple[Array, Floats]:
@@ -64,7 +64,8 @@ def _centre(volume: Floats, reach: Floats) -> Floats:
     return np.asarray(np.floor(centre))
 
 
-def normalise_intensity(cube: Array) -> Floats:
+def normalise_intensity(conformed: Floats) -> Floats:
+    cube = np.rint(np.minimum(conformed, 255)).astype(np.uint8)
     low, high = np.percentile(cube, (5, 95))
     # A small brain without its skull fills less than 5% of the cube.
     spread = high - low or cube.max() - low or 1
