@@ -10,7 +10,17 @@ import psutil
 
 from benchmarks.table import HEADER
 
-PARTS = ("viewer", "loading", "signals", "analysis", "preprocessing", "batch", "study", "gpu")
+PARTS = (
+    "viewer",
+    "loading",
+    "signals",
+    "analysis",
+    "anatomy",
+    "preprocessing",
+    "batch",
+    "study",
+    "gpu",
+)
 
 
 def main() -> int:

@@ -33,7 +33,7 @@ from ml_core.models import summary
 from ml_core.models.result import Result
 
 _TYPE = 24  # pixels, in charts
-_CHART_HEIGHT = 420
+_CHART_HEIGHT = 450
 _TRACK = 190, 30
 
 
@@ -140,7 +140,7 @@ def _curves(anatomy: Anatomy) -> Markup:
     def draw(painter: QPainter, area: QRectF, colours: theme.Colours) -> None:
         width = area.width() / len(keys)
         for at, key in enumerate(keys):
-            cell = QRectF(at * width, 0, width - _TYPE * (at < len(keys) - 1), area.height())
+            cell = QRectF(at * width, _TYPE, width - _TYPE, area.height() - _TYPE)
             draw_age_curves(painter, cell, anatomy, key, colours)
 
     caption = "Shaded: unimpaired adults of this sex and head size, from OASIS-1."

@@ -17,7 +17,7 @@ WORKSPACE = Workspace(
     "Anatomy",
     "the T1 scan and the volumes of its structures",
     right=(("Severity",),),
-    slices_share=0.44,
+    slices_share=0.5,
     lower=_volumes,
     has_image=lambda subject: subject.has_t1 or subject.segmentation is not None,
 )

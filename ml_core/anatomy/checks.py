@@ -41,26 +41,33 @@ LIMITS = (
     Limit("contrast", 0.08, 0.04, "t1_contrast", "It lacks the contrast of a T1"),
     Limit("cut_cm2", 12, 18, "t1_cropped", "Part of the brain lies outside it"),
     Limit("bare_cm2", 4, 8, "t1_cropped", "Part of the brain is missing from it"),
-    Limit("sharpness", 0.225, 0.2, "t1_blurred", "It is blurred"),
-    Limit("noise", 0.2, 0.3, "t1_noisy", "It shows motion or noise"),
-    Limit("certainty", 0.89, 0.86, "t1_uncertain", "The network is unsure of its labels"),
+    Limit("sharpness", 0.23, 0.2, "t1_blurred", "It is blurred"),
+    Limit("ripple", 0.07, 0.1, "t1_motion", "It shows ripples, as from motion"),
+    Limit("noise", 0.15, 0.22, "t1_noisy", "It is noisy"),
+    Limit("certainty", 0.9, 0.88, "t1_uncertain", "The network is unsure of its labels"),
 )
 
 
 def judge(quality: Mapping[str, float], volumes: Mapping[str, float]) -> list[Finding]:
-    """The first cause that forbids a measurement, or else every doubt."""
-    doubts = {}
+    """A measure past its limit forbids the volumes, and so do two in doubt."""
+    doubts: dict[str, str] = {}
     for limit in LIMITS:
         value = quality[limit.measure]
         if limit.is_past(value, limit.fail):
             return [_failure(limit.code, limit.problem)]
         if limit.is_past(value, limit.caution):
-            message = f"The T1 is of doubtful quality, so check its labels. {limit.problem}."
-            doubts[limit.code] = warning(limit.code, message, Topic.ANATOMY)
+            doubts[limit.code] = limit.problem
     sides = ([volumes[f"{side}-{name}"] for side in ("left", "right")] for name in _NEVER_LOST)
     if any(min(pair) < _LEAST_SIDE_SHARE * max(*pair, 1) for pair in sides):
         return [_failure("t1_lopsided", "A structure was found on one side only")]
-    return list(doubts.values())
+    if len(doubts) > 1:
+        return [_failure("t1_poor_quality", ". ".join(doubts.values()))]
+    return [
+        warning(
+            code, f"The T1 is of doubtful quality, so check its labels. {problem}.", Topic.ANATOMY
+        )
+        for code, problem in doubts.items()
+    ]
 
 
 def _failure(code: str, problem: str) -> Finding:

@@ -115,8 +115,12 @@ class Result:
     @property
     def reading(self) -> str | None:
         """The label, or `INCONCLUSIVE` inside the model's zone. None without an answer."""
-        if self.label is None or (self.condition and self.condition.graded):
-            return self.label
+        if self.label is None:
+            return None
+        if self.condition and self.condition.graded:
+            # "Low" can be the likeliest band although the others together are likelier.
+            is_split = self.label == self.condition.unaffected and (self.probability or 0) > 0.5
+            return INCONCLUSIVE if is_split else self.label
         shares = np.array(list(self.probabilities.values()))
         return self.label if self.zone and self.zone.reads(shares) else INCONCLUSIVE
 

@@ -38,7 +38,7 @@ def reading_title(result: Result) -> str:
     if reading is None:
         return STATUS_TITLES[result.status]
     if reading == INCONCLUSIVE:
-        return "Inconclusive"
+        return "Borderline" if condition and condition.graded else "Inconclusive"
     if condition is None or condition.graded:
         return result.class_title(reading)
     return f"Resembles the {group_names(result)[reading != condition.unaffected]} group"
@@ -151,6 +151,8 @@ def grade_prior(result: Result) -> str:
 
 def grade_caveat(result: Result) -> str:
     """What a reader must not take from this grade."""
+    if result.reading == INCONCLUSIVE:
+        return f"No band is likelier than not. {LOW_NOTE}"
     is_low = result.condition is not None and result.label == result.condition.unaffected
     measured = result.mmse.measured if result.mmse else None
     if measured is not None and is_low != (round(measured) >= LOWEST_SCORE["low"]):

@@ -12,8 +12,8 @@ from ml_core.preprocess.settings import Settings
 from ml_core.progress import SILENT, Progress
 from ml_core.subject import Subject
 from ml_core.values import Modality
-from ml_core.workflow.anatomy import has_unsegmented_t1, with_segmentation
 from ml_core.workflow.measuring import with_derivatives
+from ml_core.workflow.segmenting import has_unsegmented_t1, with_segmentation
 
 
 def preprocess_subject(

@@ -17,7 +17,7 @@ from ml_core.arrays import Floats, Mask
 
 _CHARTED = (HIPPOCAMPUS, LATERAL_VENTRICLES, OCCUPANCY, WHOLE_BRAIN)
 _YEARS_SHOWN = 46
-_MOST_TICKS = 5
+_MOST_TICKS = 6
 
 Place = Callable[[float, float], QPointF]
 
@@ -61,7 +61,7 @@ def draw_age_curves(
     volume, curves = anatomy.volumes[key], anatomy.age_curves(key)
     line = painter.fontMetrics().height()
     _draw_title(painter, QRectF(area.left(), area.top(), area.width(), 1.3 * line), volume, colours)
-    frame = area.adjusted(2.3 * line, 1.6 * line, -1.9 * line, -1.4 * line)
+    frame = area.adjusted(2.3 * line, 1.6 * line, -2.3 * line, -1.4 * line)
     if curves is None:
         write(painter, frame, "No norm for these measures", colours.muted, Align.AlignHCenter)
         return
@@ -76,17 +76,16 @@ def draw_age_curves(
         across, up = (age - first) / (last - first), (value - low) / (high - low)
         return QPointF(frame.left() + across * frame.width(), frame.bottom() - up * frame.height())
 
-    painter.setPen(QPen(_faded(colours.muted, 0.25), line / 16))
     for tick in _ticks(low, high):
         y = place(first, tick).y()
         painter.setPen(QPen(_faded(colours.muted, 0.2), line / 16))
         painter.drawLine(QPointF(frame.left(), y), QPointF(frame.right(), y))
         label = QRectF(area.left(), y - line / 2, 2 * line, line)
         write(painter, label, f"{tick:g}", colours.muted, Align.AlignRight)
-    for age in range(10 * math.ceil(first / 10), int(last) + 1, 10):
+    for age in range(10 * math.ceil(first / 10), int(last), 10):
         label = QRectF(place(age, low).x() - line, frame.bottom() + line / 5, 2 * line, line)
         write(painter, label, str(age), colours.muted, Align.AlignHCenter)
-    unit = QRectF(frame.right(), frame.bottom() + line / 5, 1.9 * line, line)
+    unit = QRectF(frame.right(), frame.bottom() + line / 5, 2.3 * line, line)
     write(painter, unit, "age", colours.muted, Align.AlignRight)
     _draw_norms(painter, place, ages, values, colours)
     _draw_person(painter, place, volume, curves, colours)
@@ -120,7 +119,7 @@ def _draw_norms(
         painter.setPen(QPen(_faded(colours.accent, 1 if is_median else 0.55), line / 12))
         painter.drawPolyline(QPolygonF(paths[index]))
         end = paths[index][-1]
-        label = QRectF(end.x() + line / 5, end.y() - line / 2, 2 * line, line)
+        label = QRectF(end.x() + line / 5, end.y() - line / 2, 2.2 * line, line)
         write(painter, label, f"{CURVES[index]}th", colours.muted)
 
 
