@@ -181,6 +181,11 @@ QPushButton[role="large"] {{
     background: {surface}; border-color: {border}; border-radius: 6px; padding: 0;
 }}
 QPushButton[role="large"]:hover, QPushButton[role="large"]:focus {{ border-color: {accent}; }}
+QPushButton[role="more"], QPushButton[role="more cautions"] {{
+    background: {window}; color: {accent}; border: none; border-radius: 0; padding: 0 5px;
+    text-align: left;
+}}
+QPushButton[role="more cautions"] {{ color: {caution}; }}
 QPushButton[role="link"] {{
     background: transparent; border-color: transparent; color: {accent}; text-align: left;
     padding: 3px 2px;

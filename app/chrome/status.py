@@ -3,8 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QTimer
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtCore import QTimer, QUrl
+from PySide6.QtGui import QDesktopServices, QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QStatusBar, QWidget
 
 from app.chrome.controls import ElidedLabel, push_button
@@ -13,7 +13,7 @@ from app.jobs import Job
 from app.state.session import Session
 from app.widgets import with_accessible_name, with_spacing
 
-SAVED_MS = 8000
+SAVED_MS = 15_000
 
 
 class JobProgress(QWidget):
@@ -40,21 +40,34 @@ class StatusBar(QStatusBar):
         self.saved.setMaximumWidth(380)
         self.saved.hide()
         self._saved_shown = QTimer(self, singleShot=True, interval=SAVED_MS)
-        self._saved_shown.timeout.connect(self.saved.hide)
+        self._saved_path = Path()
+        self.open_saved = push_button("Open it", self._open_saved)
+        self.open_saved.setFixedHeight(self.fontMetrics().height() + 8)
+        self.open_saved.hide()
+        for widget in (self.saved, self.open_saved):
+            self._saved_shown.timeout.connect(widget.hide)
         self.setFixedHeight(self.fontMetrics().height() + 14)
         self.setContentsMargins(6, 0, 4, 0)
         self.addWidget(_Unmanaged(self.readout), 1)
         self.addPermanentWidget(self.saved)
+        self.addPermanentWidget(self.open_saved)
         session.jobs.changed.connect(self._show_jobs)
         session.saved.connect(self._show_saved)
 
     def show_done(self, text: str) -> None:
         self.saved.setText(f"✓ {text}")
         self.saved.show()
+        self.open_saved.hide()
         self._saved_shown.start()
 
     def _show_saved(self, path: Path) -> None:
-        self.show_done(f"Saved {path.name}")
+        is_hidden = self._session.preferences.hide_identity.value
+        self.show_done("Saved" if is_hidden else f"Saved {path.name}")
+        self._saved_path = path
+        self.open_saved.setVisible(path.suffix.lower() in (".pdf", ".png"))
+
+    def _open_saved(self) -> None:
+        QDesktopServices.openUrl(QUrl.fromLocalFile(self._saved_path.absolute()))
 
     def _show_jobs(self) -> None:
         running = self._session.jobs.shown

@@ -20,6 +20,7 @@ from PySide6.QtWidgets import (
 
 from app import theme
 from app.chrome.controls import push_button
+from app.chrome.overflow import MoreBelow
 from app.state.session import Session
 from ml_core.findings import Finding, Level
 
@@ -50,6 +51,7 @@ class Panel(QWidget):
         self.scroller.setAccessibleName(f"{title}: scroll with the arrow keys")
         self.scroller.setProperty("role", "panel")
         self.scroller.setWidget(page)
+        MoreBelow(self.scroller)
         self.frame = QVBoxLayout(self)
         self.frame.setContentsMargins(0, 0, 0, 0)
         self.frame.setSpacing(0)

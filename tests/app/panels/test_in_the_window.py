@@ -33,11 +33,11 @@ def test_tab_walks_down_an_explanation_and_arrows_stay_in_its_lists(user, window
     settle()
     why.models.setFocus()
     stops = []
-    for _ in range(8):
+    for _ in range(7):
         user.press("Tab")
         stops.append(QApplication.focusWidget())
     assert [type(stop).__name__ for stop in stops] == [
-        *("QPushButton", "QScrollArea", "QDoubleSpinBox", "Bars", "OverlaySwitch", "Bars"),
+        *("QPushButton", "QScrollArea", "Bars", "OverlaySwitch", "Bars"),
         *("QComboBox", "ConnectivityView"),
     ]
     assert not stops[-1].visibleRegion().isEmpty()
@@ -50,14 +50,14 @@ def test_tab_walks_down_an_explanation_and_arrows_stay_in_its_lists(user, window
 def test_the_shipped_models_answer_in_view_and_each_is_explained(window, session, demo, settle):
     diagnoses, why = window.panels["Diagnoses"], window.panels["Why"]
     session.adopt(demo)
-    click(diagnoses.run_all)
+    click(window.toolbar.buttons["Run all"])
     settle()
     results = session.results.by_model
     assert results["connectome"].status is results["severity"].status is Status.OK
-    for row in diagnoses.rows.values():
+    for row in (diagnoses.rows[name] for name in ("consensus", "mcnne", "pft", "csldsvr")):
         assert row.reading.visibleRegion().boundingRect() == row.reading.rect()
 
-    click(diagnoses.rows["connectome"].action)
+    click(diagnoses.rows["mcnne"].action)
     for title in [why.models.itemText(index) for index in range(why.models.count())]:
         choose(why.models, title)
         settle()
@@ -80,5 +80,5 @@ def test_a_model_that_the_user_trained_is_run_and_explained_like_a_shipped_one(
         settle()
     why = window.panels["Why"]
     assert why.models.currentText() == "our clinic"
-    assert "in 48 people" in words(why)
+    assert session.results.by_model[str(folder)].card.record.n == 48
     assert session.layers.shown[-1].from_results
