@@ -492,7 +492,7 @@ def test_the_file_menus_report_holds_the_rating_and_note(reviewer, monkeypatch, 
     dialog = reviewer.panel.findChild(subjects_report.ReportDialog)
     reviewer.click(dialog.buttons.button(QDialogButtonBox.StandardButton.Save))
     text = subprocess.check_output(["pdftotext", "-raw", tmp_path / "report.pdf", "-"], text=True)
-    assert all(words in text for words in ("Subject s2", "Rating: unsure", "drift"))
+    assert all(words in text for words in ("s2\n", "Rating: unsure", "drift"))
     assert ("Connectome" in text) is not blind
 
 
