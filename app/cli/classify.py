@@ -3,7 +3,6 @@
 import argparse
 import sys
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
 from app.cli import common
@@ -13,9 +12,8 @@ from ml_core.models.result import RESEARCH_NOTICE, Result
 from ml_core.models.summary import describe
 from ml_core.subject import Subject
 from ml_core.values import Inputs
-from ml_core.workflow.classifying import classify, load_model, warm
-from ml_core.workflow.opening import open_subject
-from ml_core.workflow.preparing import prepare
+from ml_core.workflow.classifying import classify, load_model
+from ml_core.workflow.preparing import open_prepared
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,10 +59,6 @@ def classified(
     for folder in (model for model in models if model not in MODELS):
         load_model(folder)  # a damaged folder is bad input
     with common.progress_bar() as progress:
-        subject = open_subject(inputs, progress.part(0, 0.1))
-        with ThreadPoolExecutor(1) as loader:
-            if subject.needs_preprocessing:  # which another process does, while this one idles
-                loader.submit(warm, models)
-            subject = prepare(subject, models, progress.part(0.1, 0.8))
+        subject = open_prepared(inputs, models, progress.part(0, 0.8))
         results = classify(subject, models, progress.part(0.8, 1), priors=priors, explain=explain)
     return subject, results

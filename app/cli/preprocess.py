@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from app.cli import common
 from ml_core.preprocess.settings import PRESETS, SLICE_ORDERS
-from ml_core.workflow.opening import open_subject
-from ml_core.workflow.preparing import preprocess_subject
+from ml_core.workflow.preparing import open_preprocessed
 
 _SETTINGS = ("drop_volumes", "slice_order", "grid", "smoothing_mm", "qmft")
 
@@ -28,8 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     settings = replace(PRESETS[arguments.preset], **given)
     with common.progress_bar() as progress:
         inputs = common.inputs_from(arguments)
-        subject = open_subject(inputs, progress.part(0, 0.05), use_cache=False)
-        subject = preprocess_subject(subject, settings, progress.part(0.05, 1), arguments.output)
+        subject = open_preprocessed(inputs, settings, arguments.output, progress)
     assert subject.derivatives and subject.quality
     common.print_findings(subject.with_findings(subject.quality.reasons).findings)
     print(subject.derivatives.bold, subject.derivatives.confounds, sep="\n")

@@ -74,14 +74,9 @@ def _failure(model: str, reason: str) -> Answer:
 
 def _completed(valid: Outcome, task: Task, models: Sequence[str]) -> Outcome:
     from ml_core.workflow.classifying import classify
-    from ml_core.workflow.opening import open_subject
-    from ml_core.workflow.preparing import is_worth_preprocessing, prepare, with_mni_signals
+    from ml_core.workflow.preparing import open_prepared
 
-    request, subject = task.request, open_subject(task.inputs)
-    if models:
-        subject = prepare(subject, models)
-    elif is_worth_preprocessing(subject):
-        subject = with_mni_signals(subject)
+    request, subject = task.request, open_prepared(task.inputs, models)
     answers = dict(valid.answers)
     results = classify(subject, models, priors=request.priors, explain=False)
     for model, result in zip(models, results, strict=True):

@@ -1,15 +1,15 @@
 """A run's nuisance signals, under fMRIPrep's column names, and the sidecar that describes them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ml_core.arrays import Floats, Mask
+from ml_core.arrays import Array, Floats, Mask
 from ml_core.io.confounds import MOTION_COLUMNS
 from ml_core.signals.cleaning import expand
 from ml_core.signals.nuisance import SLOWEST_PERIOD_S, compcor, cosine_basis
-from ml_core.signals.regional import VENTRICLES, WHITE_MATTER, tissue_voxels
+from ml_core.signals.regional import VENTRICLES, WHITE_MATTER, tissue_mask
 from ml_core.values import Confounds, Scan
 
 DVARS_MEDIAN = 1000.0  # fMRIPrep scales the image to this before it takes DVARS
@@ -23,13 +23,38 @@ class Column(NamedTuple):
     sidecar: dict[str, object]
 
 
+class Signals:
+    """What the confounds are made of, gathered while the volumes of an MNI run go by."""
+
+    def __init__(self, run: Scan, brain: Mask, covered: Mask) -> None:
+        """Only the grid, length and scale of `run` count."""
+        self.run, count = run, run.volume_count
+        self._brain = np.flatnonzero(brain.T)
+        tissues = (tissue_mask(run, tissue) & covered for tissue in (WHITE_MATTER, VENTRICLES))
+        self._places = [np.flatnonzero(mask.T) for mask in tissues]
+        self._places.append(self._brain[:: len(self._brain) // SAMPLED_VOXELS + 1])
+        self.voxels = [np.empty((count, len(places)), np.float32) for places in self._places]
+        self.mean, self.change = np.empty(count), np.empty(count)  # over the brain; the RMS change
+
+    def gathering(self, volumes: Iterable[Array]) -> Iterator[Array]:
+        previous, size = np.full(len(self._brain), np.nan, np.float32), max(len(self._brain), 1)
+        for index, stored in enumerate(volumes):
+            flat = stored.T.ravel()
+            for voxels, places in zip(self.voxels, self._places, strict=True):
+                voxels[index] = self.run.scaled(flat[places])
+            values = np.nan_to_num(self.run.scaled(flat[self._brain]), copy=False)
+            self.mean[index] = values.sum(dtype=float) / size
+            self.change[index] = np.sqrt(np.square(values - previous).sum(dtype=float) / size)
+            previous = values
+            yield stored
+
+
 def confound_columns(
-    run: Scan, brain: Mask, movement: Confounds | None, flagged: Mask, non_steady_state: Mask
+    signals: Signals, movement: Confounds | None, flagged: Mask, non_steady_state: Mask
 ) -> list[Column]:
-    """`run` is in MNI space. What is not known has no column."""
-    global_signal, change, sample = _brain_signals(run, brain)
-    white, csf = (tissue_voxels(run, tissue) for tissue in (WHITE_MATTER, VENTRICLES))
-    means = [_column("global_signal", global_signal, "Mean signal of the brain mask")]
+    """What is not known has no column."""
+    run, (white, csf, sample) = signals.run, signals.voxels
+    means = [_column("global_signal", signals.mean, "Mean signal of the brain mask")]
     means += [
         _column(name, np.nanmean(voxels, axis=1, dtype=float), f"Mean signal of the {place}")
         for name, voxels, place in (
@@ -43,7 +68,7 @@ def confound_columns(
     if movement is not None and (displacement := movement.framewise_displacement) is not None:
         about = "Power's framewise displacement, on a sphere of 50 mm"
         columns += [_column("framewise_displacement", np.r_[np.nan, displacement[1:]], about, "mm")]
-    columns += _dvars(change, sample)
+    columns += _dvars(signals.change, sample)
     for prefix, mask, voxels in (
         ("a", "combined", np.hstack([white, csf])),
         ("w", "WM", white),
@@ -77,19 +102,6 @@ def _expansions(column: Column) -> list[Column]:
         _column(f"{name}_power2", square, f"Square of {name}"),
         _column(f"{name}_derivative1_power2", change_square, f"Square of {name}_derivative1"),
     ]
-
-
-def _brain_signals(run: Scan, brain: Mask) -> tuple[Floats, Floats, Floats]:
-    """Each volume's mean, its RMS change from the one before, and a sample of its voxels."""
-    voxels = np.flatnonzero(brain.T)
-    rows, previous = [], np.full(len(voxels), np.nan, np.float32)
-    for index in range(run.volume_count):
-        values = np.nan_to_num(run.scaled(run.stored[..., index].T.take(voxels)), copy=False)
-        sums = values.sum(dtype=float), np.square(values - previous).sum(dtype=float)
-        rows.append((*sums, values[:: len(voxels) // SAMPLED_VOXELS + 1].copy()))
-        previous = values
-    totals, squares, sample = map(np.array, zip(*rows, strict=True))
-    return totals / max(len(voxels), 1), np.sqrt(squares / max(len(voxels), 1)), sample
 
 
 def _dvars(change: Floats, sample: Floats) -> list[Column]:

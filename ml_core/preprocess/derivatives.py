@@ -67,11 +67,12 @@ def find_derivatives(
     scan: Scan,
     *,
     confounds: Confounds | None = None,
+    sides_confirmed: bool = False,
 ) -> Derivatives | None:
     """Whole derivatives of exactly this input and these settings, wherever they were written."""
     if not cache.has_entry("derivatives", key_prefix(scan)):
         return None
-    request = make_request(scan, source, t1, settings, confounds)
+    request = make_request(scan, source, t1, settings, confounds, sides_confirmed=sides_confirmed)
     found = find_cached(request)
     return found and replace(found, findings=request.findings + found.findings)
 

@@ -1,6 +1,7 @@
 """Single volumes with their place in the world, and the transforms that move them."""
 
 from dataclasses import dataclass
+from functools import reduce
 from itertools import product
 
 import numpy as np
@@ -95,7 +96,7 @@ def _binned(image: Image, factors: Integers) -> Image:
     for axis, factor in enumerate(factors.tolist()):
         if factor > 1:
             rows = np.moveaxis(voxels, axis, 0)[: voxels.shape[axis] // factor * factor]
-            total = sum(rows[start::factor] for start in range(factor))
+            total = reduce(np.add, (rows[start::factor] for start in range(factor)))
             voxels = np.moveaxis(total / np.float32(factor), 0, axis)
     to_fine = np.diag([*factors, 1.0])
     to_fine[:3, 3] = (factors - 1) / 2

@@ -107,7 +107,7 @@ def reference_image(picks: Sequence[Image], progress: Progress = SILENT) -> Imag
     """The mean of volumes from all through a run, at the head's mean position in them."""
     stack = np.stack([pick.voxels for pick in picks])
     unusual = np.abs(stack - stack.mean(axis=0)).sum(axis=(1, 2, 3))
-    typical = picks[unusual.argmin()]
+    typical = picks[int(unusual.argmin())]
     motion = estimate_motion(lambda index: stack[index], len(picks), typical, progress)
     back = np.linalg.inv(rigid_matrix(motion.parameters.mean(axis=0), motion.centre))
 
@@ -126,7 +126,7 @@ def estimate_motion(
 
     def stretch(number: int) -> list[Floats]:
         """Each volume starts from the one before, but not across threads, whose order varies."""
-        matrices = [np.eye(4)]
+        matrices: list[Floats] = [np.eye(4)]
         for index in range(count)[number * STRETCH : (number + 1) * STRETCH]:
             matrices.append(realigner.locate(volume(index), matrices[-1]))
         return matrices[1:]

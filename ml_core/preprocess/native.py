@@ -58,7 +58,7 @@ class NativeRun:
     @property
     def flagged(self) -> Mask:
         """The volumes that must not reach their neighbours."""
-        displacement = self.movement and self.movement.framewise_displacement
+        displacement = self.movement.framewise_displacement if self.movement else None
         if displacement is None:
             return self.artefacts.flagged
         return np.asarray(self.artefacts.flagged | moved_volumes(displacement))

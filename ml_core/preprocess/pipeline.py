@@ -36,6 +36,7 @@ def preprocess(
     progress: Progress = SILENT,
     *,
     confounds: Confounds | None = None,
+    sides_confirmed: bool = False,
 ) -> Derivatives:
     """Preprocess `scan`, read from `source`, into the BIDS dataset `output` or else the cache.
 
@@ -46,7 +47,9 @@ def preprocess(
     _check_input(scan, settings)
     progress(0.0, "Starting")
     try:
-        request = make_request(scan, source, t1, settings, confounds, progress)
+        request = make_request(
+            scan, source, t1, settings, confounds, progress, sides_confirmed=sides_confirmed
+        )
         if output is None:
             derivatives = find_cached(request) or _into_cache(request, progress)
         else:

@@ -26,7 +26,8 @@ class Request:
     t1: Scan | None
     confounds: Confounds | None
     settings: Settings
-    key: str = ""
+    sides_confirmed: bool  # by the user, whatever the T1 says
+    key: str
     findings: tuple[Finding, ...] = ()  # these may name the user's files, so are never stored
 
 
@@ -37,13 +38,15 @@ def make_request(
     settings: Settings,
     confounds: Confounds | None,
     progress: Progress = SILENT,
+    *,
+    sides_confirmed: bool = False,
 ) -> Request:
     history = History.of(scan, source)
     head, findings = _read_t1(t1, progress.quiet) if t1 else (None, ())
     facts = [
         [FORMAT_VERSION, ml_core.__version__, asdict(settings), history],
         [scan.tr, scan.file_axes, scan.slice_axis, scan.slice_times],
-        [scan.metadata.get(PROBLEM_FIELD)],
+        [scan.metadata.get(PROBLEM_FIELD), head and sides_confirmed],
         [scan_digest(scan, progress), head and scan_digest(head, progress)],
     ]
     digest = hashlib.sha256(json.dumps(facts, default=str).encode())
@@ -51,7 +54,7 @@ def make_request(
         for values in (confounds.motion, confounds.framewise_displacement):
             digest.update(b"" if values is None else values.tobytes())
     key = key_prefix(scan) + digest.hexdigest()[:32]
-    return Request(scan, history, head, confounds, settings, key, findings)
+    return Request(scan, history, head, confounds, settings, sides_confirmed, key, findings)
 
 
 def key_prefix(scan: Scan) -> str:

@@ -1,15 +1,12 @@
 """The one spatial interpolation: head motion and the warp to MNI space, applied together."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from ml_core.arrays import Floats, Mask
+from ml_core.arrays import Array, Floats, Mask
 from ml_core.preprocess.images import Image, apply_affine, interpolate
-from ml_core.preprocess.parallel import map_volumes
 from ml_core.preprocess.settings import GridName
-from ml_core.progress import SILENT, Progress
 from ml_core.values import Scan
 
 # Shape, voxel size and first voxel in millimetres.
@@ -41,6 +38,11 @@ class Storage:
             return values
         return np.asarray(np.rint(values / self.slope).clip(-_LARGEST, _LARGEST))
 
+    def blank(self, grid: Image, count: int, tr: float | None) -> Scan:
+        """A scan that describes such a run, and takes no memory."""
+        stored = np.broadcast_to(np.zeros((), self.dtype), (*grid.voxels.shape, count))
+        return Scan("", stored, grid.affine, self.slope, tr=tr)
+
 
 def storage_for(scan: Scan) -> Storage:
     """16 bits halve a long run's memory, and serve unless a few voxels dwarf the brain."""
@@ -54,36 +56,36 @@ def storage_for(scan: Scan) -> Storage:
     return Storage()
 
 
-def resample(
-    volume: Callable[[int], Image],
-    matrices: Floats,
-    points: Floats,
-    wanted: Image,
-    storage: Storage,
-    progress: Progress = SILENT,
-) -> tuple[Scan, Mask]:
-    """The run at `points` of the reference, on the grid of the mask `wanted`; and where it has
-    values. It is zero elsewhere.
+class Resampler:
+    """Gives each volume at `points` of the reference, on the grid of the mask `wanted`.
 
-    A voxel that keeps leaving the field of view is left out for good, since its coming and going
-    would dwarf any signal.
+    A voxel that keeps leaving the field of view is zero for good, since its coming and going
+    would dwarf any signal. `covered` is the mask of the others.
     """
-    inside = wanted.voxels.T
-    points = points.transpose(0, 3, 2, 1)[:, inside]
-    stored = np.zeros((len(matrices), *inside.shape), storage.dtype)
 
-    def fill(index: int) -> tuple[Mask, Mask]:
-        image = volume(index)
-        indices = apply_affine(np.linalg.inv(image.affine) @ matrices[index], points)
-        values = storage.stored(interpolate(image.voxels, indices))
-        stored[index][inside] = values
-        return image.holds(indices), values != 0
+    def __init__(
+        self, reference: Image, matrices: Floats, points: Floats, wanted: Mask, storage: Storage
+    ) -> None:
+        self._to_indices, self._storage = np.linalg.inv(reference.affine) @ matrices, storage
+        self.covered = wanted & (reference.at(points) != 0)
+        self.covered[self.covered] = self._mostly_in_view(reference, points[:, self.covered])
+        # In the order of a NIfTI file, which most scans have in memory too.
+        self._points = points.transpose(0, 3, 2, 1)[:, self.covered.T]
+        self._places = np.flatnonzero(self.covered.T)
 
-    times_in_view, has_signal = np.zeros(points.shape[1], np.int32), np.zeros(points.shape[1], bool)
-    for in_view, nonzero in map_volumes(fill, len(matrices), progress, "Resampling"):
-        times_in_view += in_view
-        has_signal |= nonzero
-    covered = inside.copy()
-    covered[inside] = has_signal & (times_in_view >= LEAST_TIME_IN_VIEW * len(matrices))
-    stored[:, inside & ~covered] = 0
-    return Scan("", stored.T, wanted.affine, storage.slope), covered.T
+    def stored(self, volume: Floats, index: int) -> Array:
+        indices = apply_affine(self._to_indices[index], self._points)
+        result = np.zeros(self.covered.T.shape, self._storage.dtype)
+        result.ravel()[self._places] = self._storage.stored(interpolate(volume, indices))
+        return result.T
+
+    def _mostly_in_view(self, grid: Image, points: Floats) -> Mask:
+        """Only the points that motion could take out of view are followed through the run."""
+        mean = self._to_indices.mean(axis=0)
+        strays = np.abs(self._to_indices - mean).max(axis=0)
+        middle, reach = apply_affine(mean, points), apply_affine(strays, np.abs(points))
+        kept = grid.holds(middle - reach) & grid.holds(middle + reach)
+        doubtful = points[:, ~kept]
+        times = sum(grid.holds(apply_affine(matrix, doubtful)) for matrix in self._to_indices)
+        kept[~kept] = times >= LEAST_TIME_IN_VIEW * len(self._to_indices)
+        return kept

@@ -9,10 +9,10 @@ from importlib.metadata import version
 import numpy as np
 
 import ml_core
-from ml_core.arrays import Floats, Mask
+from ml_core.arrays import Array, Floats, Mask
 from ml_core.findings import Topic, error, info, warning
 from ml_core.preprocess.child import run_in_child
-from ml_core.preprocess.confounds import COMPONENTS, confound_columns
+from ml_core.preprocess.confounds import COMPONENTS, Signals, confound_columns
 from ml_core.preprocess.images import Image, apply_affine, dilate, downsample
 from ml_core.preprocess.native import (
     NativeRun,
@@ -26,7 +26,7 @@ from ml_core.preprocess.parallel import map_volumes
 from ml_core.preprocess.qmft import denoising_weight, minimise_total_variation, psnr
 from ml_core.preprocess.registration_check import Fit
 from ml_core.preprocess.request import FORMAT_VERSION, Request
-from ml_core.preprocess.resampling import Storage, mni_grid, resample
+from ml_core.preprocess.resampling import Resampler, Storage, mni_grid
 from ml_core.preprocess.smoothing import is_smoothed, smoother
 from ml_core.preprocess.target import SPACE, template_mask
 from ml_core.preprocess.writer import Writer
@@ -38,17 +38,22 @@ from ml_core.values import Scan
 
 MARGIN_MM = 6  # kept around the brain, so that a misfit stays in sight
 T1_MM = 2.0
+MIRRORED = "The run matched its T1 only as a mirror image, so left and right may be exchanged."
 LIBRARIES = ("picsl_greedy", "niimath", "nibabel", "numpy", "scipy")
 
 
 @dataclass(frozen=True, eq=False)
 class MniRun:
-    scan: Scan
+    scan: Scan  # its grid, length, type and scale
+    stored: Callable[[int], Array]  # a volume, which is computed when it is asked for
     covered: Mask  # the voxels that hold values
     brain: Mask
     mean: Floats
     space: str  # its BIDS label
     problem: str
+
+    def volume(self, index: int) -> Floats:
+        return np.nan_to_num(self.scan.scaled(self.stored(index)), copy=False)
 
 
 def run_steps(request: Request, storage: Storage, writer: Writer, progress: Progress) -> None:
@@ -67,17 +72,19 @@ def run_steps(request: Request, storage: Storage, writer: Writer, progress: Prog
         native = with_motion(native, motion.result(), writer)
     native = with_slice_timing(request, native, writer)
     if found is None:
-        mni = _left_in_place(request, native, storage, writer, main.part(0.72, 0.9))
+        mni = _left_in_place(request, native, storage, writer)
     else:
-        mni = _normalised(request, native, found, storage, writer, main.part(0.72, 0.9))
+        mni = _normalised(request, native, found, storage, writer)
     if mni.problem:
         writer.findings.append(error("registration_failed", mni.problem, Topic.RUN))
 
     sidecar = _sidecar(request, native, mni, writer)
-    with ThreadPoolExecutor(1, "boldscope-confounds") as pool:
-        confounds = pool.submit(_write_confounds, native, mni, writer)
-        _write_run(native, mni, sidecar, writer, main.part(0.9, 1))
-        confounds.result()
+    if found and found.fit.mirrors_t1 and not request.sides_confirmed:
+        # So that the run is not trusted when it is opened by itself, either.
+        sidecar.setdefault(PROBLEM_FIELD, MIRRORED)
+    signals = _write_run(native, mni, sidecar, writer, main.part(0.72, 0.98))
+    main(0.98, "Computing the confounds")
+    _write_confounds(native, signals, writer)
     ratios = _write_copies(request, native, mni, sidecar, writer, progress.part(share, 1))
     writer.text("methods", writer.names.of_run("log", "methods.md"), " ".join(writer.methods))
     versions = {"boldscope": ml_core.__version__, "python": platform.python_version()}
@@ -101,31 +108,29 @@ def _normalise(request: Request, native: NativeRun, progress: Progress) -> Norma
     return run_in_child(normalise, native.reference, t1, progress=progress)
 
 
-def _left_in_place(
-    request: Request, native: NativeRun, storage: Storage, writer: Writer, progress: Progress
-) -> MniRun:
+def _left_in_place(request: Request, native: NativeRun, storage: Storage, writer: Writer) -> MniRun:
     message = "The run is in MNI space already, so it was not normalised again, and keeps its grid."
     writer.findings.append(info("already_normalised", message))
     writer.methods.append("The run had been normalised by another program, and kept its grid.")
-    scan, grid = native.scan, native.reference
-    covered = np.zeros(scan.grid_shape, bool)
-    for index in range(scan.volume_count):
-        covered |= native.volume(index) != 0
-    if native.matrices is not None:
-        wanted = grid.with_voxels(covered)
-        scan, covered = _resampled(native, grid.points(), wanted, storage, progress)
-    problem = str(request.scan.metadata.get(PROBLEM_FIELD, ""))
-    brain, mean = native.brain.mask & covered, grid.voxels * covered
-    return MniRun(scan, covered, brain, mean, request.history.template, problem)
+    grid, problem = native.reference, str(request.scan.metadata.get(PROBLEM_FIELD, ""))
+    covered = grid.voxels != 0
+    as_given = MniRun(
+        scan=native.scan,
+        stored=lambda index: native.scan.stored[..., index],
+        covered=covered,
+        brain=native.brain.mask & covered,
+        mean=grid.voxels,
+        space=request.history.template,
+        problem=problem,
+    )
+    if native.matrices is None:
+        return as_given
+    moved = _resampled(native, grid, grid.points(), covered, as_given.brain, storage)
+    return replace(moved, space=as_given.space, problem=problem)
 
 
 def _normalised(
-    request: Request,
-    native: NativeRun,
-    found: Normalisation,
-    storage: Storage,
-    writer: Writer,
-    progress: Progress,
+    request: Request, native: NativeRun, found: Normalisation, storage: Storage, writer: Writer
 ) -> MniRun:
     reference, grid = native.defaced(native.reference.voxels), mni_grid(request.settings.grid)
     stripped = reference.with_voxels(reference.voxels * found.brain.voxels)
@@ -143,21 +148,24 @@ def _normalised(
 
     brain = found.brain.at(points) > 0.5
     near = dilate(grid.with_voxels(brain | template_brain(brain.shape, grid.affine)), MARGIN_MM)
-    scan, covered = _resampled(native, points, grid.with_voxels(near), storage, progress)
-    return MniRun(scan, covered, brain & covered, after.voxels * covered, SPACE, found.problem)
+    return replace(_resampled(native, grid, points, near, brain, storage), problem=found.problem)
 
 
 def _resampled(
-    native: NativeRun, points: Floats, wanted: Image, storage: Storage, progress: Progress
-) -> tuple[Scan, Mask]:
-    still = np.tile(np.eye(4), (native.scan.volume_count, 1, 1))
-    matrices = still if native.matrices is None else native.matrices
-
-    def image(index: int) -> Image:
-        return native.reference.with_voxels(native.volume(index))
-
-    scan, covered = resample(image, matrices, points, wanted, storage, progress)
-    return replace(scan, tr=native.scan.tr), covered
+    native: NativeRun, grid: Image, points: Floats, wanted: Mask, brain: Mask, storage: Storage
+) -> MniRun:
+    count = native.scan.volume_count
+    matrices = np.tile(np.eye(4), (count, 1, 1)) if native.matrices is None else native.matrices
+    resampler = Resampler(native.reference, matrices, points, wanted, storage)
+    return MniRun(
+        scan=storage.blank(grid, count, native.scan.tr),
+        stored=lambda index: resampler.stored(native.volume(index), index),
+        covered=resampler.covered,
+        brain=brain & resampler.covered,
+        mean=native.reference.at(points) * resampler.covered,
+        space=SPACE,
+        problem="",
+    )
 
 
 def _write_t1(found: Normalisation, reference: Image, writer: Writer) -> None:
@@ -230,9 +238,10 @@ def _spatial_reference(mni: MniRun) -> dict[str, object]:
 
 def _write_run(
     native: NativeRun, mni: MniRun, sidecar: dict[str, object], writer: Writer, progress: Progress
-) -> None:
+) -> Signals:
     scan, space = mni.scan, f"space-{mni.space}"
-    stored = (scan.stored[..., i] for i in progress.each(range(scan.volume_count), "Writing"))
+    signals = Signals(scan, mni.brain, mni.covered)
+    stored = signals.gathering(map_volumes(mni.stored, scan.volume_count, progress, "Resampling"))
     writer.run("bold", writer.func(f"{space}_desc-preproc_bold.nii.gz"), scan, stored, sidecar)
     name, about = writer.func(f"{space}_desc-brain_mask.nii.gz"), _spatial_reference(mni)
     writer.image("mask", name, Image(mni.brain, scan.affine), {"Type": "Brain", **about})
@@ -242,11 +251,12 @@ def _write_run(
     if native.matrices is not None:
         name = writer.func("from-orig_to-boldref_mode-image_desc-hmc_xfm.txt")
         writer.matrices("orig_to_boldref", name, native.matrices)
+    return signals
 
 
-def _write_confounds(native: NativeRun, mni: MniRun, writer: Writer) -> None:
+def _write_confounds(native: NativeRun, signals: Signals, writer: Writer) -> None:
     flagged, unsteady = native.flagged, native.artefacts.non_steady_state
-    columns = confound_columns(mni.scan, mni.brain, native.movement, flagged, unsteady)
+    columns = confound_columns(signals, native.movement, flagged, unsteady)
     values = {column.name: column.values for column in columns}
     sidecar = {column.name: column.sidecar for column in columns}
     writer.table("confounds", writer.func("desc-confounds_timeseries.tsv"), values, sidecar)
@@ -277,8 +287,7 @@ def _write_copies(
     """The smoothed and the denoised run, where asked for. Returns each volume's PSNR."""
     settings, count = request.settings, mni.scan.volume_count
     grid = Image(mni.covered, mni.scan.affine)
-    floats = np.broadcast_to(np.float32(0), mni.scan.stored.shape)
-    like = replace(mni.scan, stored=floats, slope=1.0, intercept=0.0)
+    like = Storage().blank(grid, count, mni.scan.tr)
     volume = _smoothed(request, native, mni, writer, progress.part(0, 0.05))
     if volume is not None:
         name = writer.func(f"space-{mni.space}_desc-smoothed_bold.nii.gz")
@@ -286,8 +295,9 @@ def _write_copies(
         writer.run("smoothed", name, like, volumes, sidecar)
     if not settings.qmft:
         return []
-    source = volume or (lambda index: np.nan_to_num(mni.scan.volume(index)))
-    weight, ratios = denoising_weight(source, count, mni.covered), []
+    source = volume or mni.volume
+    weight = denoising_weight(source, count, mni.covered)
+    ratios: list[float] = []
 
     def denoise(index: int) -> tuple[Floats, Floats]:
         return (before := source(index)), minimise_total_variation(before, mni.covered, weight)
@@ -326,10 +336,10 @@ def _smoothed(
     smooth = smoother(grid, fwhm) if fwhm else np.asarray
 
     def volume(index: int) -> Floats:
-        return smooth(np.nan_to_num(mni.scan.volume(index)))
+        return smooth(mni.volume(index))
 
     if fwhm:
-        images = map(grid.with_voxels, (np.nan_to_num(mni.scan.volume(0)), volume(0)))
+        images = map(grid.with_voxels, (mni.volume(0), volume(0)))
         writer.step("smoothing", f"Smoothing by {fwhm:g} mm: volume 1", "mni", *images)
         writer.methods.append(f"A copy was smoothed by a Gaussian kernel of {fwhm:g} mm FWHM.")
     if not request.settings.unit_range:

@@ -67,7 +67,7 @@ class Writer:
 
     def displacement(self, role: str, name: PurePosixPath, grid: Image, points: Floats) -> None:
         """As ITK's field. `points` is where each voxel of the `to` image, `grid`, comes from."""
-        shifts = np.moveaxis(points - grid.points(), 0, -1) * RAS_TO_LPS
+        shifts: Floats = np.moveaxis(points - grid.points(), 0, -1) * RAS_TO_LPS
         # To 1/128 mm, whose empty bits pack well.
         shifts = (np.round(shifts * 128) / 128).astype(np.float32)[:, :, :, None]
         header = _header(shifts.shape, shifts.dtype, grid.affine)

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from scipy import ndimage
 
-from ml_core.arrays import Array, Floats
+from ml_core.arrays import Array, Floats, Mask
 from ml_core.findings import Finding, Topic, info, warning
 from ml_core.grids import sample_nearest
 from ml_core.progress import SILENT, Progress
@@ -61,10 +61,14 @@ def tissue_signals(scan: Scan, progress: Progress = SILENT) -> Floats:
 
 def tissue_voxels(scan: Scan, *tissues: int) -> Floats:
     """Time by the covered voxels in the cores of these tissues."""
-    cores = sample_nearest(_tissue_cores(), template().affine, scan.grid_shape, scan.affine)
-    clear_of_regions = AAL.labels_on(scan.grid_shape, scan.affine) == 0
-    voxels = scan.scaled(scan.stored[np.isin(cores, tissues) & clear_of_regions]).T
+    voxels = scan.scaled(scan.stored[tissue_mask(scan, *tissues)]).T
     return voxels[:, np.nan_to_num(voxels).any(axis=0)]
+
+
+def tissue_mask(grid: Scan, *tissues: int) -> Mask:
+    """The cores of these tissues, clear of every region, on the grid of an MNI scan."""
+    cores = sample_nearest(_tissue_cores(), template().affine, grid.grid_shape, grid.affine)
+    return np.asarray(np.isin(cores, tissues) & (AAL.labels_on(grid.grid_shape, grid.affine) == 0))
 
 
 @cache

@@ -118,7 +118,14 @@ def _cached_derivatives(subject: Subject) -> Derivatives | None:
     assert subject.scan is not None
     path, t1 = subject.inputs.path, subject.inputs.t1
     try:
-        return find_derivatives(path, t1, Settings(), subject.scan, confounds=subject.confounds)
+        return find_derivatives(
+            path,
+            t1,
+            Settings(),
+            subject.scan,
+            confounds=subject.confounds,
+            sides_confirmed=subject.inputs.sides is not None,
+        )
     except InputError:  # a newer release's record is reported when preprocessing needs it
         return None
 

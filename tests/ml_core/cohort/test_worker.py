@@ -13,7 +13,7 @@ from ml_core.findings import InputError, MachineError
 from ml_core.models.result import Cause, Result, Status
 from ml_core.preprocess.settings import Settings
 from ml_core.values import Inputs
-from ml_core.workflow import classifying, preparing
+from ml_core.workflow import classifying
 
 
 def task_for(inputs, *models, known=None, priors=None):
@@ -82,7 +82,7 @@ def test_a_fault_of_the_machine_is_a_failure_with_no_verdict_and_is_tried_again(
     def full_disk(*arguments, **options):
         raise MachineError("No space is left on the device.")
 
-    monkeypatch.setattr(preparing, "preprocess_subject", full_disk)
+    monkeypatch.setattr("ml_core.preprocess.pipeline.preprocess", full_disk)
     raw = next((shared_data / "scans" / "studyforrest_philips_raw").glob("*_bold.nii.gz"))
     outcome, _ = process_run(task_for(Inputs(raw), *models))
     assert "No space" in outcome.failure

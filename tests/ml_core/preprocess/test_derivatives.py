@@ -148,7 +148,7 @@ def test_a_job_that_was_killed_while_moving_its_files_can_be_run_again(source, t
 
 def test_cancelling_leaves_no_file(source, tmp_path):
     heard = []
-    progress = Progress(lambda _, message: heard.append(message), lambda: "Writing" in heard)
+    progress = Progress(lambda _, message: heard.append(message), lambda: "Resampling" in heard)
 
     with pytest.raises(Cancelled):
         run(source, tmp_path / "out", progress=progress)

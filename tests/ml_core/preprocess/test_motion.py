@@ -4,7 +4,7 @@ from scipy import ndimage
 
 from ml_core.preprocess.images import Image
 from ml_core.preprocess.motion import Realigner, estimate_motion, reference_image
-from ml_core.preprocess.resampling import Storage, resample, storage_for
+from ml_core.preprocess.resampling import Resampler, Storage, storage_for
 from ml_core.preprocess.target import best_pose
 from ml_core.quality.masks import brain_mask
 from ml_core.values import Scan
@@ -102,15 +102,13 @@ def test_resampling_puts_the_head_back_and_leaves_out_what_leaves_the_view(real_
     lift = np.eye(4)
     lift[:3, 3] = 2 * real_volume.affine[:3, 2]
     run = np.stack([real_volume.voxels, np.roll(real_volume.voxels, 2, axis=2)])
-    everywhere = real_volume.with_voxels(np.ones(run[0].shape, bool))
-    images, matrices = [*map(real_volume.with_voxels, run)], np.stack([np.eye(4), lift])
+    everywhere, matrices = np.ones(run[0].shape, bool), np.stack([np.eye(4), lift])
 
-    scan, covered = resample(
-        images.__getitem__, matrices, real_volume.points(), everywhere, Storage()
-    )
+    resampler = Resampler(real_volume, matrices, real_volume.points(), everywhere, Storage())
 
-    assert not covered[..., -2:].any() and not scan.stored[:, :, -2:].any()
-    np.testing.assert_allclose(scan.volume(1)[..., :-2], real_volume.voxels[..., :-2], atol=2)
+    assert not resampler.covered[..., -2:].any() and not resampler.stored(run[0], 0)[..., -2:].any()
+    back = resampler.stored(run[1], 1)
+    np.testing.assert_allclose(back[..., :-2], real_volume.voxels[..., :-2], atol=2)
 
 
 @pytest.mark.parametrize(("hot", "dtype"), [(1, "int16"), (1000, "float32"), (np.inf, "float32")])

@@ -31,6 +31,7 @@ from ml_core.signals.regional import regional_means
 from ml_core.signals.space import judge_space
 from ml_core.signals.template import template, tissue_maps
 from ml_core.values import Inputs
+from ml_core.workflow.opening import open_subject
 
 VISUAL_REGIONS = [f"Occipital_{part}_{side}" for part in ("Mid", "Inf") for side in "LR"]
 
@@ -174,13 +175,15 @@ def errors(made, **word):
 
 def test_a_run_that_mirrors_its_t1_is_named_and_waits_for_the_users_word(raw_scans, t1):
     scan = raw_scans["philips"]
-    scan = replace(scan, stored=scan.stored[::-1, ..., :16])
+    scan = replace(scan, stored=scan.stored[::-1, ..., :40])
 
     made = preprocess(scan, Path("rest.nii"), t1, Settings(), None)
 
     assert made.t1 is None and not made.registration_problem
     assert errors(made) == {SIDES_DOUBTFUL: {Topic.RUN, Topic.ANATOMY}}
     assert errors(made, sides="recorded") == {"t1_mirrored": {Topic.ANATOMY}}
+    assert "mirror image" in open_subject(made.bold).series_problem
+    assert not find_derivatives(Path("rest.nii"), t1, Settings(), scan, sides_confirmed=True)
 
 
 def test_severity_is_not_graded_from_another_persons_t1(raw_scans, t1, boldscope, tmp_path):
