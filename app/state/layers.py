@@ -21,6 +21,7 @@ MapName = Literal[
     "hot",
     "cold",
     "hot_cold",
+    "groups",
     "diverging",
     "viridis",
     "inferno",

@@ -18,6 +18,7 @@ _RAMPS = {
     "hot": ("#b01000", "#ff5a00", "#ffc400", "#ffff9a"),
     "cold": ("#0a30c8", "#1496ff", "#aaf5ff"),
     "hot_cold": ("#aaf5ff", "#1496ff", "#0a30c8", "#202020", "#c81400", "#ff8c00", "#ffff9a"),
+    "groups": ("#00a5b0", "#f0f0f0", "#9a4dff"),  # the theme's two classes
     "red": ("#000000", "#ff3020"),
     "green": ("#000000", "#30ff60"),
 }

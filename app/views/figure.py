@@ -56,5 +56,5 @@ def fill(painter: QPainter, area: QRectF, colour: str, *, hatched: bool = False)
 
 
 def class_colour(rank: int) -> str:
-    """Blue for the unaffected class, which is first, and warm for others, as in the signed maps."""
-    return theme.colours().curves[(0, 1, 3)[min(rank, 2)]]
+    """The unaffected class is first."""
+    return theme.colours().affected if rank else theme.colours().unaffected

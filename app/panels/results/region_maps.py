@@ -1,9 +1,11 @@
 """A model's evidence by region, as layers for the slices."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from app import theme
 from app.state.layers import Image, Layer
 from app.state.session import Session
 from ml_core.arrays import Floats
@@ -20,17 +22,18 @@ def weight_map(weights: Floats, sides: tuple[str, str]) -> Layer:
         WEIGHT_MAP,
         "Regions that the model weighed",
         Image.of_regions(AAL, weights / (np.nanmax(np.abs(weights)) or 1)),
-        "diverging",
+        "groups",
         levels=(-1, 1),
         threshold=(-FAINTEST, FAINTEST),
         opacity=0.8,
-        caption=f"Blue counted for the {sides[0]} group, red for the {sides[1]}. {NO_LESION}",
+        caption=f"Teal counted for the {sides[0]} group, violet for the {sides[1]}. {NO_LESION}",
         from_results=True,
     )
 
 
 def vote_map(votes: Mapping[int, str], classes: Sequence[str]) -> Layer:
-    return _class_map(VOTE_MAP, "The model’s vote in each region", votes, classes)
+    layer = _class_map(VOTE_MAP, "The model’s vote in each region", votes, classes)
+    return replace(layer, colours={1: theme.DARK.unaffected, 2: theme.DARK.affected})
 
 
 def pair_map(first: int, second: int) -> Layer:
