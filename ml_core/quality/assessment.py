@@ -15,7 +15,7 @@ from ml_core.quality.checks import CHECKS, coupling, input_errors
 from ml_core.quality.masks import regions_filled
 from ml_core.quality.measures import Carpet, Maps, Measures, measure_scan, measure_series
 from ml_core.quality.motion import jenkinson_displacement, motion_percentile
-from ml_core.quality.run import Context, Run
+from ml_core.quality.run import Context, MeasuredRun
 from ml_core.quality.verdict import (
     CheckLevel,
     CheckResult,
@@ -28,6 +28,7 @@ from ml_core.quality.verdict import (
 from ml_core.signals.cleaning import usable_regions
 from ml_core.values import Confounds, RegionalSeries, Scan, Space
 
+_UNUSABLE = "unusable"
 _CHECK_BY_ID = {check.id: check for check in CHECKS}
 
 
@@ -101,7 +102,9 @@ def assess(
     else:
         raise ValueError("assess needs a scan or a regional series")
     coverage = _coverage(raw_series, measures.maps) if raw_series else None
-    run = Run(scan, raw_series, measures, confounds, mean_fd, coverage, context or Context())
+    run = MeasuredRun(
+        scan, raw_series, measures, confounds, mean_fd, coverage, context or Context()
+    )
 
     # Another kind of image would fail the checks of a BOLD run for false reasons.
     is_bold = all(error.code != NOT_BOLD for error in run.context.errors)
@@ -114,7 +117,7 @@ def assess(
         jenkinson_fd = float((jenkinson_displacement(motion) * (run.displacement > 0))[1:].mean())
     return Quality(
         checks=checks,
-        reasons=tuple(filter(None, (_finding(check, run) for check in checks))),
+        reasons=_reasons(checks, run),
         unusable=next((each.message for each in fatal), ""),
         motion=motion,
         framewise_displacement=run.displacement,
@@ -145,7 +148,15 @@ def _is_fatal(result: CheckResult) -> bool:
     return _CHECK_BY_ID[result.id].fatal
 
 
-def _finding(result: CheckResult, run: Run) -> Finding | None:
+def _reasons(checks: tuple[CheckResult, ...], run: MeasuredRun) -> tuple[Finding, ...]:
+    """A fatal fault stands alone, since it makes other checks fail for false reasons."""
+    findings = tuple(filter(None, (_finding(check, run) for check in checks)))
+    return (
+        tuple(each for each in findings if each.code == _UNUSABLE and each.bears_on)[:1] or findings
+    )
+
+
+def _finding(result: CheckResult, run: MeasuredRun) -> Finding | None:
     check = _CHECK_BY_ID[result.id]
     code = check.code or check.id
     if check.measure is input_errors:
@@ -153,7 +164,7 @@ def _finding(result: CheckResult, run: Run) -> Finding | None:
     if result.level is CheckLevel.FAIL:
         # Whether a bare series is a brain's is judged against each model's own training cohort.
         topics = () if check.measure is coupling and run.scan is None else (Topic.RUN,)
-        return Finding(Level.ERROR, "unusable" if check.fatal else code, result.message, topics)
+        return Finding(Level.ERROR, _UNUSABLE if check.fatal else code, result.message, topics)
     if result.level is CheckLevel.CAUTION:
         return Finding(Level.WARNING, code, result.message, (Topic.RUN,))
     if result.level is CheckLevel.NOT_MADE:

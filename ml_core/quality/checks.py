@@ -15,7 +15,7 @@ from ml_core.findings import SIDES_DOUBTFUL
 from ml_core.quality import timeline
 from ml_core.quality.artefacts import SPIKE_LIMIT
 from ml_core.quality.masks import BRAIN_ML, share_outside, size_problem
-from ml_core.quality.run import Run
+from ml_core.quality.run import MeasuredRun
 from ml_core.quality.sides import asymmetry
 from ml_core.quality.verdict import CheckResult, Limits, Measurement, Picture
 from ml_core.regions import AAL, CEREBRAL_REGIONS
@@ -28,7 +28,7 @@ _MOST_OUTSIDE = 0.45
 _FEWEST_SIGNALS = 30
 _MOST_LISTED = 5
 
-Measure = Callable[[Run], Measurement | None]
+Measure = Callable[[MeasuredRun], Measurement | None]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Check:
     code: str = ""  # of its finding, if not `id`
     always_reported: bool = False  # a finding even when it passes
 
-    def apply(self, run: Run) -> CheckResult | None:
+    def apply(self, run: MeasuredRun) -> CheckResult | None:
         if (found := self.measure(run)) is None:
             return None
         return CheckResult(
@@ -73,11 +73,16 @@ def _needs_mni(what: str) -> Measurement:
     return Measurement(None, f"{what} is checked once the run is preprocessed.")
 
 
-def _listed(volumes: Sequence[int]) -> str:
-    """As people count them, from 1."""
-    numbers = ", ".join(str(index + 1) for index in sorted(volumes)[:_MOST_LISTED])
-    more = f" and {len(volumes) - _MOST_LISTED} more" * (len(volumes) > _MOST_LISTED)
-    return f"volume{'s' * (len(volumes) > 1)} {numbers}{more}"
+def _numbers(volumes: Sequence[int], first: int = 1) -> str:
+    numbers = ", ".join(str(index + first) for index in sorted(volumes)[:_MOST_LISTED])
+    return numbers + f" and {len(volumes) - _MOST_LISTED} more" * (len(volumes) > _MOST_LISTED)
+
+
+def _listed(volumes: Sequence[int], run: MeasuredRun) -> str:
+    """As the time cursor counts them, and as the scanner did if preprocessing dropped some."""
+    dropped = run.in_step.start
+    acquired = f" ({_numbers(volumes, dropped + 1)} as acquired)" * bool(dropped)
+    return f"volume{'s' * (len(volumes) > 1)} {_numbers(volumes)}{acquired}"
 
 
 def _indices(volumes: Mask) -> tuple[int, ...]:
@@ -90,14 +95,14 @@ _TOO_SHORT = Measurement(None, f"It takes {timeline.FEWEST_VOLUMES} volumes of a
 # What the file holds. Of several faults the first names the verdict, so causes precede effects.
 
 
-@_check("Input files", "", Limits(fail=0), Picture.MEAN)
-def input_errors(run: Run) -> Measurement | None:
+@_check("Doubts about the input", "", Limits(fail=0), Picture.MEAN)
+def input_errors(run: MeasuredRun) -> Measurement | None:
     errors = run.context.errors
     return Measurement(len(errors), errors[0].message, errors[0].message) if errors else None
 
 
 @_check("Frozen signal", "%", Limits(fail=50), Picture.CARPET, fatal=True)
-def frozen_percent(run: Run) -> Measurement:
+def frozen_percent(run: MeasuredRun) -> Measurement:
     percent = 100 * float(np.sum(run.acquired.change[1:] == 0)) / max(run.count - 1, 1)
     return Measurement(
         min(percent, 100),
@@ -107,7 +112,7 @@ def frozen_percent(run: Run) -> Measurement:
 
 
 @_check("Wrapped values", "%", Limits(fail=0.05), Picture.MEAN, fatal=True)
-def wrapped_percent(run: Run) -> Measurement:
+def wrapped_percent(run: MeasuredRun) -> Measurement:
     if (found := run.acquired.intensities) is None:
         return _needs_image("Integer overflow")
     return Measurement(
@@ -119,7 +124,7 @@ def wrapped_percent(run: Run) -> Measurement:
 
 
 @_check("Clipped values", "%", Limits(0.2, 0.5), Picture.SD, fatal=True)
-def clipped_percent(run: Run) -> Measurement:
+def clipped_percent(run: MeasuredRun) -> Measurement:
     if (found := run.acquired.intensities) is None:
         return _needs_image("Clipping")
     return Measurement(
@@ -131,7 +136,7 @@ def clipped_percent(run: Run) -> Measurement:
 
 
 @_check("Blank volumes", "volumes", Limits(fail=0), Picture.CARPET, fatal=True)
-def blank_volumes(run: Run) -> Measurement:
+def blank_volumes(run: MeasuredRun) -> Measurement:
     level = run.measures.global_signal
     faint = _BLANK_SHARE * level.max()
     blank = _indices((level < faint) & (level.min() > -faint))  # demeaned data have none
@@ -145,7 +150,7 @@ def blank_volumes(run: Run) -> Measurement:
 
 
 @_check("Interleaved echoes", "×", Limits(fail=2), Picture.CARPET, fatal=True)
-def alternation(run: Run) -> Measurement:
+def alternation(run: MeasuredRun) -> Measurement:
     if (scores := run.ordered_scores) is None:
         return _TOO_SHORT
     ratio, period = timeline.alternation(scores)
@@ -158,7 +163,7 @@ def alternation(run: Run) -> Measurement:
 
 
 @_check("Volumes in text order", "×", Limits(fail=1.12), Picture.CARPET, fatal=True)
-def text_order(run: Run) -> Measurement:
+def text_order(run: MeasuredRun) -> Measurement:
     if (scores := run.ordered_scores) is None:
         return _TOO_SHORT
     return Measurement(
@@ -172,7 +177,7 @@ def text_order(run: Run) -> Measurement:
 @_check(
     "Brain signal", "×", Limits(fail=1.3), Picture.CONNECTIVITY, higher_is_worse=False, fatal=True
 )
-def coupling(run: Run) -> Measurement:
+def coupling(run: MeasuredRun) -> Measurement:
     signals = run.measures.signals[run.measures.artefacts.steady]
     if len(signals) < timeline.FEWEST_VOLUMES or signals.shape[1] < _FEWEST_SIGNALS:
         return _TOO_SHORT
@@ -188,7 +193,7 @@ def coupling(run: Run) -> Measurement:
 @_check(
     "Brain size", "mL", Limits(fail=BRAIN_ML[0]), Picture.MEAN, higher_is_worse=False, fatal=True
 )
-def brain_ml(run: Run) -> Measurement | None:
+def brain_ml(run: MeasuredRun) -> Measurement | None:
     if run.scan is None or (maps := run.measures.maps) is None or not maps.has_baseline:
         return None
     millilitres = float(maps.mask.sum() * run.scan.voxel_mm.prod() / 1000)
@@ -207,7 +212,7 @@ def brain_ml(run: Run) -> Measurement | None:
     higher_is_worse=False,
     code=SIDES_DOUBTFUL,
 )
-def side_asymmetry(run: Run) -> Measurement | None:
+def side_asymmetry(run: MeasuredRun) -> Measurement | None:
     if run.scan or run.series is None or run.series.atlas is not AAL or run.context.sides_settled:
         return None
     if np.sum(~run.flagged) < timeline.FEWEST_VOLUMES:
@@ -226,7 +231,7 @@ def side_asymmetry(run: Run) -> Measurement | None:
 
 
 @_check("Registration", "", Limits(fail=0), Picture.TEMPLATE, fatal=True)
-def registration_failed(run: Run) -> Measurement | None:
+def registration_failed(run: MeasuredRun) -> Measurement | None:
     if run.scan is None or run.series is None or (maps := run.measures.maps) is None:
         return None
     problem = run.context.registration_problem or str(run.scan.metadata.get(PROBLEM_FIELD, ""))
@@ -239,7 +244,7 @@ def registration_failed(run: Run) -> Measurement | None:
 
 
 @_check("Fit to the template", "mm", Limits(MAX_OFFSET_MM, 5), Picture.TEMPLATE, fatal=True)
-def template_offset(run: Run) -> Measurement:
+def template_offset(run: MeasuredRun) -> Measurement:
     if run.scan is None:
         return _needs_image("The fit to the template")
     if (fit := run.context.template_fit) is None:
@@ -255,7 +260,7 @@ def template_offset(run: Run) -> Measurement:
 
 
 @_check("Fit to the T1", "", Limits(caution=0.3), Picture.T1, higher_is_worse=False)
-def t1_fit(run: Run) -> Measurement | None:
+def t1_fit(run: MeasuredRun) -> Measurement | None:
     if (likeness := run.context.t1_fit) is not None:
         sentence = f"The run's folds correlate with the T1's at {likeness:.2f}."
         return Measurement(likeness, sentence)
@@ -276,7 +281,7 @@ def t1_fit(run: Run) -> Measurement | None:
     code="coverage",
     always_reported=True,
 )
-def cerebrum_covered(run: Run) -> Measurement | None:
+def cerebrum_covered(run: MeasuredRun) -> Measurement | None:
     if run.series is None or run.coverage is None:
         return _needs_mni("Coverage")
     if run.series.atlas is not AAL:
@@ -296,7 +301,7 @@ def cerebrum_covered(run: Run) -> Measurement | None:
 
 
 @_check("Default mode regions", "regions", Limits(caution=0), Picture.COVERAGE, code="coverage")
-def dmn_uncovered(run: Run) -> Measurement | None:
+def dmn_uncovered(run: MeasuredRun) -> Measurement | None:
     if run.series is None or run.coverage is None:
         return None
     atlas = run.series.atlas
@@ -311,23 +316,23 @@ def dmn_uncovered(run: Run) -> Measurement | None:
 @_check(
     "Head motion", "mm", Limits(0.25, 0.55), Picture.MOTION, code="motion", always_reported=True
 )
-def fd_mean(run: Run) -> Measurement:
+def fd_mean(run: MeasuredRun) -> Measurement:
     if run.mean_fd is None:
         return Measurement(None, "Head motion is not known, so the verdict leaves it out.")
     return Measurement(run.mean_fd, f"Mean framewise displacement is {run.mean_fd:.2f} mm.")
 
 
 @_check("Largest movement", "mm", Limits(caution=3), Picture.MOTION)
-def fd_max(run: Run) -> Measurement:
+def fd_max(run: MeasuredRun) -> Measurement:
     if run.displacement is None:
         return Measurement(None, "The largest movement is not known without a trace of the motion.")
     worst, mm = int(run.displacement.argmax()), float(run.displacement.max())
-    sentence = f"The largest movement is {mm:.1f} mm, at {_listed([worst])}."
+    sentence = f"The largest movement is {mm:.1f} mm, at {_listed([worst], run)}."
     return Measurement(mm, sentence, volumes=(worst,))
 
 
 @_check("Slice spikes and dropouts", "×", Limits(caution=6), Picture.SPIKES)
-def slice_spike(run: Run) -> Measurement:
+def slice_spike(run: MeasuredRun) -> Measurement:
     if (scores := run.acquired.artefacts.spike_scores) is None:
         return _TOO_SHORT if run.scan else _needs_image("A spoilt slice")
     scores = scores[:, run.in_step]
@@ -335,26 +340,26 @@ def slice_spike(run: Run) -> Measurement:
     count = int(np.sum(peaks > SPIKE_LIMIT))
     volumes = tuple(np.argsort(-peaks)[: max(count, 1)].tolist())
     worst = f"The worst slice changes {peaks.max():.1f} times as much as it usually does."
-    named = f"Censored for a spike or dropout in a slice: {_listed(volumes)}." * bool(count)
+    named = f"Censored for a spike or dropout in a slice: {_listed(volumes, run)}." * bool(count)
     where = int(scores[:, volumes[0]].argmax())
     return Measurement(float(peaks.max()), named or worst, named, volumes, where, bool(count))
 
 
 @_check("Steps in time", "SD", Limits(caution=4), Picture.CARPET)
-def largest_step(run: Run) -> Measurement:
+def largest_step(run: MeasuredRun) -> Measurement:
     if (sizes := run.step_sizes) is None:
         return _TOO_SHORT if run.series else _needs_mni("A step in the signal")
     size, volumes = float(sizes.max()), run.steps or (int(sizes.argmax()),)
     named = (
-        f"The signal steps by {size:.0f} SD at {_listed(volumes)}, as when two runs are joined or "
-        "the head shifts; that was regressed out."
+        f"The signal steps by {size:.0f} SD at {_listed(volumes, run)}, as when two runs are "
+        "joined or the head shifts; that was regressed out."
     ) * bool(run.steps)
     sentence = named or f"The largest lasting step in the signal is {size:.1f} SD."
     return Measurement(size, sentence, named, volumes, acted_on=bool(run.steps))
 
 
 @_check("Order of volumes", "", Limits(caution=0.92), Picture.CARPET)
-def discontinuity(run: Run) -> Measurement:
+def discontinuity(run: MeasuredRun) -> Measurement:
     if (scores := run.ordered_scores) is None:
         return _TOO_SHORT
     ratio = timeline.discontinuity(scores)
@@ -366,7 +371,7 @@ def discontinuity(run: Run) -> Measurement:
 
 
 @_check("Ghosting", "%", Limits(caution=10), Picture.BACKGROUND)
-def ghost_percent(run: Run) -> Measurement:
+def ghost_percent(run: MeasuredRun) -> Measurement:
     if (found := run.acquired.intensities) is None:
         return _needs_image("A ghost")
     if found.ghost is None:
@@ -375,24 +380,24 @@ def ghost_percent(run: Run) -> Measurement:
     return Measurement(100 * found.ghost, sentence)
 
 
-def _left_out(run: Run, reason: str, acquired: Mask, noun: str) -> Measurement:
+def _left_out(run: MeasuredRun, reason: str, acquired: Mask, noun: str) -> Measurement:
     """Numbered as acquired, whether they were dropped by preprocessing or are censored."""
     acquired = acquired.copy()
     acquired[run.in_step] |= run.flags[reason]
     if not (volumes := _indices(acquired)):
         return Measurement(0, f"There are no {noun}.")
-    sentence = f"Left out as {noun}: {_listed(volumes)}."
+    sentence = f"{noun.capitalize()} were left out: {_numbers(volumes)}, as acquired."
     return Measurement(len(volumes), sentence, volumes=_indices(run.flags[reason]), acted_on=True)
 
 
 @_check("Non-steady-state volumes", "volumes", Limits(), Picture.CARPET, code="non_steady_state")
-def dummy_trs(run: Run) -> Measurement:
+def dummy_trs(run: MeasuredRun) -> Measurement:
     acquired = run.acquired.artefacts.non_steady_state
     return _left_out(run, "non-steady state", acquired, "non-steady-state volumes")
 
 
 @_check("Noise volumes", "volumes", Limits(), Picture.CARPET)
-def noise_volumes(run: Run) -> Measurement:
+def noise_volumes(run: MeasuredRun) -> Measurement:
     return _left_out(run, "noise", run.acquired.artefacts.noise, "noise volumes")
 
 
@@ -402,7 +407,7 @@ def noise_volumes(run: Run) -> Measurement:
 @_check(
     "Flagged volumes", "%", Limits(20, 50), Picture.MOTION, code="volumes", always_reported=True
 )
-def censored_percent(run: Run) -> Measurement:
+def censored_percent(run: MeasuredRun) -> Measurement:
     flagged = _indices(run.flagged)
     sentence = (
         f"{len(flagged)} of {run.count} volumes {'is' if len(flagged) == 1 else 'are'} flagged."
@@ -411,13 +416,13 @@ def censored_percent(run: Run) -> Measurement:
 
 
 @_check("Length", "volumes", Limits(100, 30), Picture.CARPET, higher_is_worse=False, code="volumes")
-def size_t(run: Run) -> Measurement:
+def size_t(run: MeasuredRun) -> Measurement:
     counted = f"{run.count} volume{'s' * (run.count != 1)}"
     return Measurement(run.count, f"The run has {counted}.", f"The run is short: {counted}.")
 
 
 @_check("Minutes kept", "min", Limits(3, 1), Picture.MOTION, higher_is_worse=False)
-def minutes_kept(run: Run) -> Measurement:
+def minutes_kept(run: MeasuredRun) -> Measurement:
     if run.tr is None:
         return Measurement(None, "The run's duration is not known without its TR.")
     minutes = float(np.sum(~run.flagged)) * run.tr / 60
@@ -427,7 +432,7 @@ def minutes_kept(run: Run) -> Measurement:
 @_check(
     "Temporal SNR", "", Limits(30, 10), Picture.TSNR, higher_is_worse=False, always_reported=True
 )
-def tsnr(run: Run) -> Measurement:
+def tsnr(run: MeasuredRun) -> Measurement:
     if (maps := run.measures.maps) is None:
         return _needs_image("Temporal SNR")
     if (median := maps.median_tsnr) is None:

@@ -33,7 +33,7 @@ class Context:
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class MeasuredRun:
     scan: Scan | None  # None for a regional series alone
     series: RegionalSeries | None  # plain means; None outside MNI space
     measures: Measures
@@ -121,7 +121,7 @@ class Run:
         signals = self.measures.signals
         if self.series is None or not signals.size or self.count < timeline.FEWEST_VOLUMES:
             return None
-        return timeline.step_sizes(signals, ~self.flagged)
+        return timeline.step_sizes(signals, self.measures.change, ~self.flagged)
 
     @property
     def steps(self) -> tuple[int, ...]:

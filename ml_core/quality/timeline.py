@@ -21,7 +21,7 @@ _ABRUPT_SHARE = 0.15
 _NEIGHBOURLY = 0.001  # the variance that smoothing alone gives, by joining neighbouring places
 
 
-def step_sizes(signals: Floats, kept: Mask) -> Floats:
+def step_sizes(signals: Floats, change: Floats, kept: Mask) -> Floats:
     """At each volume, the change that is both sudden and lasting, in SDs of the usual fluctuation.
 
     It is the upper quartile over places, so a task that drives one cortex is no step. Only the
@@ -39,7 +39,12 @@ def step_sizes(signals: Floats, kept: Mask) -> Floats:
     before, after = np.sort(windows, axis=-1)[..., width // 2]
     sudden, lasting = changes[last], after - before
     both = np.minimum(np.abs(lasting), np.abs(sudden)) * (lasting * sudden > 0)
-    sizes[np.flatnonzero(kept)[last] + 1] = np.percentile(both, 75, axis=1)
+    volumes = np.flatnonzero(kept)
+    for index, size in zip(last, np.percentile(both, 75, axis=1), strict=True):
+        gap = (
+            np.arange(volumes[index], volumes[index + 1]) + 1
+        )  # the step may be among the censored
+        sizes[gap[change[gap].argmax()]] = size
     return sizes
 
 

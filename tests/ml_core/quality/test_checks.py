@@ -129,8 +129,8 @@ def test_non_steady_and_noise_volumes_are_named_and_left_out(mni, confounds, unt
     subject = opened(mni, run, confounds)
 
     said = {reason.code: reason.message for reason in subject.quality.reasons}
-    assert "volumes 1, 2, 3." in said["non_steady_state"]
-    assert "volumes 155, 156." in said["noise_volumes"]
+    assert "left out: 1, 2, 3, as" in said["non_steady_state"]
+    assert "left out: 155, 156, as" in said["noise_volumes"]
     assert subject.quality.median_tsnr == pytest.approx(untouched.quality.median_tsnr, rel=0.03)
     assert_same_answer(subject, untouched)
 
@@ -153,6 +153,7 @@ def test_what_the_raw_run_shows_is_censored_in_its_preprocessed_form(raw, untouc
     quality = assess(scan, "native", None, None, None, context=context)
 
     assert np.flatnonzero(quality.flagged).tolist() == [55]
+    assert "volume 56 (61 as acquired)" in quality.checks[0].message
     assert quality.slice_spikes.shape == (36, 150)
     assert {each.id: each.value for each in quality.checks}["dummy_trs"] == 1
 
@@ -195,7 +196,7 @@ def test_spoilt_values_or_order_are_named_and_get_no_answer(request, base, kind)
     scan, (spoil, word) = request.getfixturevalue(base), FATAL[kind]
     subject = opened(scan, spoil(scan.scaled(scan.stored[..., :60])), name=f"space-{base}_bold.nii")
     assert_refused(subject, word)
-    assert not is_worth_preprocessing(subject)
+    assert len(subject.quality.reasons) == 1 and not is_worth_preprocessing(subject)
 
 
 def test_shuffled_volumes_do_not_pass(untouched):
