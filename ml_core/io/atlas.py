@@ -53,6 +53,7 @@ def read_atlas(image: Path | str | SpatialImage, names: Path | str | None = None
         )
     labels = np.searchsorted(numbers, voxels, side="right").astype(np.uint16)
     labels.flags.writeable = False
+    _check_has_regions(labels, path)
     _check_in_mni_space(labels, affine, path)
 
     file_labels = tuple(map(int, numbers))
@@ -93,6 +94,13 @@ def _read_labels(image: Path | str | SpatialImage) -> tuple[Array, Floats]:
     stored = image if isinstance(image, SpatialImage) else open_image(path)
     turns = ornt_transform(io_orientation(scan.affine), io_orientation(stored.affine))
     return apply_orientation(whole, turns), scan.affine @ inv_ornt_aff(turns, whole.shape)
+
+
+def _check_has_regions(labels: Array, path: Path) -> None:
+    """A scan stored as integers has whole numbers too, but its neighbours seldom share one."""
+    both = (labels[1:] > 0) & (labels[:-1] > 0)
+    if 3 * np.sum(both & (labels[1:] == labels[:-1])) < both.sum():
+        raise InputError(f"{path.name} is not a label image: its values form no regions.")
 
 
 def _check_in_mni_space(labels: Array, affine: Floats, path: Path) -> None:

@@ -2,6 +2,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 
+from ml_core.files import RESOURCES
 from ml_core.findings import InputError
 from ml_core.io.atlas import read_atlas
 from ml_core.regions import AAL
@@ -78,6 +79,8 @@ def test_a_table_that_does_not_fit_is_refused(tmp_path, text, cause):
 def test_what_is_no_mni_atlas_is_refused(tmp_path):
     with pytest.raises(InputError, match="not a label image"):
         read_atlas(image(tmp_path, (0.5, 1, 2), dtype=np.float32))
+    with pytest.raises(InputError, match="form no regions"):
+        read_atlas(RESOURCES / "template" / "t1.nii.gz")
     with pytest.raises(InputError, match="0 labels"):
         read_atlas(image(tmp_path, (0, 0, 0)))
     with pytest.raises(InputError, match="not in MNI space"):

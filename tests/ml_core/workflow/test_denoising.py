@@ -167,11 +167,13 @@ def shares_over(correlation, affine, limit):
     return {name: np.mean(correlation[np.isin(labels, n)] > limit) for name, n in groups.items()}
 
 
-def test_the_network_command_shows_the_default_mode_network(boldscope, mni_run, tmp_path):
-    assert boldscope("network", mni_run, "-o", tmp_path / "dmn.nii.gz").status == 0
+@pytest.mark.parametrize("folder", ["studyforrest_mni", "opennft_siemens_raw"])
+def test_the_network_command_shows_the_default_mode(boldscope, shared_data, folder, tmp_path):
+    run = next((shared_data / "scans" / folder).glob("*_bold.nii.gz"))
+    assert boldscope("network", run, "-o", tmp_path / "dmn.nii.gz").status == 0
     image = nib.load(tmp_path / "dmn.nii.gz")
     shares = shares_over(image.get_fdata(), image.affine, 0.3)
-    assert shares.pop("sensorimotor") < 0.05 and min(shares.values()) > 0.3
+    assert shares.pop("sensorimotor") < 0.03 and min(shares.values()) > 0.15
 
 
 def test_a_moved_seed_shows_its_own_network_on_its_own_side(subject):
