@@ -6,6 +6,7 @@ Each line read is an expression, evaluated on the UI thread; each line written i
 import json
 import sys
 import threading
+import traceback  # noqa: F401 (for the questions)
 
 from PySide6.QtCore import QObject, QPoint, Qt, Signal
 from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QApplication, QMenu, QWidget

@@ -82,7 +82,8 @@ class Desktop(ExitStack):
             return self.ask(IDLE) and before == self.picture()
 
         wait_for(is_still, "a still screen")
-        assert not self.ask("[__import__('traceback').format_exception(f) for f in faults]")
+        faults = self.ask("[''.join(traceback.format_exception(each)) for each in faults]")
+        assert not faults, faults[0]
 
     def xdotool(self, *arguments):
         subprocess.run(["xdotool", *map(str, arguments)], env=self.environment, check=True)
