@@ -282,7 +282,8 @@ class Window(QMainWindow):
         ChoiceDialog(self, self.session, inputs, need).open()
 
     def _follow_arrangement(self) -> None:
-        self.banner.setVisible(self.arrangement.shown is not None)
+        for bar in (self.banner, self.toolbar):
+            bar.setVisible(self.arrangement.shown is not None)
         if self.focusWidget() in (None, self.centralWidget()) and self.slices.isVisibleTo(self):
             self.slices.setFocus()
 

@@ -81,7 +81,8 @@ class Notices(QWidget):
         subject = None if self._session.previewing.value else self._session.subject
         self._ask_tr(subject)
         self._ask_about_doubts(subject)
-        self.raw_note.setVisible(bool(subject and subject.needs_preprocessing))
+        is_unusable = subject and subject.quality and subject.quality.unusable
+        self.raw_note.setVisible(bool(subject and subject.needs_preprocessing and not is_unusable))
         self.side_question.setVisible(
             bool(subject and subject.scan and not subject.scan.sides_known)
         )

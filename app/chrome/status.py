@@ -46,6 +46,7 @@ class StatusBar(QStatusBar):
         self.open_saved.hide()
         for widget in (self.saved, self.open_saved):
             self._saved_shown.timeout.connect(widget.hide)
+            session.opened.connect(widget.hide)
         self.setFixedHeight(self.fontMetrics().height() + 14)
         self.setContentsMargins(6, 0, 4, 0)
         self.addWidget(_Unmanaged(self.readout), 1)

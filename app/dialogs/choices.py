@@ -90,7 +90,7 @@ class ChoiceDialog(_ListDialog):
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.itemDoubleClicked.connect(self._take)
         self.buttons.button(Buttons.Ok).setText("Open")
-        self.fit(640 if self._headings else 460, 460)
+        self.fit(640 if self._headings else 460, 460 if self.list.count() > 8 else 320)
 
     def apply(self) -> None:
         listed = zip(self.items, self._choices, strict=True)

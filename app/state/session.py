@@ -134,6 +134,16 @@ def with_companion(inputs: Inputs, name: Companion, path: Path | None) -> Inputs
     return replace(inputs, **changes, same_person=tuple({*inputs.same_person} - {name}))
 
 
+def _with_withheld(inputs: Inputs, subject: Subject) -> Inputs:
+    """A file that is still in doubt is asked about again, not dropped with another correction."""
+    unsettled: dict[Any, Any] = {
+        name: path
+        for name, path in subject.withheld.items()
+        if name not in inputs.without and getattr(inputs, name, path) is None
+    }
+    return replace(inputs, **unsettled)
+
+
 def _named(subject: Subject, identity: Identity | None) -> Subject:
     if identity == subject.inputs.identity:
         return subject
@@ -240,6 +250,7 @@ class Session(QObject):
         names = self._held
         if self.subject is not None and self.subject.inputs.path == inputs.path:
             names = [*names, *self.results.by_model, *self.results.pending]
+            inputs = _with_withheld(inputs, self.subject)
         self._open(inputs, partial(self._revised, inputs))
         self._cancel(self._running.job)
         if again := [name for name in self.model_names if name in names]:

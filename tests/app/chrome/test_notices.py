@@ -1,6 +1,7 @@
 """The doubts that the user settles."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -27,6 +28,8 @@ def test_another_persons_t1_is_joined_only_on_the_users_word(user, scan, label, 
     t1 = write_image(scan.with_name("sub-02_T1w.nii"), np.ones((8, 8, 8), np.int16), np.eye(4))
     user.open(scan, t1=t1)
     assert user.session.subject.inputs.t1 is None
+    user.session.revise(replace(user.session.subject.inputs, age=30))  # which settles nothing
+    user.settle()
     assert "another person" in user.window.notices.doubts[0].label.text()
     answer(user, label)
     assert (user.session.subject.inputs.t1 == t1) == is_joined

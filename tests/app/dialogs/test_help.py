@@ -21,7 +21,7 @@ def test_a_request_opens_its_page_at_its_heading(user):
 
 
 def test_links_and_search_lead_from_page_to_page(user):
-    user.click(user.window.toolbar.buttons["Help"])
+    user.choose("Help", "Manual")
     manual = user.window.manual
     assert manual.contents.count() == len(list(MANUAL.rglob("*.md")))
     manual.page.anchorClicked.emit(QUrl("validation/pft.md"))
