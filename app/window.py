@@ -63,6 +63,7 @@ class Window(QMainWindow):
         self.plots: Plots | None = None
         self.manual: Manual | None = None
         self.is_complete = False
+        self._middle = QWidget(focusPolicy=Qt.FocusPolicy.ClickFocus)
         self._subjects: SubjectsPanel | None = None
         self._study: Path | None = None  # asked for before there was a panel for it
         self._steps: Iterator[None] | None = None
@@ -110,9 +111,7 @@ class Window(QMainWindow):
 
     def focus_slices(self) -> None:
         self.activateWindow()
-        self.centralWidget().setFocus()
-        if self.slices.isVisible():
-            self.slices.setFocus()
+        (self.slices if self.slices.isVisible() else self._middle).setFocus()
 
     def scroll_plots(self, pages: int) -> None:
         if self.plots is not None:
@@ -192,11 +191,10 @@ class Window(QMainWindow):
         self.session.shut_down()
 
     def _lay_out(self, size: tuple[int, int]) -> None:
-        centre = QWidget(focusPolicy=Qt.FocusPolicy.ClickFocus)
-        column = with_spacing(QVBoxLayout(centre))
+        column = with_spacing(QVBoxLayout(self._middle))
         column.addWidget(self.notices)
         column.addWidget(self.arrangement.pages, 1)
-        self.setCentralWidget(centre)
+        self.setCentralWidget(self._middle)
         self.addToolBar(self.banner)
         self.addToolBarBreak()
         self.addToolBar(self.toolbar)
@@ -284,7 +282,9 @@ class Window(QMainWindow):
     def _follow_arrangement(self) -> None:
         for bar in (self.banner, self.toolbar):
             bar.setVisible(self.arrangement.shown is not None)
-        if self.focusWidget() in (None, self.centralWidget()) and self.slices.isVisibleTo(self):
+        if not self.toolBarBreak(self.toolbar):  # 0.1.0's saved layout has one row
+            self.insertToolBarBreak(self.toolbar)
+        if self.focusWidget() in (None, self._middle) and self.slices.isVisibleTo(self):
             self.slices.setFocus()
 
     def _name_window(self) -> None:

@@ -55,8 +55,8 @@ class _ListDialog(Dialog):
             super().keyPressEvent(event)
 
     def _narrow(self, text: str) -> None:
-        for heading in self._headings.values():
-            heading.setHidden(True)
+        for each in self._headings.values():
+            each.setHidden(True)
         for number, item in enumerate(self.items):
             heading = self._headings.get(number)
             words = f"{heading.text() if heading else ''} {item.text()}"

@@ -109,7 +109,8 @@ class Arrangement(QObject):
         preferences = self._session.preferences
         self.pages.setCurrentIndex(0)
         self.docks.arrange(workspace)
-        self.docks.restore(preferences.docks.value.get(workspace.name, ""))
+        if saved := preferences.docks.value.get(workspace.name):
+            self.docks.restore(saved)
         self.docks.by_title["Why"].hide()  # it is opened for one answer at a time
         if not self._lists_runs:
             self.docks.by_title["Subjects"].hide()

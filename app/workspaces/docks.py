@@ -93,7 +93,11 @@ class Docks:
         return as_text(self._window.saveState(LAYOUT_VERSION))
 
     def restore(self, saved: str) -> None:
-        self._window.restoreState(as_bytes(saved), LAYOUT_VERSION)
+        """A panel that is newer than the saved layout stays closed."""
+        usual = self._window.saveState(LAYOUT_VERSION)
+        self.hide_all()
+        if not self._window.restoreState(as_bytes(saved), LAYOUT_VERSION):
+            self._window.restoreState(usual, LAYOUT_VERSION)
 
     def reveal(self, title: str) -> None:
         dock, area = self.by_title[title], self._window.dockWidgetArea

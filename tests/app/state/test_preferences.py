@@ -56,6 +56,8 @@ def test_the_one_layout_of_version_1_becomes_that_of_quality(path, qtbot, run):
     assert window.dockWidgetArea(window.docks.by_title["Severity"]) != BOTTOM
     window.session.workspace.set("quality")
     assert window.dockWidgetArea(window.docks.by_title["Severity"]) == BOTTOM
+    assert not window.docks.by_title["Layers"].isVisible()
+    qtbot.waitUntil(lambda: window.toolbar.y() > window.banner.y(), timeout=60_000)
     window.close()
 
 
