@@ -116,7 +116,7 @@ class RegionControls(Row):
         if atlas is not self._listed:
             self._listed = atlas
             self.region.clear()
-            self.region.addItems(atlas.titles)
+            self.region.addItems(list(map(session.series.short_title, range(atlas.count))))
             self.region.view().setMinimumWidth(300)
         percent = round(100 * session.display.denoising.value)
         self.region.setCurrentIndex(session.cursor.region.value)

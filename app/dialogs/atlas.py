@@ -31,6 +31,7 @@ class AtlasDialog(Dialog):
         self.body.addWidget(theme.plain_label(NOTE, wrap=True))
         self.body.addLayout(form)
         self.setMinimumWidth(520)
+        self.image.setFocus()
 
     def apply(self) -> None:
         if (image := self.image.path) is None:

@@ -45,6 +45,7 @@ class FigureDialog(Dialog):
         for field in self.sizes:
             form.addRow(field.accessibleName(), field)
         self.body.addLayout(form)
+        self.sizes[0].setFocus()
         view.session.subject_changed.connect(self.reject)
 
     def apply(self) -> None:

@@ -11,6 +11,8 @@ from app.state.stack import Look
 from ml_core.quality.verdict import CheckResult, Picture
 
 HALF: Look = {"opacity": 0.5}
+EDGES: Look = {"style": "outline", "colour": "#ff6b57"}
+SUBTLE_STEPS = ("motion", "slice_timing")  # whose before and after look alike
 PLOT_SETS = {
     "motion": ("Motion and carpet", ("motion", "carpet")),
     "spikes": ("Spikes", ("motion", "spikes")),
@@ -28,7 +30,7 @@ CHECK_PICTURES = {
     Picture.BACKGROUND: ("background", None),
     Picture.TSNR: ("tsnr", None),
     Picture.TEMPLATE: ("template", None),
-    Picture.T1: ("t1", None),
+    Picture.T1: ("t1_outline", None),
     Picture.COVERAGE: ("coverage", None),
     Picture.CONNECTIVITY: ("network", "connectivity"),
 }
@@ -78,7 +80,15 @@ def show_check(session: Session, check: CheckResult) -> None:
     """The picture that shows it, at its worst volume; if that is on show, at its next."""
     preset, plots = CHECK_PICTURES[check.picture]
     session.workspace.set("quality")
-    if not show_preset(session, "change" if check.id == "largest_step" else preset):
+    quality = session.subject.quality if session.subject else None
+    faults = {each.id for each in quality.checks if each.is_beyond_limit} if quality else ()
+    if check.id == "largest_step":
+        preset = "change"
+    elif check.id == "input_errors" and "t1_fit" in faults:
+        preset = "t1_outline"
+    if preset == "t1_outline" and preset not in presets(session):
+        preset = "t1"
+    if not show_preset(session, preset):
         session.layers.reset()
         plots = plots or "motion"
     session.show_plots(PLOT_SETS[plots][1] if plots else ())
@@ -86,7 +96,6 @@ def show_check(session: Session, check: CheckResult) -> None:
         now = session.cursor.volume.value
         volume = volumes[(volumes.index(now) + 1) % len(volumes) if now in volumes else 0]
         session.cursor.go_to_volume(volume)
-        quality = session.subject.quality if session.subject else None
         if check.slice is not None and quality and quality.slice_spikes is not None:
             go_to_slice(session, int(quality.slice_spikes[:, volume].argmax()))
 
@@ -145,11 +154,14 @@ def _candidates(session: Session) -> Iterator[Preset]:
         fusions.append(fusions.pop(1))
     for title, t1, epi in fusions:
         yield Preset("t1", title, (t1, epi), looks={epi: HALF})
+        if t1 != "t1":  # a raw T1's edges are mostly noise
+            yield Preset("t1_outline", "T1’s edges over the EPI", (epi, t1), looks={t1: EDGES})
     yield Preset("coverage", "Coverage by region", ("boldref", "coverage"))
     yield Preset("coverage", "Coverage by region", (ANATOMY, "coverage"))
     yield Preset("regional_series", "Regional signals", (ANATOMY, "regional_series"))
     for step in derivatives.steps if derivatives else ():
         pair = f"{step.name}_before", f"{step.name}_after"
-        yield Preset(f"step_{step.name}", step.title, pair, comparison="side_by_side")
+        how: Comparison = "difference" if step.name in SUBTLE_STEPS else "side_by_side"
+        yield Preset(f"step_{step.name}", step.title, pair, comparison=how)
     for name, title in (("smoothed", "Smoothed run"), ("denoised", "QMFT-denoised run")):
         yield Preset(name, title, (SCAN, name), comparison="side_by_side")

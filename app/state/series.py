@@ -63,6 +63,12 @@ class ShownSeries(QObject):
             self.raw = None
             self._start()
 
+    def short_title(self, region: int) -> str:
+        """Without a first word that all the atlas's titles share, such as "17Networks_"."""
+        titles = self.atlas.titles
+        start = titles[0].partition("_")[0] + "_"
+        return titles[region].removeprefix(start * all(each.startswith(start) for each in titles))
+
     def step_region(self, steps: int) -> int:
         """The region that lies this far round the network from the selected one."""
         regions, current = self.network or range(self.atlas.count), self._cursor.region.value

@@ -25,7 +25,7 @@ from ml_core.values import Space
 
 if TYPE_CHECKING:
     from ml_core.anatomy.segmentation import Segmentation
-    from ml_core.preprocess.derivatives import Derivatives
+    from ml_core.preprocess.derivatives import Derivatives, Step
     from ml_core.quality.measures import Maps
 
 SCAN, ACQUIRED, ANATOMY, SEED_MAP = "scan", "acquired", "anatomy", "seed_map"
@@ -291,11 +291,24 @@ def _template_outline() -> Layer:
 
 def _steps(derivatives: Derivatives) -> Iterator[Source]:
     for step in derivatives.steps:
-        for when, path in (("before", step.before), ("after", step.after)):
-            yield _file(f"{step.name}_{when}", f"{step.title}: {when}", path, step.space)
+        for when, make in (("before", _before), ("after", _after)):
+            name, in_mni = f"{step.name}_{when}", step.space == "mni"
+            title = f"{step.title}, {when}"
+            yield Source(name, title, in_mni, partial(make, name, step), slow=True)
     for name, title, run in (
         ("smoothed", "Smoothed run", derivatives.smoothed),
         ("denoised", "QMFT-denoised run", derivatives.denoised),
     ):
         if run is not None:
             yield _file(name, title, run, "mni")
+
+
+def _after(name: str, step: Step) -> Layer:
+    return Layer(name, "After", read_image(step.after, step.space), caption=f"{step.title}.")
+
+
+def _before(name: str, step: Step) -> Layer:
+    """In the contrast of the image after it, unless they are in quite different units."""
+    before, after = (read_image(path, step.space) for path in (step.before, step.after))
+    is_alike = 0.5 < np.ptp(before.natural_levels) / np.ptp(after.natural_levels) < 2
+    return Layer(name, "Before", before, levels=after.natural_levels if is_alike else None)

@@ -96,7 +96,10 @@ class LayerStack(QObject):
     @property
     def problem(self) -> str:
         """Why a chosen layer is missing."""
-        return " ".join(self._problems[each] for each in self.ids if each in self._problems)
+        problems = [self._problems[each] for each in self.ids if each in self._problems]
+        if self.pair and self.comparison.value == "difference" and not self.get(DIFFERENCE):
+            problems.append("A difference needs two images on the same grid.")
+        return " ".join(problems)
 
     @property
     def run(self) -> Scan | None:
@@ -213,9 +216,11 @@ class LayerStack(QObject):
         return default_ids(self._subject, self._workspace.value) if self._subject else ()
 
     def _chosen(self) -> list[str]:
-        ids = self._choice.ids.get(self._defaults, self._defaults)
+        ids: Sequence[str] = self._choice.ids.get(self._defaults, ())
         if not ids or not (ids[0] in self.sources or ids[0] in self._given):
             ids = self._defaults
+            if SEED_MAP in ids and any(layer.path for layer in self._given.values()):
+                ids = [SCAN] if SCAN in self.sources else ids[:1]  # two maps would be confused
         return list(dict.fromkeys((*ids, *self._choice.added)))
 
     def _set_order(self, ids: list[str]) -> None:
@@ -345,7 +350,9 @@ class LayerStack(QObject):
         if made is None or made.image.scan is not second.scan or made.image.less is not first:
             title = f"{self.pair[1].title} − {self.pair[0].title}"
             image = replace(second, less=first)
-            self._made[DIFFERENCE] = Layer(DIFFERENCE, title, image, "hot_cold")
+            self._made[DIFFERENCE] = Layer(
+                DIFFERENCE, title, image, "hot_cold", caption=self.pair[1].caption
+            )
         return self._layer(DIFFERENCE)
 
     def _carry_crosshair(self) -> None:

@@ -51,16 +51,16 @@ class View(QWidget):
         image = QImage(size * scale, QImage.Format.Format_RGB32)
         image.setDevicePixelRatio(scale)
         image.fill(QColor(theme.colours().plot))
-        least = self.minimumSize()
+        least, most = self.minimumSize(), self.maximumSize()
         for view in views:
             view.refresh()
             view._figure_scale = scale
-        self.setMinimumSize(1, 1)
-        self.resize(size)
+        self.setFixedSize(size)  # or its layout would take the size back
         self.render(image)
         for view in views:
             view._figure_scale = None
         self.setMinimumSize(least)
+        self.setMaximumSize(most)
         self.setGeometry(geometry)
         image.setDevicePixelRatio(1)
         return image

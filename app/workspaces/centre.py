@@ -39,6 +39,7 @@ class Centre(QSplitter):
         for signal in (
             session.subject_changed,
             session.open_plots.changed,
+            session.display.enlarged.changed,
             session.display.all_scalograms.changed,
         ):
             signal.connect(self._show_halves)
@@ -76,5 +77,6 @@ class Centre(QSplitter):
             workspace.lower or session.open_plots.value or session.display.all_scalograms.value
         )
         self._lower.setSizePolicy(policy.Preferred, policy.Fixed if is_empty else policy.Preferred)
-        self._lower.setVisible(is_run or bool(workspace.lower))
+        is_enlarged = has_image and session.display.enlarged.value is not None
+        self._lower.setVisible((is_run or bool(workspace.lower)) and not is_enlarged)
         self._slices.setVisible(has_image or not workspace.lower)

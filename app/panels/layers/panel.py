@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QColor, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QFileDialog, QListWidget, QListWidgetItem, QMenu
+from PySide6.QtWidgets import QDockWidget, QFileDialog, QListWidget, QListWidgetItem, QMenu
 
 from app import theme
 from app.chrome.controls import literal
@@ -202,15 +202,14 @@ class LayersPanel(Panel):
             export.export_layer(self, self.session, layer)
 
     def _toggle_panel(self) -> None:
-        dock = self.parentWidget()
-        if dock is not None and not self.visibleRegion().isEmpty() and self._is_visitor:
+        """In Quality it has a tab of its own, and so stays."""
+        dock = next(
+            (d for d in self.window().findChildren(QDockWidget) if d.isAncestorOf(self)), None
+        )
+        if dock and self.isVisible() and self.session.workspace.value != "quality":
             dock.hide()
         else:
             self.session.panel_requested.emit("Layers")
-
-    @property
-    def _is_visitor(self) -> bool:
-        return self.session.workspace.value != "quality"
 
     def _ask_for_files(self) -> None:
         subject = self.session.subject

@@ -221,10 +221,13 @@ def _derivatives_section(derivatives: Derivatives) -> QWidget:
             wording.number(value, ".1f") for value in np.percentile(derivatives.psnr, (0, 50, 100))
         )
         lines.append(f"QMFT denoising: median PSNR {median} dB ({low}–{high}).")
-    folder = derivatives.record.parent
-    reveal = button(
-        "Open the output folder",
-        lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(folder)),
-        small=True,
+    places = {
+        "Open the output folder": derivatives.record.parent,
+        "Read the methods paragraph": derivatives.methods,
+    }
+    buttons = (
+        button(title, partial(QDesktopServices.openUrl, QUrl.fromLocalFile(path)), small=True)
+        for title, path in places.items()
+        if path
     )
-    return section("Preprocessed here", *(note(each, "") for each in lines), reveal)
+    return section("Preprocessed here", *(note(each, "") for each in lines), *buttons)

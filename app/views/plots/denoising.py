@@ -89,7 +89,7 @@ class DenoisingView(View):
         series = self.session.series
         if self._cell is None:
             hint = f"Pearson’s r between the {series.atlas.count} regions of {series.atlas.name}."
-            return hint + " Point at a cell to read it."
+            return hint + " Point at a cell to read it." * (self._figure_scale is None)
         pair = " – ".join(series.atlas.titles[index] for index in self._cell)
         values = ((each.title.lower(), each.r[self._cell]) for each in self.matrices)
         known = (f"{when} {number(r, '.2f')}" for when, r in values if np.isfinite(r))

@@ -106,7 +106,7 @@ class ScalogramGrid(View):
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             for region, cell in self.cells.items():
                 name = painter.fontMetrics().elidedText(
-                    *_short_title(self.session.series.atlas.titles[region]),
+                    *_short_title(self.session.series.short_title(region)),
                     int(cell.width()),
                 )
                 painter.drawText(cell.adjusted(0, -NAME_HEIGHT, 0, 0), Align.AlignTop, name)
@@ -138,7 +138,7 @@ def _short_title(title: str) -> tuple[str, Qt.TextElideMode]:
     name, _, side = title.rpartition(", ")
     if side in ("left", "right"):
         return f"{side[0].upper()}  {name}", Qt.TextElideMode.ElideRight
-    return title, Qt.TextElideMode.ElideLeft
+    return title, Qt.TextElideMode.ElideMiddle
 
 
 def _shape(count: int) -> tuple[int, int]:

@@ -11,7 +11,6 @@ from app.views.drawing import Align
 from app.views.plots.time_marks import LEFT_MARGIN
 from app.views.plots.time_plot import TimePlot
 from ml_core.arrays import Floats
-from ml_core.regions import AAL
 from ml_core.signals.connectivity import standardised
 
 ROW_SD = 4.5  # standard deviations from one stacked curve to the next
@@ -128,12 +127,10 @@ class NetworkPlot(TimePlot):
             if sided and row and (self._regions[row - 1], region) in atlas.pairs:
                 groups[-1] = [row - 1, row], name
             else:
-                groups.append(([row], atlas.titles[region]))
+                groups.append(([row], self.session.series.short_title(region)))
         return groups
 
     def _write_name(self, painter: QPainter, area: QRectF, name: str, side_room: int) -> None:
-        """The names of an atlas's regions tend to differ at their ends."""
-        is_aal = self.session.series.atlas is AAL
-        mode = Qt.TextElideMode.ElideMiddle if is_aal else Qt.TextElideMode.ElideLeft
+        mode = Qt.TextElideMode.ElideMiddle
         fitted = painter.fontMetrics().elidedText(name, mode, LEFT_MARGIN - 8 - side_room)
         painter.drawText(area.adjusted(6, 0, 0, 0), UNCLIPPED, fitted)

@@ -35,7 +35,8 @@ class Navigation(QObject):
         view.setMouseTracking(True)
         view.installEventFilter(self)
         self._cursor.position.changed.connect(self._keep_crosshair_in_view)
-        self._stack.mosaic.changed.connect(self._show_whole)
+        for state in (self._stack.mosaic, session.workspace):
+            state.changed.connect(self._show_whole)
 
     def step_in_plane(self, right: int, up: int) -> None:
         """By voxels, in the directions of the screen."""

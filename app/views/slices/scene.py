@@ -104,8 +104,8 @@ class Scene:
         if self._pair is None:
             covers = [n for n, each in enumerate(filled) if _covers(each, filled[0])]
             filled = filled[max(covers, default=0) :]
-        joint = " over " if self._pair is None else " and "
-        title = joint.join(layer.title for layer in reversed(filled))
+        titles = [layer.title for layer in filled]
+        title = " and ".join(titles) if self._pair else " over ".join(reversed(titles))
         if volumes := max(layer.image.volume_count for layer in self.layers) - 1:
             title += f", volume {min(self.volume, volumes) + 1}"
         captions = [layer.caption for layer in reversed(self.layers) if layer.caption]
@@ -236,7 +236,9 @@ class Scene:
         size = np.ptp(self.box, axis=0)
         for pane in panes:
             frame, active = pane.frame, pane.axis == self.active_axis
-            labels.paint_plane_name(painter, pane, self._where(pane), active=active)
+            way_back = self.enlarged is not None and self.active_axis is not None
+            where = self._where(pane) + "  ·  double-click to go back" * way_back
+            labels.paint_plane_name(painter, pane, where, active=active)
             width, height = size[list(plane_axes(pane.axis))] * pane.scale
             spare = max(6, (frame.width() - width - labels.LETTER_ROOM) / 2)
             above = max(0, (frame.height() - NAME_ROOM - height) / 2)

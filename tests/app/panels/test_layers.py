@@ -83,7 +83,7 @@ def test_a_drop_on_the_slices_asks_and_one_on_the_list_adds(user, statistic, run
     drop(user.window.panels["Layers"], statistic, QPointF(5, 5))
     user.settle()
     assert user.session.subject is run
-    assert [layer.path for layer in user.stack.shown[2:]] == [statistic] * 2
+    assert [layer.path for layer in user.stack.shown] == [None, statistic, statistic]
 
 
 def test_a_map_is_exported_on_its_own_side_and_spares_the_users_file(
@@ -130,7 +130,7 @@ def test_a_double_click_enlarges_and_the_ruler_measures_millimetres(user, run):
     scale = user.slices.panes[1].scale
     QTest.mouseDClick(user.slices, LEFT, pos=user.slices.panes[1].frame.center().toPoint())
     (pane,) = user.slices.panes
-    assert pane.axis == 1 and pane.scale > scale
+    assert pane.axis == 1 and pane.scale > 1.5 * scale
     user.press("+", "L")
     position, (pane,) = user.cursor.position.value, user.slices.panes
     start = pane.point_of((-20, 0, 10))

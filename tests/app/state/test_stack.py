@@ -232,12 +232,12 @@ def test_the_raw_run_keeps_step_with_the_time_cursor(preprocessed):
 def test_a_step_is_shown_in_its_own_space_alone(session, stack, preprocessed, statistic, settle):
     session.adopt(preprocessed)
     stack.add_files([statistic])
+    settle()
     session.cursor.move_to(ANGULAR)
     show_preset(session, "step_motion")
     settle()
-    assert ids(stack) == ["motion_before", "motion_after"]
+    assert ids(stack) == ["difference"]
     assert stack.shown[0].image.grid.voxel_at(session.cursor.position.value)
-    stack.comparison.set("difference")
     assert stack.shown[0].image.value_at(session.cursor.position.value, 0) == 3
     show_preset(session, "run")
     assert (len(stack.shown), session.cursor.position.value) == (2, ANGULAR)
@@ -256,7 +256,7 @@ def test_a_step_whose_file_is_gone_gives_a_sentence(session, stack, preprocessed
     session.adopt(preprocessed)
     show_preset(session, "step_motion")
     settle()
-    assert "Motion correction: after" in stack.problem and "4.nii" in stack.problem
+    assert "Motion correction, after" in stack.problem and "4.nii" in stack.problem
 
 
 def test_every_picture_on_offer_can_be_made(session, stack, settle):

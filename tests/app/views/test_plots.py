@@ -9,13 +9,15 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QPointF, QSize, Qt
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QFileDialog
 
+from app import theme
 from app.dialogs.choices import RegionsDialog
 from app.dialogs.export import FigureDialog, exportable_views
 from app.state.preferences import PLOT_TITLES
+from app.views.plots.time_marks import LEFT_MARGIN, RIGHT_MARGIN
 from app.views.plots.time_plot import TimePlot
 from ml_core.regions import AAL
 from ml_core.subject import Subject
@@ -208,6 +210,18 @@ def test_every_view_exports_its_picture_and_its_numbers(user, run, tmp_path, mon
     mm = slices[["x_mm", "y_mm", "z_mm"]]
     voxels = np.rint(nib.affines.apply_affine(np.linalg.inv(run.scan.affine), mm)).astype(int)
     assert slices["scan"].tolist() == run.scan.volume(0)[tuple(voxels.T)].tolist()
+
+
+def test_a_figure_is_laid_out_at_its_own_size(user, run):
+    user.adopt(run)
+    plot, size = user.window.plots.views["series"], QSize(500, 400)
+    before = plot.size()
+    user.cursor.go_to_volume(20)
+    figure = plot.figure(size, 2)
+    x = round(LEFT_MARGIN + 20.5 / 80 * (500 - LEFT_MARGIN - RIGHT_MARGIN))
+    assert figure.pixelColor(2 * x, 2 * 370).name() == theme.colours().cursor
+    user.settle()
+    assert plot.size() == before
 
 
 @pytest.mark.parametrize("chosen", ["kept", "confounds"])
