@@ -7,9 +7,10 @@ from typing import Any
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QMenu, QToolButton, QWidget
 
 from app import theme
-from app.chrome.controls import Choice, compact_combo_box, percent_slider, tool_button
+from app.chrome.controls import compact_combo_box, percent_slider, tool_button
 from app.dialogs.atlas import AtlasDialog
 from app.dialogs.numbers import NumbersDialog
+from app.state.observable import Observable
 from app.state.preferences import PLOT_TITLES
 from app.state.presets import PLOT_SETS
 from app.state.session import Session
@@ -49,6 +50,21 @@ class PlotsButton(QToolButton):
             action = self._menu.addAction(title, partial(self._session.toggle_plot, name))
             action.setCheckable(True)
             action.setChecked(name in self._session.open_plots.value)
+        self._menu.addSeparator()
+        display = self._session.display
+        options: tuple[tuple[str, Observable[Any], object, object], ...] = (
+            ("Stacked curves\tS", display.stacked, True, False),
+            ("Cleaned signals\tC", display.cleaned, True, False),
+            ("Morlet CWT in place of the PFT\tW", display.transform, "cwt", "pft"),
+            ("All scalograms\tG", display.all_scalograms, True, False),
+            ("PFT denoising\tD", display.denoising, display.denoising.value or 0.2, 0.0),
+        )
+        for title, state, on, off in options:
+            action = self._menu.addAction(
+                title, partial(state.set, off if state.value == on else on)
+            )
+            action.setCheckable(True)
+            action.setChecked(state.value == on)
 
 
 class PlotTabs(Row):
@@ -83,27 +99,26 @@ class RegionControls(Row):
         super().__init__(session)
         display = session.display
         self.plots = PlotsButton(session, "Plots")
-        self.region = compact_combo_box("Region", 18)
+        self.region = compact_combo_box("Region", 24)
         self.region.setToolTip("The selected region (R, Shift+R)")
         self.region.activated.connect(lambda n: session.go_to_region(n, session.series.atlas))
         self.denoising = percent_slider("Denoising threshold", display.denoising.set)
         self.denoising.setToolTip("Drop PFT coefficients below this share of the largest")
+        self.denoising.sliderReleased.connect(self._follow)
         self._threshold = theme.plain_label(role="muted")
         self._threshold.setFixedWidth(self.fontMetrics().horizontalAdvance("100%"))
-        self._cleaned = Choice("Signals (C)", display.cleaned, {True: "Cleaned", False: "Raw"})
+        self._denoise, self._about = (
+            theme.plain_label("Denoise", "muted"),
+            theme.plain_label(role="muted"),
+        )
         back = partial(display.enlarged_scalogram.set, False)
         self.back = tool_button("◂ All scalograms", "Back to all scalograms", back)
         self._listed: Atlas | None = None
 
         self.add(self.plots, self.region)
-        self.add(Choice("Layout (S)", display.stacked, {True: "Stacked", False: "Overlaid"}))
-        self.add(self._cleaned)
+        self.add(self.back, self._about)
         self.row.addStretch()
-        self.add(
-            self.back, Choice("Transform (W)", display.transform, {"pft": "PFT", "cwt": "CWT"})
-        )
-        self.add(Choice("Scalograms (G)", display.all_scalograms, {False: "One", True: "All"}))
-        self.add(theme.plain_label(" Denoise", "muted"), self.denoising, self._threshold)
+        self.add(self._denoise, self.denoising, self._threshold)
         for source in (
             *(session.cursor.region, session.series, session.workspace),
             *(display.denoising, display.enlarged_scalogram),
@@ -122,8 +137,12 @@ class RegionControls(Row):
         self.region.setCurrentIndex(session.cursor.region.value)
         self.denoising.setValue(percent)
         self._threshold.setText(f"{percent}%" if percent else "off")
-        is_own = session.display.strategy.value is not None
-        self._cleaned.setItemText(0, "Your way" if is_own else "Cleaned")
+        for widget in (self._denoise, self.denoising, self._threshold):
+            widget.setVisible(percent > 0 or self.denoising.isSliderDown())
+        series, strategy = session.series, session.display.strategy.value
+        about = "" if strategy is None else "Denoised your way, not as the models read it"
+        self._about.setText("Raw signals" if series.raw and series.shown is series.raw else about)
+        self.region.setEnabled(series.raw is not None)
         self.plots.setVisible(session.workspace.value != "quality")
         self.back.setVisible(session.display.enlarged_scalogram.value)
 

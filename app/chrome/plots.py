@@ -77,9 +77,9 @@ class Plots(QWidget):
             view.hide()
             self._stack.addWidget(view, stretch)
             yield
-        for view in self._chosen():
-            if isinstance(view, TimePlot):
-                view.make_canvas()
+        for plot in self._chosen():
+            if isinstance(plot, TimePlot):
+                plot.make_canvas()
                 yield
         self._show_chosen()
 

@@ -72,5 +72,5 @@ def _value(layer: Layer, position: Point, volume: int) -> str:
     if layer.classes:
         return layer.classes.get(round(value), "none")
     unit = "" if layer.image.by_label is None else layer.unit
-    text = f"{value:.{3 if layer.unit else 6}g}"
+    text = f"{value:.{3 if layer.unit or layer.from_results else 6}g}"
     return f"{'−' + text[1:] if value < 0 else text} {unit}".strip()

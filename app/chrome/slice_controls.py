@@ -28,14 +28,17 @@ class SliceControls(QWidget):
         super().__init__()
         self._session, stack = session, session.layers
         self.picture = compact_combo_box("Picture", 19)
-        self.picture.setPlaceholderText("Your own layers")
         self.picture.activated.connect(self._show_picture)
         self.comparison = Choice("Compare the two lowest layers", stack.comparison, COMPARISONS)
         self.threshold = percent_slider("Threshold", self._set_threshold)
         self.opacity = percent_slider("Opacity", self._set_opacity)
         self._level, self._opacity_name = theme.plain_label(), theme.plain_label(role="muted")
         self._level.setFixedWidth(self.fontMetrics().horizontalAdvance("|r| > 0.000"))
-        self._threshold_row = [theme.plain_label("Threshold", "muted"), self.threshold, self._level]
+        self._threshold_row: list[QWidget] = [
+            theme.plain_label("Threshold", "muted"),
+            self.threshold,
+            self._level,
+        ]
         self.seed_here = tool_button("Seed here", "Move the seed to the crosshair", self._seed_here)
         self.seed_back = tool_button(
             "Reset seed", "Put the seed back in the posterior cingulate", self._seed_back
@@ -70,8 +73,8 @@ class SliceControls(QWidget):
         fades = top is not None and (
             stack.comparison.value == "blend" or top not in (stack.pair or ())
         )
-        for widget in (self._opacity_name, self.opacity):
-            widget.setVisible(fades)
+        self._opacity_name.setVisible(fades)
+        self.opacity.setVisible(fades)
         for widget in self._threshold_row:
             widget.setVisible(top is not None and is_map and not top.is_discrete)
         seed = next((layer.seed for layer in stack.shown if layer.seed), None)
@@ -84,9 +87,11 @@ class SliceControls(QWidget):
 
     def _list_pictures(self) -> None:
         stack = self._session.layers
-        if (listed := (stack.sources, stack.ids)) == self._listed:
+        explains = any(layer.from_results for layer in stack.shown)
+        if (listed := (stack.sources, stack.ids, explains)) == self._listed:
             return
-        self._listed, shown = listed, shown_preset(self._session)
+        self._listed, shown = listed, None if explains else shown_preset(self._session)
+        self.picture.setPlaceholderText("What the model weighed" if explains else "Your own layers")
         self.picture.clear()
         for preset in presets(self._session).values():
             self.picture.addItem(preset.title, preset.id)

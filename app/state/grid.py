@@ -20,7 +20,7 @@ def plane_axes(axis: int) -> tuple[int, int]:
     return ((1, 2), (0, 2), (0, 1))[axis]
 
 
-def transformed(matrix: Floats, points: Floats | Point) -> Floats:
+def transformed(matrix: Floats, points: Array | Point) -> Floats:
     """One point, or a row for each, through a 4 by 4 affine."""
     return np.asarray(np.asarray(points) @ matrix[:3, :3].T + matrix[:3, 3])
 
@@ -130,7 +130,7 @@ def _straight_cut(grid: Grid, axis: int, index: int) -> Cut:
     plane, own = list(plane_axes(axis)), grid._own_axes
     directions = (slice(None, None, int(np.sign(grid.affine[each, own[each]]))) for each in plane)
     order = tuple(own[each] for each in (*plane, axis))
-    part = (*directions, index)
+    part: tuple[slice | int, ...] = (*directions, index)
 
     def take(volume: Array) -> Array:
         return volume.transpose(order)[part]

@@ -132,11 +132,10 @@ def _slicing(session: Session) -> tuple[Grid, int] | None:
 def _candidates(session: Session) -> Iterator[Preset]:
     yield Preset("network", "Default mode network", (ANATOMY, SEED_MAP))
     yield Preset("network", "Seed correlation", ("boldref", SEED_MAP))
-    is_run = session.cursor.volume_count.value > 1
-    yield Preset("run", "The run" if is_run else "The scan", (SCAN,))
+    yield Preset("run", "The scan", (SCAN,))
     yield Preset("labels", "T1 with its structures", ("t1", "t1_labels"))
     yield Preset("labels", "T1 with its structures", (SCAN, "t1_labels"))
-    yield Preset("acquired", "Every slice of the run", (ACQUIRED,), mosaic=True)
+    yield Preset("acquired", "Every slice, as acquired", (ACQUIRED,), mosaic=True)
     yield Preset("change", "Change between volumes", ("change",), mosaic=True)
     yield Preset("mean", "Mean", ("mean",), mosaic=True)
     yield Preset("sd", "Standard deviation", ("sd",), mosaic=True)

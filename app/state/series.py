@@ -88,6 +88,8 @@ class ShownSeries(QObject):
         self._use_atlas(atlas)
         if subject is None or subject.raw_series is None:
             problem = subject.series_problem if subject else ""
+            if subject is not None and subject.needs_preprocessing:
+                problem = "The regions’ signals appear once the scan is preprocessed."
             self._take((None, None, problem or "There are no regional series."))
         elif self._is_the_models:
             self._take((subject.raw_series, subject.series, subject.series_problem))

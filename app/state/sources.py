@@ -21,7 +21,7 @@ from ml_core.quality.verdict import Verdict
 from ml_core.regions import AAL, PCC_MM
 from ml_core.signals.template import template, tissue_maps
 from ml_core.subject import Subject
-from ml_core.values import Space
+from ml_core.values import Modality, Space
 
 if TYPE_CHECKING:
     from ml_core.anatomy.segmentation import Segmentation
@@ -136,13 +136,14 @@ def _runs(subject: Subject) -> Iterator[Source]:
     if scan is None:
         return
     run = Image(scan, subject.space)
-    title = "Preprocessed run" if derivatives else "Run" if scan.volume_count > 1 else "Scan"
+    title = "fMRI" if scan.modality is Modality.BOLD and scan.volume_count > 1 else "Scan"
+    title = "Preprocessed fMRI" if derivatives else title
     yield _source(SCAN, title, in_mni, lambda: run)
     if scan.volume_count == 1:
         return
     acquired = run
     if derivatives is not None and (raw := subject.original) is not None:
-        title = "Raw run"
+        title = "Raw fMRI"
         kept = raw.stored[..., derivatives.dropped_volumes :][..., : scan.volume_count]
         acquired = Image(replace(raw, stored=kept), "native")
     yield _source(ACQUIRED, title, acquired.in_mni, lambda: acquired)

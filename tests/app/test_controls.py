@@ -92,10 +92,11 @@ def test_time_keys_and_the_movie(user, qtbot):
 
 
 def test_a_focused_control_keeps_its_own_keys(user):
+    user.press("D")
     slider = user.window.plots.controls.denoising
     slider.setFocus()
     user.press("Right", "Right")
-    assert user.display.denoising.value == 0.02
+    assert user.display.denoising.value == 0.07
     assert user.cursor.position.value == (2, -42, 34)
     user.press("Esc", "Right")
     assert user.cursor.position.value == (6, -42, 34)

@@ -32,9 +32,9 @@ from app.views.results.bars import Bar, Bars
 from app.views.results.scales import AmongOthers, Group
 from ml_core.arrays import Floats
 from ml_core.findings import Finding, Level
-from ml_core.quality.assessment import Quality, Verdict
+from ml_core.quality.assessment import Quality
 from ml_core.quality.motion import abide_quantiles
-from ml_core.quality.verdict import CheckResult
+from ml_core.quality.verdict import CheckLevel, CheckResult, Verdict
 from ml_core.regions import AAL
 from ml_core.subject import Subject
 
@@ -104,7 +104,10 @@ class QualityPanel(Panel):
         set_text_or_hide(self._hint, "Loading…" if loading else "" if subject else HINT)
         self._headline.setVisible(quality is not None)
         if quality is not None:
-            theme.set_role(self.verdict, VERDICT_ROLES[quality.verdict]).setText(quality.headline)
+            has_gaps = any(each.level is CheckLevel.NOT_MADE for each in quality.checks)
+            is_plain = has_gaps and quality.verdict is Verdict.PASS
+            role = "" if is_plain else VERDICT_ROLES[quality.verdict]
+            theme.set_role(self.verdict, role).setText(quality.headline)
         self.checks.show_checks(quality.checks if quality else ())
         self.next_flagged.setVisible(bool(self._flagged))
         self._doubts.show_findings(e for e in _findings(subject) if e.level is not Level.INFO)
@@ -191,11 +194,9 @@ def _findings(subject: Subject | None) -> list[Finding]:
     """Those that no check states."""
     if subject is None:
         return []
-    said = (
-        {each.message for each in (*subject.quality.reasons, *subject.quality.checks)}
-        if subject.quality
-        else set()
-    )
+    quality = subject.quality
+    said = [each.message for each in quality.reasons] if quality else []
+    said += [each.message for each in quality.checks] if quality else []
     return [each for each in (*subject.failures, *subject.findings) if each.message not in said]
 
 

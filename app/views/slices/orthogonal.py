@@ -155,7 +155,7 @@ class SlicesView(View):
         stack, subject = self.session.layers, self.session.subject
         if stack.mosaic_axis.value is not None:
             return stack.mosaic_axis.value
-        run = subject and (subject.scan if stack.in_mni else subject.original or subject.scan)
+        run = subject.original or subject.scan if subject else None
         if run is None or stack.in_mni or run.volume_count == 1:
             return 2
         return run.file_axes[2] if run.slice_axis is None else run.slice_axis

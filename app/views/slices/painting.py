@@ -130,7 +130,7 @@ def _enlarged(values: Floats, times: int) -> Floats:
 @lru_cache(maxsize=16)
 def _interpolation(length: int, times: int) -> Floats:
     places = (np.arange(length * times) + 0.5) / times - 0.5
-    return np.maximum(0, 1 - np.abs(places[:, None] - np.arange(length))).astype(np.float32)
+    return np.asarray(np.maximum(0, 1 - np.abs(places[:, None] - np.arange(length))), np.float32)
 
 
 def _trace(layer: Layer, key: Key) -> list[QLineF]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
-from PySide6.QtCore import QRectF, QSize
+from PySide6.QtCore import QPointF, QRectF, QSize
 from PySide6.QtGui import QColor, QImage, QPainter, QRegion
 
 from app import theme
@@ -105,7 +105,7 @@ class Scene:
             covers = [n for n, each in enumerate(filled) if _covers(each, filled[0])]
             filled = filled[max(covers, default=0) :]
         titles = [layer.title for layer in filled]
-        title = " and ".join(titles) if self._pair else " over ".join(reversed(titles))
+        title = " and ".join(titles) if self._pair else ", over ".join(reversed(titles))
         if volumes := max(layer.image.volume_count for layer in self.layers) - 1:
             title += f", volume {min(self.volume, volumes) + 1}"
         captions = [layer.caption for layer in reversed(self.layers) if layer.caption]
@@ -200,7 +200,7 @@ class Scene:
         """Fixed to the world, so that they are the same in either convention."""
         seen = pane.to_screen.inverted()[0].mapRect(pane.frame)
         low, high = self.grid.bounds[:, plane_axes(pane.axis)].tolist()
-        seen &= QRectF(*low, high[0] - low[0], high[1] - low[1])
+        seen &= QRectF(QPointF(*low), QPointF(*high))
         squares = (
             pane.to_screen.mapRect(QRectF(i * SQUARE_MM, j * SQUARE_MM, SQUARE_MM, SQUARE_MM))
             for i in range(math.floor(seen.left() / SQUARE_MM), math.ceil(seen.right() / SQUARE_MM))

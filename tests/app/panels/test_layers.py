@@ -52,7 +52,7 @@ def test_an_image_is_added_styled_read_and_removed(user, statistic, monkeypatch)
     assert np.argmax(user.colour_at(left)) == 2 and np.argmax(user.colour_at(right)) == 0
     user.cursor.move_to(left)
     readout = user.window.status.readout.text()
-    assert "zstat: −4.2" in readout and "Run: " in readout
+    assert "zstat: −4.2" in readout and "fMRI: " in readout
 
     for field, typed in zip(editor.threshold, ("-5", "2,3"), strict=True):
         user.type(field, typed)
@@ -68,11 +68,11 @@ def test_an_image_is_added_styled_read_and_removed(user, statistic, monkeypatch)
     assert panel.selected.levels == pytest.approx((-7.8, 7.8))
 
     user.click(panel.buttons["Down"])
-    assert [layer.title for layer in user.stack.shown] == ["zstat", "Run"]
+    assert [layer.title for layer in user.stack.shown] == ["zstat", "fMRI"]
     panel.list.item(0).setCheckState(Qt.CheckState.Unchecked)
     assert [layer.title for layer in user.stack.shown] == ["zstat"]
     user.click(panel.buttons["Remove"])
-    assert [layer.title for layer in user.stack.entries] == ["Run"]
+    assert [layer.title for layer in user.stack.entries] == ["fMRI"]
 
 
 def test_a_drop_on_the_slices_asks_and_one_on_the_list_adds(user, statistic, run):
@@ -129,6 +129,7 @@ def test_a_double_click_enlarges_and_the_ruler_measures_millimetres(user, run):
     user.press("F4")
     scale = user.slices.panes[1].scale
     QTest.mouseDClick(user.slices, LEFT, pos=user.slices.panes[1].frame.center().toPoint())
+    user.settle()
     (pane,) = user.slices.panes
     assert pane.axis == 1 and pane.scale > 1.5 * scale
     user.press("+", "L")

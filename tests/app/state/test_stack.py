@@ -248,7 +248,7 @@ def test_an_image_of_the_raw_run_brings_that_run_up(session, stack, preprocessed
     session.adopt(preprocessed)
     stack.add_files([write_image(tmp_path / "mask.nii", np.ones(raw.grid_shape), raw.affine)])
     settle()
-    assert [layer.title for layer in stack.shown] == ["Raw run", "mask"]
+    assert [layer.title for layer in stack.shown] == ["Raw fMRI", "mask"]
 
 
 def test_a_step_whose_file_is_gone_gives_a_sentence(session, stack, preprocessed, settle):

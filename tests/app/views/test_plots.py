@@ -178,7 +178,7 @@ def test_the_grid_shows_the_regions_that_the_person_chose(user):
 def test_a_scan_outside_mni_space_has_its_voxel_and_a_reason(user, files):
     user.open(files.native)
     series, voxel = (user.window.plots.views[name] for name in ("series", "voxel"))
-    assert series.message == user.session.subject.series_problem != ""
+    assert "once the scan is preprocessed" in series.message
     assert list(voxel.numbers()) == ["time_s", "voxel"]
 
 

@@ -37,6 +37,7 @@ def test_the_markers_lie_under_their_own_letters_in_both_conventions(user, share
         user.open(shared_data / "formats" / "left_right" / f"{name}.nii.gz")
         user.cursor.move_to((0, 0, 18))
         user.stack.choose(["scan"], {"scan": {"levels": (0, 255)}})
+        user.settle()
         for radiological in (False, True):
             assert user.session.radiological.value == radiological
             picture = pictures[name, radiological] = pane_pixels(user, 2)
@@ -46,7 +47,9 @@ def test_the_markers_lie_under_their_own_letters_in_both_conventions(user, share
             assert marker_l < 0.35 < 0.7 < marker_r
             user.press("Ctrl+L")
     for radiological in (False, True):
-        assert np.array_equal(pictures["mniLR", radiological], pictures["mniRL", radiological])
+        np.testing.assert_array_equal(
+            *(pictures[name, radiological] for name in ("mniLR", "mniRL"))
+        )
 
 
 @pytest.mark.parametrize(
@@ -85,7 +88,7 @@ def test_the_readout_gives_the_files_own_voxel_and_value(user, run, files):
     image = nib.load(files.mni)
     i, j, k = nib.affines.apply_affine(np.linalg.inv(image.affine), (-46, -62, 34)).astype(int)
     parts = [part.strip() for part in user.window.status.readout.text().split("·")]
-    value = f"Run: {image.dataobj[i, j, k, 7]}"
+    value = f"fMRI: {image.dataobj[i, j, k, 7]}"
     assert parts == ["x −46  y −62  z 34 mm", "Angular gyrus, left", f"voxel {i} {j} {k}", value]
 
 
