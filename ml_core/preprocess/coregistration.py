@@ -34,8 +34,9 @@ from ml_core.preprocess.target import best_pose, template_at, template_mask
 RIM_MM = 4.0
 CROWN_MM = 100.0  # this much of the top of a head is brain, whatever the length of neck below
 START_PITCHES = np.radians([0, -20, 20])
-LEAST_TEMPLATE_CORRELATION = 0.4  # heads reach 0.6 to 0.8
+LEAST_TEMPLATE_CORRELATION = 0.4  # sharp heads reach 0.6 to 0.8
 STIFFNESS_MM = 5.0
+CORTEX_MM = 18  # deeper down, the ventricles make any two heads alike
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +76,7 @@ def coregister(image: Image, brain: Image, t1: T1) -> tuple[Floats, float]:
     matrix = np.linalg.inv(to_t1)
     points = apply_affine(matrix, t1.head.points())
     inside = ndimage.binary_erosion(t1.brain & (brain.at(points) > 0.5), iterations=4)
+    inside &= ndimage.distance_transform_edt(t1.brain, t1.head.voxel_mm) < CORTEX_MM
     return matrix, fold_similarity(t1.head, t1.head.with_voxels(image.at(points)), inside)
 
 

@@ -12,15 +12,14 @@ from ml_core.arrays import Floats, Mask
 from ml_core.findings import OTHER_PERSON, SIDES_DOUBTFUL, Finding, Topic, error, warning
 from ml_core.preprocess.images import Image, Warp, smooth_image
 from ml_core.preprocess.target import template_mask
-from ml_core.signals.space import fit_template, tissue_fit
+from ml_core.signals.space import MIN_T1_FIT, fit_template, tissue_fit
 from ml_core.values import Inputs, Scan
 
 STRETCH = (0.55, 1.35)  # of the template, along any direction
 LEAST_OVERLAP = 0.88
 LEAST_TISSUE_FIT = 0.25
 FURTHEST_OFFSET_MM = 5.0
-LEAST_T1_FOLDS = 0.3
-_FOLDS_MM = (4.0, 12.0)  # the sizes of detail in which one person's cortex differs from another's
+_FOLDS_MM = (3.0, 8.0)  # the sizes of detail in which one person's cortex differs from another's
 
 
 @dataclass(frozen=True)
@@ -34,11 +33,11 @@ class Fit:
 
     @property
     def mirrors_t1(self) -> bool:
-        return (self.t1_folds_mirrored or 0) > max(self.t1_folds or 0, LEAST_T1_FOLDS)
+        return (self.t1_folds_mirrored or 0) > max(self.t1_folds or 0, MIN_T1_FIT)
 
     @property
     def matches_t1(self) -> bool:
-        return (self.t1_folds or 0) >= LEAST_T1_FOLDS and not self.mirrors_t1
+        return (self.t1_folds or 0) >= MIN_T1_FIT and not self.mirrors_t1
 
 
 def check_registration(image: Image, brain: Image, warp: Warp, fit: Fit) -> tuple[Fit, str]:

@@ -19,7 +19,7 @@ from ml_core.quality.run import MeasuredRun
 from ml_core.quality.sides import asymmetry
 from ml_core.quality.verdict import CheckResult, Limits, Measurement, Picture
 from ml_core.regions import AAL, CEREBRAL_REGIONS
-from ml_core.signals.space import MAX_OFFSET_MM, MIN_EDGE_FIT
+from ml_core.signals.space import MAX_OFFSET_MM, MIN_EDGE_FIT, MIN_T1_FIT
 
 PROBLEM_FIELD = "RegistrationProblem"  # in the sidecar of a run that we failed to normalise
 COVERED_SHARE = 0.5  # of a region
@@ -259,7 +259,7 @@ def template_offset(run: MeasuredRun) -> Measurement:
     )
 
 
-@_check("Fit to the T1", "", Limits(caution=0.3), Picture.T1, higher_is_worse=False)
+@_check("Fit to the T1", "", Limits(caution=MIN_T1_FIT), Picture.T1, higher_is_worse=False)
 def t1_fit(run: MeasuredRun) -> Measurement | None:
     if (likeness := run.context.t1_fit) is not None:
         sentence = f"The run's folds correlate with the T1's at {likeness:.2f}."

@@ -19,7 +19,6 @@ from ml_core.preprocess.derivatives import find_derivatives
 from ml_core.preprocess.images import Image, Warp, rigid_matrix
 from ml_core.preprocess.pipeline import preprocess
 from ml_core.preprocess.registration_check import (
-    LEAST_T1_FOLDS,
     Fit,
     check_registration,
     fold_similarity,
@@ -28,7 +27,7 @@ from ml_core.preprocess.settings import Settings
 from ml_core.quality.masks import brain_mask
 from ml_core.regions import AAL
 from ml_core.signals.regional import regional_means
-from ml_core.signals.space import judge_space
+from ml_core.signals.space import MIN_T1_FIT, judge_space
 from ml_core.signals.template import template, tissue_maps
 from ml_core.values import Inputs
 from ml_core.workflow.opening import open_subject
@@ -186,7 +185,10 @@ def test_a_run_that_mirrors_its_t1_is_named_and_waits_for_the_users_word(raw_sca
     assert not find_derivatives(Path("rest.nii"), t1, Settings(), scan, sides_confirmed=True)
 
 
-def test_severity_is_not_graded_from_another_persons_t1(raw_scans, t1, boldscope, tmp_path):
+def test_severity_is_not_graded_from_another_persons_t1(
+    raw_scans, shared_data, boldscope, tmp_path
+):
+    t1 = shared_data / "oasis_t1" / "OAS1_0190_MR1_head.nii.gz"  # much like the run at the centre
     source = shortened(raw_scans["siemens"], tmp_path / "rest.nii")
 
     done = boldscope("classify", source, "--t1", t1, "--age", 70, "--model", "severity", "--json")
@@ -279,6 +281,4 @@ def test_likeness_ignores_contrast_but_not_a_misfit():
     t1, inside = Image.of(template()), tissue_maps()[1] > 0.5
 
     assert fold_similarity(t1, t1.with_voxels(300 - t1.voxels), inside) > 0.99
-    assert (
-        fold_similarity(t1, t1.with_voxels(np.roll(t1.voxels, 5, axis=1)), inside) < LEAST_T1_FOLDS
-    )
+    assert fold_similarity(t1, t1.with_voxels(np.roll(t1.voxels, 5, axis=1)), inside) < MIN_T1_FIT
