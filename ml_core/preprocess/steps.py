@@ -1,6 +1,7 @@
 """The order of the steps, and the files that each leaves."""
 
 import platform
+import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
@@ -40,6 +41,7 @@ MARGIN_MM = 6  # kept around the brain, so that a misfit stays in sight
 T1_MM = 2.0
 MIRRORED = "The run matched its T1 only as a mirror image, so left and right may be exchanged."
 LIBRARIES = ("picsl_greedy", "niimath", "nibabel", "numpy", "scipy")
+_BIDS_TEMPLATE = re.compile(r"MNI152(Lin|NLin(6|2009[abc])(Sym|Asym))")
 
 
 @dataclass(frozen=True, eq=False)
@@ -233,7 +235,7 @@ def _sidecar(request: Request, native: NativeRun, mni: MniRun, writer: Writer) -
 
 def _spatial_reference(mni: MniRun) -> dict[str, object]:
     """BIDS asks for it where a space's label names no template of its list."""
-    return {} if mni.space == SPACE else {"SpatialReference": "orig"}
+    return {} if _BIDS_TEMPLATE.fullmatch(mni.space) else {"SpatialReference": "orig"}
 
 
 def _write_run(
