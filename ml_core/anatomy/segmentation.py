@@ -23,6 +23,7 @@ from ml_core.files import written_atomically
 from ml_core.findings import Finding, InputError, Level, warning
 from ml_core.grids import sample_nearest
 from ml_core.io.access import check_free_memory
+from ml_core.io.morphometry.visits import person_and_visit
 from ml_core.progress import SILENT, Progress
 from ml_core.values import Morphometry, Program, Scan
 
@@ -95,6 +96,7 @@ def segment(t1: Scan, progress: Progress = SILENT) -> Segmentation:
         t1.name,
         calibrate(measures["volumes"], lines),
         program=Program.MINDSNAP,
+        visit=person_and_visit(t1.name)[1],
         errors={name: line.error for name, line in lines.items()},
     )
     return replace(found, morphometry=morphometry)

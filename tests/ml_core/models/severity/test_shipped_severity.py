@@ -12,6 +12,7 @@ from ml_core.io.cohort.table import read_cohort
 from ml_core.io.morphometry.reader import read_morphometry, table_measures
 from ml_core.models.evidence import Drivers
 from ml_core.models.registry import folder_of
+from ml_core.models.severity import metrics
 from ml_core.models.severity.forecast import SCORES
 from ml_core.models.stored import Model
 from ml_core.models.summary import describe
@@ -19,6 +20,7 @@ from ml_core.progress import SILENT
 from ml_core.subject import Subject
 from ml_core.values import Inputs, Morphometry, Program, Scan
 from ml_core.workflow.demo import typical_morphometry
+from ml_core.workflow.opening import morphometry_subject
 
 HEALTHY = typical_morphometry(72, np.random.default_rng(1)).measures
 
@@ -193,3 +195,37 @@ def test_the_command_line_gives_the_mmse(boldscope, freesurfer_subject):
     [result] = json.loads(ran.out)["results"]
     low, high = result["mmse_interval"]
     assert result["label"] == "low" and 25 <= low < result["mmse"] <= high == 30
+
+
+def test_a_grade_is_borderline_where_low_is_the_likeliest_band_but_not_likely(model):
+    result = model.predict(person(scaled(hippocampus=0.8, inf=1.8)))
+    just_over = 1 / (1 + result.probability / (1 - result.probability) * 0.49 / 0.51)
+    split = result.at_prior(just_over)
+    assert (split.label, split.reading) == ("low", "inconclusive")
+    assert "Borderline" in describe(split)
+
+
+def test_training_people_get_their_held_out_grade_from_any_of_their_tables(model, shared_data):
+    folder = shared_data / "dementia" / "oasis1"
+    table = read_cohort(folder / "oasis1_joined.csv").dropna(subset=["mmse"])
+    subjects = [morphometry_subject(Inputs(Path()), each) for each in table_measures(table)]
+    results = [model.predict(each, explain=False) for each in subjects]
+    assert all(result.held_out for result in results)
+    impaired, graded = table["mmse"].to_numpy() < 25, np.array([r.label != "low" for r in results])
+    healthy = ((table["age"] > 60) & (table["cdr"] == 0)).to_numpy()
+    assert graded[impaired].mean() == pytest.approx(
+        model.card.further_figures[metrics.CAUGHT], abs=0.05
+    )
+    assert graded[impaired].mean() >= 0.7 and graded[healthy].mean() <= 0.2
+    for name, row in (
+        ("OASIS_FS_ASEG.csv", "OAS1_0003_MR1"),
+        ("oasis_cross-sectional.csv", "OAS1_0003_MR1"),
+    ):
+        own = morphometry_subject(Inputs(Path()), read_morphometry(folder / name, row))
+        assert model.predict(own).held_out
+    known = subjects[2]
+    assert not model.predict(
+        person({"nwbv": known.morphometry.measures["nwbv"]}, known.age)
+    ).held_out
+    alike = {name: 1.01 * value for name, value in known.morphometry.measures.items()}
+    assert not model.predict(person(alike, known.age)).held_out
