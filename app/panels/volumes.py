@@ -38,14 +38,13 @@ class VolumesPanel(QWidget):
         self.table, self.curves = VolumeTable(session), AgeCurvesView(session)
         self.conclusion, self.message = text(), text(role="muted")
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._findings, self._key = Notes(), note()
+        self._findings, self._key = Notes(), text(role="muted")
         self.measure_button = button("Measure", self._measure_again, small=True)
         self.age_button = button("Enter the age…", session.details_requested.emit, small=True)
         self.visit_button = button("Add a visit…", self._add_visit, small=True)
         buttons = self.measure_button, self.age_button, self.visit_button
-        head = Column(
-            line(self.conclusion, *buttons, help_button(session, "anatomy")), self._findings
-        )
+        said = Column(self.conclusion, self._findings)
+        head = Column(line(said, *buttons, help_button(session, "anatomy")))
         head.box.setContentsMargins(8, 4, 6, 4)
         self._key.setContentsMargins(8, 2, 6, 2)
         self._middle = QWidget()
@@ -90,7 +89,7 @@ class VolumesPanel(QWidget):
         anatomy = subject.anatomy if subject else None
         for widget in (self._middle, self._key):
             widget.setVisible(anatomy is not None)
-        self.conclusion.setText(" ".join(summary.conclusions(anatomy)) if anatomy else "")
+        set_text_or_hide(self.conclusion, " ".join(summary.conclusions(anatomy)) if anatomy else "")
         self.age_button.setVisible(bool(anatomy and subject and subject.age is None))
         self.visit_button.setVisible(self._can_add_visit())
         self._findings.show_findings(self._doubts(subject) if subject else ())

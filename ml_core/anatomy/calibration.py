@@ -22,6 +22,7 @@ class Line:
     factor: float
     offset_mm3: float
     error: float  # SD of the logarithm, in people left out of the fit
+    stripping: float = 1.0  # the lines are of stripped brains: their volume over a whole head's
 
 
 @cache
@@ -36,14 +37,15 @@ def on_line(volume: float | Floats, factor: float, offset_mm3: float) -> Floats:
     return np.asarray(np.maximum(factor * volume + offset_mm3, factor * volume / 2))
 
 
-def calibrate(volumes: Mapping[str, float], lines: Mapping[str, Line]) -> dict[str, float]:
+def calibrate(
+    volumes: Mapping[str, float], lines: Mapping[str, Line], *, has_skull: bool
+) -> dict[str, float]:
     """Only what has a line. Both sides take the same one, so that no asymmetry is added."""
     volumes = {**volumes, HEAD_SIZE: volumes[HULL]}
     measures = {}
     for name, line in lines.items():
         parts = [name] if name in volumes else [f"left-{name}", f"right-{name}"]
+        factor = line.factor * (line.stripping if has_skull else 1)
         for part in parts:
-            measures[part] = float(
-                on_line(volumes[part], line.factor, line.offset_mm3 / len(parts))
-            )
+            measures[part] = float(on_line(volumes[part], factor, line.offset_mm3 / len(parts)))
     return measures

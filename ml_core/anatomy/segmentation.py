@@ -30,6 +30,8 @@ from ml_core.values import Morphometry, Program, Scan
 FORMAT_VERSION = 1  # of the cache; raise it when the labels or their measures change
 MEMORY_BYTES = 2 * 2**30
 _FILE = "labels.npz"
+_TISSUE = 40  # of 255
+_HEAD_TO_BRAIN = 1.5  # the least that a scalp, face and neck add
 _MARGIN = 4  # voxels around the brain
 
 Point = tuple[float, float, float]
@@ -94,7 +96,7 @@ def segment(t1: Scan, progress: Progress = SILENT) -> Segmentation:
     lines = shipped_lines()
     morphometry = Morphometry(
         t1.name,
-        calibrate(measures["volumes"], lines),
+        calibrate(measures["volumes"], lines, has_skull=bool(measures.get("has_skull"))),
         program=Program.MINDSNAP,
         visit=person_and_visit(t1.name)[1],
         errors={name: line.error for name, line in lines.items()},
@@ -102,10 +104,13 @@ def segment(t1: Scan, progress: Progress = SILENT) -> Segmentation:
     return replace(found, morphometry=morphometry)
 
 
-def raw_volumes(t1: Scan, progress: Progress = SILENT) -> tuple[dict[str, float], list[Finding]]:
-    """MindSnap's own volumes in mm³, before calibration, and what the checks say of them."""
+def raw_volumes(t1: Scan, progress: Progress = SILENT) -> dict[str, float] | None:
+    """MindSnap's own, in mm³, with `has_skull`. None if a check fails."""
     measures = json.loads(str(_cached(t1, progress)[0]["measures"]))
-    return measures["volumes"], checks.judge(measures["quality"], measures["volumes"])
+    findings = checks.judge(measures["quality"], measures["volumes"])
+    if any(finding.level is Level.ERROR for finding in findings):
+        return None
+    return {**measures["volumes"], "has_skull": measures["has_skull"]}
 
 
 def _cached(t1: Scan, progress: Progress) -> tuple[Mapping[str, Array], list[Finding]]:
@@ -153,6 +158,7 @@ def _measure(cube: Array, affine: Floats, classes: Array, probabilities: Array) 
     quality = checks.measure_quality(image, labels, probabilities[box])
     horns, voxel_mm3 = complete_temporal_horns(image, labels), abs(float(np.linalg.det(affine)))
     volumes = {name: n * voxel_mm3 for name, n in (count_voxels(labels) | horns).items()}
+    has_skull = bool(np.count_nonzero(cube > _TISSUE) > _HEAD_TO_BRAIN * np.count_nonzero(labels))
     labels, affine = as_ras(labels, affine)
-    measures = json.dumps({"volumes": volumes, "quality": quality})
+    measures = json.dumps({"volumes": volumes, "quality": quality, "has_skull": has_skull})
     return {"labels": labels, "affine": affine, "measures": np.array(measures)}

@@ -89,8 +89,8 @@ def head_size_line(anatomy: Anatomy) -> str:
 def key_line(anatomy: Anatomy) -> str:
     """How to read the table."""
     line = (
-        "Volumes in mL. Asymmetry is left less right. The usual range is the 5th to 95th "
-        "percentile of unimpaired adults of this age, sex and head size."
+        "Volumes in mL; asymmetry is left less right; usual is the 5th to 95th percentile for age, "
+        "sex and head size."
     )
     return line + (" * beyond the measurement error." if has_change(anatomy) else "")
 

@@ -7,13 +7,13 @@ from PySide6.QtWidgets import QFileDialog, QLabel
 
 from app import theme, wording
 from app.chrome.controls import help_button
-from app.panels.base import Column, Panel, button, enlarged, line, set_text_or_hide, text
+from app.panels.base import Column, Notes, Panel, button, enlarged, line, set_text_or_hide, text
 from app.panels.results.card import open_card
 from app.panels.results.prior import PriorField
 from app.panels.results.row import SYNTHETIC, Answer, Said
 from app.state.session import Session
 from app.views.anatomy.bands import BandScale
-from ml_core.findings import InputError
+from ml_core.findings import InputError, Level
 from ml_core.models import summary
 from ml_core.models.conditions import Condition
 from ml_core.models.registry import MODELS, entry_for, model_title
@@ -107,15 +107,19 @@ class Grade(Answer):
         given = text("of all you see score under 25", "muted")
         self._prior = line(theme.plain_label("Given that", "muted"), self.prior, given, stretch=2)
         self._caveat, self._record = text(role="caution"), text(role="muted")
+        self._remarks = Notes()
         if name not in MODELS:
             self.add(text(model_title(name), "heading"))
         helper = help_button(session, "reading-a-result")
         self.add(line(self.reading, self.action, self.card_button, helper), self.chance)
-        self.add(self._caveat, self.scale, self.mmse, self._prior, self._reason, self._findings)
+        self.add(self._caveat, self._reason, self._findings, self.scale, self.mmse, self._prior)
+        self.add(self._remarks)
         self.add(self._record, self._own_model_line())
 
     def refresh(self, result: Result | None, said: Said) -> None:
-        super().refresh(result, said)
+        remarks = [each for each in result.findings if each.level is Level.INFO] if result else []
+        super().refresh(result, {*said, *remarks})
+        self._remarks.show_findings(remarks)
         answer = self.answer
         self.scale.show_result(answer)
         self.card_button.setVisible(bool(result and result.card))

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,17 +31,24 @@ _MEASURES = tuple(dict.fromkeys([HEAD_SIZE, *PORTABLE, *(each.measure for each i
 def write_calibration(
     scans: pd.DataFrame, known: Sequence[Morphometry], folder: Path, progress: Progress
 ) -> dict[str, Any]:
-    """`scans` lists T1s by subject; a person's further scans show how well a volume repeats."""
+    """`scans` lists T1s by subject.
+
+    Stripped brains of `known` people give the lines, and their second scans show how well a volume
+    repeats. Anyone's whole head beside its stripped brain shows what stripping does.
+    """
     rows = []
     for (subject, path), part in progress.parts(scans[["subject", "path"]].to_numpy().tolist()):
-        volumes, findings = raw_volumes(read_scan(Path(path)), part)
-        if not any(finding.level is Level.ERROR for finding in findings):
+        if volumes := raw_volumes(read_scan(Path(path)), part):
             rows.append({"subject": subject, HEAD_SIZE: volumes[HULL], **with_sides_added(volumes)})
     ours = pd.DataFrame(rows, columns=["subject", *_MEASURES]).set_index("subject")
+    has_skull = np.array([row["has_skull"] for row in rows], dtype=bool)
     theirs = pd.DataFrame(
         [with_sides_added(each.measures) for each in known], [each.name for each in known]
     )
-    lines, record = fit_lines(ours, theirs.reindex(columns=list(_MEASURES)))
+    lines, record = fit_lines(ours[~has_skull], theirs.reindex(columns=list(_MEASURES)))
+    stripped, whole = (ours[each].groupby(level=0).first() for each in (~has_skull, has_skull))
+    ratios = np.exp(np.log(stripped / whole).mean()).fillna(1).round(4)
+    lines = {name: replace(line, stripping=float(ratios[name])) for name, line in lines.items()}
     stored = {"format_version": FORMAT_VERSION, "lines": {n: asdict(v) for n, v in lines.items()}}
     (folder / "calibration.json").write_text(json.dumps(stored, indent=1) + "\n", "utf-8")
     write_table(ours.round().reset_index(), folder / "mindsnap_volumes.csv")

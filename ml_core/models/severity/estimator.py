@@ -386,7 +386,7 @@ def _as_from_t1(brain: BrainMeasures, seed: int) -> BrainMeasures:
 def _doubts(brain: BrainMeasures, missing: list[str], *, from_nwbv: bool) -> tuple[Finding, ...]:
     found = []
     if brain.age is None:
-        message = "The age is unknown: the grade assumes an adult, and means most from 60 on."
+        message = "The age is unknown: the grade assumes an adult."
         found.append(warning("severity_age_unknown", message))
     elif brain.age > OLDEST_AGE:
         raise CannotJudge(f"An age of {brain.age:g} years is beyond what the model can judge.")
@@ -397,10 +397,7 @@ def _doubts(brain: BrainMeasures, missing: list[str], *, from_nwbv: bool) -> tup
         message = "The sex is unknown, so the grade does not allow for it."
         found.append(info("severity_sex_unknown", message))
     if brain.errors:
-        message = (
-            "Graded from volumes measured in the T1, allowing for their error. That has not been "
-            "tried on people with dementia."
-        )
+        message = "Graded from a plain T1, which is untested in people with dementia."
         found.append(warning("severity_from_t1", message))
     elif missing:
         more = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
