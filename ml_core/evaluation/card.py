@@ -47,8 +47,9 @@ class Record:
 
     @staticmethod
     def from_json(stored: Mapping[str, Any]) -> Record:
-        zone = stored.get("zone")
-        return Record(**with_tuples(stored) | {"zone": zone and Zone(**zone)})
+        fields = with_tuples(stored)
+        fields["zone"] = Zone(**stored["zone"]) if stored.get("zone") else None
+        return Record(**fields)
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ import numpy as np
 from ml_core.arrays import Floats, Integers, Mask
 from ml_core.evaluation.priors import class_ratios, reweighted
 
-_WANTED_RIGHT = 0.78  # about four in five
+_WANTED_RIGHT = 0.77  # about four in five
 _COIN_TOSS = (0.4, 0.6)  # never reads as a class, however good the model
 _CONFIDENCES = np.arange(60, 100) / 100  # of the likelier side, had the cohort been half affected
 # Among fewer readings than these, four in five can be right by luck.
-_FEWEST_PEOPLE, _SMALLEST_SHARE = 10, 0.1
+_FEWEST_PEOPLE, _SMALLEST_SHARE = 10, 0.2
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ def test_the_zone_and_its_record_match_the_closed_form():
     edge = special.logit(zone.high)
     right, wrong = stats.norm.sf(edge - 0.5), stats.norm.sf(edge + 0.5)
     assert zone.low == pytest.approx(1 - zone.high, abs=0.011)
-    assert right / (right + wrong) == pytest.approx(0.785, abs=0.01)
+    assert right / (right + wrong) == pytest.approx(0.775, abs=0.01)
     assert zone.share_read == pytest.approx(right + wrong, abs=0.015)
     for rate in (zone.share_right, zone.sensitivity, zone.specificity):
         assert rate == pytest.approx(right / (right + wrong), abs=0.015)
