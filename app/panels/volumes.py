@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QBoxLayout, QVBoxLayout, QWidget
 from app.chrome.controls import help_button
 from app.commands import Command
 from app.dialogs.visit import VisitDialog
-from app.panels.base import Column, Notes, button, line, note, set_text_or_hide, text
+from app.panels.base import Column, Notes, button, line, set_text_or_hide, text
 from app.state.cursor import starting_point
 from app.state.session import Session
 from app.views.anatomy.curves import AgeCurvesView
@@ -56,7 +56,8 @@ class VolumesPanel(QWidget):
             column.addWidget(widget, stretch)
 
         self._asked: set[str] = set()  # the steps that were started for the open person
-        self._soon = QTimer(self, singleShot=True, interval=0, timeout=self._take_next_step)
+        self._soon = QTimer(self, singleShot=True, interval=0)
+        self._soon.timeout.connect(self._take_next_step)
         self.table.chosen.connect(self._go_to)
         session.opened.connect(self._asked.clear)
         for signal in (session.subject_changed, session.preferences.hide_identity.changed):
@@ -169,7 +170,8 @@ class VolumesPanel(QWidget):
         structure = next(each for each in STRUCTURES if each.key == key)
         segmentation = subject.segmentation if subject else None
         place = segmentation.place_of(structure, side) if segmentation else None
-        if place and not self._session.layers.in_mni:
+        layers = self._session.layers
+        if place and layers.in_mni == layers.sources["t1_labels"].in_mni:
             self._session.cursor.move_to(place)
 
     def _can_add_visit(self) -> bool:

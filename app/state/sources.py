@@ -226,8 +226,10 @@ def _anatomies(subject: Subject) -> Iterator[Source]:
         yield Source("template", "MNI template", True, lambda: replace(_template(), id="template"))
         yield Source("template_outline", "Template outline", True, _template_outline, slow=True)
     if (segmentation := subject.segmentation) is not None:
-        yield _source("t1", "T1", False, partial(Image, segmentation.t1, "native"))
-        yield Source("t1_labels", "Structures", False, partial(labels_layer, segmentation))
+        in_mni = segmentation.t1 is subject.scan and subject.space == "mni"
+        space: Space = "mni" if in_mni else "native"
+        yield _source("t1", "T1", in_mni, partial(Image, segmentation.t1, space))
+        yield Source("t1_labels", "Structures", in_mni, partial(labels_layer, segmentation, space))
     elif (t1 := subject.inputs.t1) is not None and _has_separate_t1(subject):
         yield _file("t1", "T1", t1, "mni" if _is_named_mni(t1) else "native")
     if derivatives is not None and derivatives.t1_native and derivatives.boldref_on_t1:
@@ -235,14 +237,14 @@ def _anatomies(subject: Subject) -> Iterator[Source]:
         yield _file("boldref_on_t1", "Mean EPI, coregistered", derivatives.boldref_on_t1, "native")
 
 
-def labels_layer(segmentation: Segmentation) -> Layer:
+def labels_layer(segmentation: Segmentation, space: Space = "native") -> Layer:
     """The structures of the table of volumes, in its colours."""
     names, colours = {}, {}
     for structure in (each for each in STRUCTURES if each.colour):
         has_sides = structure.paired and segmentation.t1.sides_known
         for label, side in zip(structure.labels, cycle((", left", ", right"))):
             names[label], colours[label] = structure.title + side * has_sides, structure.colour
-    image = Image(segmentation.labels, "native")
+    image = Image(segmentation.labels, space)
     return Layer(
         "t1_labels", "Structures", image, "labels", opacity=0.5, classes=names, colours=colours
     )

@@ -42,7 +42,7 @@ def complete_temporal_horns(image: Array, labels: Array) -> dict[str, float]:
     hippocampi, ventricles = (np.isin(labels, s.labels) for s in (HIPPOCAMPUS, LATERAL_VENTRICLES))
     if not (hippocampi.any() and ventricles.any()):
         return {}
-    grey, fluid = np.median(image[hippocampi]), np.percentile(image[ventricles], 25)
+    grey, fluid = float(np.median(image[hippocampi])), float(np.percentile(image[ventricles], 25))
     share = np.clip((np.float32(grey) - image) / np.float32(max(grey - fluid, 1)), 0, 1)
     dark, voxels = share > 0.5, {}
     for side, label in zip(("left", "right"), TEMPORAL_HORNS.labels, strict=True):

@@ -96,7 +96,7 @@ def segment(t1: Scan, progress: Progress = SILENT) -> Segmentation:
     lines = shipped_lines()
     morphometry = Morphometry(
         t1.name,
-        calibrate(measures["volumes"], lines, has_skull=bool(measures.get("has_skull"))),
+        calibrate(measures["volumes"], lines, has_skull=measures["has_skull"]),
         program=Program.MINDSNAP,
         visit=person_and_visit(t1.name)[1],
         errors={name: line.error for name, line in lines.items()},

@@ -198,9 +198,9 @@ class TrainingRange:
     def _check_age(self, age: float | None) -> tuple[Finding, ...]:
         if self.youngest is None or self.oldest is None:
             return ()
-        trained = f"the model was trained on ages {self.youngest:.0f} to {self.oldest:.0f}"
         if age is None:
-            return (info("age_unknown", f"The age is unknown; {trained}."),)
+            return (info("age_unknown", "The age is unknown, so it was not checked."),)
+        trained = f"the model was trained on ages {self.youngest:.0f} to {self.oldest:.0f}"
         if not 0.7 * self.youngest <= age <= 1.15 * self.oldest:
             raise CannotJudge(f"This person is {age:g}, and {trained}.")
         if not self.youngest <= age <= self.oldest:

@@ -9,6 +9,7 @@ from app.responsiveness import GarbageCollector
 from app.state.session import Session
 from tests.app.driver import Driver
 from tests.app.samples import write_scans
+from tests.ml_core.anatomy import phantom
 
 
 @pytest.fixture
@@ -54,7 +55,9 @@ def collector(qapp):
 
 
 @pytest.fixture
-def user(window, qtbot):
+def user(window, qtbot, monkeypatch):
+    """Any single volume that is opened gets segmented, which takes the real network a minute."""
+    monkeypatch.setattr("ml_core.anatomy.mindsnap.predict", phantom.predict)
     return Driver(window, qtbot)
 
 

@@ -105,7 +105,16 @@ class Desktop(ExitStack):
         self.wait("bool(QApplication.activeModalWidget()) and not window.isActiveWindow()")
         self.wait("QApplication.activeWindow() is QApplication.activeModalWidget()")
         dialog = self.ask("id(QApplication.activeModalWidget())")
-        self.type(str(path))
+
+        def is_typed():
+            """On a busy machine, keys get lost while the list of completions opens."""
+            self.press("ctrl+a")
+            self.type(str(path))
+            time.sleep(0.5)
+            field = "QApplication.activeModalWidget().findChild(QWidget, 'fileNameEdit')"
+            return self.ask(f"{field}.text()") == str(path)
+
+        wait_for(is_typed, "the typed path")
         self.press("Return")
         self.wait(f"id(QApplication.activeModalWidget()) != {dialog}")
 

@@ -31,7 +31,10 @@ class VolumeTable(View):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Volumes")
-        self.grid = QTableWidget(showGrid=False, wordWrap=False, tabKeyNavigation=False)
+        self.grid = QTableWidget()
+        self.grid.setShowGrid(False)
+        self.grid.setWordWrap(False)
+        self.grid.setTabKeyNavigation(False)
         self.grid.setAccessibleName("Volumes: choose a row to go to its structure")
         self.grid.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
         self.grid.setSelectionBehavior(QTableWidget.SelectionBehavior.SelectRows)

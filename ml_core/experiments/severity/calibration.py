@@ -14,7 +14,7 @@ from ml_core.anatomy.calibration import FORMAT_VERSION, HULL, Line, on_line
 from ml_core.anatomy.segmentation import raw_volumes
 from ml_core.anatomy.structures import STRUCTURES
 from ml_core.arrays import Floats
-from ml_core.findings import InputError, Level
+from ml_core.findings import InputError
 from ml_core.io.images.scan import read_scan
 from ml_core.io.morphometry.names import HEAD_SIZE, with_sides_added
 from ml_core.io.tables.frames import write_table

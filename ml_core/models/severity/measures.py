@@ -116,7 +116,7 @@ def measures_sketch(subject: Subject) -> Floats | None:
     whole = np.array([200 * own.get(NWBV, nan), head / 10, subject.age or nan])
     weights = np.random.RandomState(0)  # whose stream never changes
     groups = zip(_SKETCH_SUMS, (volumes, whole), strict=True)
-    return np.concatenate([weights.normal(size=(sums, len(each))) @ each for sums, each in groups])
+    return np.hstack([weights.normal(size=(sums, len(each))) @ each for sums, each in groups])
 
 
 def _relative_to_head(measures: Mapping[str, float]) -> dict[str, float]:

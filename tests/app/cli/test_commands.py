@@ -63,7 +63,8 @@ def test_signals_never_replaces_confounds_that_it_found_itself(boldscope, mni_ru
 
 
 def test_every_model_answers_for_the_real_run(boldscope, mni_run, freesurfer_subject):
-    done = boldscope("classify", mni_run, "--morphometry", freesurfer_subject, "--json")
+    options = "--morphometry", freesurfer_subject, "--same-person", "--json"
+    done = boldscope("classify", mni_run, *options)
     results = {result["model"]: result for result in json.loads(done.out)["results"]}
     assert list(results) == list(MODELS)
     for result in results.values():
@@ -86,7 +87,7 @@ def test_plain_output_gives_the_record_and_the_notice(boldscope, planted_cohort)
     series = planted_cohort.with_name("0.npy")
     printed = boldscope("classify", series, "--tr", 2, "--model", "connectome").out
     assert "AUC" in printed
-    assert "where 2% of people are autistic" in printed
+    assert "20 in 1,000 of all the people you see are autistic" in printed
     assert "Not a cleared medical device" in printed
 
 

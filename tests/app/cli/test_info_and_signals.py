@@ -74,8 +74,9 @@ def test_no_region_is_named_until_the_sides_are_known(
 ):
     path = tmp_path / "run.hdr"
     stored = nib.Spm99AnalyzeImage(marked_run.get_fdata(dtype=np.float32), marked_run.affine)
-    stored.header["origin"][:3] = 1 - marked_run.affine[:3, 3] / 3
     stored.to_filename(path)
+    stored.header["origin"][:3] = 1 - marked_run.affine[:3, 3] / 3  # nibabel's is a voxel off
+    path.write_bytes(stored.header.binaryblock)
     path.with_suffix(".mat").unlink()
     facts = info(path)
     assert facts["space"] == "unknown" and "sides_unknown" in facts["codes"]

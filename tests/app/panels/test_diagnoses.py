@@ -199,7 +199,8 @@ def test_only_the_demo_is_marked_synthetic(panel, session, person, demo, settle)
 
 
 @pytest.mark.parametrize("kind", [DiagnosesPanel, SeverityPanel, WhyPanel])
-def test_rating_blind_hides_every_result(kind, show, session, answered, settle):
+def test_rating_blind_hides_every_result(kind, show, session, person, demo, settle):
+    session.adopt(replace(person, morphometry=demo.morphometry), all_results())
     shown = show(kind)
     before = words(shown)
     assert "%" in before

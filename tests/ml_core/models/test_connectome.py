@@ -19,7 +19,9 @@ from ml_core.workflow.classifying import load_model
 
 
 def autism(subject):
-    return load_model("connectome").predict(subject).probabilities["asd"]
+    """From the weights, also for a training person."""
+    model = replace(load_model("connectome"), training_rows=None)
+    return model.predict(subject).probabilities["asd"]
 
 
 def test_tangent_vectors_match_nilearn():

@@ -69,7 +69,7 @@ def test_a_model_from_a_later_release_is_refused(trained, tmp_path):
 
 @pytest.mark.parametrize(
     ("facts", "reason"),
-    [({"age": 80}, "is 80"), ({"mean_fd": 2}, "head moved"), ({"tr": 0.5}, "60 s")],
+    [({"age": 80}, "is 80"), ({"mean_fd": 0.53}, "head moved"), ({"tr": 0.5}, "60 s")],
 )
 def test_a_person_far_from_the_cohort_gets_an_abstention(trained, planted_cohort, facts, reason):
     result = result_of(trained, planted_cohort.with_name("0.npy"), **facts)
