@@ -1,4 +1,10 @@
+# What the models are trained on: docs/validation.md says where to get it.
 DATA ?= ../shared/data
+ABIDE ?= $(DATA)/abide/dparsf.csv $(DATA)/abide/cpac.csv
+OASIS ?= $(DATA)/dementia/oasis1/oasis1_joined.csv
+CNI ?= $(wildcard $(DATA)/cni/cni.csv)
+SHIFT_SCANS ?= $(wildcard $(DATA)/scans/studyforrest_*/*_bold.nii.gz $(DATA)/scans/rapidtide_*/*.nii.gz)
+
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip
 READY := .venv/installed
@@ -27,18 +33,17 @@ bench: $(READY) system-libraries
 OF_RUNS = csldsvr connectome coherence pft mcnne
 models: $(addprefix model-,severity $(OF_RUNS))
 	$(MAKE) model-consensus
-	$(MAKE) $(addprefix second-cohort-,$(OF_RUNS) consensus)
+	$(if $(CNI),$(MAKE) $(addprefix second-cohort-,$(OF_RUNS) consensus))
 
 second-cohort-%: $(READY)
 	rm -rf build/cni/$*
-	$(BIN)/python main.py evaluate $* $(DATA)/cni/cni.csv --protocol external -o build/cni/$* \
+	$(BIN)/python main.py evaluate $* $(CNI) --protocol external -o build/cni/$* \
 	  --population 'CNI-TLC 2019: other children, at one of the training sites'
 	cp build/cni/$*/model/* resources/models/$*/
 
-COHORT = $(DATA)/abide/dparsf.csv $(DATA)/abide/cpac.csv --population 'ABIDE I' --terms abide
-SHIFT_SCANS = $(wildcard $(DATA)/scans/studyforrest_*/*_bold.nii.gz $(DATA)/scans/rapidtide_*/*.nii.gz)
+COHORT = $(ABIDE) --population 'ABIDE I' --terms abide
 model-connectome model-coherence: COHORT += $(addprefix --shift-scan ,$(SHIFT_SCANS))
-model-severity: COHORT = $(DATA)/dementia/oasis1/oasis1_joined.csv --population OASIS-1 --terms oasis
+model-severity: COHORT = $(OASIS) --population OASIS-1 --terms oasis --drawings 5
 model-consensus: COHORT += --set shipped_members=true
 model-%: $(READY)
 	rm -rf build/models/$*

@@ -20,11 +20,11 @@ SERIES = [Inputs(GENERATED / "study" / f"0{n}.npy", tr=2, age=15, sex="M") for n
 VOLUMES = [Inputs(GENERATED / "volumes.csv", row=row) for row in ("00", "01")]
 
 PINNED = {  # the probability of the unaffected class, for each generated input
-    "consensus": [0.3357, 0.1899, 0.2659],
-    "connectome": [0.5640, 0.3785, 0.4304],
-    "coherence": [0.4154, 0.2432, 0.3444],
+    "consensus": [0.3383, 0.1980, 0.2629],
+    "connectome": [0.5661, 0.3764, 0.4272],
+    "coherence": [0.4441, 0.2865, 0.3574],
     "mcnne": [0.1499, 0.1436, 0.1818],
-    "pft": [0.2280, 0.3088, 0.2677],
+    "pft": [0.2177, 0.2992, 0.2576],
     "csldsvr": [0.5765, 0.3826, 0.5016],
     "severity": [0.8651, 0.7253],
 }
