@@ -31,6 +31,7 @@ def main(program: Path, folder: Path) -> None:
             "BOLDSCOPE_HOME": str(folder / "home"),
             "HF_HOME": str(folder / "hub"),
             "HF_HUB_OFFLINE": "1",
+            "BOLDSCOPE_DENSENET": "",
             "QT_QPA_PLATFORM": "offscreen",
         }
         command = [str(program), *map(str, arguments)]

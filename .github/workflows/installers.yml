@@ -29,7 +29,7 @@ jobs:
       - uses: actions/setup-python@v5
         if: runner.os != 'Linux'
         with:
-          python-version: "3.11"
+          python-version: "3.13"
 
       - name: Install Qt's libraries and the CPU build of torch
         if: runner.os == 'Linux'

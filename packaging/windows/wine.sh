@@ -15,7 +15,9 @@ if [ ! -e "$root/usr/bin/wine" ]; then
         apt-get install -qq --no-install-recommends wine wine64 xvfb xauth fonts-liberation > /dev/null
 fi
 if [ ! -e "$python/python.exe" ]; then
-    micromamba create --quiet --yes --channel conda-forge --platform win-64 --prefix "$python" python=3.11
+    # On an earlier Python, Dask waits for ever for a clock as coarse as Windows' own.
+    micromamba create --quiet --yes --channel conda-forge --platform win-64 --prefix "$python" \
+        python=3.13 poppler
     python3 -m venv "$root/windows/uv"
     "$root/windows/uv/bin/pip" install --quiet uv
 fi
@@ -23,11 +25,14 @@ if ! cmp -s constraints.txt "$root/windows/constraints.txt"; then
     # Later Qt asks for Windows' own ICU, which Wine lacks.
     sed -E 's/^(PySide6.Essentials|shiboken6)==.*/\1==6.9.3/I' constraints.txt > "$root/windows/pins.txt"
     "$root/windows/uv/bin/uv" pip install --quiet --python "$root/windows/uv/bin/python" \
-        --python-platform x86_64-pc-windows-msvc --python-version 3.11 --only-binary :all: \
+        --python-platform x86_64-pc-windows-msvc --python-version 3.13 --only-binary :all: \
         --target "$python/Lib/site-packages" --constraint "$root/windows/pins.txt" \
         --requirement pyproject.toml --extra dev
     cp constraints.txt "$root/windows/"
 fi
+
+.venv/bin/python -c "import pathlib, sys; from ml_core.models.pft.weights import write_trunk
+write_trunk(pathlib.Path(sys.argv[1]))" "$root/windows/densenet"
 
 # The mounts live in a namespace of their own, so they end with the command.
 mkdir -p "$root/src/boldscope"
@@ -38,8 +43,10 @@ exec unshare --mount sh -ec '
     mount -t proc proc "$root/proc"
     mount --rbind /dev "$root/dev"
     mount --bind "$repository" "$root/src/boldscope"
+    [ ! -d ../shared ] || mount --mkdir --bind -o ro ../shared "$root/src/shared"
     exec chroot "$root" env -i --chdir=/src/boldscope PATH=/usr/bin HOME=/root LANG=C.UTF-8 \
         WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b;winedbg.exe=d;mscoree=d;mshtml=d" \
         WINEPATH="Z:\\windows\\python;Z:\\windows\\python\\Library\\bin" PYTHONPATH="Z:\\src\\boldscope" \
-        KMP_AFFINITY=disabled xvfb-run --auto-servernum --server-args="-screen 0 1920x1080x24" wine "$@"
+        BOLDSCOPE_DENSENET="Z:\\windows\\densenet" KMP_AFFINITY=disabled \
+        xvfb-run --auto-servernum --server-args="-screen 0 1920x1080x24" wine "$@"
 ' sh "$root" "$repository" "$@"

@@ -48,6 +48,7 @@ def write_calibration(
     lines, record = fit_lines(ours[~has_skull], theirs.reindex(columns=list(_MEASURES)))
     stripped, whole = (ours[each].groupby(level=0).first() for each in (~has_skull, has_skull))
     ratios = np.exp(np.log(stripped / whole).mean()).fillna(1).round(4)
+    ratios[list(_WITH_OFFSET)] = 1  # a ratio of young, narrow ventricles would not suit wide ones
     lines = {name: replace(line, stripping=float(ratios[name])) for name, line in lines.items()}
     stored = {"format_version": FORMAT_VERSION, "lines": {n: asdict(v) for n, v in lines.items()}}
     (folder / "calibration.json").write_text(json.dumps(stored, indent=1) + "\n", "utf-8")

@@ -57,7 +57,7 @@ BAD_FILES = {
     "locked.nii.gz": (lambda path: path.symlink_to(".git/annex/objects/x"), "git-annex"),
     "dangling.nii": (lambda path: path.symlink_to("gone.nii"), "which is missing"),
     "absent.nii": (lambda path: None, "does not exist"),
-    "pipe.nii": (os.mkfifo, "a pipe"),
+    **({"pipe.nii": (os.mkfifo, "a pipe")} if hasattr(os, "mkfifo") else {}),
     "half.hdr": (lambda path: save(path, kind=nib.Nifti1Pair).with_suffix(".img").unlink(), ".img"),
     "colour.nii": (lambda path: save(path, RGB), "RGB"),
     "complex.nii": (lambda path: save(path, voxels(dtype=np.complex64)), "complex"),
