@@ -1,5 +1,6 @@
 """Settings of other libraries that suit this program, and that a user's notebook must not get."""
 
+import os
 import sys
 import traceback
 import warnings
@@ -21,7 +22,9 @@ class _NoPydicomForNibabel:
 
 
 def configure_libraries() -> None:
-    """Call it before nibabel is imported."""
+    """Call it before numpy and nibabel are imported."""
+    if sys.platform == "win32":  # OpenBLAS's pool hangs there when two of our threads use it
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
     if _NoPydicomForNibabel not in sys.meta_path:
         sys.meta_path.insert(0, _NoPydicomForNibabel)
     # What they say of a file's header reaches the user as a finding, and may quote a name.

@@ -48,5 +48,6 @@ exec unshare --mount sh -ec '
         WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b;winedbg.exe=d;mscoree=d;mshtml=d" \
         WINEPATH="Z:\\windows\\python;Z:\\windows\\python\\Library\\bin" PYTHONPATH="Z:\\src\\boldscope" \
         BOLDSCOPE_DENSENET="Z:\\windows\\densenet" KMP_AFFINITY=disabled \
+        ${OMP_NUM_THREADS:+"OMP_NUM_THREADS=$OMP_NUM_THREADS"} \
         xvfb-run --auto-servernum --server-args="-screen 0 1920x1080x24" wine "$@"
 ' sh "$root" "$repository" "$@"
