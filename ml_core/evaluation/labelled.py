@@ -60,3 +60,8 @@ class LabelledCohort:
         """Row weights under which every person counts once."""
         _, person, rows = np.unique(self.subjects, return_inverse=True, return_counts=True)
         return np.asarray(1.0 / rows[person])
+
+    @property
+    def base_rate(self) -> float:
+        """The share of people in any class but the first."""
+        return float(np.average(self.labels > 0, weights=self.weights))

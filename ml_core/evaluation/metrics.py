@@ -35,13 +35,12 @@ class Predictions:
         by_class = 1 if self.class_weights is None else self.class_weights[self.people.labels]
         return self.people.weights * by_class
 
-    def at_prior(self, prior: float) -> Predictions:
+    def at_prior(self, prior: float, trained_on: LabelledCohort) -> Predictions:
         """As they would be shown, and be right, where this share of people are affected."""
-        base_rate = float(np.average(self.people.labels > 0, weights=self.people.weights))
         return replace(
             self,
-            probabilities=reweighted(self.probabilities, base_rate, prior),
-            class_weights=class_ratios(len(self.people.classes), base_rate, prior),
+            probabilities=reweighted(self.probabilities, trained_on.base_rate, prior),
+            class_weights=class_ratios(len(self.people.classes), self.people.base_rate, prior),
         )
 
     @property

@@ -42,9 +42,9 @@ def as_shown(
     estimator: Estimator[Features], predictions: Predictions, held_out: HeldOut
 ) -> dict[str, Predictions]:
     """The probabilities that a user would see at the default prior, by the part that answers."""
-    condition = estimator.condition
+    condition, everyone = estimator.condition, predictions.people
     return {
-        part: each.at_prior(condition.prior) if condition.follows_prior else each
+        part: each.at_prior(condition.prior, everyone) if condition.follows_prior else each
         for part, each in estimator.as_shown(predictions, held_out.values).items()
     }
 

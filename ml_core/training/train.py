@@ -114,7 +114,7 @@ def train(
     """Folds of people are drawn `drawings` times, and the record pools them all."""
     people, seed = dataset.people, estimator.seed
     if not estimator.condition.prior:
-        estimator.prior = round(float(np.average(people.labels > 0, weights=people.weights)), 3)
+        estimator.prior = round(people.base_rate, 3)
     drawn, protocol = splits.for_calibration(people, estimator.calibration_folds, seed, drawings)
     folds = folds or drawn
     judged = len(folds) / (len(folds) + 1)

@@ -14,9 +14,9 @@ from ml_core.models.contract import CannotJudge
 from ml_core.models.severity.measures import COVARIATES, MIN_PRESENT_SHARE, BrainMeasures, title_of
 
 DECLINE_STARTS_AT = 45
-_FAR_SD = 6.0
+_FAR_SD = 8.0  # OASIS-1's own people reach 7
 _FAR_SHARE = 0.02  # among hundreds of measures a few have long tails
-_FAR_BELOW = 50  # times under the least; without logarithms, no volume can be 6 SD too small
+_FAR_BELOW = 50  # times under the least; without logarithms, no volume can be that far too small
 _CLIPPED_SD = 4.0
 _SHRINKAGE = 0.1
 _DRAWS = 128

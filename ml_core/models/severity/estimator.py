@@ -307,10 +307,9 @@ class Severity(Estimator[BrainMeasures]):
     ) -> dict[str, float]:
         prior = self.condition.prior
         figures = metrics.mmse_figures(people, values, prior)
-        base_rate = float(np.average(people.labels > 0, weights=people.weights))
         for part, (own, forecast) in _forecasts(people, values).items():
             if part in _ROUTES:
-                outputs = metrics.outputs(self._at_prior(forecast, base_rate))
+                outputs = metrics.outputs(self._at_prior(forecast, people.base_rate))
                 found = metrics.mmse_figures(own, outputs, prior)
                 figures |= {
                     f"{_ROUTES[part]}. {label}": found[label]

@@ -49,8 +49,7 @@ def mmse_figures(
     found = {CORRELATION: covariance / np.sqrt(variance * own) if variance * own > 0 else 0.0}
     if impaired.any() and not impaired.all():
         found[AUC] = roc_auc_score(impaired, chance, sample_weight=weights)
-        base_rate = float(np.average(impaired, weights=weights))
-        weights = weights * class_ratios(2, base_rate, prior)[impaired.astype(int)]
+        weights = weights * class_ratios(2, people.base_rate, prior)[impaired.astype(int)]
     gaps = np.bincount((10 * chance).astype(int), weights * (chance - impaired))
     found |= {
         ERROR: np.average(np.abs(estimate - mmse), weights=weights),
