@@ -34,7 +34,7 @@ class Limit:
         return value > edge if self.fail > self.caution else value < edge
 
 
-# In the order of causes: a T2 is also "blurred". docs/anatomy.md has what they were set on.
+# In the order of causes: a T2 is also "blurred". The validation page has their real ranges.
 LIMITS = (
     Limit("brain_ml", 750, 600, "t1_no_brain", "The brain found in it is too small"),
     Limit("brain_ml", 1800, 2100, "t1_no_brain", "The brain found in it is too large"),

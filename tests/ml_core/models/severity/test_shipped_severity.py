@@ -218,7 +218,7 @@ def test_training_people_get_their_held_out_grade_from_any_of_their_tables(model
     )
     assert graded[impaired].mean() >= 0.7 and graded[healthy].mean() <= 0.2
     for name, row in (
-        ("OASIS_FS_ASEG.csv", "OAS1_0003_MR1"),
+        ("OASIS_FS_ASEG.csv", "OAS1_0003"),
         ("oasis_cross-sectional.csv", "OAS1_0003_MR1"),
     ):
         own = morphometry_subject(Inputs(Path()), read_morphometry(folder / name, row))
