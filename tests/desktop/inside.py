@@ -9,7 +9,14 @@ import threading
 import traceback  # noqa: F401 (for the questions)
 
 from PySide6.QtCore import QObject, QPoint, Qt, Signal
-from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QApplication, QMenu, QWidget
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QAbstractItemView,
+    QApplication,
+    QFileDialog,  # noqa: F401 (for the questions)
+    QMenu,
+    QWidget,
+)
 
 from app import launch
 from app.cli.dispatch import main
@@ -46,6 +53,11 @@ def locate(text):
             point = widget.mapToGlobal(rect.intersected(widget.rect()).center())
             return point.x(), point.y()
     return None
+
+
+def typed_path():
+    dialog = QApplication.activeModalWidget()
+    return dialog.findChild(QWidget, "fileNameEdit").text()
 
 
 class Answerer(QObject):

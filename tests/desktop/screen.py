@@ -104,19 +104,17 @@ class Desktop(ExitStack):
         """In the file dialog that is opening."""
         self.wait("bool(QApplication.activeModalWidget()) and not window.isActiveWindow()")
         self.wait("QApplication.activeWindow() is QApplication.activeModalWidget()")
-        dialog = self.ask("id(QApplication.activeModalWidget())")
 
         def is_typed():
             """On a busy machine, keys get lost while the list of completions opens."""
             self.press("ctrl+a")
             self.type(str(path))
             time.sleep(0.5)
-            field = "QApplication.activeModalWidget().findChild(QWidget, 'fileNameEdit')"
-            return self.ask(f"{field}.text()") == str(path)
+            return self.ask("typed_path()") == str(path)
 
         wait_for(is_typed, "the typed path")
         self.press("Return")
-        self.wait(f"id(QApplication.activeModalWidget()) != {dialog}")
+        self.wait("not isinstance(QApplication.activeModalWidget(), QFileDialog)")
 
     def picture(self, box=None):
         return ImageGrab.grab(box, xdisplay=self.display)
