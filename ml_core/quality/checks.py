@@ -300,7 +300,13 @@ def cerebrum_covered(run: MeasuredRun) -> Measurement | None:
     )
 
 
-@_check("Default mode regions", "regions", Limits(caution=0), Picture.COVERAGE, code="coverage")
+@_check(
+    "Default mode regions out of view",
+    "regions",
+    Limits(caution=0),
+    Picture.COVERAGE,
+    code="coverage",
+)
 def dmn_uncovered(run: MeasuredRun) -> Measurement | None:
     if run.series is None or run.coverage is None:
         return None
