@@ -23,6 +23,12 @@ def shared_data():
     return SHARED_DATA
 
 
+@pytest.fixture
+def posix():
+    if os.name != "posix":
+        pytest.skip("needs POSIX's links, names or accounts")
+
+
 @pytest.fixture(scope="session")
 def mni_run(shared_data):
     return next((shared_data / "scans" / "studyforrest_mni").glob("*_bold.nii.gz"))

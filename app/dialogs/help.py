@@ -30,14 +30,8 @@ from ml_core.models.result import RESEARCH_NOTICE
 
 MANUAL = RESOURCES.resolve().parent / "docs"
 CONTENTS = (  # the order of the pages; any others follow
-    *(
-        "viewer",
-        "reading-a-result",
-        "anatomy",
-        "inputs",
-        "checking-preprocessing",
-        "quality-checks",
-    ),
+    *("walk-throughs", "viewer", "reading-a-result", "anatomy", "inputs"),
+    *("checking-preprocessing", "quality-checks"),
     *("studies", "preprocessing", "validation", "commands", "training", "clusters", "python-api"),
 )
 SPELLED = {".": "Full stop", ",": "Comma", "-": "Minus", "+": "Plus"}

@@ -41,6 +41,7 @@ exec unshare --mount sh -ec '
     root=$1 repository=$2
     shift 2
     mount -t proc proc "$root/proc"
+    mount --rbind /sys "$root/sys"
     mount --rbind /dev "$root/dev"
     mount --bind "$repository" "$root/src/boldscope"
     [ ! -d ../shared ] || mount --mkdir --bind -o ro ../shared "$root/src/shared"

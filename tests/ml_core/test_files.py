@@ -15,7 +15,7 @@ def write_folder(path, meanwhile=lambda: None):
 
 
 @pytest.mark.parametrize("name", [".", "../link"])
-def test_an_empty_folder_is_filled_where_it_is(tmp_path, monkeypatch, name):
+def test_an_empty_folder_is_filled_where_it_is(posix, tmp_path, monkeypatch, name):
     (tmp_path / "real").mkdir()
     (tmp_path / "link").symlink_to("real")
     monkeypatch.chdir(tmp_path / "real")

@@ -226,7 +226,7 @@ def test_the_model_card_is_one_click_away(panel, answered):
 
 
 def test_a_users_model_has_a_row_like_any_other_and_its_text_stays_text(
-    panel, session, person, tmp_path, settle
+    posix, panel, session, person, tmp_path, settle
 ):
     folder = tmp_path / "<b>mine & co"
     folder.mkdir()

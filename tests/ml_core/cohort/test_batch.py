@@ -5,12 +5,12 @@ import json
 import logging
 import os
 import shutil
-import signal
 import socket
 import time
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 
@@ -259,7 +259,7 @@ def test_killing_a_worker_in_mid_run_changes_no_result(client, make_cohort, tmp_
         busy = [worker for worker, tasks in client.processing().items() if tasks]
         if busy and not killed:
             killed.append(pids[busy[0]])
-            os.kill(killed[0], signal.SIGKILL)
+            psutil.Process(killed[0]).kill()
 
     address = client.scheduler.address
     run_batch(study, tmp_path / "out", MODEL, scheduler=address, on_outcomes=kill_a_busy_worker)

@@ -1,7 +1,6 @@
 import codecs
 import json
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -41,7 +40,7 @@ def unprivileged():
 
 
 @pytest.fixture
-def lab(monkeypatch):
+def lab(posix, monkeypatch):
     """A folder that two accounts can reach, and a way to act as either."""
     if os.geteuid():
         pytest.skip("only root can act as two accounts")
@@ -168,14 +167,14 @@ def test_two_processes_rating_at_once_lose_nothing(tmp_path):
 def test_what_was_saved_before_a_kill_is_there_after_it(tmp_path):
     with rater(tmp_path, "a", 10**6) as process:
         saved = [process.stdout.readline().strip() for _ in range(25)]
-        process.send_signal(signal.SIGKILL)
+        process.kill()
     ratings = Ratings(tmp_path)
     assert {ratings.of(f"a{number}").grade for number in saved} == {Grade.PASS}
     ratings.set_grade("b", Grade.FAIL)
     assert Ratings(tmp_path).of("b").grade is Grade.FAIL
 
 
-def test_a_read_only_dataset_is_rated_in_the_users_folder(monkeypatch):
+def test_a_read_only_dataset_is_rated_in_the_users_folder(posix, monkeypatch):
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch).chmod(0o777)
         monkeypatch.setenv("BOLDSCOPE_HOME", f"{scratch}/home")

@@ -54,10 +54,7 @@ BAD_FILES = {
     "page.nii": (lambda path: write(path, "<html>" * 99), "not an image"),
     "lfs.nii.gz": (lambda path: write(path, "version https://git-lfs.github.com/spec"), "LFS"),
     "unlocked.nii.gz": (lambda path: write(path, "/annex/objects/MD5E-s1.nii.gz"), "git-annex"),
-    "locked.nii.gz": (lambda path: path.symlink_to(".git/annex/objects/x"), "git-annex"),
-    "dangling.nii": (lambda path: path.symlink_to("gone.nii"), "which is missing"),
     "absent.nii": (lambda path: None, "does not exist"),
-    **({"pipe.nii": (os.mkfifo, "a pipe")} if hasattr(os, "mkfifo") else {}),
     "half.hdr": (lambda path: save(path, kind=nib.Nifti1Pair).with_suffix(".img").unlink(), ".img"),
     "colour.nii": (lambda path: save(path, RGB), "RGB"),
     "complex.nii": (lambda path: save(path, voxels(dtype=np.complex64)), "complex"),
@@ -69,6 +66,12 @@ BAD_FILES = {
     ),
     "scans.zip": (lambda path: write(path, "PK"), "archive"),
 }
+if os.name == "posix":
+    BAD_FILES |= {
+        "locked.nii.gz": (lambda path: path.symlink_to(".git/annex/objects/x"), "git-annex"),
+        "dangling.nii": (lambda path: path.symlink_to("gone.nii"), "which is missing"),
+        "pipe.nii": (os.mkfifo, "a pipe"),
+    }
 
 
 @pytest.mark.parametrize("name", BAD_FILES)

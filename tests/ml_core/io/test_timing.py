@@ -62,7 +62,7 @@ def test_sidecars_are_inherited_and_the_nearest_wins(tmp_path):
     assert read_scan(path).metadata == {"RepetitionTime": 3, "TaskName": "rest"}
 
 
-def test_a_link_into_an_annex_keeps_the_sidecar_beside_the_link(tmp_path):
+def test_a_link_into_an_annex_keeps_the_sidecar_beside_the_link(posix, tmp_path):
     link = tmp_path / RUN
     write(link.with_suffix(".json"), {"RepetitionTime": 3})
     link.symlink_to(save(tmp_path / ".git" / "annex" / "objects" / "MD5E-s1.nii"))

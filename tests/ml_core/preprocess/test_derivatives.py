@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import stat
 from dataclasses import replace
 from pathlib import Path
@@ -199,7 +200,7 @@ def test_the_cache_is_private_and_holds_no_name(source, home):
     assert "Placeholder_T1w.nii does not exist" in made.findings[0].message
     for file, content in contents(home).items():
         assert b"Placeholder" not in content + bytes(file.relative_to(home))
-        assert not stat.S_IMODE(file.stat().st_mode) & 0o077
+        assert os.name != "posix" or not stat.S_IMODE(file.stat().st_mode) & 0o077
 
 
 @pytest.mark.parametrize(
