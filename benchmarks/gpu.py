@@ -12,9 +12,12 @@ import torch
 
 from benchmarks.data import SHARED
 from benchmarks.table import Row
-from ml_core.arrays import Floats
+from ml_core.anatomy import mindsnap
+from ml_core.anatomy.conform import conform, normalise_intensity
+from ml_core.arrays import Array, Floats
 from ml_core.evaluation import splits
 from ml_core.io.cohort.table import inputs_of
+from ml_core.io.images.scan import read_scan
 from ml_core.models.pft import weights
 from ml_core.models.stored import affected_log_odds
 from ml_core.progress import SILENT
@@ -24,7 +27,9 @@ from ml_core.workflow import classifying
 from ml_core.workflow.opening import open_subject
 
 ABIDE = SHARED / "abide" / "dparsf.csv"
+CNI = SHARED / "cni" / "cni.csv"  # new people: training people get a stored answer
 OASIS = SHARED / "dementia" / "oasis1" / "oasis1_joined.csv"
+T1 = SHARED / "t1_volumetry" / "OAS1_0001_MR1_brain.nii.gz"
 ANSWERED = 8
 TRAINED = 240
 
@@ -32,12 +37,13 @@ TRAINED = 240
 def rows() -> Iterator[Row]:
     if torch.cuda.is_available():
         yield _answers()
+        yield _segmentation()
         yield _training("mcnne", ABIDE)
         yield _training("severity", OASIS)
 
 
 def _answers() -> Row:
-    table = read_people(make_estimator("pft"), [ABIDE]).table[:ANSWERED]
+    table = read_people(make_estimator("pft"), [CNI]).table[:ANSWERED]
     subjects = [open_subject(inputs_of(row)) for row in table.to_dict("records")]
 
     def answers(count: int = ANSWERED) -> Floats:
@@ -52,6 +58,23 @@ def _answers() -> Row:
         f"CPU: {slow:.1f} s",
         "within 0.01",
         bool(gap <= 0.01),
+    )
+
+
+def _segmentation() -> Row:
+    cube = normalise_intensity(conform(read_scan(T1))[0])
+
+    def classes(size: int | None = None) -> Array:
+        return mindsnap.predict(cube[:size, :size, :size])[0]
+
+    (gpu, fast), (cpu, slow) = (_timed(on, classes, partial(classes, 32)) for on in (True, False))
+    differing, brain = np.count_nonzero(gpu != cpu), np.count_nonzero(cpu)
+    return Row(
+        "label a 1 mm T1",
+        f"{fast:.1f} s; {differing} of {brain:,} voxels differ",
+        f"CPU: {slow:.1f} s",
+        "under 0.01% differ",
+        bool(differing < 1e-4 * brain),
     )
 
 

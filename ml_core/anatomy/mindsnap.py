@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn.functional import conv2d, linear
 
 from ml_core.arrays import Array
-from ml_core.device import device
+from ml_core.device import device, full_precision
 from ml_core.files import RESOURCES
 from ml_core.progress import SILENT, Progress
 
@@ -71,8 +71,7 @@ def predict(cube: Array, progress: Progress = SILENT) -> tuple[Array, Array]:
 
 def _predict(cube: Array, where: torch.device, progress: Progress) -> tuple[Array, Array]:
     weights = {name: value.to(where) for name, value in load_weights().items()}
-    # TF32 would give other volumes on a GPU than those that were calibrated.
-    with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+    with torch.inference_mode(), full_precision():
         source = torch.tensor(cube, dtype=torch.float32, device=where)[..., None]
         features = source.new_empty((*cube.shape, CHANNELS))
         norm: Norm | None = None

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from ml_core.arrays import Floats, Integers
+from ml_core.device import full_precision
 from ml_core.evaluation.labelled import LabelledCohort
 from ml_core.models.mcnne import training
 from ml_core.models.mcnne.grid import IMAGE_SHAPES
@@ -49,7 +50,7 @@ class Axes:
     def predict(self, images: Images) -> tuple[Floats, Floats]:
         """Class probabilities [axis, row, class] and gate weights [axis, row, expert]."""
         outputs = []
-        with training.full_precision():
+        with full_precision():
             for axis, mixture in self.mixtures.items():
                 maps = training.convolve(mixture, training.on_device(images[axis]), SILENT)
                 outputs.append([part.cpu().numpy() for part in mixture.predict(maps)])
@@ -65,7 +66,7 @@ class Axes:
         inputs = [training.on_device(images[axis]).requires_grad_() for axis in self.mixtures]
         tables = training.on_device(self.label_matrices)
         odds = []
-        with training.full_precision():
+        with full_precision():
             for mixture, image, table in zip(self.mixtures.values(), inputs, tables, strict=True):
                 support = mixture.predict(mixture.convolve(image))[0] @ table.T
                 odds.append(support.log().diff())

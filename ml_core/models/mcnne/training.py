@@ -1,7 +1,7 @@
 """Gradient descent for one view's networks, on a GPU where torch sees one."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ml_core.arrays import Array, Floats, Integers
-from ml_core.device import device
+from ml_core.device import device, full_precision
 from ml_core.models.mcnne.network import CLASS_COUNT, Cnn, Mixture
 from ml_core.progress import Progress
 
@@ -34,14 +34,6 @@ class Schedule:
 def on_device(values: Array) -> Tensor:
     kind = np.float32 if values.dtype.kind == "f" else np.int64
     return torch.from_numpy(np.ascontiguousarray(values, dtype=kind)).to(device())
-
-
-def full_precision() -> AbstractContextManager[None]:
-    """Keeps a GPU from rounding convolutions to ten bits, which whitening would magnify."""
-    flags: AbstractContextManager[None] = torch.backends.cudnn.flags(
-        enabled=True, deterministic=True, allow_tf32=False
-    )
-    return flags
 
 
 @contextmanager

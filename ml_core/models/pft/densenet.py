@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ml_core.arrays import Array, Floats
-from ml_core.device import device
+from ml_core.device import device, full_precision
 from ml_core.progress import SILENT, Progress
 
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
@@ -47,7 +47,8 @@ class Trunk:
         in_cache = max(1, _PIXELS_IN_CACHE // pictures.shape[1] ** 2)
         size = in_cache if self._device.type == "cpu" else len(pictures)
         starts = progress.each(range(0, len(pictures), size), "Reading the scalograms")
-        return np.concatenate([self._batch(pictures[start : start + size]) for start in starts])
+        with full_precision():
+            return np.concatenate([self._batch(pictures[start : start + size]) for start in starts])
 
     @torch.inference_mode()
     def _batch(self, pictures: Floats) -> Floats:
