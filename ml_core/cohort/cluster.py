@@ -67,6 +67,8 @@ async def _knock(address: str) -> None:
 def local_client(workers: int) -> Iterator[Client]:
     """Workers end with this process, however it ends."""
     with ExitStack() as stack:
+        # The cluster's own silence ends before its last connections to stopped workers do.
+        stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
         stack.enter_context(local_settings())
         scratch = stack.enter_context(scratch_folder())
         stack.enter_context(dask.config.set({"temporary-directory": str(scratch)}))
