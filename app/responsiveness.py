@@ -17,11 +17,9 @@ COLLECT_MS = 50
 
 
 def keep_responsive(application: QObject) -> None:
-    """Changes the whole process: call it once, before anything is painted."""
+    """Changes the whole process: call it once."""
     # One repaint gives up Python's lock many times, and waits this long for it each time.
     sys.setswitchinterval(SWITCH_SECONDS)
-    # Qt would share each image among threads, and wait for them while the cores are busy.
-    os.environ.setdefault("QT_NO_GUI_THREADPOOL", "1")
     if os.name == "posix":
         sys.meta_path.insert(0, TorchPreloader())
     GarbageCollector(application).start()

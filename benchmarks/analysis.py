@@ -22,7 +22,7 @@ from ml_core.workflow.opening import open_subject
 
 def rows() -> Iterator[Row]:
     morphometry = SHARED / "dementia" / "freesurfer" / "ds000005-sub-01_fs7.4.1"
-    subject = open_subject(Inputs(mni_run(), morphometry=morphometry))
+    subject = open_subject(Inputs(mni_run(), morphometry=morphometry, same_person=("morphometry",)))
     yield _scalograms(subject)
     yield _models(subject)
 

@@ -22,7 +22,6 @@ STALL_MS = 50
 SEED_MS = 100
 MEASURES = (  # of app/responsiveness.py
     "short switch interval",
-    "painting on one thread",
     "early linking of torch",
     "garbage collector",
 )

@@ -21,7 +21,6 @@ from app.cli.dispatch import main
 from app.responsiveness import GarbageCollector, TorchPreloader
 from app.state.preferences import PLOT_TITLES
 from app.window import Window
-from benchmarks.data import SHARED
 
 MOVES = 200
 SEEDS = 30
@@ -91,6 +90,8 @@ class Probe:
 
     def _stack_layers(self) -> None:
         """An oblique 1 mm T1 and a thresholded map over the run, in the Quality workspace."""
+        from benchmarks.data import SHARED  # its imports would count against the start
+
         t1 = next((SHARED / "scans" / "studyforrest_philips_raw").glob("*_T1w.nii.gz"))
         self.session.workspace.set("quality")
         self.session.layers.add_files([t1])
@@ -155,8 +156,6 @@ def _undo(measure: str) -> None:
     match measure:
         case "short switch interval":
             sys.setswitchinterval(0.005)
-        case "painting on one thread":
-            del os.environ["QT_NO_GUI_THREADPOOL"]
         case "early linking of torch":
             sys.meta_path[:] = [f for f in sys.meta_path if not isinstance(f, TorchPreloader)]
         case "garbage collector":

@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 
 AS_THE_PROGRAM_RUNS = """
-import ctypes, gc, os, sys, threading
+import gc, sys, threading
 from app.launch import start_application
 from app.responsiveness import TorchPreloader
 
 application = start_application()
-print(sys.getswitchinterval() < 0.001, gc.isenabled(), os.environ["QT_NO_GUI_THREADPOOL"])
+print(sys.getswitchinterval() < 0.001, gc.isenabled())
 
 class Witness:
     def find_spec(self, name, path, target=None):
@@ -68,4 +68,4 @@ def test_torch_is_linked_ahead_of_its_import_and_works_after_qt():
     printed = subprocess.check_output(
         [sys.executable, "-c", AS_THE_PROGRAM_RUNS], cwd=Path(__file__).parents[2], text=True
     )
-    assert printed.splitlines() == ["True False 1", "True", "3.0"]
+    assert printed.splitlines() == ["True False", "True", "3.0"]
