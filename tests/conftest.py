@@ -26,7 +26,7 @@ def shared_data():
 @pytest.fixture
 def posix():
     if os.name != "posix":
-        pytest.skip("needs POSIX's links, names or accounts")
+        pytest.skip("needs POSIX's links, names, accounts or programs")
 
 
 @pytest.fixture(scope="session")

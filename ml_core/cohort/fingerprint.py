@@ -21,7 +21,7 @@ _SETTINGS_0_1 = (
     "smoothing_mm=0.0, qmft=False, unit_range=False, cleaning=CleaningSettings("
     "band_hz=(0.01, 0.1), regress_motion=True, regress_tissues=True, censor_above_mm=0.5))"
 )
-_FIELDS_0_1 = "path name tr age sex t1 confounds morphometry mean_fd row series first_side"
+_FIELDS_0_1 = "name tr age sex t1 confounds morphometry mean_fd row series first_side"
 
 
 def checksum(path: Path) -> str:
@@ -42,13 +42,17 @@ def fingerprint(inputs: Inputs) -> str:
     return _digest(repr((facts, doubts, _companion_stamps(found))))
 
 
-def fingerprint_0_1(inputs: Inputs) -> str:
-    """As version 0.1.0 computed it, to tell which of its results are of today's files."""
+def fingerprints_0_1(inputs: Inputs) -> set[str]:
+    """As 0.1.0 computed it on either kind of system, to tell which results are of these files."""
     found, _ = find_companions(inputs)
     values = {name: getattr(found, name) for name in (*_FIELDS_0_1.split(), "find_companions")}
-    values |= dict.fromkeys(_FILES) | {"path": Path()}
+    values |= dict.fromkeys(_FILES[1:])
     facts = ", ".join(f"{name}={value!r}" for name, value in values.items())
-    return _digest(f"('0.1.0', {_SETTINGS_0_1}, Inputs({facts}), {_companion_stamps(found)!r})")
+    stamps = _companion_stamps(found)
+    return {
+        _digest(f"('0.1.0', {_SETTINGS_0_1}, Inputs(path={kind}Path('.'), {facts}), {stamps!r})")
+        for kind in ("Posix", "Windows")
+    }
 
 
 def sampled_digest(inputs: Inputs) -> str:

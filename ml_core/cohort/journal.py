@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ml_core.cohort.fingerprint import fingerprint, fingerprint_0_1
+from ml_core.cohort.fingerprint import fingerprint, fingerprints_0_1
 from ml_core.cohort.limits import LabLimits, verdict_under
 from ml_core.cohort.outcome import Outcome
 from ml_core.cohort.qc_fc import QcFc, qc_fc
@@ -128,11 +128,12 @@ def read_outcomes(
     for index in progress.each(range(len(stored)), "Checking the stored results"):
         known = stored[index]
         is_current = known.program == request.program
-        digest = fingerprint if known.program else fingerprint_0_1
         if not known.fingerprint or not (is_current or earlier):
             continue
         with suppress(InputError):
-            if digest(study.runs[index].inputs) == known.fingerprint:
+            inputs = study.runs[index].inputs
+            digests = {fingerprint(inputs)} if known.program else fingerprints_0_1(inputs)
+            if known.fingerprint in digests:
                 known = request.reusable(known, known.fingerprint) if is_current else known
                 answers = {m: known.answers[m] for m in readable if m in known.answers}
                 outcomes[index] = replace(known, answers=answers)

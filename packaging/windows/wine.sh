@@ -12,7 +12,8 @@ python=$root/windows/python
 if [ ! -e "$root/usr/bin/wine" ]; then
     [ -e "$root/etc/debian_version" ] || debootstrap --variant=minbase trixie "$root" > /dev/null
     DEBIAN_FRONTEND=noninteractive chroot "$root" \
-        apt-get install -qq --no-install-recommends wine wine64 xvfb xauth fonts-liberation > /dev/null
+        apt-get install -qq --no-install-recommends wine wine64 xvfb xauth fonts-liberation \
+        fonts-droid-fallback > /dev/null
 fi
 if [ ! -e "$python/python.exe" ]; then
     # On an earlier Python, Dask waits for ever for a clock as coarse as Windows' own.

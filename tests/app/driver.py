@@ -4,7 +4,7 @@ import numpy as np
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QImage, QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QDialogButtonBox
+from PySide6.QtWidgets import QApplication, QDialogButtonBox, QMenu
 
 from app.views.base import View
 from ml_core.values import Inputs
@@ -69,8 +69,12 @@ class Driver:
         menu.aboutToShow.emit()
         for title in titles:
             action = next(a for a in menu.actions() if a.text().replace("&", "").startswith(title))
-            menu = action.menu()
+            menu = self.submenu(action)
         return action
+
+    def submenu(self, action):
+        """Not `action.menu()`, after which the PySide that runs under Wine deletes the menu."""
+        return next((m for m in self.window.findChildren(QMenu) if m.menuAction() is action), None)
 
     def choose(self, name, *titles):
         action = self.menu_item(name, *titles)

@@ -9,7 +9,7 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import pytest
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QFileDialog
 
@@ -20,6 +20,9 @@ from ml_core.findings import InputError
 from ml_core.values import Inputs
 from tests.app.driver import pixels
 from tests.app.samples import GatedModels, write_image
+
+# The older PySide that runs under Wine has only the deprecated constructor.
+pytestmark = pytest.mark.filterwarnings("ignore:.*QDragEnterEvent")
 
 
 @pytest.fixture
@@ -33,12 +36,12 @@ def drop(window, *paths):
     data.setUrls([QUrl.fromLocalFile(path) for path in paths])
     how = Qt.DropAction.MoveAction | Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton
     shift = Qt.KeyboardModifier.ShiftModifier  # which asks for a move
-    QApplication.sendEvent(window, QDragEnterEvent(QPointF(500, 200), *how, shift))
+    QApplication.sendEvent(window, QDragEnterEvent(QPoint(500, 200), *how, shift))
     QApplication.sendEvent(window, dropped := QDropEvent(QPointF(500, 200), *how, shift))
     assert dropped.dropAction() == Qt.DropAction.CopyAction
 
 
-def test_by_dialog_by_drop_and_from_the_recent_files(user, files, monkeypatch, tmp_path):
+def test_by_dialog_by_drop_and_from_the_recent_files(posix, user, files, monkeypatch, tmp_path):
     odd = shutil.copy(files.native, tmp_path / "<b>R&D 脑.nii")
     monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([str(odd)], ""))
     user.press("Ctrl+O")

@@ -469,7 +469,7 @@ def test_closing_in_mid_batch_leaves_no_worker(reviewer, qtbot):
         return [child for child in psutil.Process().children() if "spawn_main" in command(child)]
 
     def command(process):
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError):
             return " ".join(process.cmdline())
         return ""
 

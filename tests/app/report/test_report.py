@@ -108,7 +108,9 @@ def dicom_folder(shared_data):
     return shared_data / "formats" / "dicom" / "siemens_mosaic_axint36" / "dicom"
 
 
-def test_a_dicom_report_is_valid_and_lies_in_the_scans_study(boldscope, dicom_folder, tmp_path):
+def test_a_dicom_report_is_valid_and_lies_in_the_scans_study(
+    posix, boldscope, dicom_folder, tmp_path
+):
     path = tmp_path / "report.dcm"
     assert boldscope("report", dicom_folder, "--model", "connectome", "-o", path).status == 0
     checked = subprocess.run(["dciodvfy", path], capture_output=True, text=True).stderr
