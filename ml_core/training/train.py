@@ -131,6 +131,8 @@ def train(
         part: record_of(each, population, protocol, seed)
         for part, each in as_shown(estimator, held_out.predictions(), held_out).items()
     }
+    if estimator.condition.graded:  # a grade is read without a zone
+        records = {part: replace(record, zone=None) for part, record in records.items()}
     card = Card(
         model=estimator.name,
         title=estimator.entry.title,
