@@ -32,6 +32,9 @@ if ! cmp -s constraints.txt "$root/windows/constraints.txt"; then
     cp constraints.txt "$root/windows/"
 fi
 
+# Wine's own C runtime lacks functions that numpy calls.
+install -D -t "$root/root/.wine/drive_c/windows/system32" "$python/ucrtbase.dll"
+
 .venv/bin/python -c "import pathlib, sys; from ml_core.models.pft.weights import write_trunk
 write_trunk(pathlib.Path(sys.argv[1]))" "$root/windows/densenet"
 
