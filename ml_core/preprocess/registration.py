@@ -48,7 +48,10 @@ def correct_bias_field(image: Image, mask: Mask) -> Image:
         subprocess.run(
             [niimath.bin, *options.split()],
             check=True,
+            # A built program on Windows has no valid streams to hand down.
             stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
             creationflags=vars(subprocess).get("CREATE_NO_WINDOW", 0),
         )
         return image.with_voxels(image.voxels / _read("field.nii"))
