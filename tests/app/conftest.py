@@ -1,3 +1,4 @@
+import gc
 import threading
 
 import pytest
@@ -10,6 +11,20 @@ from app.state.session import Session
 from tests.app.driver import Driver
 from tests.app.samples import write_scans
 from tests.ml_core.anatomy import phantom
+
+
+@pytest.fixture(scope="module", autouse=True)
+def collected_afterwards():
+    yield
+    gc.collect()
+    gc.enable()
+
+
+@pytest.fixture(autouse=True)
+def collected_on_this_thread_alone():
+    """As in the program: a job that frees an earlier test's widgets can deadlock Qt."""
+    gc.disable()
+    gc.collect(0)
 
 
 @pytest.fixture
