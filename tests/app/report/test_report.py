@@ -4,6 +4,7 @@ import hashlib
 import re
 import shutil
 import subprocess
+import sys
 from dataclasses import replace
 from datetime import date
 
@@ -163,6 +164,8 @@ def test_an_abstention_gives_its_reason_and_no_number(written, series_file, tmp_
 
 @pytest.mark.parametrize("words", ["=1+1", "<b>x</b>", "../x", "受试者", "a&amp;b (c) \\d"])
 def test_names_and_notes_stay_text(written, person, words):
+    if sys.platform == "win32" and not words.isascii():
+        pytest.skip("Qt's offscreen platform does not see Windows' fonts")
     text = text_of(
         written(
             replace(person, inputs=replace(person.inputs, name=words)), note=f"before {words} after"
