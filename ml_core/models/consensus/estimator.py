@@ -167,8 +167,7 @@ class Consensus(Estimator[MemberLogOdds]):
             rows = np.flatnonzero(np.isfinite(log_odds))
             people, scores = predictions.people.take(rows), as_two_classes(log_odds[rows])
             if len(set(people.labels)) == 2:
-                base_rate = float(np.average(people.labels, weights=people.weights))
-                probabilities = reweighted(special.softmax(scores, axis=1), 0.5, base_rate)
+                probabilities = reweighted(special.softmax(scores, axis=1), 0.5, people.base_rate)
                 shown[_subset_name(subset)] = Predictions(people, scores, probabilities)
         return shown
 
