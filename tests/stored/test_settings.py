@@ -1,4 +1,8 @@
-"""The settings of 0.1.0."""
+"""The settings of earlier releases."""
+
+import json
+
+import pytest
 
 from app.state.preferences import Preferences
 
@@ -27,3 +31,12 @@ def test_every_choice_is_read_and_outlasts_a_save(qapp, stored):
     preferences.flush()
     assert chosen(Preferences(stored / "settings.json")) == CHOSEN | {"theme": "dark"}
     assert not list(stored.glob("settings-damaged*"))
+
+
+@pytest.mark.parametrize("release", ["0.2.0"])
+def test_the_layouts_and_the_choices_new_in_that_release_are_read(qapp, stored):
+    then = json.loads((stored / "settings.json").read_text())
+    preferences = Preferences(stored / "settings.json")
+    assert (preferences.hide_identity.value, preferences.quality_plots.value) == (True, ("spikes",))
+    assert preferences.docks.value == then["docks"] != {}
+    assert preferences.splitter.value == then["splitter"] != {}
