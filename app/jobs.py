@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
@@ -143,3 +143,31 @@ class Jobs(QObject):
         if not self._arrived:
             self._turns.stop()
         callback()
+
+
+class Latest:
+    """At most one job for each key: a new one cancels the one that it supersedes."""
+
+    def __init__(self, jobs: Jobs) -> None:
+        self._jobs = jobs
+        self._by_key: dict[Hashable, Job] = {}
+
+    def __contains__(self, key: Hashable) -> bool:
+        return self.get(key) is not None
+
+    def __setitem__(self, key: Hashable, job: Job) -> None:
+        self.cancel(key)
+        self._by_key[key] = job
+
+    def get(self, key: Hashable) -> Job | None:
+        """Return this key's job, if it is still running."""
+        job = self._by_key.get(key)
+        return job if job is not None and job.state is State.RUNNING else None
+
+    def cancel(self, *keys: Hashable) -> None:
+        for key in keys:
+            if job := self._by_key.pop(key, None):
+                self._jobs.cancel(job)
+
+    def cancel_all(self) -> None:
+        self.cancel(*self._by_key)

@@ -127,8 +127,8 @@ def make_window(session: Session, size: tuple[int, int]) -> Window:
 @contextmanager
 def faults_reported_to(session: Session) -> Iterator[None]:
     hooks = sys.excepthook, threading.excepthook
-    sys.excepthook = lambda kind, error, trace: session.crashed.emit(error)
-    threading.excepthook = lambda details: session.crashed.emit(details.exc_value)
+    sys.excepthook = lambda kind, error, trace: session.messages.crashed.emit(error)
+    threading.excepthook = lambda details: session.messages.crashed.emit(details.exc_value)
     try:
         yield
     finally:
@@ -165,9 +165,9 @@ def _take_picture(window: Window, path: Path) -> int:
     session = window.session
     problems: list[str] = []
     faults: list[BaseException] = []
-    session.problem.connect(problems.append)
+    session.messages.problem.connect(problems.append)
     session.choice_needed.connect(lambda inputs, need: problems.append(str(need)))
-    session.crashed.connect(faults.append)
+    session.messages.crashed.connect(faults.append)
     try:
         quiet_turns = 0
         while quiet_turns < 2 and not faults:

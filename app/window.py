@@ -79,9 +79,9 @@ class Window(QMainWindow):
         session.details_requested.connect(self.ask_details)
         session.study_requested.connect(self._open_study)
         session.opened.connect(self._leave_study_of_one)
-        session.panel_requested.connect(self.docks.reveal)
-        session.help_requested.connect(self.show_manual)
-        session.crashed.connect(self.crashes.report)
+        session.messages.panel_requested.connect(self.docks.reveal)
+        session.messages.help_requested.connect(self.show_manual)
+        session.messages.crashed.connect(self.crashes.report)
         session.preferences.theme.changed.connect(self._apply_theme)
         if session.preferences.problem:
             self.notices.show_problem(session.preferences.problem)

@@ -31,8 +31,8 @@ class Probe:
     def __init__(self, window: Window) -> None:
         self.window, self.session = window, window.session
         self.report: dict[str, Any] = {}
-        self.session.crashed.connect(self._fail)
-        self.session.problem.connect(self._fail)
+        self.session.messages.crashed.connect(self._fail)
+        self.session.messages.problem.connect(self._fail)
         window.slices.painted.connect(self.measure, Qt.ConnectionType.QueuedConnection)
 
     def measure(self) -> None:

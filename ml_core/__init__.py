@@ -13,7 +13,7 @@ from importlib import import_module
 __version__ = "0.2.0"
 
 _NAMES_IN = {
-    "findings": ("ChoiceNeeded", "Finding", "InputError"),
+    "findings": ("BoldscopeError", "ChoiceNeeded", "Finding", "InputError", "MachineError"),
     "io.atlas": ("read_atlas",),
     "models.result": ("Result",),
     "preprocess.settings": ("Settings",),

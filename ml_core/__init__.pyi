@@ -1,6 +1,8 @@
 from ml_core.findings import ChoiceNeeded as ChoiceNeeded
 from ml_core.findings import Finding as Finding
 from ml_core.findings import InputError as InputError
+from ml_core.findings import BoldscopeError as BoldscopeError
+from ml_core.findings import MachineError as MachineError
 from ml_core.io.atlas import read_atlas as read_atlas
 from ml_core.models.result import Result as Result
 from ml_core.preprocess.settings import Settings as Settings

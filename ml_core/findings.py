@@ -66,14 +66,18 @@ def bearing_on(findings: Iterable[Finding], topics: Collection[Topic]) -> tuple[
     return tuple(each for each in findings if any(topic in topics for topic in each.bears_on))
 
 
-class InputError(Exception):
-    """Input that cannot be used. The message is one sentence that names the cause."""
+class BoldscopeError(Exception):
+    """An expected failure. The message is one sentence for the user, which names the cause."""
 
 
-class MachineError(InputError):
-    """Work that failed through no fault of the data: a full disk, no memory, a dead process.
+class InputError(BoldscopeError):
+    """Input that cannot be used."""
 
-    It may succeed another time, so it makes a result `failed`, and is never kept as a finding.
+
+class MachineError(BoldscopeError):
+    """A fault of the computer: a full disk, too little memory, a drive that has gone away.
+
+    The work may succeed another time, so it makes a result `failed`, and is never stored.
     """
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -26,6 +26,7 @@ Sides = Literal["recorded", "mirrored"]
 Space = Literal["mni", "native", "unknown"]
 
 HEAD_RADIUS_MM = 50.0
+_COMPANION_FIELDS = ("t1", "confounds", "morphometry")  # those with a field of `Inputs`
 _PLACEHOLDER_BIRTH_YEAR = 1901  # anonymisers write 1900-01-01 and the like
 
 
@@ -128,6 +129,7 @@ class Scan:
     tr: float | None = None
     sides_known: bool = True
     file_axes: tuple[int, int, int] = (0, 1, 2)  # the axis of `stored` that each file axis became
+    file_signs: tuple[int, int, int] = (1, 1, 1)  # -1 where a file axis was reversed
     slice_axis: int | None = None  # axis of `stored` along which slices were acquired
     slice_times: tuple[float, ...] | None = None  # seconds, by index along `slice_axis`
     metadata: Mapping[str, object] = field(default_factory=dict)
@@ -136,6 +138,8 @@ class Scan:
     identity: Identity = Identity()
     # Of DICOM only: its Patient and General Study attributes, by keyword. Never stored.
     dicom_study: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # What it was read from, where its path alone does not say: a DICOM series, or several echoes.
+    files: tuple[Path, ...] = field(default=(), repr=False)
 
     @property
     def grid_shape(self) -> tuple[int, int, int]:
@@ -279,14 +283,16 @@ class Inputs:
         What the scan is, where its name or header misleads.
     sides : {"recorded", "mirrored"}, optional
         Whether left and right are as the file records them, where that is in doubt.
-    same_person : tuple of {"t1", "confounds", "morphometry", "participants"}
-        Companions that are this person's although they seem to be another's.
-    without : tuple of {"t1", "confounds", "morphometry", "participants"}
+    same_person : tuple of str
+        Companions ("t1", "confounds", "participants"…) that are this person's, whatever they seem.
+    without : tuple of str
         Companions to go on without.
     visits : tuple of (path, age or None)
         Further T1s or FreeSurfer folders of this person, with the age at each.
     identity : Identity, optional
         Comes before what the file says.
+    companions : mapping of str to path, optional
+        Further companions by name, such as ``{"fieldmap": path}``.
     image : nibabel image, optional
         Read in place of the file at `path`.
     """
@@ -307,26 +313,42 @@ class Inputs:
     mmse: float | None = None
     modality: Modality | None = None
     sides: Sides | None = None
-    same_person: tuple[Companion, ...] = ()
-    without: tuple[Companion, ...] = ()
+    same_person: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
     visits: tuple[tuple[Path, float | None], ...] = ()
     identity: Identity | None = field(default=None, repr=False)
-    image: SpatialImage | None = field(default=None, repr=False, compare=False)
+    companions: tuple[tuple[str, Path], ...] = ()
+    image: Any = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.path, str | os.PathLike):
             object.__setattr__(self, "image", self.path)
         object.__setattr__(self, "path", path_of(self.path))
-        for name in ("t1", "confounds", "morphometry"):
+        for name in _COMPANION_FIELDS:
             if (path := getattr(self, name)) is not None and not isinstance(path, Path):
                 object.__setattr__(self, name, Path(path))
         visits = tuple((Path(path), age) for path, age in self.visits or ())
         object.__setattr__(self, "visits", visits)
+        further = dict(self.companions or ()).items()
+        object.__setattr__(self, "companions", tuple(sorted((n, Path(p)) for n, p in further if p)))
         for name in ("same_person", "without"):
             given = getattr(self, name) or ()
             names = {given} if isinstance(given, str) else set(given)
             object.__setattr__(self, name, tuple(sorted(names)))
 
     @property
+    def attached(self) -> dict[str, Path]:
+        """The path of each companion that has one, by name."""
+        paths = {name: path for name in _COMPANION_FIELDS if (path := getattr(self, name))}
+        return paths | dict(self.companions)
+
+    def attach(self, paths: Mapping[str, Path | None]) -> Inputs:
+        """Return a copy with these companions' paths. None removes one."""
+        changes: dict[str, Any] = {n: path for n, path in paths.items() if n in _COMPANION_FIELDS}
+        further = {name: path for name, path in paths.items() if name not in changes}
+        changes["companions"] = dict(self.companions) | further
+        return replace(self, **changes)
+
+    @property
     def files(self) -> list[Path]:
-        return [each for each in (self.path, self.t1, self.confounds, self.morphometry) if each]
+        return [self.path, *self.attached.values()]

@@ -124,7 +124,7 @@ class Banner(QToolBar):
 
     def _show_checks(self) -> None:
         self._session.workspace.set("quality")
-        self._session.panel_requested.emit("Quality")
+        self._session.messages.panel_requested.emit("Quality")
 
     def _enable(self) -> None:
         self.details.setEnabled(self._session.can_revise)

@@ -96,7 +96,9 @@ def tool_button(text: str, tip: str, run: Callable[[], object]) -> QToolButton:
 
 def help_button(session: Session, page: str) -> QToolButton:
     """A small ? that opens this page of the manual."""
-    button = tool_button("?", "What does this mean?", lambda: session.help_requested.emit(page))
+    button = tool_button(
+        "?", "What does this mean?", lambda: session.messages.help_requested.emit(page)
+    )
     button.setProperty("role", "help")
     return button
 

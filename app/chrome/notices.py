@@ -59,7 +59,7 @@ class Notices(QWidget):
         self._column = with_spacing(QVBoxLayout(self), 1)
         for bar in (self.problem, self.tr_question, self.side_question, self.raw_note):
             self._column.addWidget(bar)
-        session.problem.connect(self.show_problem)
+        session.messages.problem.connect(self.show_problem)
         session.opening.connect(self.dismiss)
         session.subject_changed.connect(self._ask)
         session.jobs.changed.connect(self._enable)
@@ -131,7 +131,7 @@ class Notices(QWidget):
         try:
             tr = tr_in(self.tr_field)
         except InputError as error:
-            self._session.report(error)
+            self._session.messages.report(error)
             return
         if self._session.subject and tr is not None:
             self._settle(replace(self._session.subject.inputs, tr=tr))

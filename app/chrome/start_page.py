@@ -64,7 +64,9 @@ class StartPage(QWidget):
             column.addWidget(theme.plain_label(line, wrap=True))
         column.addSpacing(20)
         column.addLayout(self._choices())
-        manual = push_button("Read the manual", lambda: session.help_requested.emit("viewer"))
+        manual = push_button(
+            "Read the manual", lambda: session.messages.help_requested.emit("viewer")
+        )
         hints = with_spacing(QHBoxLayout())
         hints.addWidget(theme.plain_label("Or drop a file or a folder on this window.", "muted"), 1)
         hints.addWidget(theme.set_role(manual, "link"))

@@ -53,7 +53,7 @@ class StatusBar(QStatusBar):
         self.addPermanentWidget(self.saved)
         self.addPermanentWidget(self.open_saved)
         session.jobs.changed.connect(self._show_jobs)
-        session.saved.connect(self._show_saved)
+        session.messages.saved.connect(self._show_saved)
 
     def show_done(self, text: str) -> None:
         self.saved.setText(f"✓ {text}")

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from app.cli.libraries import configure_libraries
 from ml_core import __version__
-from ml_core.findings import ChoiceNeeded, InputError
+from ml_core.findings import BoldscopeError, ChoiceNeeded, InputError
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -58,7 +58,7 @@ def main(argv: Sequence[str]) -> int:
     except ChoiceNeeded as error:
         option = error.field.replace("_", "-")
         return _refuse(f"{error.on_screen.removesuffix('.')} (with --{option}).")
-    except InputError as error:
+    except BoldscopeError as error:
         return _refuse(str(error))
     except OSError as error:
         if error.filename is None:

@@ -55,4 +55,4 @@ def _use(session: Session, atlas: Atlas) -> None:
     if session.series.atlas is not atlas:
         said.append("A regional series has no voxels to average: the atlas waits for a scan.")
     if said:
-        session.problem.emit(" ".join(said))
+        session.messages.problem.emit(" ".join(said))

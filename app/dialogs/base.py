@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
 
 from app import theme
 from app.widgets import with_accessible_name, with_spacing
-from ml_core.findings import InputError
+from ml_core.findings import BoldscopeError, InputError
 
 Buttons = QDialogButtonBox.StandardButton
 
@@ -53,7 +53,7 @@ class Dialog(QDialog):
     def accept(self) -> None:
         try:
             self.apply()
-        except InputError as error:
+        except BoldscopeError as error:
             self.problem.setText(str(error))
             self.problem.show()
         else:

@@ -17,7 +17,7 @@ from app.state.session import Session
 from app.views.base import Columns, View
 from app.views.drawing import Align
 from ml_core.files import refuse_input, written_atomically
-from ml_core.findings import InputError
+from ml_core.findings import BoldscopeError, InputError
 from ml_core.progress import Progress
 
 CAPTION_HEIGHT = 20
@@ -80,7 +80,7 @@ def export_picture(view: View) -> None:
 def export_numbers(view: View) -> None:
     view.refresh()
     if not (columns := view.numbers()):
-        view.session.problem.emit(f"{view.title} shows no numbers yet.")
+        view.session.messages.problem.emit(f"{view.title} shows no numbers yet.")
     elif target := _ask_where(view, view.session, view.title, (".tsv",)):
         view.session.save("Exporting", target[0], partial(_write, columns, target))
 
@@ -89,7 +89,9 @@ def export_layer(parent: QWidget, session: Session, layer: Layer) -> None:
     """Its values before any threshold; of a series, the volume on show."""
     volume = session.cursor.volume.value
     if not layer.image.scan.sides_known:
-        session.problem.emit("NIfTI would state which side is left: say that first, in Details.")
+        session.messages.problem.emit(
+            "NIfTI would state which side is left: say that first, in Details."
+        )
     elif target := _ask_where(parent, session, layer.id, (".nii.gz", ".nii")):
         session.save("Exporting", target[0], partial(_write_nifti, layer.image, volume, target))
 
@@ -129,8 +131,8 @@ def may_write(session: Session, path: Path, inputs: Iterable[Path]) -> bool:
     """Tells the person if not."""
     try:
         refuse_input(path, inputs)
-    except InputError as error:
-        session.problem.emit(str(error))
+    except BoldscopeError as error:
+        session.messages.problem.emit(str(error))
         return False
     return True
 

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 from app.state import tasks
 from app.state.opener import Opener
 from app.state.session import Session
-from ml_core.findings import InputError
+from ml_core.findings import BoldscopeError
 from ml_core.models.registry import read_manifest
 
 KINDS = (
@@ -33,8 +33,8 @@ def add_model(parent: QWidget, session: Session) -> None:
         return
     try:
         read_manifest(Path(chosen))
-    except InputError as error:
-        session.report(error)
+    except BoldscopeError as error:
+        session.messages.report(error)
     else:
         session.preferences.add_model(Path(chosen))
 

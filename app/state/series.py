@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
-from app.jobs import Job, Jobs
+from app.jobs import Jobs, Latest
 from app.state.cursor import Cursor
 from app.state.display import Display
 from app.state.observable import Observable
-from ml_core.findings import InputError
+from ml_core.findings import BoldscopeError
 from ml_core.progress import Progress
 from ml_core.regions import AAL, Atlas
 from ml_core.subject import Subject
@@ -38,7 +38,7 @@ class ShownSeries(QObject):
         self.problem = ""  # why either is missing
         self._jobs, self._cursor, self._display, self._network = jobs, cursor, display, network
         self._subject: Subject | None = None
-        self._job: Job | None = None
+        self._latest = Latest(jobs)
         for state in (display.atlas, display.strategy):
             state.changed.connect(self._start)
         for source in (cursor.region, network):
@@ -80,8 +80,7 @@ class ShownSeries(QObject):
 
     def _start(self) -> None:
         subject, wanted = self._subject, self._display.atlas.value
-        if self._job is not None:
-            self._jobs.cancel(self._job)
+        self._latest.cancel_all()
         atlas = AAL if subject is not None and subject.scan is None else wanted
         raw = self.raw if atlas is self.atlas else None
         self.raw, self.cleaned, self.problem = raw, None, "Working out the series…"
@@ -95,7 +94,9 @@ class ShownSeries(QObject):
             self._take((subject.raw_series, subject.series, subject.series_problem))
         else:
             task = partial(_series, subject, atlas, raw, self._display.strategy.value)
-            self._job = self._jobs.start("Regional series", task, self._take, quiet=True)
+            self._latest["series"] = self._jobs.start(
+                "Regional series", task, self._take, quiet=True
+            )
             self.changed.emit()
 
     def _use_atlas(self, atlas: Atlas) -> None:
@@ -141,5 +142,5 @@ def _series(
     try:
         raw = raw or atlas_series(subject, atlas, progress)
         return raw, denoise_series(subject, raw, strategy or MODELS_STRATEGY, progress), ""
-    except InputError as error:
+    except BoldscopeError as error:
         return raw, None, str(error)

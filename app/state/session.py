@@ -14,11 +14,12 @@ from app.jobs import Job, Jobs, State
 from app.state import tasks
 from app.state.cursor import Cursor, Point, same_place, starting_point
 from app.state.display import Display
+from app.state.messages import Messages
 from app.state.observable import Observable, Switch
 from app.state.preferences import Preferences, WorkspaceName
 from app.state.series import ShownSeries
 from app.state.stack import LayerStack
-from ml_core.findings import ChoiceNeeded, InputError
+from ml_core.findings import ChoiceNeeded
 from ml_core.models.registry import MODELS
 from ml_core.models.result import Result
 from ml_core.progress import Progress
@@ -164,19 +165,15 @@ class Session(QObject):
     opened = Signal()  # an `open` or `adopt` is complete
     closing = Signal()  # the last moment to save anything
     why_requested = Signal()
-    panel_requested = Signal(str)  # the title of a side panel to bring into view
-    help_requested = Signal(str)  # a page of the manual, as "reading-a-result#the-record"
     details_requested = Signal()  # show the companions, TR, age and sex, to be changed
     study_requested = Signal(object)  # the Path given to `open` holds many people
-    problem = Signal(str)  # one sentence for the person
     choice_needed = Signal(object, object)  # the Inputs, and their ChoiceNeeded
-    saved = Signal(object)  # the Path of a file that was asked for and is now written
-    crashed = Signal(object)  # an exception that nobody expected
 
     def __init__(self, preferences: Preferences | None = None) -> None:
         super().__init__()
         self.preferences = preferences or Preferences()
         self.jobs = Jobs()
+        self.messages = Messages()
         self.cursor = Cursor()
         self.display = Display()
         self.results = Results()
@@ -199,8 +196,8 @@ class Session(QObject):
         )
         self._held: list[str] = []  # the models that wait for a choice
         self._subject_jobs: list[Job] = []
-        self.jobs.failed.connect(self.report)
-        self.preferences.failed.connect(self.problem)
+        self.jobs.failed.connect(self.messages.report)
+        self.preferences.failed.connect(self.messages.problem)
         self.preferences.radiological.changed.connect(self._follow_convention)
         for state in (self.workspace, self.preferences.plots, self.preferences.quality_plots):
             state.changed.connect(self._follow_plots)
@@ -257,7 +254,9 @@ class Session(QObject):
             self.run_models(again)
 
     def open_demo(self) -> None:
-        self._start_opening("Making the demo subject", tasks.make_demo, self._opened, self.report)
+        self._start_opening(
+            "Making the demo subject", tasks.make_demo, self._opened, self.messages.report
+        )
 
     def attach(self, *, t1: Path | None = None, morphometry: Path | None = None) -> None:
         """Reopen the subject with this companion, or open it alone if no real subject is open."""
@@ -304,7 +303,7 @@ class Session(QObject):
 
     def save(self, message: str, path: Path, task: Callable[[Progress], object]) -> None:
         """Not a job of the open subject: the person may move on while the file is written."""
-        self.jobs.start(message, task, lambda _: self.saved.emit(path))
+        self.jobs.start(message, task, lambda _: self.messages.saved.emit(path))
 
     def cancel_job(self, job: Job) -> None:
         if job is self._running.job:
@@ -340,7 +339,7 @@ class Session(QObject):
 
     def explain(self, model: str) -> None:
         self.explained.set(model)
-        self.panel_requested.emit("Why")
+        self.messages.panel_requested.emit("Why")
         self.why_requested.emit()
 
     def go_to_region(self, index: int, atlas: Atlas = AAL) -> None:
@@ -354,15 +353,6 @@ class Session(QObject):
 
     def step_region(self, steps: int) -> None:
         self.go_to_region(self.series.step_region(steps), self.series.atlas)
-
-    def report(self, error: Exception) -> None:
-        """Bad input gets its sentence; anything else is a fault of the program."""
-        if isinstance(error, InputError):
-            self.problem.emit(str(error))
-        elif isinstance(error, MemoryError):
-            self.problem.emit("There is not enough free memory for this: close other programs.")
-        else:
-            self.crashed.emit(error)
 
     @property
     def _chosen_plots(self) -> Observable[tuple[str, ...]]:
@@ -415,7 +405,7 @@ class Session(QObject):
         elif isinstance(error, tasks.IsStudy):
             self.study_requested.emit(inputs.path)
         else:
-            self.report(error)
+            self.messages.report(error)
 
     def _preview(self, inputs: Inputs, scan: Scan) -> None:
         self._covered = _Covered(

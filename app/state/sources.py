@@ -15,7 +15,7 @@ from app.state.cursor import Point
 from app.state.layers import Image, Layer, Levels
 from ml_core.anatomy.structures import STRUCTURES
 from ml_core.arrays import Floats, zscore
-from ml_core.findings import InputError, Level, Topic
+from ml_core.findings import BoldscopeError, Level, Topic
 from ml_core.progress import SILENT, Progress
 from ml_core.quality.verdict import Verdict
 from ml_core.regions import AAL, PCC_MM
@@ -69,7 +69,7 @@ def default_layers(subject: Subject, workspace: str) -> list[Layer]:
     for source in filter(None, map(available.get, default_ids(subject, workspace))):
         try:
             layers.append(source.make())
-        except InputError:
+        except BoldscopeError:
             continue
     return layers
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
-from app.jobs import Job
+from app.jobs import Latest
 from app.state.display import Transform
 from app.state.session import Session
 from ml_core.arrays import Floats
@@ -46,7 +46,7 @@ class Spectra(QObject):
         self.scores: Floats | None = None  # time, region
         self.scalograms: Scalograms | None = None
         self.denoised: Denoised | None = None
-        self._jobs: dict[str, Job] = {}
+        self._jobs = Latest(session.jobs)
         display = session.display
         for signal in (session.series.changed, display.transform.changed):
             signal.connect(self._start_scalograms)
@@ -67,7 +67,7 @@ class Spectra(QObject):
         self.scores = None if series is None else standardised(series.values)
         self.denoised = None
         self._set_scalograms(None)
-        self._cancel("scalograms")
+        self._jobs.cancel("scalograms")
         if self.scores is not None and self._tr:
             task = partial(
                 _scalograms, self.scores, self._tr, self._session.display.transform.value
@@ -78,7 +78,7 @@ class Spectra(QObject):
         self._start_denoising()
 
     def _start_denoising(self) -> None:
-        self._cancel("denoising")
+        self._jobs.cancel("denoising")
         display, region = self._session.display, self._session.cursor.region.value
         scores, threshold = self.scores, display.denoising.value
         possible = scores is not None and len(scores) <= MOST_DENOISED_VOLUMES
@@ -94,10 +94,6 @@ class Spectra(QObject):
     @property
     def _tr(self) -> float | None:
         return self._session.subject.tr if self._session.subject else None
-
-    def _cancel(self, name: str) -> None:
-        if job := self._jobs.pop(name, None):
-            self._session.jobs.cancel(job)
 
     def _set_scalograms(self, scalograms: Scalograms | None) -> None:
         self.scalograms = scalograms

@@ -15,14 +15,14 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from PySide6.QtCore import QObject, Signal
 
-from app.jobs import Job, Jobs, State
+from app.jobs import Jobs, Latest, State
 from app.state.cursor import Cursor, Point, same_place
 from app.state.layers import Comparison, Layer, compared
 from app.state.observable import Observable, Switch
 from app.state.preferences import Preferences, WorkspaceName
 from app.state.sources import ACQUIRED, SCAN, SEED_MAP, Source, default_ids, seed_maps, sources
 from app.state.user_layers import read_layer
-from ml_core.findings import InputError
+from ml_core.findings import BoldscopeError
 from ml_core.progress import Progress
 from ml_core.regions import PCC_MM
 from ml_core.values import Scan
@@ -72,10 +72,10 @@ class LayerStack(QObject):
         self._made: dict[str, Layer] = {}
         self._given: dict[str, Layer] = {}
         self._styled: dict[str, tuple[Layer, Look | None, Layer]] = {}
-        self._making: dict[str, Job] = {}
+        self._making = Latest(jobs)
         self._problems: dict[str, str] = {}
         self._file_numbers = count(1)
-        self._file_jobs: list[Job] = []
+        self._file_jobs = Latest(jobs)
         self._seed: Point | None = None
         self._seed_maps: Callable[[Point], Layer] | None = None
         self._cursor_in_mni = False
@@ -126,7 +126,7 @@ class LayerStack(QObject):
         for choice in self._choices.values():
             choice.added = [name for name in choice.added if same_person]
         if not same_person:
-            self._cancel(self._file_jobs)
+            self._file_jobs.cancel_all()
         if not same_run:
             self._start_over(previous, subject)
         self._update()
@@ -170,7 +170,7 @@ class LayerStack(QObject):
             choice.added += [name for name, _ in named]
         for name, path in named:
             task = partial(_read_file, name, path, self._subject, self.in_mni)
-            self._file_jobs.append(self._jobs.start(f"Reading {path.name}", task, self._add_file))
+            self._file_jobs[path] = self._jobs.start(f"Reading {path.name}", task, self._add_file)
 
     def remove(self, name: str) -> None:
         if name == DIFFERENCE:
@@ -231,7 +231,7 @@ class LayerStack(QObject):
         self._given = {name: each for name, each in self._given.items() if not each.from_results}
 
     def _start_over(self, previous: Subject | None, subject: Subject | None) -> None:
-        self._cancel(list(self._making.values()))
+        self._making.cancel_all()
         for choice in self._choices.values():
             for name, look in choice.looks.items():
                 made = self._made.get(name)
@@ -242,10 +242,6 @@ class LayerStack(QObject):
         if subject is None or not same_place(previous, subject):
             self._cursor_in_mni, self._other_place = in_mni, None
         self._seed = PCC_MM if in_mni else None
-
-    def _cancel(self, jobs: list[Job]) -> None:
-        while jobs:
-            self._jobs.cancel(jobs.pop())
 
     def _enter_workspace(self) -> None:
         left = self._choice
@@ -310,13 +306,11 @@ class LayerStack(QObject):
         self, name: str, task: Callable[[Progress], Any], take: Callable[[Any], None]
     ) -> None:
         def ended(state: State) -> None:
-            if self._making.get(name) is job:
-                del self._making[name]
             if state is State.DONE and name == SEED_MAP:
                 self._follow_seed()
 
         def failed(error: Exception) -> None:
-            is_expected = isinstance(error, InputError)
+            is_expected = isinstance(error, BoldscopeError)
             self._problems[name] = (
                 f"{self.sources[name].title}: {error if is_expected else 'failed.'}"
             )

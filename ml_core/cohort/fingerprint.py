@@ -5,7 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from ml_core.files import file_digest
-from ml_core.findings import InputError
+from ml_core.findings import BoldscopeError
 from ml_core.io.access import is_folder, reading
 from ml_core.io.companions.search import files_behind, find_companions
 from ml_core.values import Inputs
@@ -69,7 +69,7 @@ def sampled_digest(inputs: Inputs) -> str:
             digest = hashlib.sha256(str(len(files)).encode())
             for file in chosen:
                 digest.update(_samples(file, max(2, SAMPLES // len(chosen))))
-    except InputError:
+    except BoldscopeError:
         return ""
     return digest.hexdigest()[:16]
 

@@ -13,7 +13,7 @@ from ml_core.cohort.outcome import Outcome
 from ml_core.cohort.qc_fc import QcFc, qc_fc
 from ml_core.cohort.study import Study, StudyRun
 from ml_core.cohort.worker import request_for
-from ml_core.findings import InputError
+from ml_core.findings import BoldscopeError, InputError
 from ml_core.progress import SILENT, Progress
 from ml_core.quality.verdict import Verdict
 
@@ -122,7 +122,7 @@ def read_outcomes(
         stored = [journal.outcome(run.identity) for run in study.runs]
     readable: list[str] = []
     for model in models:
-        with suppress(InputError):
+        with suppress(BoldscopeError):
             readable += request_for([model]).versions
     request, outcomes = request_for(readable, priors), {}
     for index in progress.each(range(len(stored)), "Checking the stored results"):
@@ -130,7 +130,7 @@ def read_outcomes(
         is_current = known.program == request.program
         if not known.fingerprint or not (is_current or earlier):
             continue
-        with suppress(InputError):
+        with suppress(BoldscopeError):
             inputs = study.runs[index].inputs
             digests = {fingerprint(inputs)} if known.program else fingerprints_0_1(inputs)
             if known.fingerprint in digests:

@@ -9,7 +9,7 @@ from typing import Any
 import nibabel as nib
 import psutil
 
-from ml_core.findings import InputError, MachineError
+from ml_core.findings import BoldscopeError, MachineError
 from ml_core.io.access import GIB, check_free_memory
 from ml_core.io.companions.search import files_behind
 from ml_core.io.filenames import is_image_name
@@ -55,5 +55,5 @@ def memory_to_open(path: Path) -> int:
 def _size_on_disk(path: Path) -> int:
     try:
         return sum(file.stat().st_size for file in files_behind(path))
-    except (OSError, InputError):
+    except (OSError, BoldscopeError):
         return 0

@@ -8,7 +8,7 @@ import ml_core
 from ml_core.cohort.fingerprint import fingerprint
 from ml_core.cohort.outcome import Answer, Measures, Outcome, Request, answer_of, measures_of
 from ml_core.cohort.qc_fc import packed_edges
-from ml_core.findings import InputError, Topic, bearing_on
+from ml_core.findings import BoldscopeError, InputError, Topic, bearing_on
 from ml_core.models.registry import entry_for, model_version
 from ml_core.models.result import Status
 from ml_core.preprocess.settings import Settings
@@ -53,7 +53,7 @@ def process_run(task: Task) -> tuple[Outcome, bool]:
         if not missing and (request.versions or valid.measures.is_final):
             return valid, True
         return _completed(valid, task, missing), False
-    except InputError as error:
+    except BoldscopeError as error:
         reason = str(error)
     except MemoryError:
         reason = NO_MEMORY

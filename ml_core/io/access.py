@@ -1,5 +1,6 @@
 """Whether a file can be read at all, and the limits on how much is read."""
 
+import errno
 import os
 import stat
 import time
@@ -17,6 +18,10 @@ TABLE_LIMIT_BYTES = 128 * 2**20
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _OPENING_BYTES = 132  # enough to reach DICOM's signature
+_DRIVE_FAULTS = {
+    errno.EIO, errno.ENXIO, errno.ENODEV, errno.ESTALE, errno.ENOTCONN, errno.ETIMEDOUT,
+    errno.EHOSTDOWN, errno.EHOSTUNREACH, errno.ENETDOWN, errno.ENOMEM, errno.EMFILE,
+}  # fmt: skip
 _NOT_FETCHED = (
     "is a git-annex pointer, not the data: fetch it with `datalad get` or `git annex get`"
 )
@@ -36,7 +41,8 @@ def reading(path: Path) -> Iterator[None]:
     except PermissionError as error:
         raise InputError(f"You have no permission to read {error.filename or path}.") from error
     except OSError as error:
-        raise InputError(f"{path} could not be read: {error.strerror or error}.") from error
+        kind = MachineError if error.errno in _DRIVE_FAULTS else InputError
+        raise kind(f"{path} could not be read: {error.strerror or error}.") from error
     except MemoryError as error:
         raise MachineError(f"{path.name} does not fit in the memory that is free.") from error
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import ml_core
-from ml_core.findings import Finding, InputError, MachineError, warning
+from ml_core.findings import Finding, InputError, warning
 from ml_core.io.images.scan import read_scan
 from ml_core.preprocess.history import History
 from ml_core.preprocess.settings import Settings
@@ -74,8 +74,6 @@ def scan_digest(scan: Scan, progress: Progress = SILENT) -> str:
 def _read_t1(path: Path, progress: Progress) -> tuple[Scan | None, tuple[Finding, ...]]:
     try:
         t1 = read_scan(path, progress=progress)
-    except MachineError:
-        raise
     except InputError as error:
         reason = str(error)
     else:

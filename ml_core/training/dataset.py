@@ -112,8 +112,6 @@ def open_rows(
                 subject = prepare(opened, [model], progress.quiet)
             else:
                 subject = morphometry_subject(Inputs(Path(), name=row["subject"]), measures[index])
-        except MachineError:
-            raise
         except InputError as error:
             yield name, error
             continue

@@ -70,8 +70,6 @@ def _with_visits(subject: Subject, progress: Progress) -> Subject:
         name = _visit_name(inputs.path)
         try:
             visits.append(replace(_read_visit(subject, inputs, part), visit=name))
-        except MachineError:
-            raise
         except InputError as cause:
             findings.append(warning(VISIT_LEFT_OUT, f"Visit “{name}” is left out: {cause}"))
     return replace(subject, visits=tuple(visits)).with_findings(findings)

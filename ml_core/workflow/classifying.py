@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ml_core.findings import InputError, MachineError, bearing_on
+from ml_core.findings import BoldscopeError, InputError, MachineError, bearing_on
 from ml_core.models import registry
 from ml_core.models.registry import Models, model_names
 from ml_core.models.result import Result, Status
@@ -119,7 +119,7 @@ def _result(subject: Subject, model: str, progress: Progress, explain: bool) -> 
         return replace(loaded.predict(subject, progress, explain=explain), model_version=version)
     except Cancelled:
         raise
-    except InputError as error:
+    except BoldscopeError as error:
         return replace(failed, reason=str(error))
     except Exception as error:
         logging.getLogger(__name__).exception("A model failed")

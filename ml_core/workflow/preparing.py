@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ml_core.findings import InputError, MachineError, Topic, error
+from ml_core.findings import BoldscopeError, InputError, MachineError, Topic, error
 from ml_core.io.confounds import read_confounds
 from ml_core.models.registry import Models, entry_for, model_names
 from ml_core.models.screening import MIN_VOLUMES
@@ -124,7 +124,7 @@ def open_prepared(inputs: Inputs, models: Models, progress: Progress = SILENT) -
                 derivatives = _derivatives_of(subject, None, None, progress.part(0.1, 0.5))
                 subject = _without_raw_voxels(subject, is_scan=True)
                 subject = with_derivatives(subject, derivatives, progress.part(0.5, 0.6))
-            except InputError as cause:
+            except BoldscopeError as cause:
                 subject = _not_preprocessed(subject, cause)
     subject = _without_raw_voxels(subject)
     if _needs_volumes_for(subject, wanted):
@@ -145,11 +145,11 @@ def open_preprocessed(
 def with_mni_signals(subject: Subject, progress: Progress = SILENT) -> Subject:
     try:
         return preprocess_subject(subject, None, progress)
-    except InputError as cause:
+    except BoldscopeError as cause:
         return _not_preprocessed(subject, cause)
 
 
-def _not_preprocessed(subject: Subject, cause: InputError) -> Subject:
+def _not_preprocessed(subject: Subject, cause: BoldscopeError) -> Subject:
     message = f"The scan could not be preprocessed: {cause}"
     if not isinstance(cause, MachineError):
         return replace(subject, series_problem=message)

@@ -9,7 +9,6 @@ from ml_core.findings import (
     Finding,
     InputError,
     Level,
-    MachineError,
     Topic,
     bearing_on,
     error,
@@ -43,8 +42,6 @@ def with_segmentation(subject: Subject, progress: Progress = SILENT) -> Subject:
     try:
         t1, remarks = _read_t1(subject)
         segmentation = segment(t1, progress)
-    except MachineError:
-        raise
     except InputError as cause:
         findings = [error(T1_UNUSABLE, f"The T1 could not be measured: {cause}", Topic.ANATOMY)]
     else:

@@ -32,7 +32,7 @@ def session(qapp):
     """Fails the test that leaves a thread behind, or raises in a job."""
     before = set(threading.enumerate())
     made, crashes = Session(), []
-    made.crashed.connect(crashes.append)
+    made.messages.crashed.connect(crashes.append)
     yield made
     made.shut_down()
     assert not [

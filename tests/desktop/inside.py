@@ -66,7 +66,7 @@ class Answerer(QObject):
     def __init__(self, window):
         super().__init__(window)
         self._names = globals() | {"window": window, "session": window.session, "faults": []}
-        window.session.crashed.connect(self._names["faults"].append)
+        window.session.messages.crashed.connect(self._names["faults"].append)
         self.asked.connect(self._answer, Qt.ConnectionType.QueuedConnection)
         threading.Thread(target=self._listen, daemon=True).start()
 

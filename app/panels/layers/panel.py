@@ -209,7 +209,7 @@ class LayersPanel(Panel):
         if dock and self.isVisible() and self.session.workspace.value != "quality":
             dock.hide()
         else:
-            self.session.panel_requested.emit("Layers")
+            self.session.messages.panel_requested.emit("Layers")
 
     def _ask_for_files(self) -> None:
         subject = self.session.subject
@@ -217,7 +217,7 @@ class LayersPanel(Panel):
         chosen, _ = QFileDialog.getOpenFileNames(self.window(), "Add an image", beside, KINDS)
         if chosen:
             self._stack.add_files(map(Path, chosen))
-            self.session.panel_requested.emit("Layers")
+            self.session.messages.panel_requested.emit("Layers")
 
     def _toggle_seed_map(self) -> None:
         if self._shows_seed_map:

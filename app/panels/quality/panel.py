@@ -163,7 +163,7 @@ class QualityPanel(Panel):
 
     def _step_check(self, step: int) -> None:
         self.session.workspace.set("quality")
-        self.session.panel_requested.emit("Quality")
+        self.session.messages.panel_requested.emit("Quality")
         self.checks.step(step)
 
     def _follow_jobs(self) -> None:

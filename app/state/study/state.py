@@ -191,7 +191,9 @@ class StudyState(QObject):
         try:
             self.limits = read_limits(self.study.path) if self.study else {}
         except InputError as error:
-            self.session.problem.emit(f"{error} Until then, boldscope’s own limits are in use.")
+            self.session.messages.problem.emit(
+                f"{error} Until then, boldscope’s own limits are in use."
+            )
         self.cursor.reset(self.runs)
         self.replaced.emit()
         self.session.judge_again()
@@ -237,7 +239,7 @@ class StudyState(QObject):
             try:
                 setter(self.ratings, self.runs[index].identity, value, self._digests.get(index, ""))
             except InputError as error:
-                self.session.report(error)
+                self.session.messages.report(error)
             self._count_graded([index])
 
     def _take_others_ratings(self) -> None:

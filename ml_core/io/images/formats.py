@@ -14,7 +14,7 @@ import numpy as np
 from nibabel import brikhead, parrec
 
 from ml_core.arrays import Array, Floats
-from ml_core.findings import InputError, warning
+from ml_core.findings import BoldscopeError, InputError, warning
 from ml_core.io.access import check_free_memory, check_voxel_limit, folder_entries
 from ml_core.io.filenames import split_name
 from ml_core.io.images.afni import describe_afni, load_afni
@@ -45,7 +45,7 @@ def open_image(path: Path) -> ImageSource:
     with decoding(header_file), np.errstate(all="ignore"):  # a damaged header may overflow
         try:
             source = _describe(_load(header_file, voxel_file), header_file, voxel_file)
-        except (InputError, MemoryError):
+        except (BoldscopeError, MemoryError):
             raise
         except Exception as error:  # each of nibabel's parsers fails in ways of its own
             with open_bytes(header_file) as file:

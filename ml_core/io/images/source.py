@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ Filler = Callable[[Iterable[Array]], Iterator[Array]]
 
 @dataclass(frozen=True, eq=False)
 class ImageSource:
-    """Everything here is in the order of the file's own axes."""
+    """An opened image, described in the order of the file's own axes."""
 
     name: str
     grid: tuple[int, int, int]
@@ -39,6 +40,7 @@ class ImageSource:
     modality: Modality = Modality.UNKNOWN
     identity: Identity = field(default_factory=Identity)
     dicom_study: Mapping[str, str] = field(default_factory=dict, repr=False)
+    files: tuple[Path, ...] = field(default=(), repr=False)  # where its path alone does not say
 
     def with_findings(self, *findings: Finding) -> "ImageSource":
         return replace(self, findings=(*self.findings, *findings))

@@ -16,7 +16,7 @@ def first_line(manual):
 
 def test_a_request_opens_its_page_at_its_heading(user):
     heading = re.findall(r"^## (.+)$", (MANUAL / "viewer.md").read_text("utf-8"), re.M)[2]
-    user.session.help_requested.emit(f"viewer#{heading.lower().replace(' ', '-')}")
+    user.session.messages.help_requested.emit(f"viewer#{heading.lower().replace(' ', '-')}")
     assert first_line(user.window.manual) == heading
 
 

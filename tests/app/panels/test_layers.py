@@ -90,7 +90,7 @@ def test_a_map_is_exported_on_its_own_side_and_spares_the_users_file(
     user, statistic, tmp_path, monkeypatch
 ):
     user.stack.add_files([statistic])
-    user.session.panel_requested.emit("Layers")
+    user.session.messages.panel_requested.emit("Layers")
     user.settle()
     before, panel = statistic.read_bytes(), user.window.panels["Layers"]
     panel.list.setCurrentRow(0)

@@ -158,7 +158,7 @@ def test_a_run_that_is_not_on_screen_yet_cannot_be_rated(reviewer, cohort, monke
 
 def test_an_unreadable_run_takes_no_rating_and_next_gets_past_it(reviewer, cohort):
     problems = []
-    reviewer.session.problem.connect(problems.append)
+    reviewer.session.messages.problem.connect(problems.append)
     cohort.with_name("2.npy").write_bytes(b"")
     reviewer.press("n", "n", "1", "3")
     assert (reviewer.shown, problems) == ("s2", ["2.npy is empty."])

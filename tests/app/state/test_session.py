@@ -113,7 +113,7 @@ def test_a_job_ends_in_exactly_one_way(session, qtbot):
         raise InputError("No.")
 
     ends, done, problems = [], [], []
-    session.problem.connect(problems.append)
+    session.messages.problem.connect(problems.append)
     for task in (lambda _: 1, refuse, lambda _: 3):
         job = session.jobs.start("Working", task, done.append, on_end=ends.append)
     session.jobs.cancel(job)

@@ -164,7 +164,7 @@ def test_a_users_image_is_drawn_as_what_it_is(stack, tmp_path, settle, kind, sty
 
 
 def test_an_unreadable_file_gives_a_sentence_and_leaves_the_stack(session, stack, files, qtbot):
-    with qtbot.waitSignal(session.problem, timeout=60_000) as problem:
+    with qtbot.waitSignal(session.messages.problem, timeout=60_000) as problem:
         stack.add_files([files.broken])
     assert "broken.nii" in problem.args[0]
     assert ids(stack) == ["anatomy", "seed_map"]
