@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ml_core.findings import InputError
+from ml_core.findings import InputError, MachineError
 from ml_core.io import access
 from ml_core.io.images.scan import read_scan, stream_scan
 from ml_core.io.series import read_series
@@ -123,7 +123,7 @@ def test_a_run_past_the_free_memory_is_refused_before_allocating(tmp_path, monke
     monkeypatch.setattr(access, "_free_memory", lambda: 2**30)
     path = claiming(tmp_path / "long.nii", (100, 100, 100, 1000))
     tracemalloc.start()
-    with pytest.raises(InputError, match=r"needs 3\.7 GiB of memory, and only 1\.0 GiB is free"):
+    with pytest.raises(MachineError, match=r"needs 3\.7 GiB of memory, and only 1\.0 GiB is free"):
         read_scan(path)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
