@@ -5,7 +5,7 @@ from __future__ import annotations
 import atexit
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -87,6 +87,7 @@ class Options(TypedDict, total=False):
     identity: Identity | None
     visits: Sequence[tuple[str | Path, float | None]]
     find_companions: bool
+    companions: Mapping[str, str | Path]
 
 
 def open_subject(
