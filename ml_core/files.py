@@ -22,15 +22,21 @@ _PATIENCE_SECONDS = 3.0
 
 
 def data_folder() -> Path:
-    """Settings, logs, and ratings of read-only studies. BOLDSCOPE_HOME moves it."""
+    """Return the folder for settings, logs and private ratings. BOLDSCOPE_HOME moves it."""
     home = os.environ.get("BOLDSCOPE_HOME")
     return Path(home, "data") if home else platformdirs.user_data_path("boldscope", False)
 
 
 def cache_folder() -> Path:
-    """Whatever can be made again, such as preprocessed runs. BOLDSCOPE_HOME moves it."""
+    """Return the folder for what can be computed again. BOLDSCOPE_HOME moves it."""
     home = os.environ.get("BOLDSCOPE_HOME")
     return Path(home, "cache") if home else platformdirs.user_cache_path("boldscope", False)
+
+
+def make_private_folder(folder: Path) -> None:
+    """Make the folder, and the data folder above it, closed to other accounts if they are new."""
+    for each in (data_folder(), folder) if folder.is_relative_to(data_folder()) else (folder,):
+        each.mkdir(0o700, parents=True, exist_ok=True)
 
 
 def file_digest(path: Path) -> str:
@@ -60,8 +66,13 @@ def refuse_unwritable(folder: Path) -> None:
 
 
 @contextmanager
-def written_atomically(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
-    """Yield a scratch path for a file or folder, which becomes `path` only once it is whole."""
+def written_atomically(
+    path: Path, *, overwrite: bool = False, private: bool = False
+) -> Iterator[Path]:
+    """Yield a scratch path for a file or folder, which becomes `path` only once it is whole.
+
+    A `private` file is closed to other accounts from its first byte, as is a folder made for it.
+    """
     # An empty folder is filled, not replaced: it may be a link, a mount or someone's current one.
     fills = os.path.isdir(path)  # noqa: PTH112 (Path's own tests raise where they may not look)
     # The name ends as the target's does, because libraries pick the format by suffix.
@@ -69,7 +80,11 @@ def written_atomically(path: Path, *, overwrite: bool = False) -> Iterator[Path]
     try:
         if fills or not overwrite:
             refuse_existing(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if private:
+            make_private_folder(path.parent)
+            scratch.touch(0o600)
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
         if scratch.is_file():
             with scratch.open("rb+") as written:
@@ -87,7 +102,7 @@ def written_atomically(path: Path, *, overwrite: bool = False) -> Iterator[Path]
 
 
 def replace_file(source: Path, target: Path) -> None:
-    """`os.replace`, which on Windows has to wait while another program reads either file."""
+    """Replace `target`, waiting on Windows while another program reads either file."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
         try:

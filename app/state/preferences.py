@@ -1,23 +1,22 @@
 """What is remembered between runs of the program."""
 
-import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from threading import Thread
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from msgspec import Meta
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from app.state.observable import Observable, Switch
-from ml_core.files import written_atomically
+from ml_core.files import make_private_folder
 from ml_core.findings import InputError
-from ml_core.models.conditions import AUTISM
+from ml_core.formats import DamagedFile, Format, Json, NewerFormat, convert
 from ml_core.models.result import Result
 from ml_core.regions import AAL
 
-FORMAT_VERSION = 2
 RECENT_LIMIT = 10
 SAVE_DELAY_MS = 500
 LOCK_SECONDS = 5
@@ -35,29 +34,13 @@ PLOT_TITLES = {
 
 ThemeName = Literal["dark", "light"]
 WorkspaceName = Literal["review", "anatomy", "quality"]
-Check = Callable[[Any], bool]
-
-
-def _is(kind: type) -> Check:
-    return lambda stored: type(stored) is kind
-
-
-def _list_of(check: Check) -> Check:
-    return lambda stored: isinstance(stored, list) and all(map(check, stored))
-
-
-def _table_of(check: Check) -> Check:
-    return lambda stored: isinstance(stored, dict) and all(map(check, stored.values()))
-
-
-def _are_regions(stored: Any) -> bool:
-    return _list_of(lambda index: _is(int)(index) and 0 <= index < AAL.count)(stored) and bool(
-        stored
-    )
+_Share = Annotated[float, Meta(gt=0, lt=1)]
+_Regions = Annotated[tuple[Annotated[int, Meta(ge=0, lt=AAL.count)], ...], Meta(min_length=1)]
+_SETTINGS = Format("settings", Json)  # converted key by key, so that a bad value spoils no other
 
 
 class Preferences(QObject):
-    """Saved shortly after each change, and merged with what other windows have saved meanwhile.
+    """The user's settings, saved shortly after each change and merged with other windows'.
 
     With no `path`, nothing is read or written.
     """
@@ -79,21 +62,22 @@ class Preferences(QObject):
         self.splitter = Observable[Mapping[str, str]]({})  # Qt's state, by workspace
         self.geometry = Observable("")
         self.docks = Observable[Mapping[str, str]]({})
-        self._fields: dict[str, tuple[Observable[Any], Check]] = {
-            "theme": (self.theme, lambda stored: stored in ("dark", "light")),
-            "radiological": (self.radiological, lambda stored: stored is None or _is(bool)(stored)),
-            "hide_identity": (self.hide_identity, _is(bool)),
-            "blind": (self.blind, _is(bool)),
-            "priors": (self.priors, _table_of(lambda share: _is(float)(share) and 0 < share < 1)),
-            "dmn_regions": (self.dmn_regions, _are_regions),
-            "model_folders": (self.model_folders, _list_of(_is(str))),
-            "recent": (self.recent, _list_of(_is(str))),
-            "plots": (self.plots, _list_of(_is(str))),
-            "quality_plots": (self.quality_plots, _list_of(_is(str))),
-            "splitter": (self.splitter, _table_of(_is(str))),
-            "geometry": (self.geometry, _is(str)),
-            "docks": (self.docks, _table_of(_is(str))),
+        kinds: dict[str, Any] = {
+            "theme": ThemeName,
+            "radiological": bool | None,
+            "hide_identity": bool,
+            "blind": bool,
+            "priors": dict[str, _Share],
+            "dmn_regions": _Regions,
+            "model_folders": tuple[str, ...],
+            "recent": tuple[str, ...],
+            "plots": tuple[str, ...],
+            "quality_plots": tuple[str, ...],
+            "splitter": dict[str, str],
+            "geometry": str,
+            "docks": dict[str, str],
         }
+        self._fields = {key: (getattr(self, key), kind) for key, kind in kinds.items()}
         self._path = path
         self._in_step = self._values()  # as they were when the file was last read or written
         self.problem = self._load(path) if path else ""  # why the saved settings were not used
@@ -120,7 +104,7 @@ class Preferences(QObject):
         self.priors.set({**self.priors.value, condition: share})
 
     def at_prior(self, result: Result) -> Result:
-        """For the people whom this user sees."""
+        """Return the result at the priors that this user has set."""
         return result.given(self.priors.value)
 
     def flush(self) -> None:
@@ -132,24 +116,29 @@ class Preferences(QObject):
 
     def _load(self, path: Path) -> str:
         try:
-            stored = _read(path)
-            newer = stored["format_version"] > FORMAT_VERSION
+            stored = _SETTINGS.read(path)
         except FileNotFoundError:
             return ""
         except OSError as error:
             return self._leave_alone(f"{path} could not be read ({error.strerror})")
-        except (ValueError, TypeError, KeyError):
+        except DamagedFile:
             return self._set_aside(path)
-        if newer:
+        except NewerFormat:
             return self._leave_alone(f"{path} was written by a newer boldscope")
-        damaged = False
-        for key, (observable, is_valid) in self._fields.items():
-            if key in stored and is_valid(stored[key]):
-                observable.set(tuple(stored[key]) if isinstance(stored[key], list) else stored[key])
-            elif key in stored:
-                damaged = True
+        with suppress(OSError):  # earlier releases let other accounts read the recent paths
+            path.chmod(0o600)
+        valid = self._valid(stored)
+        for key, value in valid.items():
+            self._fields[key][0].set(value)
         self._in_step = self._values()
-        return self._set_aside(path) if damaged else ""
+        return self._set_aside(path) if (stored.keys() & self._fields) - valid.keys() else ""
+
+    def _valid(self, stored: Json) -> Json:
+        valid = {}
+        for key, (_, kind) in self._fields.items():
+            with suppress(KeyError, ValueError):
+                valid[key] = convert(stored[key], kind)
+        return valid
 
     def _leave_alone(self, cause: str) -> str:
         self._path = None
@@ -165,7 +154,7 @@ class Preferences(QObject):
         return f"The settings file was damaged, so defaults fill in for it; it is kept as {kept}."
 
     def _save_in_background(self) -> None:
-        """Syncing to a busy disk can take a quarter of a second."""
+        """Save on a thread, since syncing to a busy disk can take a quarter of a second."""
         if self._saving and self._saving.is_alive():
             self._unsaved.start()
         else:
@@ -182,11 +171,9 @@ class Preferences(QObject):
             return
         ours = self._values()
         try:
-            with (
-                FileLock(self._path.with_suffix(".lock"), timeout=LOCK_SECONDS),
-                written_atomically(self._path, overwrite=True) as scratch,
-            ):
-                scratch.write_text(json.dumps(self._merged_with(self._path, ours), indent=1))
+            make_private_folder(self._path.parent)
+            with FileLock(self._path.with_suffix(".lock"), timeout=LOCK_SECONDS):
+                _SETTINGS.write(self._path, self._merged_with(self._path, ours), private=True)
         except InputError as error:
             self.failed.emit(str(error))
         except OSError as error:
@@ -194,21 +181,17 @@ class Preferences(QObject):
         else:
             self._in_step = ours
 
-    def _merged_with(self, path: Path, ours: Mapping[str, Any]) -> dict[str, Any]:
-        theirs: dict[str, Any] = {"format_version": FORMAT_VERSION}
-        with suppress(FileNotFoundError, ValueError, TypeError, KeyError):
-            theirs = _read(path)
-        if theirs["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{path} was written by a newer boldscope, so it is left as it is.")
-        merged = {"format_version": FORMAT_VERSION, **ours}
-        for key, (_, is_valid) in self._fields.items():
-            if key in theirs and is_valid(theirs[key]):
-                merged[key] = _merge(key, self._in_step[key], ours[key], theirs[key])
-        return merged
+    def _merged_with(self, path: Path, ours: Json) -> Json:
+        theirs = {}
+        with suppress(FileNotFoundError, DamagedFile):
+            theirs = self._valid(_SETTINGS.read(path))
+        return ours | {
+            key: _merge(key, self._in_step[key], ours[key], theirs[key]) for key in theirs
+        }
 
 
 def _merge(key: str, before: Any, ours: Any, theirs: Any) -> Any:
-    """The other window's value, with what this one has changed since `before`."""
+    """Return the other window's value, with what this one has changed since `before`."""
     if isinstance(ours, Mapping) and ours:
         return {**theirs, **{name: new for name, new in ours.items() if new != before.get(name)}}
     if key in ("recent", "model_folders") and ours:
@@ -216,16 +199,3 @@ def _merge(key: str, before: Any, ours: Any, theirs: Any) -> Any:
         kept = [each for each in theirs if each in ours or each not in before]
         return list(dict.fromkeys((*added, *kept)))[: RECENT_LIMIT if key == "recent" else None]
     return theirs if ours == before else ours
-
-
-def _read(path: Path) -> dict[str, Any]:
-    stored: dict[str, Any] = json.loads(path.read_bytes())
-    return _from_version_1(stored) if stored["format_version"] <= 1 else stored
-
-
-def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
-    """It had one prior, one layout (with Quality's panels), and no way to say "not chosen"."""
-    layout = {key: {"quality": stored[key]} for key in ("docks", "splitter") if key in stored}
-    unchosen = {"radiological": None} if stored.get("radiological") is False else {}
-    priors = {"priors": {AUTISM.name: stored["prior"]}} if "prior" in stored else {}
-    return stored | layout | unchosen | priors

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ml_core.evaluation.zone import Zone
+from ml_core.formats import convert
 
 CHANCE_AUC = 0.5
 
@@ -47,9 +48,7 @@ class Record:
 
     @staticmethod
     def from_json(stored: Mapping[str, Any]) -> Record:
-        fields = with_tuples(stored)
-        fields["zone"] = Zone(**stored["zone"]) if stored.get("zone") else None
-        return Record(**fields)
+        return convert(stored, Record)
 
 
 @dataclass(frozen=True)
@@ -74,11 +73,6 @@ class ExternalRecord:
     answered: float  # the share of its rows
     groups: tuple[Group, ...]
 
-    @staticmethod
-    def from_json(stored: Mapping[str, Any]) -> ExternalRecord:
-        groups = tuple(Group(**with_tuples(each)) for each in stored["groups"])
-        return ExternalRecord(stored["population"], stored["answered"], groups)
-
 
 @dataclass(frozen=True)
 class Card:
@@ -96,25 +90,10 @@ class Card:
     external: tuple[ExternalRecord, ...] = ()
 
     def for_part(self, part: str) -> Card:
-        """With the record of the part of the model that answered, where it has one of its own."""
+        """Return the card with the record of the part that answered, if that has its own."""
         if part not in self.partial_records:
             return self
         return replace(self, record=self.partial_records[part], external=())
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
-
-    @staticmethod
-    def from_json(stored: Mapping[str, Any]) -> Card:
-        partial = stored.get("partial_records", {})
-        parsed = {
-            "record": Record.from_json(stored["record"]),
-            "partial_records": {part: Record.from_json(each) for part, each in partial.items()},
-            "external": tuple(map(ExternalRecord.from_json, stored.get("external", ()))),
-        }
-        return Card(**{**stored, **parsed})
-
-
-def with_tuples(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """JSON gives lists where dataclasses hold tuples."""
-    return {name: tuple(each) if isinstance(each, list) else each for name, each in fields.items()}

@@ -8,10 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from ml_core.files import RESOURCES
 from ml_core.findings import InputError, Topic
+from ml_core.formats import DamagedFile, Format
 from ml_core.models.conditions import (
     AUTISM,
     AUTISM_SUBTYPES,
@@ -19,12 +20,30 @@ from ml_core.models.conditions import (
     Condition,
     condition_between,
 )
-from ml_core.models.migration import FORMAT_VERSION, migrated_manifest
 
 MANIFEST = "model.json"
 MEMBERS_FOLDER = "members"  # inside an ensemble that was trained with members of its own
 
 Models = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None
+
+
+class Manifest(TypedDict):
+    """What model.json holds, in today's format."""
+
+    format_version: int  # as it was written
+    model: str
+    settings: dict[str, Any]  # the fields of its estimator
+    chosen: dict[str, Any]
+    classes: tuple[str, ...]
+    calibration: dict[str, Any]
+    training_range: dict[str, Any] | None
+    reference_scores: dict[str, list[float]]
+    facts: dict[str, Any]
+    member_folders: dict[str, str]
+    sha256: dict[str, str]
+
+
+MODEL = Format("model", Manifest)
 
 
 @dataclass(frozen=True)
@@ -151,7 +170,7 @@ def model_names(models: Models) -> list[str]:
 
 
 def model_named(text: str) -> str:
-    """What a user typed, as a shipped model's name or a readable model's folder."""
+    """Turn what a user typed into a shipped model's name or a readable model's folder."""
     if text.lower() not in MODELS:
         read_manifest(Path(text))
         return text
@@ -164,27 +183,24 @@ def model_named(text: str) -> str:
 
 
 def stored_manifest(folder: Path) -> dict[str, Any]:
-    """As its release wrote it."""
+    """Return the manifest as its release wrote it, which is what its checksum covers."""
+    read_manifest(folder)
+    manifest: dict[str, Any] = json.loads((folder / MANIFEST).read_bytes())
+    return manifest
+
+
+def read_manifest(folder: Path) -> Manifest:
     if not (folder / MANIFEST).is_file():
         raise InputError(
             f"{folder} is neither a trained model's folder nor one of {', '.join(MODELS)}."
         )
     try:
-        manifest: dict[str, Any] = json.loads((folder / MANIFEST).read_bytes())
-        is_newer = manifest["format_version"] > FORMAT_VERSION or manifest["model"] not in MODELS
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        manifest = MODEL.read(folder / MANIFEST)
+    except (OSError, DamagedFile) as error:
         raise damaged(folder) from error
-    if is_newer:
+    if manifest["model"] not in MODELS:
         raise InputError(f"The model in {folder} needs a newer version of boldscope.")
     return manifest
-
-
-def read_manifest(folder: Path) -> dict[str, Any]:
-    """In today's format."""
-    try:
-        return migrated_manifest(stored_manifest(folder))
-    except (KeyError, TypeError) as error:
-        raise damaged(folder) from error
 
 
 def damaged(folder: Path) -> InputError:
@@ -192,7 +208,7 @@ def damaged(folder: Path) -> InputError:
 
 
 def entry_for(model: str) -> Entry:
-    """For a folder, its method's entry with the condition that it was trained for."""
+    """Return the model's entry. That of a folder has the condition that it was trained for."""
     if model in MODELS:
         return MODELS[model]
     manifest = read_manifest(Path(model))
@@ -205,15 +221,15 @@ def entry_for(model: str) -> Entry:
 
 
 def members_of(model: str) -> Mapping[str, str]:
-    """For each member of an ensemble: the shipped model's name, or the folder of its own."""
+    """Map each member of an ensemble to a shipped model's name, or to its own folder."""
     names = entry_for(model).members
     is_own = names and model not in MODELS
-    own = read_manifest(Path(model)).get("member_folders", {}) if is_own else {}
+    own = read_manifest(Path(model))["member_folders"] if is_own else {}
     return {name: str(Path(model, own[name])) if name in own else name for name in names}
 
 
 def model_version(model: str) -> str:
-    """Changes with the model's files, since its manifest holds the checksums of the others."""
+    """Return a digest of the manifest, which holds the checksums of the model's other files."""
     return _shipped_version(model) if model in MODELS else _version(model)
 
 

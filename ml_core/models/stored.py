@@ -14,13 +14,14 @@ from safetensors import numpy as safetensors
 
 from ml_core.arrays import Floats
 from ml_core.evaluation.calibration import Calibration
-from ml_core.evaluation.card import Card, with_tuples
+from ml_core.evaluation.card import Card
 from ml_core.files import written_atomically
 from ml_core.findings import Finding, Topic, bearing_on, info, warning
+from ml_core.formats import convert
 from ml_core.models import registry
 from ml_core.models.contract import CannotJudge, Estimator, FittedState, estimator_class
 from ml_core.models.evidence import Note, Part, Scores
-from ml_core.models.migration import FORMAT_VERSION, with_estimated_zone
+from ml_core.models.migration import with_estimated_zone
 from ml_core.models.recognition import TrainingRows
 from ml_core.models.result import Result, Status
 from ml_core.models.screening import RunCovariates, TrainingRange, refuse_errors
@@ -45,7 +46,7 @@ _EVIDENCE_IN_TRAINING = Note(
 
 
 def affected_log_odds(scores: Floats) -> Floats:
-    """Scores on one axis: the log odds of any other class against the first."""
+    """Return the log odds of any other class against the first."""
     return np.asarray(np.logaddexp.reduce(scores[..., 1:], axis=-1) - scores[..., 0])
 
 
@@ -139,7 +140,7 @@ class Model:
         files = {_WEIGHTS: safetensors.save(arrays), _CARD: _json_bytes(self.card.to_json())}
         member_folders = {name: f"{registry.MEMBERS_FOLDER}/{name}" for name in self.members}
         manifest = {
-            "format_version": FORMAT_VERSION,
+            "format_version": registry.MODEL.version,
             "model": self.estimator.name,
             "settings": asdict(self.estimator),
             "chosen": self.estimator.chosen_,
@@ -163,23 +164,27 @@ class Model:
 
     @staticmethod
     def load(folder: Path) -> Model:
-        """The model alone: `classifying.load_model` also gives an ensemble its members."""
+        """Load the model alone. `classifying.load_model` also gives an ensemble its members."""
         files, manifest = _verified_files(folder), registry.read_manifest(folder)
-        estimator = estimator_class(manifest["model"])(**with_tuples(manifest["settings"]))
+        settings = {
+            name: tuple(each) if isinstance(each, list) else each
+            for name, each in manifest["settings"].items()
+        }
+        estimator = estimator_class(manifest["model"])(**settings)
         estimator.chosen_ = manifest["chosen"]
         arrays = safetensors.load(files[_WEIGHTS])
         estimator.restore(FittedState(arrays, manifest["facts"]))
         limits = manifest["training_range"]
         model = Model(
             estimator,
-            tuple(manifest["classes"]),
-            Calibration(**with_tuples(manifest["calibration"])),
+            manifest["classes"],
+            convert(manifest["calibration"], Calibration),
             TrainingRange(**limits) if limits else None,
             {name: np.array(scores) for name, scores in manifest["reference_scores"].items()},
-            Card.from_json(json.loads(files[_CARD])),
+            convert(json.loads(files[_CARD]), Card),
             TrainingRows.from_arrays(arrays),
         )
-        is_current = manifest["format_version"] == FORMAT_VERSION
+        is_current = manifest["format_version"] == registry.MODEL.version
         return model if is_current else replace(model, card=model._migrated_card())
 
     def _migrated_card(self) -> Card:

@@ -1,18 +1,17 @@
 """The files that preprocessing leaves, and how they are found again."""
 
-import json
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from ml_core import cache
 from ml_core.files import file_digest
-from ml_core.findings import Finding, InputError, Level, Topic
+from ml_core.findings import Finding
+from ml_core.formats import DamagedFile, Format
 from ml_core.io.filenames import full_path
 from ml_core.preprocess.registration_check import Fit, t1_findings
-from ml_core.preprocess.request import FORMAT_VERSION, Request, key_prefix, make_request
+from ml_core.preprocess.request import Request, key_prefix, make_request
 from ml_core.preprocess.settings import Settings
 from ml_core.values import Confounds, Inputs, Scan, Space
 
@@ -28,6 +27,31 @@ class Step:
     space: Space
     before: Path
     after: Path
+
+
+@dataclass(frozen=True)
+class _StoredStep:
+    title: str
+    space: Space
+
+
+@dataclass(frozen=True)
+class _Record:
+    """The part of a run's record that is read back. Files are named relative to it."""
+
+    key: str
+    dropped_volumes: int
+    registration_problem: str
+    psnr_db: tuple[float, ...]
+    findings: tuple[Finding, ...]
+    steps: dict[str, _StoredStep]
+    outputs: dict[str, str]  # by role
+    sha256: dict[str, str]
+    fit: Fit = field(default_factory=Fit)
+    dropped_at_end: int = 0
+
+
+RECORD = Format("preprocessing record", _Record)
 
 
 @dataclass(frozen=True)
@@ -54,9 +78,11 @@ class Derivatives:
     t1_native: Path | None = None  # the T1 in its own space, without the face
     boldref_on_t1: Path | None = None  # the mean image on the grid of `t1_native`
     methods: Path | None = None  # a paragraph for a paper
+    t1_to_mni: Path | None = None
+    mni_to_t1: Path | None = None
 
     def findings_for(self, inputs: Inputs) -> list[Finding]:
-        """`findings`, and the doubts about the T1 that `inputs` leaves unsettled."""
+        """Return `findings`, and the doubts about the T1 that `inputs` leaves unsettled."""
         return [*self.findings, *t1_findings(self.fit, inputs)]
 
 
@@ -69,7 +95,7 @@ def find_derivatives(
     confounds: Confounds | None = None,
     sides_confirmed: bool = False,
 ) -> Derivatives | None:
-    """Whole derivatives of exactly this input and these settings, wherever they were written."""
+    """Find whole derivatives of this input and these settings, wherever they were written."""
     if not cache.has_entry("derivatives", key_prefix(scan)):
         return None
     request = make_request(scan, source, t1, settings, confounds, sides_confirmed=sides_confirmed)
@@ -95,22 +121,20 @@ def note_record(key: str, record: Path) -> None:
 
 
 def read_derivatives(record: Path, key: str, settings: Settings) -> Derivatives | None:
-    """None if the record is absent, damaged or of other input, or if a file of it has changed."""
+    """Return None if the record is absent, damaged or of other input, or a file has changed."""
     try:
-        content = json.loads(record.read_text("utf-8"))
-        if content["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{record} was written by a newer boldscope: update this one.")
-        whole = content["key"] == key and all(
+        content = RECORD.read(record)
+        whole = content.key == key and all(
             file_digest(full_path(record.parent / name)) == digest
-            for name, digest in content["sha256"].items()
+            for name, digest in content.sha256.items()
         )
         return _from_record(record, content, settings) if whole else None
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, KeyError, DamagedFile):
         return None
 
 
-def _from_record(record: Path, content: dict[str, Any], settings: Settings) -> Derivatives:
-    outputs = {role: full_path(record.parent / name) for role, name in content["outputs"].items()}
+def _from_record(record: Path, content: _Record, settings: Settings) -> Derivatives:
+    outputs = {role: full_path(record.parent / name) for role, name in content.outputs.items()}
     return Derivatives(
         record=record,
         settings=settings,
@@ -120,34 +144,21 @@ def _from_record(record: Path, content: dict[str, Any], settings: Settings) -> D
         t1=outputs.get("t1"),
         smoothed=outputs.get("smoothed"),
         denoised=outputs.get("denoised"),
-        psnr=tuple(content["psnr_db"]),
-        dropped_volumes=content["dropped_volumes"],
-        registration_problem=content["registration_problem"],
+        psnr=content.psnr_db,
+        dropped_volumes=content.dropped_volumes,
+        registration_problem=content.registration_problem,
         steps=tuple(
-            Step(
-                name,
-                step["title"],
-                step["space"],
-                outputs[f"{name}_before"],
-                outputs[f"{name}_after"],
-            )
-            for name, step in content["steps"].items()
+            Step(name, step.title, step.space, outputs[f"{name}_before"], outputs[f"{name}_after"])
+            for name, step in content.steps.items()
         ),
-        findings=tuple(
-            Finding(
-                Level(found["level"]),
-                found["code"],
-                found["message"],
-                tuple(map(Topic, found.get("bears_on", ()))),
-            )
-            for found in content["findings"]
-        ),
-        files=tuple(full_path(record.parent / name) for name in content["sha256"]),
-        # Version 1 has none of these.
-        fit=Fit(**content.get("fit", {})),
-        dropped_at_end=content.get("dropped_at_end", 0),
+        findings=content.findings,
+        files=tuple(full_path(record.parent / name) for name in content.sha256),
+        fit=content.fit,
+        dropped_at_end=content.dropped_at_end,
         boldref=outputs.get("boldref"),
         t1_native=outputs.get("t1_native"),
         boldref_on_t1=outputs.get("coregistration_after") if "t1_native" in outputs else None,
         methods=outputs.get("methods"),
+        t1_to_mni=outputs.get("t1_to_mni"),
+        mni_to_t1=outputs.get("mni_to_t1"),
     )

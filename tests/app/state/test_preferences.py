@@ -124,3 +124,14 @@ def test_settings_that_cannot_be_saved_get_a_sentence(path, qtbot):
     with qtbot.waitSignal(preferences.failed) as failure:
         preferences.flush()
     assert "could not be written" in failure.args[0]
+
+
+def test_no_other_account_can_read_the_recent_paths(posix, qapp, tmp_path):
+    path = tmp_path / "new" / "settings.json"
+    preferences = Preferences(path)
+    preferences.remember_opened(tmp_path / "Doe_Jane")
+    preferences.flush()
+    assert [each.stat().st_mode & 0o777 for each in (path, path.parent)] == [0o600, 0o700]
+    path.chmod(0o644)  # as 0.2.0 left it
+    Preferences(path)
+    assert path.stat().st_mode & 0o777 == 0o600

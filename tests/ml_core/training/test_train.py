@@ -63,7 +63,7 @@ def test_a_damaged_model_gives_a_sentence(trained, planted_cohort, tmp_path, nam
 def test_a_model_from_a_later_release_is_refused(trained, tmp_path):
     manifest = shutil.copytree(trained, tmp_path / "copy") / "model.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))
-    with pytest.raises(InputError, match="newer version"):
+    with pytest.raises(InputError, match="newer boldscope"):
         Model.load(manifest.parent)
 
 
