@@ -1,4 +1,4 @@
-"""From a run's reference image to MNI space, directly or through a T1. For a child process."""
+"""Registers a run's reference image to MNI space, directly or through a T1, in a child process."""
 
 from dataclasses import dataclass, field, replace
 
@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from ml_core.arrays import Floats, Mask
-from ml_core.preprocess.coregistration import T1, coregister, normalise_t1, place_t1
+from ml_core.preprocess.coregistration import Folds, coregister
 from ml_core.preprocess.images import Image, Warp, apply_affine, crop, downsample, extend
 from ml_core.preprocess.registration import (
     Metric,
@@ -16,6 +16,7 @@ from ml_core.preprocess.registration import (
     fit_warp,
 )
 from ml_core.preprocess.registration_check import Fit, check_registration
+from ml_core.preprocess.t1_registration import T1, normalise_t1, place_t1
 from ml_core.preprocess.target import (
     align_centres,
     best_pose,
@@ -44,13 +45,12 @@ class Normalisation:
 
 
 def normalise(reference: Image, t1: Image | None, progress: Progress = SILENT) -> Normalisation:
-    """Through the T1 if that works, and else directly. A failure is a `problem`, not an error."""
+    """Register through the T1 if that works, and else directly. A failure sets `problem`."""
     progress(0.0, "Extracting the brain")
-    rough = reference.with_voxels(brain_mask(reference.voxels, reference.voxel_mm))
-    if problem := size_problem(rough.voxels, reference.voxel_mm):
-        return _unregistered(rough, problem)
-    image = correct_bias_field(reference, rough.voxels)
-    result = _unregistered(image.with_voxels(brain_mask(image.voxels, image.voxel_mm)), "")
+    image, brain = extract_brain(reference)
+    result = _unregistered(brain, size_problem(brain.voxels, brain.voxel_mm))
+    if result.problem:
+        return result
     if t1 is not None:
         try:
             result = _through_t1(result, image, t1, progress.part(0.05, 0.8))
@@ -65,28 +65,33 @@ def normalise(reference: Image, t1: Image | None, progress: Progress = SILENT) -
         return replace(result, problem=str(failure))
 
 
+def extract_brain(reference: Image) -> tuple[Image, Image]:
+    """Return the image without its shading, and its brain mask."""
+    image = correct_bias_field(reference, brain_mask(reference.voxels, reference.voxel_mm))
+    return image, image.with_voxels(brain_mask(image.voxels, image.voxel_mm))
+
+
 def _through_t1(
     result: Normalisation, image: Image, head: Image, progress: Progress
 ) -> Normalisation:
     progress(0.0, "Aligning the T1 to the template")
     t1 = place_t1(head)
     progress(0.3, "Coregistering to the T1")
-    rigid, folds = coregister(image, result.brain, t1)
-    _, mirrored = coregister(_mirrored(image), _mirrored(result.brain), t1)
+    run, anatomy = Folds.of(image, result.brain.voxels), Folds.of_t1(t1)
+    rigid, folds = coregister(run, anatomy)
+    _, mirrored = coregister(run.mirrored(), anatomy)
     fit = Fit(t1_folds=folds, t1_folds_mirrored=mirrored)
     result = replace(result, fit=fit, t1=t1, coregistration=rigid)
     if not fit.matches_t1:
         return result
     progress(0.6, "Normalising the T1")
     t1_warp = normalise_t1(t1)
-    checked = _checked(result, image, replace(t1_warp, matrix=rigid @ t1_warp.matrix))
-    if checked.problem:
-        return replace(result, t1_problem=checked.problem)
-    return replace(checked, t1_warp=t1_warp)
-
-
-def _mirrored(image: Image) -> Image:
-    return Image(image.voxels, np.diag([-1, 1, 1, 1]) @ image.affine)
+    # Each step is judged by itself. The run's outline is not: dropout and distortion spoil it.
+    fit, problem = check_registration(t1.head, t1.head.with_voxels(t1.brain), t1_warp, fit)
+    if problem:
+        return replace(result, t1_problem=problem)
+    warp = replace(t1_warp, matrix=rigid @ t1_warp.matrix)
+    return replace(result, warp=warp, fit=fit, t1_warp=t1_warp)
 
 
 def _fit_directly(image: Image, brain: Image, progress: Progress) -> Warp:
@@ -117,5 +122,5 @@ def _checked(result: Normalisation, image: Image, warp: Warp) -> Normalisation:
 
 
 def _unregistered(brain: Image, problem: str) -> Normalisation:
-    """Merely centred on the template, so that a person can see what the image is."""
+    """Only centre the image on the template, so that a person can see what it is."""
     return Normalisation(Warp(align_centres(template_mask(), brain)), brain, problem)

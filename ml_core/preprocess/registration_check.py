@@ -1,4 +1,4 @@
-"""Whether a registration worked. The optimiser reports success on anything.
+"""Checks that a registration worked, since the optimiser reports success on anything.
 
 A nonlinear fit gives any blob the template's outline, even a head that lies back to front, so the
 telling test is whether the ventricles and white matter inside have come to the right places.
@@ -8,40 +8,45 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ml_core.arrays import Floats, Mask
+from ml_core.arrays import Floats
 from ml_core.findings import OTHER_PERSON, SIDES_DOUBTFUL, Finding, Topic, error, warning
-from ml_core.preprocess.images import Image, Warp, smooth_image
+from ml_core.preprocess.images import Image, Warp
 from ml_core.preprocess.target import template_mask
-from ml_core.signals.space import MIN_T1_FIT, fit_template, tissue_fit
+from ml_core.signals.space import MAX_OFFSET_MM, MIN_EDGE_FIT, MIN_T1_FIT, fit_template, tissue_fit
 from ml_core.values import Inputs, Scan
 
 STRETCH = (0.55, 1.35)  # of the template, along any direction
 LEAST_OVERLAP = 0.88
 LEAST_TISSUE_FIT = 0.25
-FURTHEST_OFFSET_MM = 5.0
-_FOLDS_MM = (3.0, 8.0)  # the sizes of detail in which one person's cortex differs from another's
+WEAKEST_T1_FIT = 0.14
+LEAD_OVER_MIRROR = 0.1
 
 
 @dataclass(frozen=True)
 class Fit:
-    """How well the run was registered. None is a measure that could not be made."""
+    """How well the run was registered. None is a measure that could not be made.
+
+    The template is compared with the image that was fitted to it: the T1, if the way led through
+    that, and otherwise the run.
+    """
 
     template_overlap: float | None = None  # Dice, of the brain and the template's in view
     template_tissues: float | None = None  # correlation of deep detail with the template's tissues
+    template_offset: float | None = None  # how far a shift, turn or stretch would move it, in mm
     t1_folds: float | None = None  # correlation of the run's folds with the T1's
     t1_folds_mirrored: float | None = None  # the same with the run's sides exchanged
 
     @property
     def mirrors_t1(self) -> bool:
-        return (self.t1_folds_mirrored or 0) > max(self.t1_folds or 0, MIN_T1_FIT)
+        return not self.matches_t1 and _stands_out(self.t1_folds_mirrored, self.t1_folds)
 
     @property
     def matches_t1(self) -> bool:
-        return (self.t1_folds or 0) >= MIN_T1_FIT and not self.mirrors_t1
+        return _stands_out(self.t1_folds, self.t1_folds_mirrored)
 
 
 def check_registration(image: Image, brain: Image, warp: Warp, fit: Fit) -> tuple[Fit, str]:
-    """`fit` with the measures of `warp`, from the template to `image`; and why it failed, if so."""
+    """Measure `warp`, from the template to `image`, and say why it failed if it did."""
     mask = template_mask()
     grid = Image(mask.voxels[::2, ::2, ::2], mask.affine @ np.diag([2, 2, 2, 1]))
     points = warp.to_moving(grid.points())
@@ -49,6 +54,7 @@ def check_registration(image: Image, brain: Image, warp: Warp, fit: Fit) -> tupl
     overlap = float(2 * (expected & found).sum() / max(expected.sum() + found.sum(), 1))
     values = image.at(points)
     tissues = tissue_fit(values * found / values[found].mean()) if found.any() else 0.0
+    outline = fit_template(Scan("", values[..., None], grid.affine))
     if not is_head_shaped(warp.matrix):
         cause = "it stretched the template beyond the shape of any head"
     elif overlap < LEAST_OVERLAP:
@@ -58,35 +64,40 @@ def check_registration(image: Image, brain: Image, warp: Warp, fit: Fit) -> tupl
             "the image has no ventricles or white matter where the template has them, as with a "
             "phantom or a wrongly oriented head"
         )
-    elif fit_template(Scan("", values[..., None], grid.affine)).offset_mm > FURTHEST_OFFSET_MM:
+    elif outline.edge_fit < MIN_EDGE_FIT:
+        cause = "the brain's outline does not fit the template's"
+    elif outline.offset_mm > MAX_OFFSET_MM:
         cause = "a small shift or turn would fit the template better"
     else:
         cause = ""
-    measured = replace(fit, template_overlap=round(overlap, 4), template_tissues=round(tissues, 4))
+    measured = replace(
+        fit,
+        template_overlap=round(overlap, 4),
+        template_tissues=round(tissues, 4),
+        template_offset=round(outline.offset_mm, 2),
+    )
     return measured, cause and f"Registration failed: {cause}."
 
 
 def is_head_shaped(matrix: Floats) -> bool:
-    """Whether the template is still a head's shape after `matrix`, and has its sides."""
+    """Return whether the template is still a head's shape after `matrix`, and has its sides."""
     stretches = np.linalg.svd(matrix[:3, :3], compute_uv=False)
     in_range = stretches.min() >= STRETCH[0] and stretches.max() <= STRETCH[1]
     return bool(in_range and np.linalg.det(matrix) > 0)
 
 
-def fold_similarity(first: Image, second: Image, inside: Mask) -> float:
-    """How alike the folds of two images on one grid are, whatever their contrasts: 0 to 1."""
-    fine, broad = _FOLDS_MM
-    a, b = (
-        (smooth_image(image, fine) - smooth_image(image, broad))[inside]
-        for image in (first, second)
-    )
-    if not a.any() or not b.any():
-        return 0.0
-    return round(abs(float(np.corrcoef(a, b)[0, 1])), 4)
+def _stands_out(folds: float | None, other_way: float | None) -> bool:
+    """Return whether a likeness of folds is beyond chance, which the other way round samples.
+
+    A run with little contrast is a weak likeness of its own T1, but a weaker one of any other.
+    """
+    folds, other_way = folds or 0, other_way or 0
+    is_weak_but_clear = folds >= WEAKEST_T1_FIT and folds - other_way >= LEAD_OVER_MIRROR
+    return is_weak_but_clear or (folds >= MIN_T1_FIT and folds >= other_way)
 
 
 def t1_findings(fit: Fit, inputs: Inputs) -> list[Finding]:
-    """What a T1 that does not match forbids, until the user's word in `inputs` settles it."""
+    """Return the doubts about a T1 that does not match, unless `inputs` settles them."""
     if fit.t1_folds is None or fit.matches_t1:
         return []
     if fit.mirrors_t1:

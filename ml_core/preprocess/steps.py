@@ -32,8 +32,8 @@ from ml_core.preprocess.smoothing import is_smoothed, smoother
 from ml_core.preprocess.target import SPACE, template_mask
 from ml_core.preprocess.writer import Writer
 from ml_core.progress import Progress
-from ml_core.quality.checks import PROBLEM_FIELD
 from ml_core.quality.masks import template_brain
+from ml_core.quality.registration import PROBLEM_FIELD, registration_fields
 from ml_core.signals.nuisance import SLOWEST_PERIOD_S
 from ml_core.values import Scan
 
@@ -81,6 +81,8 @@ def run_steps(request: Request, storage: Storage, writer: Writer, progress: Prog
         writer.findings.append(error("registration_failed", mni.problem, Topic.RUN))
 
     sidecar = _sidecar(request, native, mni, writer)
+    if found and found.fit.template_offset is not None and not mni.problem:
+        sidecar |= registration_fields(found.fit.template_offset, mni.stored(0), mni.scan.affine)
     if found and found.fit.mirrors_t1 and not request.sides_confirmed:
         # So that the run is not trusted when it is opened by itself, either.
         sidecar.setdefault(PROBLEM_FIELD, MIRRORED)
@@ -204,8 +206,9 @@ def _describe_normalisation(found: Normalisation, grid: Image, writer: Writer) -
     else:
         message = "The run was coregistered to the T1, and normalised through it."
         route = (
-            "The mean image was rigidly coregistered to the T1-weighted image by mutual "
-            "information, and that image was registered by local correlation"
+            "The mean image was rigidly coregistered to the T1-weighted image by the "
+            "correlation of the two after a spatial band-pass, and that image was registered by "
+            "local correlation"
         )
     if not found.problem:
         writer.findings.append(info("normalised", message))

@@ -15,13 +15,13 @@ from ml_core.findings import SIDES_DOUBTFUL
 from ml_core.quality import timeline
 from ml_core.quality.artefacts import SPIKE_LIMIT
 from ml_core.quality.masks import BRAIN_ML, share_outside, size_problem
+from ml_core.quality.registration import PROBLEM_FIELD, registered_offset
 from ml_core.quality.run import MeasuredRun
 from ml_core.quality.sides import asymmetry
 from ml_core.quality.verdict import CheckResult, Limits, Measurement, Picture
 from ml_core.regions import AAL, CEREBRAL_REGIONS
 from ml_core.signals.space import MAX_OFFSET_MM, MIN_EDGE_FIT, MIN_T1_FIT
 
-PROBLEM_FIELD = "RegistrationProblem"  # in the sidecar of a run that we failed to normalise
 COVERED_SHARE = 0.5  # of a region
 _BLANK_SHARE = 0.001  # of the brightest volume
 _MOST_OUTSIDE = 0.45
@@ -75,14 +75,14 @@ def _needs_mni(what: str) -> Measurement:
 
 def _numbers(volumes: Sequence[int], first: int = 1) -> str:
     numbers = ", ".join(str(index + first) for index in sorted(volumes)[:_MOST_LISTED])
-    return numbers + f" and {len(volumes) - _MOST_LISTED} more" * (len(volumes) > _MOST_LISTED)
+    return f"{numbers} and {more} more" if (more := len(volumes) - _MOST_LISTED) > 0 else numbers
 
 
 def _listed(volumes: Sequence[int], run: MeasuredRun) -> str:
-    """As the time cursor counts them, and as the scanner did if preprocessing dropped some."""
+    """Number volumes as the time cursor does, and as the scanner did if some were dropped."""
     dropped = run.in_step.start
-    acquired = f" ({_numbers(volumes, dropped + 1)} as acquired)" * bool(dropped)
-    return f"volume{'s' * (len(volumes) > 1)} {_numbers(volumes)}{acquired}"
+    acquired = f" ({_numbers(volumes, dropped + 1)} as acquired)" if dropped else ""
+    return f"{'volumes' if len(volumes) > 1 else 'volume'} {_numbers(volumes)}{acquired}"
 
 
 def _indices(volumes: Mask) -> tuple[int, ...]:
@@ -238,7 +238,7 @@ def registration_failed(run: MeasuredRun) -> Measurement | None:
     fit, outside = run.context.template_fit, share_outside(maps.mask, maps.affine)
     if not problem and outside > _MOST_OUTSIDE:
         problem = f"The image is not aligned: {outside:.0%} of it lies outside the template."
-    if not problem and fit and fit.edge_fit < MIN_EDGE_FIT:
+    if not problem and fit and fit.edge_fit < MIN_EDGE_FIT and registered_offset(run.scan) is None:
         problem = "The run is said to be in MNI space, but its outline does not fit the template."
     return Measurement(float(bool(problem)), "The brain has the template's outline.", problem)
 
@@ -249,6 +249,9 @@ def template_offset(run: MeasuredRun) -> Measurement:
         return _needs_image("The fit to the template")
     if (fit := run.context.template_fit) is None:
         return _needs_mni("The fit to the template")
+    # Our own registration was judged as it was made, by the T1 where it went through one.
+    if (offset := registered_offset(run.scan)) is not None:
+        return Measurement(offset, f"The brain was registered to within {offset:.1f} mm.")
     if fit.edge_fit < MIN_EDGE_FIT:
         return Measurement(None, "The image is too unlike the template to say how far off it is.")
     return Measurement(
@@ -346,7 +349,7 @@ def slice_spike(run: MeasuredRun) -> Measurement:
     count = int(np.sum(peaks > SPIKE_LIMIT))
     volumes = tuple(np.argsort(-peaks)[: max(count, 1)].tolist())
     worst = f"The worst slice changes {peaks.max():.1f} times as much as it usually does."
-    named = f"Censored for a spike or dropout in a slice: {_listed(volumes, run)}." * bool(count)
+    named = f"Censored for a spike or dropout in a slice: {_listed(volumes, run)}." if count else ""
     where = int(scores[:, volumes[0]].argmax())
     return Measurement(float(peaks.max()), named or worst, named, volumes, where, bool(count))
 
@@ -357,9 +360,13 @@ def largest_step(run: MeasuredRun) -> Measurement:
         return _TOO_SHORT if run.series else _needs_mni("A step in the signal")
     size, volumes = float(sizes.max()), run.steps or (int(sizes.argmax()),)
     named = (
-        f"The signal steps by {size:.0f} SD at {_listed(volumes, run)}, as when two runs are "
-        "joined or the head shifts; that was regressed out."
-    ) * bool(run.steps)
+        (
+            f"The signal steps by {size:.0f} SD at {_listed(volumes, run)}, as when two runs are "
+            "joined or the head shifts; that was regressed out."
+        )
+        if run.steps
+        else ""
+    )
     sentence = named or f"The largest lasting step in the signal is {size:.1f} SD."
     return Measurement(size, sentence, named, volumes, acted_on=bool(run.steps))
 
@@ -387,7 +394,7 @@ def ghost_percent(run: MeasuredRun) -> Measurement:
 
 
 def _left_out(run: MeasuredRun, reason: str, acquired: Mask, noun: str) -> Measurement:
-    """Numbered as acquired, whether they were dropped by preprocessing or are censored."""
+    """Count the volumes that were dropped or censored for `reason`, numbered as acquired."""
     acquired = acquired.copy()
     acquired[run.in_step] |= run.flags[reason]
     if not (volumes := _indices(acquired)):
@@ -423,7 +430,7 @@ def censored_percent(run: MeasuredRun) -> Measurement:
 
 @_check("Length", "volumes", Limits(100, 30), Picture.CARPET, higher_is_worse=False, code="volumes")
 def size_t(run: MeasuredRun) -> Measurement:
-    counted = f"{run.count} volume{'s' * (run.count != 1)}"
+    counted = "1 volume" if run.count == 1 else f"{run.count} volumes"
     return Measurement(run.count, f"The run has {counted}.", f"The run is short: {counted}.")
 
 

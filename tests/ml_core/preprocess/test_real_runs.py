@@ -18,17 +18,12 @@ from ml_core.preprocess import steps
 from ml_core.preprocess.derivatives import find_derivatives
 from ml_core.preprocess.images import Image, Warp, rigid_matrix
 from ml_core.preprocess.pipeline import preprocess
-from ml_core.preprocess.registration_check import (
-    Fit,
-    check_registration,
-    fold_similarity,
-)
+from ml_core.preprocess.registration_check import Fit, check_registration
 from ml_core.preprocess.settings import Settings
 from ml_core.quality.masks import brain_mask
 from ml_core.regions import AAL
 from ml_core.signals.regional import regional_means
-from ml_core.signals.space import MIN_T1_FIT, judge_space
-from ml_core.signals.template import template, tissue_maps
+from ml_core.signals.space import judge_space
 from ml_core.values import Inputs
 from ml_core.workflow.opening import open_subject
 
@@ -91,6 +86,16 @@ def test_the_philips_run_agrees_with_ants_and_shows_its_task(philips, raw_runs, 
     # The scan ends above the lower cerebellum, which a stretched one would fill.
     lowest = [AAL.names.index(f"Cerebelum_{part}_{side}") for part in ("7b", "8") for side in "LR"]
     assert regional_means(scan).coverage[lowest].max() < 0.25
+
+
+def test_the_consensus_is_much_the_same_with_and_without_the_t1(philips, boldscope):
+    answers = [
+        boldscope("classify", made.bold, "--model", "consensus", "--json") for made in philips
+    ]
+
+    direct, through = (json.loads(done.out)["results"][0]["probabilities"] for done in answers)
+
+    assert through == pytest.approx(direct, abs=0.1)
 
 
 def test_the_bids_validator_finds_no_error(philips, short_mni_image, tmp_path):
@@ -275,10 +280,3 @@ def test_a_misfit_is_told_from_a_fit(short_mni_image, movement, fault):
     _, problem = check_registration(image, brain, Warp(matrix), Fit())
 
     assert fault in problem and bool(problem) == bool(fault)
-
-
-def test_likeness_ignores_contrast_but_not_a_misfit():
-    t1, inside = Image.of(template()), tissue_maps()[1] > 0.5
-
-    assert fold_similarity(t1, t1.with_voxels(300 - t1.voxels), inside) > 0.99
-    assert fold_similarity(t1, t1.with_voxels(np.roll(t1.voxels, 5, axis=1)), inside) < MIN_T1_FIT
