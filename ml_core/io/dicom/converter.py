@@ -1,6 +1,7 @@
 """Converts one series with dcm2niix, in a private folder where nothing names the patient."""
 
 import locale
+import math
 import os
 import re
 import shutil
@@ -13,14 +14,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+import pydicom
+
 from ml_core.findings import Finding, InputError, MachineError, Topic, error, info, warning
+from ml_core.io.dicom.folders import find_series
 from ml_core.io.dicom.headers import identifiers
-from ml_core.io.dicom.series import Series, choose, find_series, missing_volumes
+from ml_core.io.dicom.series import Series, missing_images
+from ml_core.io.dicom.studies import choose
 from ml_core.io.filenames import choose_series
 from ml_core.io.images.formats import open_image
-from ml_core.io.images.modality import modality_of
+from ml_core.io.images.modality import contrast_findings, modality_of, task_of
 from ml_core.io.images.source import ImageSource
-from ml_core.io.images.timing import TimeStep
+from ml_core.io.images.timing import TimeStep, is_plausible_tr
 from ml_core.io.layouts.bids import read_json
 from ml_core.io.phenotypes import recorded_age
 from ml_core.progress import Progress
@@ -28,6 +33,7 @@ from ml_core.scratch import scratch_folder
 from ml_core.values import Modality
 
 _POLL_SECONDS = 0.05
+_CLOCK_ERROR = 0.02
 _STEM = "series"
 # `-g i` ignores the user's defaults file; `-ba y` and `-c ""` keep the patient out of the output.
 _OPTIONS = ("-g", "i", "-f", _STEM, "-ba", "y", "-c", "", "-s", "y")
@@ -39,7 +45,9 @@ _KEPT = frozenset(
     (
         "RepetitionTime", "SliceTiming", "SliceEncodingDirection", "PhaseEncodingDirection",
         "EchoTime", "FlipAngle", "MagneticFieldStrength", "Manufacturer", "ManufacturersModelName",
-        "MRAcquisitionType", "MultibandAccelerationFactor", "ImageType",
+        "MRAcquisitionType", "MultibandAccelerationFactor", "ImageType", "TotalReadoutTime",
+        "EffectiveEchoSpacing", "EstimatedTotalReadoutTime", "EstimatedEffectiveEchoSpacing",
+        "EchoTime1", "EchoTime2", "Units",
     )
 )  # fmt: skip
 
@@ -65,7 +73,7 @@ _HEEDED = (_TWO_TRS, _INCOMPLETE, _UNEVEN_SLICES, _UNORIENTED, _HARMLESS)
 
 @contextmanager
 def converted_dicom(path: Path, wanted: str | None, progress: Progress) -> Iterator[ImageSource]:
-    """One series of a folder, or the series that one file belongs to."""
+    """Convert one series of a folder, or the series that one file belongs to."""
     found = find_series(path, progress.part(0, 0.5))
     names_part = wanted and _PART in wanted and all(each.label != wanted for each in found)
     series = choose(path, found, wanted.rpartition(_PART)[0] if wanted and names_part else wanted)
@@ -84,8 +92,8 @@ def converted_dicom(path: Path, wanted: str | None, progress: Progress) -> Itera
         except InputError as cause:
             raise InputError(f"{path} was converted, but {cause}") from cause
         source = replace(source, name=part if len(parts) > 1 else series.label)
-        source = _described(source, series, parts[part])
-        yield _heeding(source, series, log, status == _SOME_VOLUMES_INCOMPLETE)
+        source = _with_tr(_described(source, series, parts[part]), series, log)
+        yield _apply_dcm2niix_warnings(source, series, log, status == _SOME_VOLUMES_INCOMPLETE)
 
 
 def _part_name(file: Path) -> str:
@@ -97,8 +105,13 @@ def _convert(series: Series, output: Path, progress: Progress) -> tuple[int, str
     import dcm2niix
 
     # Working inside the folder keeps its name from dcm2niix, which mangles long ones and accents.
-    folder = Path(os.path.commonpath([file.path.parent for file in series.files]))
-    names = "".join(f"./{file.path.relative_to(folder).as_posix()}\n" for file in series.files)
+    shared = os.path.commonprefix([file.location for file in series.files])  # noqa: RUF071
+    folder = shared[: shared.rfind(os.sep) + 1]
+    copies = _harmonised_copies(series, output / "copies")
+    names = "".join(
+        f"{copies.get(file.location) or './' + file.location.removeprefix(folder)}\n"
+        for file in series.files
+    )
     listing = output / "files.txt"
     with _listed(names.encode(locale.getencoding(), "surrogateescape"), listing) as stdin:
         try:
@@ -114,15 +127,36 @@ def _convert(series: Series, output: Path, progress: Progress) -> tuple[int, str
             raise MachineError(f"dcm2niix could not be started: {cause.strerror}.") from cause
         with process:
             try:
+                _ = series.paths, series.clock_tr  # cached while dcm2niix works
                 log = _output_of(process, progress)
             finally:
                 process.kill()
     return process.returncode, log
 
 
+def _harmonised_copies(series: Series, folder: Path) -> dict[str, Path]:
+    """Copy the files whose study date or series UID differs, which dcm2niix would not stack."""
+    usual = series.header.file("", 0)
+    tags = {key: series.header.text(key) for key in ("StudyDate", "StudyTime", "SeriesInstanceUID")}
+    copies: dict[str, Path] = {}
+    for file in series.files if not series.damage else ():
+        if file.study_time != usual.study_time or file.series_uid != usual.series_uid:
+            image = pydicom.dcmread(file.location, force=True)
+            del image[0x00100000:0x00110000]  # the patient
+            with pydicom.config.disable_value_validation():
+                image.update(tags)
+            copies[file.location] = folder / f"{len(copies)}.dcm"
+            try:
+                folder.mkdir(exist_ok=True)
+                image.save_as(copies[file.location])
+            except OSError as cause:
+                raise MachineError(f"{folder} could not be written: {cause.strerror}.") from cause
+    return copies
+
+
 @contextmanager
 def _listed(names: bytes, listing: Path) -> Iterator[IO[bytes]]:
-    """Scanners put the patient's name in file names, so on Linux the list has no name on disk."""
+    """Write the list of files. On Linux it has no name on disk, as it may name the patient."""
     with tempfile.TemporaryFile() as nameless:
         if sys.platform == "linux":
             nameless.write(names)
@@ -144,7 +178,7 @@ def _output_of(process: subprocess.Popen[bytes], progress: Progress) -> str:
 
 
 def _complaints(log: str, series: Series) -> list[str]:
-    """Its errors and warnings, without file names or the patient's."""
+    """Return dcm2niix's errors and warnings, without file names or the patient's."""
     secret = "|".join(map(re.escape, identifiers(series.header))) or "$^"
     lines = (_FILE_NAME.sub("", line) for line in _COMPLAINT.findall(log))
     return list(dict.fromkeys(re.sub(secret, "…", line, flags=re.IGNORECASE) for line in lines))
@@ -152,11 +186,11 @@ def _complaints(log: str, series: Series) -> list[str]:
 
 def _failure(path: Path, series: Series, status: int, log: str, output: Path) -> InputError:
     failed = f"DICOM series {series.number} of {path} could not be converted"
-    needed = sum(file.size for file in series.files)
-    if status in _CANNOT_WRITE or "disk full" in log or shutil.disk_usage(output).free < needed:
+    is_full = "disk full" in log or shutil.disk_usage(output).free < series.size
+    if status in _CANNOT_WRITE or is_full:
         return MachineError(f"{failed}: there is no room to write in {output.parent}.")
     said = [line for line in _complaints(log, series) if not _HARMLESS.search(line)]
-    causes = [series.damage, "some of its files are missing" * bool(_INCOMPLETE.search(log))]
+    causes = [series.damage, "some of its files are missing" if _INCOMPLETE.search(log) else ""]
     causes.append(f"dcm2niix says “{said[0]}”" if said else f"dcm2niix ended with code {status}")
     kind = MachineError if status < 0 and not series.damage else InputError  # it was killed
     return kind(f"{failed}: {'; '.join(filter(None, causes))}.")
@@ -168,23 +202,58 @@ def _described(source: ImageSource, series: Series, file: Path) -> ImageSource:
     kinds = [*header.description["ImageType"], *re.findall(r"\w+", str(written.get("ImageType")))]
     described = tags | written | {"ImageType": list(dict.fromkeys(kinds))}
     modality = modality_of("", described, source.volume_count)
+    contrast = contrast_findings("", described, modality, source.volume_count)
     age, _ = recorded_age(header.text("PatientAge"), header.identity)
     metadata = {key: value for key, value in described.items() if key in _KEPT}
-    person = {"PatientAge": age, "PatientSex": header.text("PatientSex")}
+    task = task_of(described) if source.volume_count > 1 else None
+    added = {"PatientAge": age, "PatientSex": header.text("PatientSex"), "TaskName": task}
     return replace(
         source,
-        metadata=metadata | {key: value for key, value in person.items() if value},
+        metadata=metadata | {key: value for key, value in added.items() if value},
         modality=Modality.DIFFUSION if file.with_suffix(".bval").exists() else modality,
         identity=header.identity,
         dicom_study=header.study,
-    ).with_findings(info("dicom_converted", f"Converted DICOM series {series.number}."))
+        files=series.paths,
+    ).with_findings(info("dicom_converted", f"Converted DICOM series {series.number}."), *contrast)
 
 
-def _heeding(source: ImageSource, series: Series, log: str, is_partial: bool) -> ImageSource:
-    """The source with what dcm2niix's warnings and the files' numbering mean for it."""
+def _with_tr(source: ImageSource, series: Series, log: str) -> ImageSource:
+    """Prefer an even acquisition clock to RepetitionTime, and RepetitionTime to an uneven one."""
+    two = _TWO_TRS.search(log)
+    recorded = round(float(two[1]), 4) if two else source.time_step.value
+    # In a 3D sequence RepetitionTime is one shot's, so dcm2niix's estimate stands.
+    if source.volume_count == 1 or source.metadata.get("MRAcquisitionType") == "3D":
+        return source
+    clock = series.clock_tr
+    # A volume may be followed by a pause, but cannot be quicker than its RepetitionTime.
+    if clock and is_plausible_tr(clock) and (two or 0 < recorded < clock):
+        if not two and math.isclose(clock, recorded, rel_tol=_CLOCK_ERROR):
+            return source
+        tr, code = clock, "tr_from_clock"
+        message = (
+            f"The volumes were acquired evenly {clock:g} s apart, which is used as the TR, "
+            f"although the DICOM RepetitionTime is {recorded:.4g} s."
+        )
+    elif two:
+        tr, code = recorded, "tr_from_dicom"
+        message = (
+            f"The DICOM RepetitionTime of {recorded:g} s is used, although the acquisition "
+            f"clock suggests {float(two[2]):.3g} s."
+        )
+    else:
+        return source
+    metadata = {**source.metadata, "RepetitionTime": tr}
+    source = replace(source, metadata=metadata, time_step=TimeStep(tr, "sec"))
+    return source.with_findings(warning(code, message, Topic.RUN))
+
+
+def _apply_dcm2niix_warnings(
+    source: ImageSource, series: Series, log: str, is_partial: bool
+) -> ImageSource:
+    """Add the findings that follow from dcm2niix's warnings and the files' numbering."""
     topic = Topic.RUN if source.volume_count > 1 else Topic.ANATOMY
-    findings: list[Finding] = missing_volumes(series, source.volume_count)
-    if _UNEVEN_SLICES.search(log):
+    findings: list[Finding] = missing_images(series, source.volume_count)
+    if _UNEVEN_SLICES.search(log) and not series.missing_slices:
         message = "The slices are unevenly spaced, so DICOM files are missing: copy them again."
         findings.append(error("dicom_incomplete", message, topic))
     elif not findings and (is_partial or _INCOMPLETE.search(log)):
@@ -205,15 +274,7 @@ def _heeding(source: ImageSource, series: Series, log: str, is_partial: bool) ->
         for line in _complaints(log, series)
         if not any(pattern.search(line) for pattern in _HEEDED)
     ]
-    # dcm2niix prefers an estimate from the acquisition clock, which jumps on some scanners. Only
-    # in a 3D sequence is it right to: there RepetitionTime is one shot's, not the volume's.
-    if (two := _TWO_TRS.search(log)) and source.metadata.get("MRAcquisitionType") != "3D":
-        recorded = round(float(two[1]), 4)
-        metadata = {**source.metadata, "RepetitionTime": recorded}
-        source = replace(source, metadata=metadata, time_step=TimeStep(recorded, "sec"))
-        message = (
-            f"The DICOM RepetitionTime of {recorded:g} s is used, although the acquisition "
-            f"clock suggests {float(two[2]):.3g} s."
-        )
-        findings.append(warning("tr_from_dicom", message))
+    if len({file.study_time for file in series.files}) > 1:
+        message = "The files of the series give different study dates: the most usual one is used."
+        findings.append(info("dicom_dates_differ", message))
     return source.with_findings(*findings)

@@ -1,22 +1,21 @@
 """The few tags that sort DICOM files into people and series, and what they say of the patient."""
 
-import io
 import os
 import re
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, NamedTuple
 
 from pydicom import Dataset, config
-from pydicom.filereader import data_element_generator, read_file_meta_info
+from pydicom.filereader import read_file_meta_info
 from pydicom.multival import MultiValue
 from pydicom.tag import Tag
-from pydicom.uid import ExplicitVRBigEndian, ImplicitVRLittleEndian
 
+from ml_core.io.dicom.layouts import Layout, Layouts, elements_in
 from ml_core.io.filenames import DICOM_SUFFIXES
 from ml_core.values import Identity
 
@@ -29,87 +28,91 @@ _STUDY = (
 _DESCRIBING = (
     "Modality", "SeriesDescription", "ProtocolName", "SequenceName", "PulseSequenceName",
     "ComplexImageComponent", "ArterialSpinLabelingContrast", "AcquisitionContrast",
+    "MRAcquisitionType", "ScanningSequence", "SequenceVariant", "AngioFlag", "ContrastBolusAgent",
 )  # fmt: skip
-_SORTING = ("SeriesInstanceUID", "SeriesNumber", "PatientName", "PatientID", "PatientBirthDate")
+_MILLISECONDS = ("RepetitionTime", "EchoTime", "InversionTime")
+_NUMBERS = ("FlipAngle", "SliceThickness", "ContrastBolusVolume")
+_PERSON = ("PatientName", "PatientID", "PatientBirthDate")
+_SERIES = ("SeriesInstanceUID", "SeriesNumber", *_PERSON)
+_PROTOCOL = ("StudyInstanceUID", "SeriesNumber", "SeriesDescription", "ProtocolName", *_PERSON)
 _COUNTING = ("InstanceNumber", "AcquisitionNumber", "TemporalPositionIdentifier")
 _OTHERS = (
-    "ImageType", "EchoTime", "DiffusionBValue", "PatientAge", "SeriesDate",
-    "NumberOfTemporalPositions", "MRAcquisitionType", "ContrastBolusAgent", "Rows",
+    "SpecificCharacterSet", "ImageType", "DiffusionBValue", "PatientAge", "SeriesDate",
+    "AcquisitionTime", "NumberOfTemporalPositions", "ContrastBolusAgentSequence",
+    "ImagePositionPatient", "ImagesInAcquisition", "NumberOfFrames",
 )  # fmt: skip
-_TAGS = {name: int(Tag(name)) for name in (*_STUDY, *_DESCRIBING, *_SORTING, *_COUNTING, *_OTHERS)}
-_WANTED: list[int] = list(_TAGS.values())
-_ROWS = _TAGS["Rows"]  # the last of them, and only images have it
-_TRANSFER_SYNTAX = Tag("TransferSyntaxUID")
-_USUAL_HEADER_BYTES = 2**15
+_TAGS = {
+    name: int(Tag(name))
+    for group in (_STUDY, _DESCRIBING, _MILLISECONDS, _NUMBERS, _SERIES, _COUNTING, _OTHERS)
+    for name in group
+}
+_WANTED = frozenset(_TAGS.values())
+_SORTING = tuple(_TAGS[name] for name in (*_SERIES, "EchoTime", "ImageType"))
+_OF_ONE_FILE = tuple(
+    _TAGS[name]
+    for name in (
+        *_COUNTING, "DiffusionBValue", "ImagePositionPatient", "AcquisitionTime", "StudyDate",
+        "StudyTime", "SeriesInstanceUID",
+    )
+)  # fmt: skip
 _PIXELS = int(Tag("PixelData"))
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _PARTS = {b"P": "_ph", b"PHASE": "_ph", b"R": "_real", b"I": "_imaginary", b"B0": "_fieldmaphz"}
 
-_StopWhen = Callable[[int, str | None, int], bool]
 
+class DicomFile(NamedTuple):
+    """What differs between the files of a series. Values that are only compared stay bytes."""
 
-@dataclass(frozen=True, slots=True)
-class DicomFile:
-    path: Path
+    location: str  # a Path for each of thousands of files would cost as much as its header
     size: int
     instance: int | None
     acquisition: int | None
     time_point: int | None
     b_value: float
+    position: bytes
+    acquisition_time: bytes
+    study_time: tuple[bytes, bytes]  # the date, and the time of day
+    series_uid: bytes
 
-
-def _elements(stream: BinaryIO, stop_when: _StopWhen | None = None) -> Iterator[Any]:
-    """The wanted tags, undecoded. `dcmread` takes three times as long, to build what we drop."""
-    if stream.read(132)[128:] != b"DICM":
-        stream.seek(0)  # old files have no preamble
-    meta = data_element_generator(stream, False, True, lambda tag, *_: tag >> 16 != 2)
-    stated = {element.tag: element.value for element in meta}.get(_TRANSFER_SYNTAX) or b""
-    syntax = stated.rstrip(b"\0 ").decode()
-    is_implicit, is_little = syntax == ImplicitVRLittleEndian, syntax != ExplicitVRBigEndian
-    return data_element_generator(stream, is_implicit, is_little, stop_when, specific_tags=_WANTED)
+    @property
+    def path(self) -> Path:
+        return Path(self.location)
 
 
 @dataclass(frozen=True, repr=False)
 class Header:
     """One image's header. Tags are decoded only when asked for."""
 
-    elements: dict[int, Any]
+    content: bytes
+    layout: Layout
 
     @classmethod
-    def read(cls, path: Path) -> "Header | None":
-        """None for a file that is not a DICOM image, or is damaged before its size is given."""
-        try:
-            with path.open("rb") as file:
-                opening = file.read(_USUAL_HEADER_BYTES)
-                if opening[128:132] != b"DICM" and path.suffix.lower() not in DICOM_SUFFIXES:
-                    return None
-                file.seek(0)
-                # Skipping from tag to tag is quicker in memory than in a file.
-                return cls._parse(io.BytesIO(opening)) or cls._parse(file)
-        except OSError:
-            return None
-
-    @classmethod
-    def _parse(cls, stream: BinaryIO) -> "Header | None":
-        elements = {}
-        with suppress(Exception):  # pydicom fails in many ways on a file that is not DICOM
-            for element in _elements(stream):
-                elements[tag := int(element.tag)] = element
-                if tag == _ROWS:
-                    return cls(elements)
-        return None
+    def read(cls, path: str | Path, layouts: Layouts, size: int = 0) -> "Header | None":
+        """Return None for a file that is not a DICOM image, or is damaged before its rows."""
+        found = layouts.read(path, size)
+        return cls(*found) if found else None
 
     @cached_property
     def dataset(self) -> Dataset:
-        return Dataset({element.tag: element for element in self.elements.values()})
+        return self.layout.dataset(self.content)
+
+    @property
+    def sorting_key(self) -> tuple[bytes, ...]:
+        """Files with the same key are of one series, echo and part."""
+        return self.layout.values(self.content, _SORTING)
 
     @property
     def series_key(self) -> tuple[bytes, ...]:
-        return tuple(map(self._bytes, _SORTING))
+        return tuple(map(self._bytes, _SERIES))
+
+    @property
+    def protocol_key(self) -> tuple[bytes, ...]:
+        """What the files of a series still share when an export has given them several UIDs."""
+        return tuple(map(self._bytes, _PROTOCOL))
 
     @property
     def echo_ms(self) -> float:
-        return round(self._number("EchoTime") or 0.0, 2)
+        return round(self.number("EchoTime") or 0.0, 2)
 
     @property
     def part(self) -> str:
@@ -118,29 +121,40 @@ class Header:
         return next((_PARTS[kind] for kind in kinds if kind in _PARTS), "")
 
     @property
-    def planned_volumes(self) -> int:
-        return int(self._number("NumberOfTemporalPositions") or 0)
-
-    def file(self, path: Path, size: int) -> DicomFile:
-        counts = (None if (n := self._number(name)) is None else int(n) for name in _COUNTING)
-        instance, acquisition, time_point = counts
-        stored = self._stored("DiffusionBValue")
-        order = "<d" if self.elements[_ROWS].is_little_endian else ">d"
-        b_value = struct.unpack(order, stored)[0] if len(stored) == 8 else 0.0
-        return DicomFile(path, size, instance, acquisition, time_point, b_value)
-
-    def text(self, name: str) -> str:
-        """As DICOM writes it, with backslashes between values."""
-        # pydicom's complaint about a value quotes it, and would put a name in the log.
-        with config.disable_value_validation(), suppress(ValueError, NotImplementedError):
-            value = self.dataset.get(name)
-            values = value if isinstance(value, MultiValue) else [value]
-            return "\\".join(str(each) for each in values if each is not None).strip()
-        return ""
+    def is_mosaic(self) -> bool:
+        return b"MOSAIC" in self._bytes("ImageType")
 
     @property
+    def frames(self) -> int:
+        return max(1, int(self.number("NumberOfFrames") or 1))
+
+    def file(self, location: str, size: int) -> DicomFile:
+        instance, acquisition, time_point, b, position, time, study_date, study_time, uid = (
+            self.layout.values(self.content, _OF_ONE_FILE)
+        )
+        order = "<d" if self.layout.is_little_endian else ">d"
+        return DicomFile(
+            location,
+            size,
+            _count(instance),
+            _count(acquisition),
+            _count(time_point),
+            struct.unpack(order, b)[0] if len(b) == 8 else 0.0,
+            position,
+            time,
+            (study_date, study_time),
+            uid,
+        )
+
+    def text(self, name: str) -> str:
+        return text_of(self.dataset, name)
+
+    def number(self, name: str) -> float | None:
+        return _number(self._bytes(name))
+
+    @cached_property
     def identity(self) -> Identity:
-        name, id, born = map(self.text, ("PatientName", "PatientID", "PatientBirthDate"))
+        name, id, born = map(self.text, _PERSON)
         return Identity.from_dicom(
             name, id, born, self.text("SeriesDate") or self.text("StudyDate")
         )
@@ -149,29 +163,55 @@ class Header:
     def study(self) -> dict[str, str]:
         return {name: self.text(name) for name in _STUDY}
 
-    @property
+    @cached_property
     def description(self) -> dict[str, Any]:
-        """What kind of scan this is, under the keys of a BIDS sidecar."""
-        described = {name: text for name in _DESCRIBING if (text := self.text(name))}
+        """What kind of scan this is, with the keys and units of a BIDS sidecar."""
+        described: dict[str, Any] = {n: text for n in _DESCRIBING if (text := self.text(n))}
+        described |= {n: value / 1000 for n in _MILLISECONDS if (value := self.number(n))}
+        described |= {n: value for n in _NUMBERS if (value := self.number(n))}
+        if agent := self._coded_contrast_agent():
+            described["ContrastBolusIngredient"] = agent
         return {**described, "ImageType": self.text("ImageType").split("\\")}
 
-    def _stored(self, name: str) -> bytes:
-        value = getattr(self.elements.get(_TAGS[name]), "value", None)
-        return value if isinstance(value, bytes) else b""
+    def _coded_contrast_agent(self) -> str:
+        with suppress(Exception):  # a sequence is parsed only now, and may be damaged
+            for item in self.dataset.get("ContrastBolusAgentSequence") or ():
+                if agent := text_of(item, "CodeMeaning") or text_of(item, "CodeValue"):
+                    return agent
+        return ""
 
     def _bytes(self, name: str) -> bytes:
-        return self._stored(name).strip(b" \0")
+        return self.layout.values(self.content, (_TAGS[name],))[0].strip(b" \0")
 
-    def _number(self, name: str) -> float | None:
-        try:
-            number = float(self._bytes(name))
-        except ValueError:
-            return None
-        return number if abs(number) < 2**53 else None
+
+def new_layouts() -> Layouts:
+    return Layouts(_WANTED)
+
+
+def text_of(dataset: Dataset, name: str) -> str:
+    """Return a value as DICOM writes it, with backslashes between its parts."""
+    # pydicom's complaint about a value quotes it, and would put a name in the log.
+    with config.disable_value_validation(), suppress(ValueError, NotImplementedError):
+        value = dataset.get(name)
+        values = value if isinstance(value, MultiValue) else [value]
+        return "\\".join(str(each) for each in values if each is not None).strip()
+    return ""
+
+
+def _number(stored: bytes) -> float | None:
+    try:
+        number = float(stored.rstrip(b"\0"))
+    except ValueError:
+        return None
+    return number if abs(number) < 2**53 else None
+
+
+def _count(stored: bytes) -> int | None:
+    return None if not stored or (number := _number(stored)) is None else int(number)
 
 
 def is_damaged_image(path: Path) -> bool:
-    """Of a file with no `Header`: whether it was a DICOM image, not a report or a disc's index."""
+    """True if a file with no `Header` was a DICOM image, and not a report or a disc's index."""
     if not os.access(path, os.R_OK):
         return path.suffix.lower() in DICOM_SUFFIXES
     with path.open("rb") as file:
@@ -179,7 +219,7 @@ def is_damaged_image(path: Path) -> bool:
             return path.suffix.lower() in DICOM_SUFFIXES
     try:
         return "Image" in read_file_meta_info(path).MediaStorageSOPClassUID.name
-    except Exception:  # as in `Header._parse`
+    except Exception:  # pydicom fails in many ways on a damaged file
         return True
 
 
@@ -194,14 +234,14 @@ def is_cut_short(file: DicomFile) -> bool:
 
     try:
         with file.path.open("rb") as stream:
-            list(_elements(stream, is_pixels))
+            list(elements_in(stream, is_pixels))
             start = stream.tell()
-    except Exception:  # as in `Header._parse`
+    except Exception:  # pydicom fails in many ways on a damaged file
         return True
     return not lengths or (lengths[0] != _UNDEFINED_LENGTH and start + lengths[0] > file.size)
 
 
 def identifiers(header: Header) -> Iterator[str]:
-    """The words that no message may quote."""
-    for name in ("PatientName", "PatientID", "PatientBirthDate"):
+    """Yield the words that no message may quote."""
+    for name in _PERSON:
         yield from (word for word in re.split(r"[\^=\s]+", header.text(name)) if len(word) > 2)

@@ -1,30 +1,31 @@
-"""The series in a DICOM folder, under the person that each belongs to."""
+"""One DICOM series: its files, what kind of scan it is, and whether it is whole."""
 
-import os
+import math
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
+from statistics import median
+from typing import Any
 
-from ml_core.findings import Choice, Finding, InputError, Topic, error, warning
-from ml_core.io.access import folder_entries, is_folder, read_first_bytes, reading
-from ml_core.io.dicom.headers import DicomFile, Header, is_cut_short, is_damaged_image
-from ml_core.io.filenames import choose_series, natural_order
+from ml_core.findings import Finding, Topic, error, warning
+from ml_core.io.dicom.headers import DicomFile, Header, is_cut_short
 from ml_core.io.images.modality import modality_of
-from ml_core.io.kinds import DICOM_DEPTH, may_be_dicom
-from ml_core.progress import SILENT, Progress
 from ml_core.values import Identity, Modality
 
 _MOST_MISSING_SHARE = 0.1
 _MOST_NAMED = 5
-_NUMBER_WORDS = {2: "two", 3: "three"}
+_MOST_FRAMES_A_VOLUME = 512
+_CLOCK_JITTER = 0.02  # of the time between volumes
+_DAY_SECONDS = 86_400
+_TIME = re.compile(rb"(\d\d):?(\d\d):?(\d\d(?:\.\d*)?)")
 
-_Stamp = tuple[Path, int, int]  # size, and time of change
 
-
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Series:
     """One echo and one part, such as the magnitude, of one person's series."""
 
@@ -34,11 +35,20 @@ class Series:
     instances: frozenset[int]  # of all its echoes and parts, which may be numbered together
     strays: int  # images in its folder that are too damaged to say which series they are of
 
+    @cached_property
+    def paths(self) -> tuple[Path, ...]:
+        return tuple(file.path for file in self.files)
+
     @property
     def number(self) -> str:
         return self.header.text("SeriesNumber")
 
     @property
+    def size(self) -> int:
+        """The bytes in its files."""
+        return sum(file.size for file in self.files)
+
+    @cached_property
     def description(self) -> dict[str, object]:
         return self.header.description | {"DiffusionBValue": max(f.b_value for f in self.files)}
 
@@ -48,151 +58,104 @@ class Series:
         return replace(identity, name=identity.name.casefold(), scan_date=None)
 
     @property
+    def is_derived(self) -> bool:
+        return self.header.text("ImageType").startswith("DERIVED")
+
+    @cached_property
+    def has_file_a_slice(self) -> bool:
+        return not self.header.is_mosaic and self.header.frames == 1
+
+    @cached_property
+    def _images_by_position(self) -> Counter[bytes]:
+        # A copy of a file in another folder is not another volume.
+        images = {(f.position, f.instance, f.acquisition, f.time_point) for f in self.files}
+        return Counter(position for position, *_ in images)
+
+    @property
+    def slice_count(self) -> int | None:
+        """The slices in a volume, or None if the sorting tags do not say."""
+        if self.has_file_a_slice:
+            return len(self._images_by_position)
+        frames = self.header.frames
+        return frames if 1 < frames <= _MOST_FRAMES_A_VOLUME else None
+
+    @property
+    def volume_count(self) -> int | None:
+        """The volumes, or None if one enhanced file holds them all."""
+        if self.has_file_a_slice:
+            return round(median(self._images_by_position.values()))
+        if len(self.files) == 1 and self.header.frames > _MOST_FRAMES_A_VOLUME:
+            return None
+        return self._images_by_position.total()
+
+    @cached_property
+    def modality(self) -> Modality:
+        return modality_of("", self.description, self.volume_count or 2)
+
+    @cached_property
+    def _slice_gaps(self) -> list[float]:
+        """The millimetres between neighbouring slices, or nothing if positions are not given."""
+        try:
+            points = [[float(n) for n in each.split(b"\\")] for each in self._images_by_position]
+            end = max(points, key=lambda point: math.dist(point, points[0]))
+            return [b - a for a, b in pairwise(sorted(math.dist(end, each) for each in points))]
+        except ValueError:
+            return []
+
+    @property
+    def slice_mm(self) -> float | None:
+        """The distance between slices, or None if the sorting tags do not say."""
+        if self.has_file_a_slice and self._slice_gaps:
+            return median(self._slice_gaps)
+        return self.header.number("SliceThickness")
+
+    @cached_property
     def damage(self) -> str:
-        """A series' files are all about one size, so only the smallest can be far too short."""
+        """Why the series cannot be converted, or nothing."""
+        # Its files are all about one size, so only the smallest can be far too short.
         smallest = min(self.files, key=lambda file: file.size)
-        return f"the file of image {smallest.instance} is cut short" * is_cut_short(smallest)
+        if is_cut_short(smallest):
+            return f"the file of image {smallest.instance} is cut short"
+        return ""
+
+    @property
+    def missing_slices(self) -> int:
+        """The slices that a single volume lacks, by their positions and the scanner's count."""
+        if not self.has_file_a_slice or self.volume_count != 1 or not self._slice_gaps:
+            return 0
+        step = median(self._slice_gaps)
+        within = sum(max(0, round(gap / step) - 1) for gap in self._slice_gaps) if step else 0
+        present = max(len(self.instances), len(self._images_by_position))
+        return max(within, int(self.header.number("ImagesInAcquisition") or 0) - present)
+
+    @cached_property
+    def clock_tr(self) -> float | None:
+        """The seconds between volumes by the acquisition clock, or None unless that is even."""
+        position = self.files[0].position
+        stamps = {
+            (file.instance or 0, file.acquisition_time)
+            for file in self.files
+            if file.position == position or not self.has_file_a_slice
+        }
+        clocks = [found for _, stamp in sorted(stamps) if (found := _TIME.match(stamp))]
+        if len(clocks) < 3 or len(clocks) != self.volume_count:
+            return None
+        times = [3600 * int(each[1]) + 60 * int(each[2]) + float(each[3]) for each in clocks]
+        steps = [(later - earlier) % _DAY_SECONDS for earlier, later in pairwise(times)]
+        mean = sum(steps) / len(steps)
+        is_even = all(abs(step - mean) < _CLOCK_JITTER * mean for step in steps)
+        return round(mean, 3) if is_even else None
 
 
-# So that answering a choice does not read thousands of headers again.
-_last_read: dict[object, list[Series]] = {}
-
-
-def find_series(path: Path, progress: Progress = SILENT) -> list[Series]:
-    """Those in a folder or on a disc, or the one that a file belongs to."""
-    is_disc = path.name.upper() == "DICOMDIR"
-    is_one_file = not is_disc and not is_folder(path)
-    folder = (path.parent if is_disc or is_one_file else path).absolute()
-    with reading(folder):
-        stamps = list(_stamps(folder, 0 if is_one_file else DICOM_DEPTH))
-        if is_one_file and (own := _stamp(path.absolute())) not in stamps:
-            stamps.append(own)
-    if (kept := _last_read.get(key := (folder, *stamps))) is None:
-        kept = _labelled(_read_series(stamps, progress), folder)
-        _last_read.clear()
-        _last_read[key] = kept
-    found = [s for s in kept if not is_one_file or path.name in (f.path.name for f in s.files)]
-    if not found:
-        for file, *_ in stamps[:1]:
-            read_first_bytes(file)  # which may give a better reason
-        raise InputError(f"{path} holds no DICOM image that can be read.")
-    return found
-
-
-def choose(path: Path, found: Sequence[Series], wanted: str | None) -> Series:
-    persons = list(dict.fromkeys(series.person for series in found))
-    people = len(persons)
-    holds = f"series of {_NUMBER_WORDS.get(people, people)} people" if people > 1 else None
-    choices = [_choice(series, persons.index(series.person) + 1) for series in found]
-    label = choose_series(path, choices, wanted, holds)
-    return next(series for series in found if series.label == label)
-
-
-def t1_in(path: Path, study: Mapping[str, str] | None = None) -> Series | None:
-    """The last T1 of one person, or of this study: one is repeated when the first was spoiled."""
-    found = find_series(path)
-    if study is not None:
-        found = [each for each in found if _is_of(each, study)]
-    t1s = [series for series in found if _is_plain_t1(series)]
-    if not t1s or len({series.person for series in found}) > 1:
-        return None
-    return max(t1s, key=lambda series: natural_order(series.label))
-
-
-def _is_of(series: Series, study: Mapping[str, str]) -> bool:
-    names = ("PatientName", "PatientID", "PatientBirthDate", "StudyInstanceUID")
-    return all(series.header.text(name) == study[name] for name in names)
-
-
-def _is_plain_t1(series: Series) -> bool:
-    """A whole volume as acquired, without a contrast agent."""
-    header = series.header
-    return (
-        modality_of("", series.description, 1) is Modality.T1
-        and header.text("MRAcquisitionType") == "3D"
-        and not header.text("ImageType").startswith("DERIVED")
-        and not header.text("ContrastBolusAgent")
-        and not series.damage
-    )
-
-
-def _stamp(path: Path) -> _Stamp:
-    status = path.stat()
-    return path, status.st_size, status.st_mtime_ns
-
-
-def _stamps(folder: Path, depth: int) -> Iterator[_Stamp]:
-    for entry in folder_entries(folder):
-        if entry.is_file() and may_be_dicom(entry.name):
-            yield _stamp(Path(entry))
-        elif depth and entry.is_dir() and os.access(entry, os.R_OK):
-            yield from _stamps(Path(entry), depth - 1)
-
-
-def _read_series(stamps: list[_Stamp], progress: Progress) -> Iterator[Series]:
-    headers: dict[tuple[object, ...], Header] = {}
-    acquired: dict[object, dict[tuple[float, str], list[DicomFile]]] = defaultdict(dict)
-    strays = 0
-    for path, size, _ in progress.each(stamps, "Looking for DICOM series"):
-        if header := Header.read(path):
-            key, version = header.series_key, (header.echo_ms, header.part)
-            acquired[key].setdefault(version, []).append(header.file(path, size))
-            headers.setdefault((key, *version), header)
-        else:
-            strays += is_damaged_image(path)
-    for series, versions in acquired.items():
-        files = (file for each in versions.values() for file in each)
-        instances = frozenset(file.instance for file in files if file.instance is not None)
-        echoes = sorted({echo for echo, _ in versions})
-        for (echo, part), each in versions.items():
-            header = headers[series, echo, part]
-            title = header.text("SeriesDescription") or header.text("ProtocolName") or "unnamed"
-            ending = f"_e{echoes.index(echo) + 1}" * (len(echoes) > 1) + part
-            label = f"{header.text('SeriesNumber') or 0}: {' '.join(title.split())}{ending}"
-            yield Series(label, header, tuple(each), instances, strays)
-
-
-def _labelled(found: Iterator[Series], folder: Path) -> list[Series]:
-    """Two people or visits may have the same protocol, and each label must be one series'."""
-    alike = defaultdict(list)
-    for series in found:
-        alike[series.label].append(series)
-    labelled = []
-    for label, group in alike.items():
-        places = [series.files[0].path.parent.relative_to(folder).as_posix() for series in group]
-        counts = Counter(places)
-        for number, (series, place) in enumerate(zip(group, places, strict=True), 1):
-            words = re.findall(r"[^\W_]+", f"{series.person.name} {series.person.id}".casefold())
-            is_plain = counts[place] == 1 and not any(word in place.casefold() for word in words)
-            apart = f" ({place if is_plain else f'#{number}'})" * (len(group) > 1)
-            labelled.append(replace(series, label=label + apart))
-    return sorted(labelled, key=lambda s: (_heading(s.header.identity), natural_order(s.label)))
-
-
-def _heading(identity: Identity) -> str:
-    facts = (
-        identity.name or "No name",
-        identity.id and f"ID {identity.id}",
-        identity.birth_date and f"born {identity.birth_date}",
-        identity.scan_date and f"scanned {identity.scan_date}",
-    )
-    return " · ".join(str(fact) for fact in facts if fact)
-
-
-def _choice(series: Series, person: int) -> Choice:
-    count = len(series.files)
-    kinds = (modality_of("", series.description, volumes) for volumes in (2, 1))
-    kind = next((each.noun for each in kinds if each is not Modality.UNKNOWN), None)
-    note = ", ".join(filter(None, (kind, f"{count:,} file{'s' * (count > 1)}")))
-    return Choice(series.label, note, series.damage, _heading(series.header.identity), person)
-
-
-def missing_volumes(series: Series, volume_count: int) -> list[Finding]:
-    """What the numbering of the files says is absent from a run that was converted."""
-    if volume_count < 2:
+def missing_images(series: Series, volume_count: int) -> list[Finding]:
+    """Report what the files' positions and numbering show to be absent from a converted series."""
+    if volume_count == 1:
+        if missing := series.missing_slices:
+            message = f"The DICOM series lacks {missing} of its slices: copy it again."
+            return [error("dicom_incomplete", message, Topic.ANATOMY)]
         return []
     if gaps := _gaps(series, volume_count):
-        named = ", ".join(map(str, gaps[:_MOST_NAMED])) + ", …" * (len(gaps) > _MOST_NAMED)
+        named = ", ".join(map(str, gaps[:_MOST_NAMED])) + (", …" if gaps[_MOST_NAMED:] else "")
         message = (
             f"By the DICOM numbering, {len(gaps)} of {volume_count + len(gaps)} volumes "
             f"{'is' if len(gaps) == 1 else 'are'} missing (volume {named}), so later times are "
@@ -200,14 +163,14 @@ def missing_volumes(series: Series, volume_count: int) -> list[Finding]:
         )
         is_grave = len(gaps) > _MOST_MISSING_SHARE * (volume_count + len(gaps))
         return [(error if is_grave else warning)("dicom_incomplete", message, Topic.RUN)]
-    if (planned := series.header.planned_volumes) > volume_count:
+    if (planned := int(series.header.number("NumberOfTemporalPositions") or 0)) > volume_count:
         message = f"The DICOM holds {volume_count} of {planned} volumes: the rest are missing."
         return [warning("dicom_incomplete", message, Topic.RUN)]
     return []
 
 
 def _gaps(series: Series, volume_count: int) -> Sequence[int]:
-    """Philips counts time points, Siemens acquisitions, and GE only images."""
+    """Return the missing volumes. Philips counts time points, Siemens acquisitions, GE images."""
     time_points = {file.time_point for file in series.files if file.time_point is not None}
     if len(time_points) == volume_count:
         return _skipped(time_points)
@@ -222,9 +185,16 @@ def _gaps(series: Series, volume_count: int) -> Sequence[int]:
 
 
 def _skipped(numbers: set[int]) -> list[int]:
-    """Nothing is skipped where the count just goes up in larger steps, or is no count at all."""
+    """Return the gaps in a count, unless it just goes up in larger steps or is no count at all."""
     ordered = sorted(numbers)
     steps = {later - earlier for earlier, later in pairwise(ordered)}
     if (len(steps) == 1 and len(ordered) > 3) or ordered[-1] - ordered[0] > 20 * len(ordered):
         return []
     return [number for number in range(ordered[0], ordered[-1]) if number not in numbers]
+
+
+def __getattr__(name: str) -> Any:
+    """Serve `find_series` and `t1_in` until their callers import them from their own modules."""
+    if name not in ("find_series", "t1_in"):
+        raise AttributeError(name)
+    return getattr(import_module("ml_core.io.dicom.studies"), name)

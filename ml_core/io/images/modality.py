@@ -4,7 +4,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from ml_core.findings import Finding, Topic, warning
 from ml_core.io.filenames import full_path, stem_of
+from ml_core.io.images.timing import as_number
 from ml_core.io.layouts.bids import entities
 from ml_core.values import Modality
 
@@ -36,10 +38,15 @@ _ANATOMY = re.compile(r"anat|struct")
 _PERSON_ID = re.compile(r"^[a-z]+(?<!rest)(?<!bold)(?<!fmri)\d{2,}")  # ASL001
 _PHASE_ENDINGS = ("ph", "pha", "phase")
 _ANATOMICAL_WORDS = _table(
-    t1="t1w mprage mp2rage spgr fspgr bravo tfl",
+    t1="t1w mprage mp2rage memprage spgr fspgr bravo tfl",
     other="t2w flair swi tof pdw localizer localiser scout aahead",
 )
-_LOOSE_ANATOMICAL_WORDS = _table(t1="t1", other="t2")  # also time points
+# Scans with the sequence and timing of a T1, which only their names tell apart from one.
+_T1_LOOKALIKE = re.compile(
+    r"locali[sz]er|scout|survey|aahead|smartbrain|calibration|fgatir|t1[\W_]*map|inv[12]"
+    r"|(?<![a-z])(?:tof|mra|mrv|angio|swi|swan|afi|b1(?:map)?)(?![a-z\d])"
+)
+_LOOSE_ANATOMICAL_WORDS = _table(t1="t1 mpr", other="t2")  # also time points and reformats
 _FOLDERS = _table(perfusion="perf asl", diffusion="dwi dti", field_map="fmap")
 _IMAGE_TYPES = _table(
     phase="p phase real imaginary",
@@ -54,11 +61,32 @@ _LABELLING_FIELDS = (
 _IMAGE_TYPE_FIELDS = ("ImageType", "ComplexImageComponent", "AcquisitionContrast")
 _SEQUENCE_FIELDS = ("PulseSequenceDetails", "PulseSequenceName", "SequenceName")
 _LEAST_B_VALUE = 50.0  # s/mm²; Philips writes 0 in every kind of scan
+_LEAST_T2_ECHO = 0.06  # seconds
 _WORD = re.compile(r"m0scan|mp2rage|(?<![a-z])t[12]w?(?!\d)|[a-z]+")
+_GLUED_T1 = re.compile(r"(?:3d|\bs(?=t1w)|\be(?=t1w))(?=t[12])")  # 3DT1, and Philips' sT1W
+
+_AGENT = r"c|km|gd|gad\w*|ce|contrast[eo]?|kontrast\w*|mdc"
+_NO_CONTRAST = re.compile(
+    r"(?<![a-z])(?:pre|prae|prä|no|non|not|without|w/?o|ohne|vor|sans|sin|senza|before)"
+    rf"[\s._-]*(?:{_AGENT})(?![a-z])|ce-(?:no|pre|false|nat|0)[a-z]*|post[\s._-]*(?:op|proc)"
+)
+_CONTRAST = re.compile(
+    r"\+\s*c(?![a-z])|(?<![a-z])(?:c\s*\+|w/?\s?c(?![a-z])|post(?:c|con|contrast|gad\w*|gd|km)?"
+    r"(?![a-z])|(?:p?km|gd|gado?|gadolinium|ce|contrast[eo]?|kontrast\w*|mdc|gadovist|gadavist"
+    r"|dotarem|prohance|multihance|clariscan|magnevist)(?![a-z]))"
+)
+_NO_AGENT = re.compile(r"(?:no\w*|n/?a|nein|kein\w*|ohne|nativ\w*|without|false|0+)\b.*|\W*")
+_REST = re.compile(r"(?<![a-z])(?:rest|rs(?![a-z])|rs.?fmri|rfmri|ruhe|repos)|rest(?:ing)?\b")
+_TASK = re.compile(
+    r"(?<![a-z])(?:task|tfmri|paradigm|motor|finger|tapping|hand|foot|feet|tongue|lips?|language"
+    r"|speech|sprache|verbs?|words?|sentences?|naming|reading|listening|fluency|rhym(?:e|ing)"
+    r"|(?:n|one|two)?back|memory|stroop|flanker|gonogo|oddball|faces?|emotion|gambling|reward"
+    r"|visual|checkerboard|auditory|movie|breath.?hold)(?:task|tap\w*|gen\w*)?(?![a-z])"
+)
 
 
 def modality_of_file(path: Path, metadata: Mapping[str, object], volume_count: int) -> Modality:
-    """Also heeds the files that accompany a diffusion or perfusion scan, and its folder."""
+    """Like `modality_of`, but gradient tables beside the file and its folder's name count too."""
     stem, folder = stem_of(path), full_path(path).parent
     if (folder / f"{stem}.bvec").is_file() or (folder / f"{stem}.bval").is_file():
         return Modality.DIFFUSION
@@ -69,17 +97,88 @@ def modality_of_file(path: Path, metadata: Mapping[str, object], volume_count: i
 
 
 def modality_of(name: str, metadata: Mapping[str, object], volume_count: int) -> Modality:
-    """`metadata` has BIDS's keys. Its tags come first, as a file can be given any name."""
+    """Judge by the tags first, as a file can be given any name. `metadata` has BIDS's keys."""
     if tagged := _by_tags(metadata):
         return tagged
-    description = metadata.get("SeriesDescription") or metadata.get("ProtocolName") or ""
-    named = [_by_name(name, volume_count), _by_words(str(description), volume_count)]
+    description = _description(metadata)
+    named = [_by_name(name, volume_count), _by_words(description, volume_count)]
+    if volume_count == 1 and Modality.FIELD_MAP not in named and Modality.PERFUSION not in named:
+        if _T1_LOOKALIKE.search(description) or metadata.get("AngioFlag") == "Y":
+            return Modality.OTHER
+        # A BIDS suffix was chosen with care, and may mark a map that was made from T1 scans.
+        if has_t1_sequence(metadata) and "sub" not in entities(name):
+            return Modality.T1
+        if as_number(metadata.get("EchoTime")) >= _LEAST_T2_ECHO and Modality.T1 in named[1:]:
+            return named[0] or Modality.OTHER
     if other := next((each for each in named if each not in (None, Modality.BOLD)), None):
         return other
     if Modality.BOLD in named:
         return Modality.BOLD
     # Siemens also marks as perfusion a plain gradient-echo sequence that some sites use for BOLD.
     return Modality.PERFUSION if "perfusion" in _image_types(metadata) else Modality.UNKNOWN
+
+
+def has_t1_sequence(metadata: Mapping[str, object]) -> bool:
+    """True if the tags describe a T1-weighted 3D scan, such as MPRAGE, TFE, BRAVO or SPGR."""
+    if metadata.get("MRAcquisitionType") != "3D":
+        return False
+    if metadata.get("AcquisitionContrast") == "T1":  # enhanced DICOM says so itself
+        return True
+    sequence = re.findall(r"[A-Z]+", str(metadata.get("ScanningSequence", "")))
+    tr, te, inversion, flip = (
+        as_number(metadata.get(name))
+        for name in ("RepetitionTime", "EchoTime", "InversionTime", "FlipAngle")
+    )
+    if "GR" not in sequence or "EP" in sequence or not te <= 0.010:
+        return False
+    is_prepared = "IR" in sequence or "MP" in str(metadata.get("SequenceVariant", ""))
+    if is_prepared or inversion > 0:
+        return not (0 < inversion < 0.3 or inversion > 1.6)
+    # Localisers repeat faster. A lower angle weights by proton density, a higher one is balanced.
+    return 0.004 <= tr <= 0.05 and 7 <= flip <= 45 and metadata.get("SequenceVariant") != "SS"
+
+
+def has_contrast(name: str, metadata: Mapping[str, object]) -> bool:
+    """True if the tags, the series' description or the file's name record a contrast agent."""
+    agents = (str(metadata.get(f"ContrastBolus{key}") or "") for key in ("Agent", "Ingredient"))
+    if as_number(metadata.get("ContrastBolusVolume")) > 0 or not all(
+        _NO_AGENT.fullmatch(agent.lower()) for agent in agents
+    ):
+        return True
+    # In a file's name, what comes before "T1" may be initials, or a visit after treatment.
+    own = re.sub(r"(?:sub|ses)-[^_]*", "", name.lower())
+    marks = re.findall(r"(?:(?<![a-z])ce-|t1|mprage|spgr|bravo).*", own)
+    texts = (_description(metadata), *marks)
+    return any(_CONTRAST.search(_NO_CONTRAST.sub(" ", text)) for text in texts)
+
+
+def contrast_findings(
+    name: str, metadata: Mapping[str, object], modality: Modality, volume_count: int
+) -> list[Finding]:
+    may_be_t1 = volume_count == 1 and modality in (Modality.T1, Modality.UNKNOWN)
+    if not may_be_t1 or not has_contrast(name, metadata):
+        return []
+    message = (
+        "By its tags or its name, the T1 was taken with a contrast agent. Volumes and norms are "
+        "for plain scans, and bright vessels and meninges can be counted as brain."
+    )
+    return [warning("t1_contrast", message, Topic.ANATOMY)]
+
+
+def task_of(metadata: Mapping[str, object]) -> str | None:
+    """Return the task that a series is named for, or None if it is rest or does not say."""
+    description = _description(metadata)
+    if re.search(r"task[\W_]*free|no[\W_]*task", description):
+        return None
+    if named := re.search(r"(?<![a-z])task-([a-z\d]+)", description):
+        return None if _REST.search(named[1]) else named[1]
+    if _REST.search(description):
+        return None
+    return " ".join(_TASK.findall(description)) or None
+
+
+def _description(metadata: Mapping[str, object]) -> str:
+    return str(metadata.get("SeriesDescription") or metadata.get("ProtocolName") or "").lower()
 
 
 def _image_types(metadata: Mapping[str, object]) -> list[str]:
@@ -118,7 +217,7 @@ def _by_name(name: str, volume_count: int) -> Modality | None:
 
 def _by_words(text: str, volume_count: int) -> Modality | None:
     text = text.lower().replace("field_map", "fieldmap_")
-    words = _WORD.findall(text)
+    words = _WORD.findall(_GLUED_T1.sub(" ", text))
     if text.endswith(_PHASE_ENDINGS) and words[-1] in _PHASE_ENDINGS[len(words) == 1 :]:
         return Modality.PHASE
     if volume_count == 1:

@@ -14,15 +14,15 @@ from nibabel.spatialimages import SpatialImage
 from ml_core.arrays import Array, Floats
 from ml_core.findings import Finding, InputError, warning
 from ml_core.io.access import check_free_memory, is_folder, reading
-from ml_core.io.filenames import choose_series, is_image_name
+from ml_core.io.filenames import choose_series, is_image_name, stem_of
 from ml_core.io.images.formats import open_image, open_nibabel
-from ml_core.io.images.modality import modality_of_file
+from ml_core.io.images.modality import contrast_findings, modality_of_file, task_of
 from ml_core.io.images.orientation import Orientation, with_sides
 from ml_core.io.images.source import ImageSource
 from ml_core.io.images.timing import resolve_slice_timing, resolve_tr
 from ml_core.io.images.volume_folder import numbered_runs, open_volumes
 from ml_core.io.kinds import holds_dicom, is_dicom_file
-from ml_core.io.layouts.bids import IDENTITY_FIELDS, read_sidecars, sidecar_identity
+from ml_core.io.layouts.bids import IDENTITY_FIELDS, entities, read_sidecars, sidecar_identity
 from ml_core.progress import SILENT, Progress
 from ml_core.values import Scan, Side, Sides, path_of
 
@@ -109,7 +109,7 @@ def _opened(
         files = runs[choose_series(path, list(runs), series)]
         source = open_volumes(path, files, progress.part(0, 0.2))
         source = _with_sidecars(source, next(iter(files.values())))
-        yield source, progress.part(0.2, 1)
+        yield replace(source, files=tuple(files.values())), progress.part(0.2, 1)
     elif holds_dicom(path) if folder else not is_image_name(path.name) and is_dicom_file(path):
         from ml_core.io.dicom.converter import converted_dicom  # NIfTI needs no pydicom
 
@@ -148,8 +148,11 @@ def _with_sidecars(source: ImageSource, path: Path) -> ImageSource:
     metadata, findings = read_sidecars(path)
     modality = modality_of_file(path, metadata, source.volume_count)
     rest = {key: value for key, value in metadata.items() if key not in IDENTITY_FIELDS}
+    if "task" not in entities(stem_of(path)) and (task := task_of(metadata)):
+        rest.setdefault("TaskName", task)
     source = replace(source, metadata=rest, modality=modality, identity=sidecar_identity(metadata))
-    return source.with_findings(*findings)
+    contrast = contrast_findings(stem_of(path), metadata, modality, source.volume_count)
+    return source.with_findings(*findings, *contrast)
 
 
 def _reported(source: ImageSource, volumes: Iterator[Array], progress: Progress) -> Iterator[Array]:
@@ -173,6 +176,7 @@ def _as_scan(source: ImageSource, volumes: Array, tr: float | None) -> Scan:
         modality=source.modality,
         identity=source.identity,
         dicom_study=source.dicom_study,
+        files=source.files,
     )
     if source.volume_count == 1:
         return scan

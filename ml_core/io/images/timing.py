@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ml_core.findings import Finding, InputError, Topic, info, warning
 
@@ -29,7 +29,7 @@ def is_plausible_tr(seconds: float) -> bool:
 def resolve_tr(
     given: float | None, metadata: Mapping[str, object], header: TimeStep
 ) -> tuple[float | None, list[Finding]]:
-    """The user's word wins over the sidecar's, and the sidecar's over the header's."""
+    """Return the TR that was given, else the sidecar's, else the header's."""
     if given is not None and not is_plausible_tr(given):
         raise InputError(
             f"A TR of {given:g} cannot be right: give it in seconds, "
@@ -40,10 +40,11 @@ def resolve_tr(
         if tr is None or _agree(tr, given):
             return given, []
         message = f"The TR that you gave, {given:g} s, replaces the recorded {tr:g} s."
-        return given, [warning("tr_overridden", message)]
+        return given, [warning("tr_overridden", message, Topic.RUN)]
     if tr is None:
         message = "The TR (the time between volumes) is not known: give it in seconds."
-        findings.append(warning("tr_unknown", message))
+        findings = [replace(each, bears_on=(Topic.RUN,)) for each in findings]
+        findings.append(warning("tr_unknown", message, Topic.RUN))
     return tr, findings
 
 
@@ -52,9 +53,9 @@ def _recorded_tr(
 ) -> tuple[float | None, list[Finding]]:
     if "VolumeTiming" in metadata and "RepetitionTime" not in metadata:
         message = "The sidecar lists a time for each volume, so the header's TR was not used."
-        return None, [warning("tr_uneven", message)]
+        return None, [warning("tr_uneven", message, Topic.RUN)]
     in_header, header_findings = _in_seconds(header, "header")
-    stated = TimeStep(_number(metadata.get("RepetitionTime", 0)), "sec")
+    stated = TimeStep(as_number(metadata.get("RepetitionTime", 0)), "sec")
     in_sidecar, findings = _in_seconds(stated, "sidecar")
     if in_sidecar is None:
         if in_header == 1.0:
@@ -69,20 +70,20 @@ def _recorded_tr(
             f"The header gives a TR of {in_header:g} s and the sidecar {in_sidecar:g} s; "
             "the sidecar's is used."
         )
-        findings.append(warning("tr_conflict", message))
+        findings.append(warning("tr_conflict", message, Topic.RUN))
     return in_sidecar, findings
 
 
 def _clock_estimate(metadata: Mapping[str, object], tr: float) -> list[Finding]:
-    """dcm2niix moves the scanner's TR to this key when it trusts the acquisition clock more."""
-    scanners = _number(metadata.get("RepetitionTimeExcitation"))
+    """Warn if dcm2niix replaced the scanner's TR with an estimate from the acquisition clock."""
+    scanners = as_number(metadata.get("RepetitionTimeExcitation"))
     if metadata.get("MRAcquisitionType") != "2D" or math.isnan(scanners) or _agree(scanners, tr):
         return []
     message = (
         f"The sidecar's TR of {tr:g} s may be the converter's estimate, as the scanner recorded "
         f"{scanners:g} s: give the TR if that one is right."
     )
-    return [warning("tr_estimated", message)]
+    return [warning("tr_estimated", message, Topic.RUN)]
 
 
 def _in_seconds(step: TimeStep, source: str) -> tuple[float | None, list[Finding]]:
@@ -104,7 +105,7 @@ def _in_seconds(step: TimeStep, source: str) -> tuple[float | None, list[Finding
             f"The {source}'s TR of {seconds:g} cannot be seconds, and was read as "
             f"milliseconds: {seconds / 1000:g} s."
         )
-        return seconds / 1000, [warning("tr_milliseconds", message)]
+        return seconds / 1000, [warning("tr_milliseconds", message, Topic.RUN)]
     message = f"The {source}'s TR of {seconds:g} s is not possible, and was not used."
     return None, [warning("tr_implausible", message)]
 
@@ -113,7 +114,8 @@ def _agree(first: float, second: float) -> bool:
     return math.isclose(first, second, rel_tol=1e-3)
 
 
-def _number(value: object) -> float:
+def as_number(value: object) -> float:
+    """Return a sidecar's value as a number, or NaN."""
     try:
         return float(str(value))
     except ValueError:
@@ -164,7 +166,7 @@ def _sidecar_slice_timing(metadata: Mapping[str, object], slice_axis: int) -> Sl
     listed = metadata.get("SliceTiming")
     if not isinstance(listed, list) or not listed:
         return None
-    times = tuple(_number(time) for time in listed)
+    times = tuple(as_number(time) for time in listed)
     direction = str(metadata.get("SliceEncodingDirection", ""))
     axis = {"i": 0, "j": 1, "k": 2}.get(direction[:1], slice_axis)
     return SliceTiming(axis, times[::-1] if direction.endswith("-") else times)

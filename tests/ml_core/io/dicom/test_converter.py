@@ -128,16 +128,14 @@ def test_the_echoes_of_one_series_give_a_choice(dicom, tmp_path):
     assert echoes[0].name != echoes[1].name
 
 
-def test_magnitude_and_phase_give_a_choice(dicom, tmp_path):
+def test_of_magnitude_and_phase_the_magnitude_opens(dicom, tmp_path):
     folder = copy(dicom / "siemens_mosaic_axasc35", tmp_path / "run")
     folder.chmod(0o755)
     for file in list(folder.iterdir()):
         phase = file.read_bytes().replace(b"PRIMARY\\M\\", b"PRIMARY\\P\\")
         file.with_name(f"{file.name}2").write_bytes(phase)
-    with pytest.raises(ChoiceNeeded) as raised:
-        read_scan(folder)
-    names = [read_scan(folder, series=label).name for label in raised.value.choices]
-    assert [name.endswith("_ph") for name in names] == [False, True]
+    assert read_scan(folder).name == "6: ax_asc_35sl"
+    assert read_scan(folder, series="6: ax_asc_35sl_ph").modality is Modality.PHASE
 
 
 def test_the_images_that_the_converter_separates_give_a_choice(dicom, tmp_path):
@@ -270,7 +268,9 @@ def test_a_philips_field_map_is_listed_and_named(dicom, siemens, tmp_path):
     rewrite(siemens, tmp_path, "b", PatientName="phantom")
     with pytest.raises(ChoiceNeeded) as raised:
         read_scan(tmp_path)
-    assert "field map, 27 files" in [option.note for option in raised.value.options]
+    assert "field map, 3 volumes, 27 files, 0.4 MB" in [
+        option.note for option in raised.value.options
+    ]
     assert read_scan(tmp_path, series="201").modality is Modality.FIELD_MAP
 
 
