@@ -1,6 +1,7 @@
 import nibabel as nib
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from ml_core.files import RESOURCES
 from ml_core.findings import InputError
@@ -55,6 +56,59 @@ def test_names_are_matched_to_labels_however_the_table_was_saved(tmp_path, text)
 def test_a_table_that_counts_from_zero_is_not_read_one_off(tmp_path):
     atlas = named(tmp_path, "index,name\n0,a\n1,b\n2,c\n", labels=(1, 2, 3))
     assert atlas.names == ("a", "b", "c") and "one was added" in atlas.findings[0].message
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("BA 2\nBA 3\nBA 1\n", ("BA 2", "BA 3", "BA 1")),
+        ("Insula\nArea 4\nLobule 6\n", ("Insula", "Area 4", "Lobule 6")),
+        ("1 Area 4\n2 Area 6\n3 Area 17\n", ("Area 4", "Area 6", "Area 17")),
+        ("index name\n3 Area 17\n1 Area 4\n2 Crus 1\n", ("Area 4", "Crus 1", "Area 17")),
+        ("1 BA 4 9 9 9 0\n2 BA 6 8 8 8 0\n3 BA 1 7 7 7 0\n", ("BA 4", "BA 6", "BA 1")),
+        ("1 BA 4 9 9 9\n2 BA 6 8 8 8\n3 BA 1 7 7 7\n", ("BA 4", "BA 6", "BA 1")),
+        ("b\t2\nc\t3\na\t1\n", ("a", "b", "c")),
+        ("0,Background\n1,a\n2,b\n", ("a", "b", "3")),
+    ],
+)
+def test_a_number_in_a_name_is_not_its_label(tmp_path, text, names):
+    assert named(tmp_path, text, labels=(1, 2, 3)).names == names
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("0,a\n1,b\n2,c\n3,d\n", "background or label 1"), ("Area 2\nV 3\nCrus 1\n", "part of")],
+)
+def test_numbers_that_could_be_read_two_ways_are_refused(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        named(tmp_path, text, labels=(1, 2, 3))
+
+
+def test_names_may_be_a_list_and_must_be_on_their_side(tmp_path):
+    assert read_atlas(image(tmp_path), ["Background", *NAMES]).names == NAMES
+    with pytest.raises(InputError, match=r"mirrored.*such as Left insula"):
+        read_atlas(image(tmp_path), ["Left insula", "Right insula", "Précuneus"])
+
+
+def test_a_spoilt_atlas_is_refused_and_a_resampled_one_is_not(shared_data):
+    sound = nib.load(next((shared_data / "atlas" / "schaefer").glob("*100Parcels*.gz")))
+    labels, affine = sound.get_fdata(), sound.affine
+
+    def resampled(order):
+        coarse = ndimage.affine_transform(labels, 1.5 * np.eye(3), 0, (61, 73, 61), order=order)
+        return nib.Nifti1Image(coarse.round(), affine @ np.diag([1.5, 1.5, 1.5, 1]))
+
+    assert read_atlas(resampled(0)).count == 100
+    moved = nib.affines.from_matvec(np.eye(3), [0, 9, 8]) @ affine
+    spoilt = {
+        "mirrored": nib.Nifti1Image(labels[::-1], affine),
+        "shifted.* 11 mm": nib.Nifti1Image(labels, moved),
+        "interpolated": resampled(1),
+        "not in MNI space": shared_data / "t1_volumetry" / "aomic" / "sub-0001_aseg.mgz",
+    }
+    for cause, atlas in spoilt.items():
+        with pytest.raises(InputError, match=cause):
+            read_atlas(atlas)
 
 
 def test_missing_and_repeated_names_keep_their_columns_apart(tmp_path):
