@@ -27,7 +27,7 @@ _NAMES_IN = {
     "workflow.anatomy": ("measure_volumes",),
     "workflow.classifying": ("classify",),
     "workflow.demo": ("demo_subject",),
-    "workflow.denoising": ("atlas_series", "denoise_series", "seed_mapper"),
+    "workflow.denoising": ("atlas_series", "denoise_run", "denoise_series", "seed_mapper"),
     "workflow.opening": ("open_subject",),
     "workflow.preparing": ("prepare", "preprocess_subject"),
     "workflow.questions": ("open_questions",),

@@ -26,6 +26,7 @@ from ml_core.workflow.anatomy import measure_volumes as measure_volumes
 from ml_core.workflow.classifying import classify as classify
 from ml_core.workflow.demo import demo_subject as demo_subject
 from ml_core.workflow.denoising import atlas_series as atlas_series
+from ml_core.workflow.denoising import denoise_run as denoise_run
 from ml_core.workflow.denoising import denoise_series as denoise_series
 from ml_core.workflow.denoising import seed_mapper as seed_mapper
 from ml_core.workflow.opening import open_subject as open_subject

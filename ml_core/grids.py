@@ -1,11 +1,17 @@
 """The images that ship with the program, and nearest-voxel sampling between grids."""
 
+from __future__ import annotations
+
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ml_core.arrays import Array, Floats, Integers
 from ml_core.files import RESOURCES
+
+if TYPE_CHECKING:
+    from nibabel import Nifti1Image
 
 
 @cache
@@ -17,6 +23,21 @@ def shipped_image(folder: str, name: str) -> tuple[Array, Floats]:
     voxels = np.asarray(image.dataobj)
     voxels.flags.writeable = False
     return voxels, np.asarray(image.affine)
+
+
+def nifti_image(
+    voxels: Array, affine: Floats, tr: float | None = None, space: str = "aligned"
+) -> Nifti1Image:
+    """Make an image in millimetres and seconds, with both of its forms set."""
+    import nibabel as nib
+
+    image = nib.Nifti1Image(voxels, affine)
+    image.set_sform(affine, space)
+    image.set_qform(affine, space)
+    image.header.set_xyzt_units("mm", "sec")
+    if voxels.ndim == 4:
+        image.header["pixdim"][4] = tr or 0
+    return image
 
 
 def sample_nearest(

@@ -35,6 +35,9 @@ class Atlas:
     file_labels: tuple[int, ...] = ()  # each region's number in a user's file, which may have gaps
     findings: tuple[Finding, ...] = ()
 
+    def __repr__(self) -> str:
+        return f"Atlas({self.name!r}, {self.count} regions)"
+
     @property
     def count(self) -> int:
         return len(self.names)

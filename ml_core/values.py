@@ -17,7 +17,10 @@ from ml_core.findings import Finding
 from ml_core.regions import AAL, Atlas
 
 if TYPE_CHECKING:
+    import pandas as pd
+    from nibabel import Nifti1Image
     from nibabel.spatialimages import SpatialImage
+    from numpy.typing import DTypeLike
 
 Companion = Literal["confounds", "t1", "morphometry", "participants"]
 Sex = Literal["F", "M"]
@@ -26,6 +29,8 @@ Sides = Literal["recorded", "mirrored"]
 Space = Literal["mni", "native", "unknown"]
 
 HEAD_RADIUS_MM = 50.0
+# Mean displacements are Power's throughout. One that is given as Jenkinson's is multiplied by this.
+POWER_OVER_JENKINSON = 1.75
 _COMPANION_FIELDS = ("t1", "confounds", "morphometry")  # those with a field of `Inputs`
 _PLACEHOLDER_BIRTH_YEAR = 1901  # anonymisers write 1900-01-01 and the like
 
@@ -167,6 +172,25 @@ class Scan:
     def volume(self, index: int) -> Floats:
         return self.scaled(self.stored[..., index])
 
+    def to_nibabel(self) -> Nifti1Image:
+        """Return the real values as a float32 image, with the TR. One volume gives a 3D image."""
+        from ml_core.grids import nifti_image
+
+        values = self.volume(0) if self.volume_count == 1 else self.scaled(self.stored)
+        image = nifti_image(values, self.affine, self.tr)
+        if not self.sides_known:
+            image.set_sform(None, "unknown")
+            image.set_qform(None, "unknown")
+        return image
+
+    def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.scaled(self.stored), dtype)
+
+    def __repr__(self) -> str:
+        shape = " × ".join(map(str, self.stored.shape))
+        voxel = " × ".join(f"{mm:.3g}" for mm in self.voxel_mm)
+        return f"Scan({self.name!r}, {shape}, voxels of {voxel} mm, tr={self.tr})"
+
 
 @dataclass(frozen=True, eq=False)
 class RegionalSeries:
@@ -180,7 +204,7 @@ class RegionalSeries:
     coverage : ndarray or None
         The share of each region that the scan covers.
     censored : ndarray of bool or None
-        The volumes that cleaning replaced by interpolation.
+        The volumes that hold interpolated values. `np.asarray` and `to_frame` give NaN for them.
     """
 
     values: Floats
@@ -195,6 +219,27 @@ class RegionalSeries:
     def covered(self) -> Mask:
         return np.asarray(np.isfinite(self.values).all(axis=0))
 
+    def to_frame(self, *, interpolate: bool = False) -> pd.DataFrame:
+        """Return a row a volume and a column a region. `interpolate` fills the censored rows."""
+        import pandas as pd
+
+        values = self.values.copy() if interpolate else np.asarray(self)
+        return pd.DataFrame(values, columns=list(self.atlas.names))
+
+    def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> Array:
+        values = np.array(self.values, dtype)
+        if self.censored is not None:
+            values[self.censored] = np.nan
+        return values
+
+    def __repr__(self) -> str:
+        volumes, regions = self.values.shape
+        censored = 0 if self.censored is None else self.censored.sum()
+        return (
+            f"RegionalSeries({volumes} volumes, {censored} censored; {regions} regions of "
+            f"{self.atlas.name}, {self.covered.sum()} covered; tr={self.tr})"
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Confounds:
@@ -203,6 +248,10 @@ class Confounds:
     motion: Floats | None  # trans_x, y, z in mm, then rot_x, y, z in radians
     columns: Mapping[str, Floats] = field(default_factory=dict)  # the rest, by fMRIPrep's names
     findings: tuple[Finding, ...] = ()
+
+    def __repr__(self) -> str:
+        motion = "no motion parameters" if self.motion is None else "6 motion parameters"
+        return f"Confounds({motion}, {len(self.columns)} other columns)"
 
     @property
     def framewise_displacement(self) -> Floats | None:
@@ -268,7 +317,7 @@ class Inputs:
     t1, confounds, morphometry : str or Path, optional
         The person's T1, the run's confounds, and FreeSurfer output or a table of brain measures.
     mean_fd : float, optional
-        The mean framewise displacement in mm, where motion is known only as a mean.
+        Jenkinson's mean displacement in mm, as ABIDE gives it, where there is no trace.
     row : str, optional
         Which person or visit of a morphometry table.
     series : str, optional

@@ -11,10 +11,26 @@ from ml_core.io.atlas import read_atlas
 from ml_core.regions import AAL
 from ml_core.signals.cleaning import STRATEGIES, Strategy
 from ml_core.values import Inputs
-from ml_core.workflow.extracting import cleaned_series, raw_series, write_connectivity, write_series
+from ml_core.workflow.denoising import denoise_run
+from ml_core.workflow.extracting import (
+    cleaned_series,
+    open_in_mni_space,
+    raw_series,
+    write_connectivity,
+    write_mni_image,
+    write_series,
+)
 
 _TEXT_SUFFIXES = (".tsv", ".csv", ".txt")
-_CLEANING_OPTIONS = ("strategy", "global_signal", "band", "no_filter", "censor")
+_CLEANING_OPTIONS = (
+    "strategy",
+    "global_signal",
+    "band",
+    "no_filter",
+    "censor",
+    "fd_limit",
+    "denoised",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,9 +38,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--output", type=Path, metavar="F.tsv", help="write the series")
     add("--connectivity", type=Path, metavar="F.tsv", help="write their correlation matrix")
+    add("--denoised", type=Path, metavar="F.nii.gz", help="write the cleaned run")
     add("--atlas", type=Path, metavar="IMAGE", help="labels in MNI space (default: AAL)")
     add("--names", type=Path, metavar="TABLE", help="the names of those labels")
     add("--raw", action="store_true", help="plain means of every volume")
+    add("--interpolate", action="store_true", help="fill censored volumes, otherwise n/a")
     add("--overwrite", action="store_true", help="replace the output files")
     add, switch = (
         parser.add_argument_group("denoising").add_argument,
@@ -35,6 +53,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--band", type=float, nargs=2, metavar=("LOW", "HIGH"), help="in Hz (default: 0.01 0.1)")
     add("--no-filter", action="store_true", default=None, help="keep all frequencies")
     add("--censor", action=switch, help="censor flagged volumes (default: yes)")
+    millimetres = common.number_between(0.01, 100)
+    add("--fd-limit", type=millimetres, metavar="MM", help="censor larger movements (default: 0.5)")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -45,9 +65,18 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.raw:
             series = raw_series(inputs, progress, atlas)
         else:
-            series = cleaned_series(inputs, progress, atlas, strategy)
+            subject = open_in_mni_space(inputs, progress.part(0, 0.9))
+            series = cleaned_series(subject, progress.part(0.9, 1), atlas, strategy)
+    if arguments.denoised:
+        image = denoise_run(subject, strategy, interpolate=arguments.interpolate)
+        write_mni_image(image, arguments.denoised, overwrite=arguments.overwrite)
     if arguments.output:
-        write_series(series, arguments.output, overwrite=arguments.overwrite)
+        write_series(
+            series,
+            arguments.output,
+            interpolate=arguments.interpolate,
+            overwrite=arguments.overwrite,
+        )
     if arguments.connectivity:
         write_connectivity(series, arguments.connectivity, overwrite=arguments.overwrite)
     common.print_findings(series.findings)
@@ -59,6 +88,8 @@ def _strategy(arguments: argparse.Namespace) -> Strategy:
         raise InputError("--raw gives plain means, so it takes no denoising options.")
     if arguments.band and arguments.no_filter:
         raise InputError("Give --band or --no-filter, not both.")
+    if arguments.fd_limit and arguments.censor is False:
+        raise InputError("Give --fd-limit or --no-censor, not both.")
     strategy = STRATEGIES[arguments.strategy or "default"]
     return replace(
         strategy,
@@ -67,19 +98,25 @@ def _strategy(arguments: argparse.Namespace) -> Strategy:
         ),
         band_hz=None if arguments.no_filter else tuple(arguments.band or ()) or strategy.band_hz,
         censor=arguments.censor is not False,
+        fd_limit_mm=arguments.fd_limit or strategy.fd_limit_mm,
     )
 
 
 def _check_files(arguments: argparse.Namespace, inputs: Inputs) -> None:
-    outputs = [path for path in (arguments.output, arguments.connectivity) if path]
+    tables = [path for path in (arguments.output, arguments.connectivity) if path]
+    outputs = [*tables, arguments.denoised] if arguments.denoised else tables
     if not outputs:
         raise InputError("Say where to write, with -o for the series or --connectivity.")
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("The series and the connectivity need a file each.")
     if arguments.names and not arguments.atlas:
         raise InputError("--names needs the image that it names: give it with --atlas.")
+    if arguments.denoised and not arguments.denoised.name.lower().endswith((".nii", ".nii.gz")):
+        raise InputError(
+            f"The run is an image, so {arguments.denoised} must end in .nii.gz or .nii."
+        )
     for path in outputs:
-        if path.suffix.lower() not in _TEXT_SUFFIXES:
+        if path in tables and path.suffix.lower() not in _TEXT_SUFFIXES:
             raise InputError(f"The table is text, so {path} must end in .tsv, .csv or .txt.")
         refuse_input(path, filter(None, (arguments.atlas, arguments.names)))
         common.check_output(path, inputs, overwrite=arguments.overwrite)

@@ -1,13 +1,16 @@
 """Reads head motion and other nuisance signals: fMRIPrep, SPM, FSL, AFNI and HCP."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from ml_core.arrays import Floats
-from ml_core.findings import Finding, InputError, info, warning
+from ml_core.findings import Finding, InputError, Topic, info, warning
+from ml_core.io.layouts.bids import read_json
 from ml_core.io.tables.cells import Rows, column_key, columns_of, read_rows, split_heading
 from ml_core.io.tables.matrix import matrix_of
 from ml_core.io.tables.numerals import decimal_marks, is_number, parse_numbers
@@ -35,6 +38,9 @@ _HEADINGS = (
 _KNOWN = (*(name for _, names in _HEADINGS for name in names), *_OTHER_COLUMNS, "fd")
 _NAME_OF_KEY = {column_key(name): _FD if name == "fd" else name for name in _KNOWN}
 _COUNTED = re.compile(r"\D*\d")  # V1, Var2 or column 3: headings that say nothing
+_COMPCOR = re.compile(r"a_comp_cor_(\d+)")
+_COMPCOR_PREFIXES = {"combined": "a", "csf": "c", "wm": "w"}
+_COMPONENTS_OF_ONE_MASK = 6  # all that fMRIPrep wrote before version 1.4
 _TOP_ROWS = 20
 _DEGREE = np.pi / 180
 _UNITS = {"deg": _DEGREE, "°": _DEGREE, "rad": 1.0, "cm": 10.0}
@@ -80,10 +86,37 @@ def read_confounds(path: Path, volume_count: int) -> Confounds:
             )
     elif _FD in columns and np.isnan(columns[_FD][1:]).all():
         raise InputError(f"The framewise displacement in {path.name} holds no numbers.")
+    elif _FD in columns and (gaps := int(np.isnan(columns[_FD][1:]).sum())):
+        message = f"Motion is missing in {gaps} of {path.name}'s rows, which count as still."
+        findings.append(warning("motion_missing", message, Topic.RUN))
     elif _FD not in columns:
         message = f"{path.name} has no motion columns ({', '.join(MOTION_COLUMNS)})."
-        findings.append(warning("confounds_without_motion", message))
-    return Confounds(motion, columns, tuple(findings))
+        findings.append(warning("confounds_without_motion", message, Topic.RUN))
+    return Confounds(motion, _by_compcor_mask(columns, path), tuple(findings))
+
+
+def _by_compcor_mask(columns: dict[str, Floats], path: Path) -> dict[str, Floats]:
+    """Name aCompCor's components as fMRIPrep does from version 21, with a prefix for each mask.
+
+    Versions 1.4 to 20.2 number all three masks' components in one series, which only the sidecar
+    tells apart. Components of an unknown mask are dropped.
+    """
+    numbers = {name: int(match[1]) for name in columns if (match := _COMPCOR.fullmatch(name))}
+    if not numbers or any(name.startswith(("c_comp_cor_", "w_comp_cor_")) for name in columns):
+        return columns
+    sidecar, described = path.with_suffix(".json"), {}
+    with suppress(InputError):
+        described = read_json(sidecar) if sidecar.exists() else {}
+    kept = {name: values for name, values in columns.items() if name not in numbers}
+    unstated = "combined" if len(numbers) <= _COMPONENTS_OF_ONE_MASK and not described else None
+    counts = Counter[str]()
+    for name in sorted(numbers, key=numbers.__getitem__):
+        about = described.get(name)
+        mask = about.get("Mask") if isinstance(about, dict) else unstated
+        if prefix := _COMPCOR_PREFIXES.get(str(mask).casefold()):
+            kept[f"{prefix}_comp_cor_{counts[prefix]:02}"] = columns[name]
+            counts[prefix] += 1
+    return kept
 
 
 def _read(rows: Rows, path: Path) -> tuple[Floats | None, dict[str, Floats], list[Finding]]:
@@ -135,7 +168,7 @@ def _unnamed(values: Floats, path: Path) -> tuple[Floats | None, dict[str, Float
 
 
 def _program(values: Floats, path: Path) -> str:
-    """By the file's name, or else by size: radians are some fifty times smaller than mm."""
+    """Tell the program by the file's name, or else by size: radians are far smaller than mm."""
     name = path.name.lower()
     if name.endswith((".par", ".1d")):
         return "FSL" if name.endswith(".par") else "AFNI"
@@ -152,7 +185,7 @@ def _program(values: Floats, path: Path) -> str:
 
 
 def _converted(values: Floats, program: str, units: Sequence[str] = ("",) * 6) -> Floats:
-    """A unit in a heading comes before the program's own."""
+    """Convert to mm and radians. A unit in a heading overrides the program's own."""
     order, usual = _LAYOUTS[program]
     stated = (_UNITS.get(units[column][:3]) for column in order)
     scale = [np.copysign(unit or each, each) for unit, each in zip(stated, usual, strict=True)]
@@ -170,4 +203,4 @@ def _fill_gaps(motion: Floats, path: Path) -> list[Finding]:
         signal[gaps] = np.interp(volumes[gaps], volumes[~gaps], signal[~gaps])
     count = int(missing.any(axis=1).sum())
     message = f"Motion is missing in {count} of {path.name}'s rows, and was interpolated."
-    return [warning("motion_interpolated", message)]
+    return [warning("motion_interpolated", message, Topic.RUN)]

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ml_core.arrays import Array, Floats, Mask
-from ml_core.findings import Finding, InputError, info, warning
+from ml_core.findings import Finding, InputError, Topic, info, warning
 from ml_core.io.access import TABLE_LIMIT_BYTES, check_table_file, reading
 from ml_core.io.filenames import stem_of
 from ml_core.io.images.modality import modality_of
@@ -166,8 +166,8 @@ def read_series(path: Path, tr: float | None = None, sides: Sides | None = None)
         findings.append(info("side_given", "As you said, left and right were exchanged."))
     censored = _fill_missing_volumes(values, path.name)
     if censored is not None:
-        message = f"{censored.sum()} time points have no values, and were interpolated."
-        findings.append(warning("volumes_interpolated", message))
+        message = f"{censored.sum()} time points have no values, and count as censored."
+        findings.append(warning("volumes_interpolated", message, Topic.RUN))
     findings += _blank_uncovered(values)
     metadata, sidecar_findings = read_sidecars(path)
     tr, tr_findings = resolve_tr(tr, metadata, step)

@@ -14,8 +14,8 @@ from ml_core.progress import SILENT, Progress
 from ml_core.quality.checks import CHECKS, coupling, input_errors
 from ml_core.quality.masks import regions_filled
 from ml_core.quality.measures import Carpet, Maps, Measures, measure_scan, measure_series
-from ml_core.quality.motion import jenkinson_displacement, motion_percentile
-from ml_core.quality.run import Context, MeasuredRun
+from ml_core.quality.motion import jenkinson_displacement, motion_percentile, moved_volumes
+from ml_core.quality.run import MARKED, MOVED, Context, MeasuredRun
 from ml_core.quality.verdict import (
     CheckLevel,
     CheckResult,
@@ -26,7 +26,7 @@ from ml_core.quality.verdict import (
     worst_first,
 )
 from ml_core.signals.cleaning import usable_regions
-from ml_core.values import Confounds, RegionalSeries, Scan, Space
+from ml_core.values import POWER_OVER_JENKINSON, Confounds, RegionalSeries, Scan, Space
 
 _UNUSABLE = "unusable"
 _CHECK_BY_ID = {check.id: check for check in CHECKS}
@@ -41,8 +41,8 @@ class Quality:
     unusable: str  # why these are no brain's signals; empty for a brain, however much it moved
     motion: Floats | None  # volume, 6: millimetres, then radians
     framewise_displacement: Floats | None  # Power's, in millimetres
-    mean_fd: float | None  # of that trace, or else as it was given
-    jenkinson_fd: float | None  # the mean on ABIDE's scale; a mean given alone is taken to be so
+    mean_fd: float | None  # Power's: of that trace, or converted from the mean that was given
+    jenkinson_fd: float | None  # the same on ABIDE's scale, to compare with its people
     dvars: Floats  # in multiples of the run's median; zero at the first volume
     dvars_limit: float
     global_signal: Floats
@@ -72,6 +72,19 @@ class Quality:
         """0 to 100 among ABIDE; higher moved more."""
         return None if self.jenkinson_fd is None else motion_percentile(self.jenkinson_fd)
 
+    def __repr__(self) -> str:
+        return f"Quality({self.headline!r}, {len(self.checks)} checks)"
+
+    def flagged_at(self, fd_limit_mm: float) -> Mask:
+        """Return the volumes to censor under another limit on framewise displacement."""
+        if (displacement := self.framewise_displacement) is None:
+            return self.flagged
+        # A confounds file marks the volumes that passed the usual limit too.
+        flags = dict(self.flags)
+        flags[MARKED] = flags[MARKED] & ~flags[MOVED]
+        flags[MOVED] = moved_volumes(displacement, fd_limit_mm)
+        return np.asarray(np.any(list(flags.values()), axis=0))
+
     def with_limits(self, limits: Mapping[str, Limits]) -> Quality:
         """Judged by a lab's own limits. `reasons`, which guard the models, stay as they are."""
         judged = (each.judged(limits.get(each.id, each.limits)) for each in self.checks)
@@ -94,7 +107,10 @@ def assess(
     progress: Progress = SILENT,
     context: Context | None = None,
 ) -> Quality:
-    """Judge a run from its voxels, or else from its regional series. One of them is needed."""
+    """Judge a run from its voxels, or else from its regional series. One of them is needed.
+
+    `mean_fd` is Jenkinson's, and counts only where the confounds give no trace.
+    """
     if scan is not None:
         measures = measure_scan(scan, space == "mni", progress)
     elif raw_series is not None:
@@ -102,9 +118,8 @@ def assess(
     else:
         raise ValueError("assess needs a scan or a regional series")
     coverage = _coverage(raw_series, measures.maps) if raw_series else None
-    run = MeasuredRun(
-        scan, raw_series, measures, confounds, mean_fd, coverage, context or Context()
-    )
+    given = None if mean_fd is None else POWER_OVER_JENKINSON * mean_fd
+    run = MeasuredRun(scan, raw_series, measures, confounds, given, coverage, context or Context())
 
     # Another kind of image would fail the checks of a BOLD run for false reasons.
     is_bold = all(error.code != NOT_BOLD for error in run.context.errors)
@@ -112,7 +127,7 @@ def assess(
     checks = worst_first(filter(None, applied))
     fatal = (each for each in checks if each.level is CheckLevel.FAIL and _is_fatal(each))
     motion, spikes = confounds.motion if confounds else None, run.acquired.artefacts.spike_scores
-    jenkinson_fd = mean_fd if run.displacement is None else None
+    jenkinson_fd = run.mean_fd and run.mean_fd / POWER_OVER_JENKINSON
     if motion is not None and run.displacement is not None and len(motion) > 1:
         jenkinson_fd = float((jenkinson_displacement(motion) * (run.displacement > 0))[1:].mean())
     return Quality(

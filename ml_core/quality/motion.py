@@ -9,19 +9,19 @@ import numpy as np
 
 from ml_core.arrays import Floats, Mask
 from ml_core.files import RESOURCES
+from ml_core.signals.cleaning import FD_LIMIT_MM
 
-FD_LIMIT_MM = 0.5
 JERK_MM = 2.0
 SPHERE_RADIUS_MM = 80.0
 
 
-def moved_volumes(displacement: Floats) -> Mask:
-    """Those over the limit, and around a jerk one before and two after (Power 2012).
+def moved_volumes(displacement: Floats, limit_mm: float = FD_LIMIT_MM) -> Mask:
+    """Mark the volumes over the limit, and around a jerk one before and two after (Power 2012).
 
     The head may have started to move a volume earlier, and its spins take seconds to recover.
     """
-    around = np.convolve(displacement > JERK_MM, np.ones(4))[1:-2] > 0
-    return np.asarray((displacement > FD_LIMIT_MM) | around)
+    around = np.convolve(displacement > max(JERK_MM, limit_mm), np.ones(4))[1:-2] > 0
+    return np.asarray((displacement > limit_mm) | around)
 
 
 def jenkinson_displacement(motion: Floats) -> Floats:

@@ -14,6 +14,7 @@ from ml_core.quality.motion import moved_volumes
 from ml_core.signals.space import TemplateFit
 from ml_core.values import Confounds, RegionalSeries, Scan
 
+MOVED, MARKED = "motion", "marked in the input"  # two of the reasons to censor
 DVARS_LIMIT = 1.5
 REGIONAL_DVARS_LIMIT = 2.5  # regional means average the noise away, so their changes vary more
 
@@ -38,7 +39,7 @@ class MeasuredRun:
     series: RegionalSeries | None  # plain means; None outside MNI space
     measures: Measures
     confounds: Confounds | None
-    given_mean_fd: float | None
+    given_mean_fd: float | None  # Power's
     coverage: Floats | None
     context: Context
 
@@ -99,10 +100,9 @@ class MeasuredRun:
             | self._marked("non_steady_state_outlier"),
             "noise": artefacts.noise[self.in_step],
             "slice spike": artefacts.spikes[self.in_step],
-            "motion": nothing if self.displacement is None else moved_volumes(self.displacement),
+            MOVED: nothing if self.displacement is None else moved_volumes(self.displacement),
             "DVARS": outliers,
-            "marked in the input": self._marked("motion_outlier")
-            | (nothing if given is None else given),
+            MARKED: self._marked("motion_outlier") | (nothing if given is None else given),
         }
 
     @cached_property

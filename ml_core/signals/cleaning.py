@@ -15,9 +15,11 @@ from ml_core.findings import Finding, InputError, Topic, info, warning
 from ml_core.values import Confounds, RegionalSeries
 
 BAND_HZ = (0.01, 0.1)
+FD_LIMIT_MM = 0.5
 MIN_COVERAGE = 0.25
 MAX_CENSORED_SHARE = 0.5
-TOO_SHORT = "too_short_to_clean"
+TOO_SHORT, TOO_MUCH_TO_CENSOR = "too_short_to_clean", "too_much_to_censor"
+TRENDS = 2  # linear and quadratic
 _MAX_GAP_SHARE = 0.1
 _MIN_FREE_COMPONENTS = 8
 
@@ -40,6 +42,8 @@ class Strategy:
         Censor the volumes that the quality checks flagged, and regress out the steps they found.
     optional : bool
         Go on without a signal that the input lacks.
+    fd_limit_mm : float
+        The framewise displacement over which a volume is censored.
     """
 
     title: str
@@ -51,10 +55,13 @@ class Strategy:
     band_hz: tuple[float, float] | None = BAND_HZ
     censor: bool = True
     optional: bool = False
+    fd_limit_mm: float = FD_LIMIT_MM
 
     def __post_init__(self) -> None:
         if self.band_hz and not 0 <= self.band_hz[0] < self.band_hz[1]:
             raise InputError("The band's lower edge must be from 0 Hz, and below its upper edge.")
+        if not self.fd_limit_mm > 0:
+            raise InputError("The limit on framewise displacement must be above 0 mm.")
 
 
 MODELS_STRATEGY = Strategy("As the models read it", tissues=True, optional=True)
@@ -67,6 +74,25 @@ STRATEGIES = {
     "36p": Strategy("36 parameters", tissues=True, global_signal=True, expanded=True),
     "acompcor": Strategy("aCompCor and 6 parameters", compcor=5),
 }
+
+
+def as_strategy(strategy: Strategy | str) -> Strategy:
+    """Look a strategy up by its name in `STRATEGIES`, unless it is one already."""
+    if isinstance(strategy, Strategy):
+        return strategy
+    if not isinstance(strategy, str):
+        raise TypeError(f"A strategy is a name or a Strategy, not {type(strategy).__name__}.")
+    if strategy.lower() not in STRATEGIES:
+        raise InputError(f"There is no strategy “{strategy}”: choose from {', '.join(STRATEGIES)}.")
+    return STRATEGIES[strategy.lower()]
+
+
+def degrees_of_freedom(
+    censored: Mask, regressors: int, tr: float | None, band_hz: tuple[float, float] | None
+) -> int:
+    """Count the frequencies that pass, in the share of volumes kept, less trends and regressors."""
+    passed = _pass_band(len(censored), tr, band_hz)[0].sum()
+    return max(0, int(passed * np.mean(~censored)) - TRENDS - regressors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,20 +111,31 @@ class Cleaner:
         censored: Mask,
         tr: float | None,
         band_hz: tuple[float, float] | None,
+        most_censored: float = MAX_CENSORED_SHARE,
     ) -> "Cleaner":
         count = len(censored)
-        censored, findings = _limit_censoring(censored)
+        censored, findings = _limit_censoring(censored, most_censored)
         passed, band_findings = _pass_band(count, tr, band_hz)
         time = np.linspace(-1, 1, count)
         design = _interpolate(np.column_stack([time, time**2, regressors]), censored)
         if min(passed.sum(), count - censored.sum()) < design.shape[1] + _MIN_FREE_COMPONENTS:
             message = "The run is too short to filter and regress: only each mean was removed."
-            band_findings = (warning(TOO_SHORT, message),)
+            band_findings = (warning(TOO_SHORT, message, Topic.RUN),)
             passed, design = np.arange(count) > 0, design[:, :0]
         # Scaling by the whole size lets lstsq drop a constant regressor's rounding residue.
         design = design / np.maximum(np.linalg.norm(design, axis=0), np.finfo(float).tiny)
         design = np.column_stack([np.full(count, count**-0.5), _band_pass(design, passed)])
         return cls(censored, passed, design, findings + band_findings)
+
+    def clean(self, raw: RegionalSeries) -> RegionalSeries:
+        """Clean the usable regions, and make the others NaN."""
+        usable = usable_regions(raw)
+        values, findings = np.full(raw.values.shape, np.nan), self.findings
+        values[:, usable] = self.apply(raw.values[:, usable])
+        if gaps := int((~np.isfinite(raw.values[:, usable])).any(axis=1).sum()):
+            message = f"Missing values in {gaps} volumes were filled in from their neighbours."
+            findings = (warning("gaps_filled", message, Topic.RUN), *findings)
+        return replace(raw, values=values, censored=self.censored, findings=findings)
 
     def apply(self, signals: Floats) -> Floats:
         """Censored volumes are interpolated for the filter, and left out of the regression."""
@@ -110,7 +147,7 @@ class Cleaner:
         return np.asarray(filtered - self.regressors @ weights)
 
     def projection(self) -> Floats:
-        """Component by time: takes a raw signal to its clean, kept volumes in an orthonormal basis.
+        """Return the matrix that takes a raw signal to its clean form in an orthonormal basis.
 
         Dot products, and so correlations, survive, and there are far fewer components than volumes.
         """
@@ -127,48 +164,41 @@ def clean(
     band_hz: tuple[float, float] | None = BAND_HZ,
 ) -> RegionalSeries:
     """Clean `raw` of `nuisance`, of its motion where known, and of its `censored` volumes."""
-    count, usable = len(raw.values), usable_regions(raw)
+    count = len(raw.values)
     regressors = [np.empty((count, 0)) if nuisance is None else nuisance]
     if confounds is not None and confounds.motion is not None:
         regressors.append(confounds.motion)
     censored = np.zeros(count, bool) if raw.censored is None else raw.censored
-    cleaner = Cleaner.of(np.column_stack(regressors), censored, raw.tr, band_hz)
-
-    values, findings = np.full(raw.values.shape, np.nan), cleaner.findings
-    values[:, usable] = cleaner.apply(raw.values[:, usable])
-    if gaps := int((~np.isfinite(raw.values[:, usable])).any(axis=1).sum()):
-        message = f"Missing values in {gaps} volumes were filled in from their neighbours."
-        findings = (warning("gaps_filled", message), *findings)
-    return replace(raw, values=values, censored=cleaner.censored, findings=findings)
+    return Cleaner.of(np.column_stack(regressors), censored, raw.tr, band_hz).clean(raw)
 
 
 def expand(regressors: Floats) -> Floats:
-    """With backward differences, and the squares of both, as fMRIPrep expands its confounds."""
+    """Add backward differences and the squares of both, as fMRIPrep expands its confounds."""
     changes = np.diff(regressors, axis=0, prepend=np.nan)
     return np.column_stack([regressors, changes, regressors**2, changes**2])
 
 
 def usable_regions(raw: RegionalSeries) -> Mask:
-    """Those that vary, have few gaps and are enough in view."""
+    """Mark the regions that vary, have few gaps and are enough in view."""
     present = np.isfinite(raw.values)
     varies = np.fmax.reduce(raw.values) > np.fmin.reduce(raw.values)
     usable = varies & (present.mean(axis=0) >= 1 - _MAX_GAP_SHARE)
     return np.asarray(usable if raw.coverage is None else usable & (raw.coverage >= MIN_COVERAGE))
 
 
-def _limit_censoring(flagged: Mask) -> tuple[Mask, tuple[Finding, ...]]:
+def _limit_censoring(flagged: Mask, most: float) -> tuple[Mask, tuple[Finding, ...]]:
     count = f"{flagged.sum()} of {len(flagged)} volumes"
-    if flagged.mean() > MAX_CENSORED_SHARE:
+    if flagged.mean() > most:
         message = f"{count} are flagged: too many to censor."
-        return np.zeros_like(flagged), (warning("too_much_to_censor", message, Topic.RUN),)
-    message = f"{count} were censored: interpolated in the series, and left out of correlations."
+        return np.zeros_like(flagged), (warning(TOO_MUCH_TO_CENSOR, message, Topic.RUN),)
+    message = f"{count} were censored, and are left out of correlations."
     return flagged, (info("censored", message),) if flagged.any() else ()
 
 
 def _pass_band(
     count: int, tr: float | None, band: tuple[float, float] | None
 ) -> tuple[Mask, tuple[Finding, ...]]:
-    """Which cosine components to keep."""
+    """Mark the cosine components that the filter keeps."""
     all_but_mean = np.arange(count) > 0
     if band is None:
         return all_but_mean, ()
@@ -176,9 +206,14 @@ def _pass_band(
         message = "The signals were not band-pass filtered, because the TR is unknown."
         return all_but_mean, (warning("not_filtered", message),)
     low, high = band
+    if low >= (nyquist := 0.5 / tr):
+        raise InputError(
+            f"A TR of {tr:g} s shows nothing above {nyquist:.3g} Hz, so the band must start below "
+            "that."
+        )
     hertz = np.arange(count) / (2 * count * tr)
     passed = all_but_mean & (hertz >= low) & (hertz <= high)
-    if np.inf > high > (nyquist := 0.5 / tr):
+    if np.inf > high > nyquist:
         message = f"A TR of {tr:g} s shows nothing above {nyquist:.3f} Hz, so the band ends there."
         return passed, (warning("band_above_nyquist", message, Topic.RUN),)
     return passed, ()

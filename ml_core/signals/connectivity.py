@@ -25,6 +25,8 @@ def correlation_matrix(series: RegionalSeries) -> Floats:
     ndarray of shape (region, region)
         NaN for a region that was not covered.
     """
+    if not isinstance(series, RegionalSeries):
+        raise TypeError(f"series is a RegionalSeries, not {type(series).__name__}.")
     kept = series.values if series.censored is None else series.values[~series.censored]
     signals = standardised(kept)
     return np.asarray(np.clip(signals.T @ signals / len(signals), -1, 1))

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from nibabel import Nifti1Image
 from scipy import ndimage
 
 from ml_core.arrays import Floats, Integers, Mask
+from ml_core.findings import InputError
+from ml_core.grids import nifti_image
 from ml_core.progress import SILENT, Progress
 from ml_core.regions import PCC_MM
 from ml_core.signals.cleaning import Cleaner
@@ -36,6 +39,8 @@ class SeedMapper:
 
         NaN outside the brain, and everywhere if the sphere is.
         """
+        if np.shape(mm) != (3,):
+            raise TypeError(f"A seed is three coordinates in millimetres, not {mm!r}.")
         offsets = self.voxel_mm - np.asarray(mm, np.float32)
         in_seed = np.einsum("ij,ij->i", offsets, offsets) <= SEED_RADIUS_MM**2 + 1e-3
         seed = self.signals[:, self.sources[in_seed]].sum(axis=1)
@@ -44,6 +49,21 @@ class SeedMapper:
         correlation = np.full(self.mask.shape, np.nan, np.float32)
         correlation[self.mask] = np.clip(by_source, -1, 1)[self.sources]
         return correlation
+
+    def to_nibabel(self, mm: Sequence[float] = PCC_MM) -> Nifti1Image:
+        """Return the map of `correlate` as an image that is zero outside the brain."""
+        correlation, where = self.correlate(mm), " ".join(f"{each:g}" for each in mm)
+        if np.isnan(correlation).all():
+            raise InputError(
+                f"The seed at {where} mm lies outside the brain, or where it has no signal."
+            )
+        image = nifti_image(np.nan_to_num(correlation), self.affine)
+        image.header["descrip"] = f"Pearson's r with a seed at {where} mm"
+        return image
+
+    def __repr__(self) -> str:
+        sources = "regions" if self.regional else "voxels"
+        return f"SeedMapper({self.signals.shape[1]:,} {sources}, on a grid of {self.mask.shape})"
 
     @cached_property
     def _sizes(self) -> Floats:
@@ -79,13 +99,16 @@ def voxel_mapper(
     return _mapper(scan.affine, False, brain, sources, signals)
 
 
-def regional_mapper(series: RegionalSeries) -> SeedMapper:
-    """From a clean series, less its global signal. A seed is the regions in its sphere."""
+def regional_mapper(series: RegionalSeries, *, keep_global: bool = False) -> SeedMapper:
+    """Map a clean series, by default less its global signal. A seed is the regions near it."""
     covered = np.flatnonzero(series.covered)
     signals = np.zeros(series.values.shape, np.float32)
-    signals[:, covered] = np.nan_to_num(
-        weighted_signals(series, covered.tolist(), normalise_volumes=False)
-    )
+    if keep_global:
+        values = np.asarray(series)[:, covered]
+        values = (values - np.nanmean(values, axis=0)) / np.nanstd(values, axis=0)
+    else:
+        values = weighted_signals(series, covered.tolist(), normalise_volumes=False)
+    signals[:, covered] = np.nan_to_num(values)
     grid = template()
     labels = series.atlas.labels_on(grid.grid_shape, grid.affine).astype(np.intp)
     return _mapper(grid.affine, True, labels > 0, labels[labels > 0] - 1, signals)

@@ -1,14 +1,30 @@
 """A subject's signals under any atlas and denoising strategy, and their seed maps."""
 
-from dataclasses import replace
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+from nibabel import Nifti1Image
+from nibabel.spatialimages import SpatialImage
 
 from ml_core.arrays import Floats, Mask
 from ml_core.findings import InputError
+from ml_core.grids import nifti_image
+from ml_core.io.atlas import as_atlas
 from ml_core.progress import SILENT, Progress
 from ml_core.regions import Atlas
-from ml_core.signals.cleaning import MODELS_STRATEGY, TOO_SHORT, Cleaner, Strategy, clean, expand
+from ml_core.signals.cleaning import (
+    BAND_HZ,
+    FD_LIMIT_MM,
+    MAX_CENSORED_SHARE,
+    MODELS_STRATEGY,
+    TOO_SHORT,
+    Cleaner,
+    Strategy,
+    as_strategy,
+    degrees_of_freedom,
+    expand,
+)
 from ml_core.signals.nuisance import compcor_regressors, tissue_regressors
 from ml_core.signals.regional import regional_means
 from ml_core.signals.seed import SeedMapper, regional_mapper, voxel_mapper
@@ -18,21 +34,34 @@ from ml_core.values import RegionalSeries
 SEED_STRATEGY = Strategy("Seed maps", global_signal=True, optional=True)
 
 
-def atlas_series(subject: Subject, atlas: Atlas, progress: Progress = SILENT) -> RegionalSeries:
-    """Plain regional means under any atlas.
+@dataclass(frozen=True, eq=False)
+class Denoising:
+    """A strategy as it applies to one run."""
+
+    cleaner: Cleaner
+    regressors: dict[str, int]  # how many of each kind, besides the trends
+    degrees_of_freedom: int
+
+
+def atlas_series(
+    subject: Subject, atlas: Atlas | str | Path | SpatialImage, progress: Progress = SILENT
+) -> RegionalSeries:
+    """Return plain regional means under any atlas.
 
     Parameters
     ----------
     subject : Subject
         With a scan in MNI space.
-    atlas : Atlas
-        From `read_atlas`.
+    atlas : Atlas, path or nibabel image
+        A label image in MNI space, or "aal". `read_atlas` gives its regions names.
     progress : Progress, optional
 
     Returns
     -------
     RegionalSeries
     """
+    _check_subject(subject)
+    atlas = as_atlas(atlas)
     if subject.raw_series is not None and subject.raw_series.atlas is atlas:
         return subject.raw_series
     if subject.scan is None:
@@ -44,8 +73,8 @@ def atlas_series(subject: Subject, atlas: Atlas, progress: Progress = SILENT) ->
 
 def denoise_series(
     subject: Subject,
-    raw: RegionalSeries,
-    strategy: Strategy = MODELS_STRATEGY,
+    raw: RegionalSeries | None = None,
+    strategy: Strategy | str = MODELS_STRATEGY,
     progress: Progress = SILENT,
 ) -> RegionalSeries:
     """Clean regional means of the subject's run. What the models read does not change.
@@ -53,10 +82,10 @@ def denoise_series(
     Parameters
     ----------
     subject : Subject
-    raw : RegionalSeries
-        `subject.raw_series`, or from `atlas_series`.
-    strategy : Strategy, optional
-        One of `STRATEGIES`, or your own.
+    raw : RegionalSeries, optional
+        From `atlas_series`; by default, the AAL means.
+    strategy : str or Strategy, optional
+        "default", "none", "6p", "9p", "24p", "36p" or "acompcor", or your own.
     progress : Progress, optional
 
     Returns
@@ -68,52 +97,132 @@ def denoise_series(
     InputError
         If the input lacks a signal that the strategy needs, or is too short for it.
     """
-    progress(0, "Denoising")
-    censored = _censored(subject, strategy)
-    regressors = _regressors(subject, strategy, censored)
-    series = clean(replace(raw, censored=censored), regressors, band_hz=strategy.band_hz)
-    if not strategy.optional and any(finding.code == TOO_SHORT for finding in series.findings):
-        raise InputError(
-            f"The run is too short for {regressors.shape[1]} regressors in this band: choose a "
-            "smaller strategy or a wider band."
+    raw = atlas_series(subject, "aal") if raw is None else raw
+    if not isinstance(raw, RegionalSeries):
+        raise TypeError(
+            f"raw is a RegionalSeries from atlas_series, not {type(raw).__name__}. To choose a "
+            "strategy, write strategy=…."
         )
-    return series
+    progress(0, "Denoising")
+    return plan_denoising(subject, strategy).cleaner.clean(raw)
 
 
-def seed_mapper(subject: Subject, progress: Progress = SILENT) -> SeedMapper:
+def denoise_run(
+    subject: Subject, strategy: Strategy | str = MODELS_STRATEGY, *, interpolate: bool = False
+) -> Nifti1Image:
+    """Clean every voxel of the subject's run, as `denoise_series` cleans regions.
+
+    Parameters
+    ----------
+    subject : Subject
+        With a BOLD run.
+    strategy : str or Strategy, optional
+    interpolate : bool, default=False
+        Fill the censored volumes. They are otherwise zero, which leaves correlations unchanged.
+
+    Returns
+    -------
+    nibabel.Nifti1Image
+        In float32, with each voxel's mean removed.
+    """
+    cleaner = plan_denoising(subject, strategy).cleaner
+    if (scan := subject.scan) is None:
+        raise InputError(f"{subject.name} is a regional series, and has no voxels to denoise.")
+    cleaning = cleaner.apply(np.eye(scan.volume_count))
+    cleaning[cleaner.censored & (not interpolate)] = 0
+    cleaned = np.empty(scan.stored.shape, np.float32, order="F")
+    for z in range(scan.grid_shape[2]):
+        values = scan.scaled(scan.stored[:, :, z]).astype(float)
+        # A voxel with a missing value has no signal to clean.
+        cleaned[:, :, z] = np.nan_to_num(values.reshape(-1, len(cleaning)) @ cleaning.T).reshape(
+            values.shape
+        )
+    return nifti_image(cleaned, scan.affine, subject.tr)
+
+
+def seed_mapper(
+    subject: Subject, progress: Progress = SILENT, *, strategy: Strategy | str | None = None
+) -> SeedMapper:
     """Prepare seed correlation maps. `correlate()` of the result is the default mode network.
 
-    A scan is smoothed by 6 mm and band-passed, with motion and the global signal regressed out. For
-    a regional series, each region's correlation is painted on the template.
+    A scan is smoothed by 6 mm. For a regional series, each region's correlation is painted on the
+    template.
 
     Parameters
     ----------
     subject : Subject
         Outside MNI space, seeds are in the scan's own millimetres.
     progress : Progress, optional
+    strategy : str or Strategy, optional
+        By default, the run is band-passed, with motion and the global signal regressed out.
 
     Returns
     -------
     SeedMapper
     """
+    _check_subject(subject)
     scan, maps = subject.scan, subject.quality.maps if subject.quality else None
     if scan is None and subject.series is not None:
-        return regional_mapper(subject.series)
+        if strategy is None:
+            return regional_mapper(subject.series)
+        return regional_mapper(denoise_series(subject, strategy=strategy), keep_global=True)
     if scan is None or maps is None:
         raise InputError(f"{subject.name} is not a time series, so it has no networks to map.")
-    censored = _censored(subject, SEED_STRATEGY)
-    regressors = _regressors(subject, SEED_STRATEGY, censored)
-    cleaner = Cleaner.of(regressors, censored, scan.tr, SEED_STRATEGY.band_hz)
+    cleaner = plan_denoising(subject, strategy or SEED_STRATEGY).cleaner
     return voxel_mapper(scan, maps.mask, cleaner, progress)
 
 
+def plan_denoising(subject: Subject, strategy: Strategy | str) -> Denoising:
+    """Work out what a strategy removes from this run, or raise if it cannot be carried out.
+
+    Only the two built-in recipes fall back, with a finding, on a run too short or too restless.
+    """
+    _check_subject(subject)
+    strategy, tr = as_strategy(strategy), subject.tr
+    may_fall_back = strategy in (MODELS_STRATEGY, SEED_STRATEGY)
+    if tr is None and strategy.band_hz not in (None, BAND_HZ):
+        raise InputError(f"The TR of {subject.name} is unknown, and a band in Hz needs it.")
+    censored = _censored(subject, strategy)
+    kinds = _regressors(subject, strategy, censored)
+    regressors = np.hstack([np.empty((len(censored), 0)), *kinds.values()])
+    most_censored = MAX_CENSORED_SHARE if may_fall_back else 1
+    cleaner = Cleaner.of(regressors, censored, tr, strategy.band_hz, most_censored)
+    count = regressors.shape[1]
+    if not may_fall_back and any(finding.code == TOO_SHORT for finding in cleaner.findings):
+        raise InputError(
+            f"The run is too short for {count} regressors in this band, with {(~censored).sum()} "
+            f"of its {len(censored)} volumes kept: choose a smaller strategy or a wider band."
+        )
+    return Denoising(
+        cleaner,
+        {kind: columns.shape[1] for kind, columns in kinds.items() if columns.size},
+        degrees_of_freedom(cleaner.censored, count, tr, strategy.band_hz),
+    )
+
+
+def _check_subject(subject: object) -> None:
+    if not isinstance(subject, Subject):
+        raise TypeError(f"subject is a Subject from open_subject, not {type(subject).__name__}.")
+
+
 def _censored(subject: Subject, strategy: Strategy) -> Mask:
-    if strategy.censor and subject.quality is not None:
-        return subject.quality.flagged
-    return np.zeros(subject.volume_count, bool)
+    """Mark the volumes to leave out. Those without values in the input always are."""
+    quality, empty = subject.quality, subject.raw_series and subject.raw_series.censored
+    if empty is None:
+        empty = np.zeros(subject.volume_count, bool)
+    if not strategy.censor or quality is None:
+        return empty
+    if strategy.fd_limit_mm == FD_LIMIT_MM:
+        return quality.flagged
+    if quality.framewise_displacement is None:
+        raise InputError(
+            f"A limit on displacement needs a motion trace, and {subject.name} has none."
+        )
+    return empty | quality.flagged_at(strategy.fd_limit_mm)
 
 
-def _regressors(subject: Subject, strategy: Strategy, censored: Mask) -> Floats:
+def _regressors(subject: Subject, strategy: Strategy, censored: Mask) -> dict[str, Floats]:
+    """Return the nuisance signals, time by signal, under the name of their kind."""
     quality, confounds = subject.quality, subject.confounds
     scan = subject.scan if subject.space == "mni" else None
     nothing = np.empty((subject.volume_count, 0))
@@ -123,18 +232,19 @@ def _regressors(subject: Subject, strategy: Strategy, censored: Mask) -> Floats:
             raise InputError(f"This strategy needs {name}, which {subject.name} does not give.")
         return nothing if signals is None else signals
 
-    means: list[Floats] = [nothing]
+    kinds = {}
     if strategy.motion:
         motion = confounds.motion if confounds else None
-        means.append(required(motion, 6, "the six motion parameters"))
+        kinds["motion"] = required(motion, 6, "the six motion parameters")
     if strategy.tissues:
-        means.append(required(tissue_regressors(scan, confounds), 2, "white matter and CSF"))
+        kinds["tissues"] = required(tissue_regressors(scan, confounds), 2, "white matter and CSF")
     if strategy.global_signal and quality is not None:
-        means.append(quality.global_signal[:, None])
-    regressors = [expand(np.hstack(means)) if strategy.expanded else np.hstack(means)]
+        kinds["global_signal"] = quality.global_signal[:, None]
+    if strategy.expanded:
+        kinds = {kind: expand(signals) for kind, signals in kinds.items()}
     if count := strategy.compcor:
         components = compcor_regressors(scan, confounds, count, ~censored)
-        regressors.append(required(components, count, "voxels of white matter and CSF"))
+        kinds["acompcor"] = required(components, count, "voxels of white matter and CSF")
     if strategy.censor and quality is not None:
-        regressors.append(1.0 * (np.arange(len(nothing))[:, None] >= np.array(quality.steps)))
-    return np.hstack(regressors)
+        kinds["steps"] = 1.0 * (np.arange(len(nothing))[:, None] >= np.array(quality.steps))
+    return kinds

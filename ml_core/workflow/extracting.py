@@ -28,19 +28,18 @@ from ml_core.workflow.opening import open_subject
 
 
 def cleaned_series(
-    inputs: Inputs,
+    subject: Subject,
     progress: Progress = SILENT,
     atlas: Atlas = AAL,
     strategy: Strategy = MODELS_STRATEGY,
 ) -> RegionalSeries:
-    """By default, what the models read. A raw scan is preprocessed first."""
-    subject = _open_in_mni_space(inputs, progress.part(0, 0.9))
-    raw = atlas_series(subject, atlas, progress.part(0.9, 1))
+    """Return the denoised series with every finding behind it."""
+    raw = atlas_series(subject, atlas, progress)
     return _with_findings(denoise_series(subject, raw, strategy), subject)
 
 
 def raw_series(inputs: Inputs, progress: Progress = SILENT, atlas: Atlas = AAL) -> RegionalSeries:
-    """Plain means. An MNI scan is read a volume at a time, so its length costs no memory."""
+    """Return plain means. An MNI scan is read a volume at a time, so its length costs no memory."""
     if kind_of(inputs.path) is Kind.SCAN:
         first, _, volumes = stream_scan(
             inputs.path,
@@ -54,17 +53,20 @@ def raw_series(inputs: Inputs, progress: Progress = SILENT, atlas: Atlas = AAL) 
             series = regional_means_of_stream(first, volumes, atlas)
             findings = first.findings + atlas.findings + coverage_findings(series)
             return replace(series, findings=findings)
-    subject = _open_in_mni_space(inputs, progress)
+    subject = open_in_mni_space(inputs, progress)
     return _with_findings(replace(atlas_series(subject, atlas), findings=()), subject)
 
 
-def write_series(series: RegionalSeries, path: Path, *, overwrite: bool = False) -> None:
-    """Time by region, under the regions' names."""
-    _write_table([_names(series), *_cells(series.values)], path, overwrite)
+def write_series(
+    series: RegionalSeries, path: Path, *, interpolate: bool = False, overwrite: bool = False
+) -> None:
+    """Write time by region. Censored volumes are `n/a`, unless `interpolate` fills them."""
+    values = series.values if interpolate else np.asarray(series)
+    _write_table([_names(series), *_cells(values)], path, overwrite)
 
 
 def write_connectivity(series: RegionalSeries, path: Path, *, overwrite: bool = False) -> None:
-    """Pearson's r, with the regions' names along the top and down the side."""
+    """Write Pearson's r, with the regions' names along the top and down the side."""
     names, cells = _names(series), _cells(correlation_matrix(series))
     rows = ([name, *row] for name, row in zip(names, cells, strict=True))
     _write_table([["region", *names], *rows], path, overwrite)
@@ -76,27 +78,25 @@ def write_seed_map(
     path: Path,
     progress: Progress = SILENT,
     *,
+    strategy: Strategy | None = None,
     overwrite: bool = False,
 ) -> tuple[Finding, ...]:
-    """As NIfTI in MNI space, zero outside the brain. A raw scan is preprocessed first."""
-    subject = _open_in_mni_space(inputs, progress.part(0, 0.9))
-    mapper = seed_mapper(subject, progress.part(0.9, 1))
-    correlation, where = mapper.correlate(seed_mm), " ".join(f"{mm:g}" for mm in seed_mm)
-    if np.isnan(correlation).all():
-        raise InputError(
-            f"The seed at {where} mm lies outside the brain, or where it has no signal."
-        )
-    image = nib.Nifti1Image(np.nan_to_num(correlation), mapper.affine)
-    image.set_sform(mapper.affine, "mni")
-    image.set_qform(mapper.affine, "mni")
-    image.header.set_xyzt_units("mm")
-    image.header["descrip"] = f"Pearson's r with a seed at {where} mm"
-    with written_atomically(path, overwrite=overwrite) as scratch:
-        image.to_filename(scratch)
+    """Write the map as NIfTI in MNI space. A raw scan is preprocessed first."""
+    subject = open_in_mni_space(inputs, progress.part(0, 0.9))
+    mapper = seed_mapper(subject, progress.part(0.9, 1), strategy=strategy)
+    write_mni_image(mapper.to_nibabel(seed_mm), path, overwrite=overwrite)
     return subject.findings
 
 
-def _open_in_mni_space(inputs: Inputs, progress: Progress) -> Subject:
+def write_mni_image(image: nib.Nifti1Image, path: Path, *, overwrite: bool = False) -> None:
+    image.set_sform(image.affine, "mni")
+    image.set_qform(image.affine, "mni")
+    with written_atomically(path, overwrite=overwrite) as scratch:
+        image.to_filename(scratch)
+
+
+def open_in_mni_space(inputs: Inputs, progress: Progress = SILENT) -> Subject:
+    """Open a run, preprocess it if it is raw, and refuse it if it has no regional signals."""
     from ml_core.workflow.preparing import is_worth_preprocessing, preprocess_subject
 
     subject = open_subject(inputs, progress.part(0, 0.2))
@@ -117,7 +117,7 @@ def _open_in_mni_space(inputs: Inputs, progress: Progress) -> Subject:
 
 
 def _with_findings(series: RegionalSeries, subject: Subject) -> RegionalSeries:
-    """Those of the input and of this series, in place of those of the models' own series."""
+    """Attach the findings of the input and of this series, less those of the models' series."""
     assert subject.series is not None
     of_models = subject.series.findings + coverage_findings(subject.series)
     of_input = tuple(finding for finding in subject.findings if finding not in of_models)
@@ -134,7 +134,7 @@ def _cells(values: Floats) -> list[list[str]]:
 
 
 def _write_table(rows: Iterable[Sequence[str]], path: Path, overwrite: bool) -> None:
-    """With commas if the name ends in .csv, and otherwise tabs."""
+    """Write with commas if the name ends in .csv, and otherwise tabs."""
     separator = "," if path.suffix.lower() == ".csv" else "\t"
     with (
         written_atomically(path, overwrite=overwrite) as scratch,

@@ -12,7 +12,7 @@ from statistics import median_low
 import numpy as np
 
 from ml_core.arrays import Array
-from ml_core.findings import Finding, InputError, info, warning
+from ml_core.findings import Finding, InputError, Topic, info, warning
 from ml_core.io.access import check_voxel_limit, folder_entries
 from ml_core.io.filenames import full_path, image_names
 from ml_core.io.images.formats import open_image
@@ -123,7 +123,7 @@ def _gaps(numbers: list[int]) -> list[Finding]:
     if not gaps:
         return []
     message = f"The numbering skips after volume {gaps[0]}, so later times may be too early."
-    return [warning("volumes_missing", message)]
+    return [warning("volumes_missing", message, Topic.RUN)]
 
 
 def _fill(parts: list[ImageSource], rescale: bool, volumes: Iterable[Array]) -> Iterator[Array]:

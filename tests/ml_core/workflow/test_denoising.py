@@ -1,5 +1,6 @@
 """Strategies, a user's atlas and seed maps on a real run, against nilearn."""
 
+import json
 from dataclasses import replace
 
 import nibabel as nib
@@ -12,11 +13,12 @@ from scipy import fft
 from sklearn.decomposition import PCA
 
 from ml_core.findings import InputError
+from ml_core.io.confounds import MOTION_COLUMNS, read_confounds
 from ml_core.regions import AAL, PCC_MM
 from ml_core.signals.cleaning import STRATEGIES
 from ml_core.signals.connectivity import correlation_matrix
 from ml_core.signals.regional import VENTRICLES, WHITE_MATTER, tissue_signals, tissue_voxels
-from ml_core.values import Inputs
+from ml_core.values import Confounds, Inputs
 from ml_core.workflow.denoising import denoise_series, seed_mapper
 from ml_core.workflow.opening import open_subject
 
@@ -80,6 +82,78 @@ def test_censoring_agrees_with_nilearns_sample_mask_and_can_be_turned_off(subjec
     np.testing.assert_allclose(correlation_matrix(ours)[:90, :90], np.corrcoef(theirs.T), atol=1e-6)
     uncensored = denoise_series(marked, subject.raw_series, replace(strategy, censor=False))
     assert not uncensored.censored.any()
+
+
+@pytest.fixture
+def jolted(mni_run, tmp_path):
+    """Confounds in which the head moves by 0.8 mm at volume 40, and by 1.5 mm at volume 100."""
+    motion = np.random.default_rng(0).normal(0, 1e-4, (156, 6))
+    motion[40:, 0] += 0.8
+    motion[100:, 1] += 1.5
+    table = pd.DataFrame(motion, columns=MOTION_COLUMNS).assign(motion_outlier00=1 * (TIME == 40))
+    table.to_csv(tmp_path / "confounds.tsv", sep="\t", index=False)
+    return [mni_run, "--confounds", tmp_path / "confounds.tsv", "-o", tmp_path / "s.csv"]
+
+
+def test_exported_series_and_run_give_the_exported_matrix(boldscope, jolted, tmp_path):
+    files = ["--connectivity", tmp_path / "r.csv", "--denoised", tmp_path / "clean.nii"]
+    assert boldscope("signals", *jolted, *files).status == 0
+
+    series, matrix = pd.read_csv(tmp_path / "s.csv"), pd.read_csv(tmp_path / "r.csv", index_col=0)
+    assert series.index[series.isna().all(axis=1)].tolist() == [40, 100]
+    np.testing.assert_allclose(series.corr(), matrix, atol=1e-6)
+    run = nib.load(tmp_path / "clean.nii")
+    labels, voxels = AAL.labels_on(run.shape[:3], run.affine), np.asarray(run.dataobj)
+    means = [voxels[labels == label].mean(axis=0) for label in range(1, 91)]
+    np.testing.assert_allclose(np.corrcoef(means), matrix.iloc[:90, :90], atol=1e-3)
+    assert run.header.get_zooms() == (3, 3, 3, 2)
+
+
+@pytest.mark.parametrize(
+    ("options", "empty"), [(["--fd-limit", 1], [100]), (["--interpolate"], [])]
+)
+def test_censored_rows_follow_the_options(boldscope, jolted, tmp_path, options, empty):
+    assert boldscope("signals", *jolted, *options).status == 0
+    series = pd.read_csv(tmp_path / "s.csv")
+    assert series.index[series.isna().all(axis=1)].tolist() == empty
+
+
+def test_a_strict_limit_censors_more_than_half_if_it_must(subject):
+    displacement = subject.confounds.framewise_displacement
+    limit = np.percentile(displacement, 40)
+    series = denoise_series(subject, strategy=replace(STRATEGIES["default"], fd_limit_mm=limit))
+    np.testing.assert_array_equal(series.censored, displacement > limit)
+
+
+def test_a_band_above_nyquist_is_refused(boldscope, tmp_path):
+    np.save(tmp_path / "a.npy", np.random.default_rng(0).normal(size=(150, 116)))
+    options = ["--band", 0.3, 0.4, "--tr", 2, "-o", tmp_path / "s.tsv"]
+    done = boldscope("signals", tmp_path / "a.npy", *options)
+    assert done.status == 2 and "0.25 Hz" in done.err and not (tmp_path / "s.tsv").exists()
+
+
+def test_acompcor_takes_the_components_of_the_combined_mask(subject, tmp_path):
+    components = np.random.default_rng(0).normal(size=(156, 15))
+    names = [f"a_comp_cor_{number:02}" for number in range(15)]
+    table = pd.DataFrame(
+        np.c_[subject.confounds.motion, components], None, [*MOTION_COLUMNS, *names]
+    )
+    table.to_csv(path := tmp_path / "confounds.tsv", sep="\t", index=False)
+
+    def cleaned():
+        given = replace(subject, confounds=read_confounds(path, 156))
+        return denoise_series(given, strategy="acompcor").values[:, :90]
+
+    own = denoise_series(
+        replace(subject, confounds=Confounds(subject.confounds.motion)), strategy="acompcor"
+    )
+    np.testing.assert_allclose(cleaned(), own.values[:, :90], atol=1e-6)  # the masks are unknown
+    masks = np.repeat(["CSF", "WM", "combined"], 5)
+    sidecar = {name: {"Mask": mask} for name, mask in zip(names, masks, strict=True)}
+    path.with_suffix(".json").write_text(json.dumps(sidecar))
+    regressors = np.hstack([subject.confounds.motion, components[:, 10:], OUTSIDE_BAND])
+    theirs = nilearn_clean(subject.raw_series.values[:, :90], regressors)
+    np.testing.assert_allclose(cleaned(), theirs, atol=0.02 * theirs.std())
 
 
 def test_a_strategy_that_cannot_be_carried_out_is_refused(subject):
