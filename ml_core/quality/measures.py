@@ -11,6 +11,7 @@ from ml_core.progress import Progress
 from ml_core.quality.artefacts import Artefacts, find_artefacts, find_unsteady
 from ml_core.quality.intensities import Intensities, measure_intensities
 from ml_core.quality.masks import find_brain, template_brain
+from ml_core.quality.sketch import sketch_of_scan, sketch_of_series
 from ml_core.regions import AAL, CEREBRAL_REGIONS
 from ml_core.signals.cleaning import usable_regions
 from ml_core.signals.nuisance import detrend
@@ -55,6 +56,7 @@ class Measures:
     artefacts: Artefacts
     maps: Maps | None = None
     intensities: Intensities | None = None
+    sketch: str = ""  # tells a copy of the run from another run
 
 
 def measure_series(series: RegionalSeries) -> Measures:
@@ -74,6 +76,7 @@ def measure_series(series: RegionalSeries) -> Measures:
         carpet=_carpet(signals, tuple(bands)),
         signals=signals,
         artefacts=find_unsteady(signals, has_baseline=bool((signals >= 0).all())),
+        sketch=sketch_of_series(series),
     )
 
 
@@ -130,6 +133,7 @@ def measure_scan(scan: Scan, in_mni: bool, progress: Progress) -> Measures:
             mean, sd, tsnr, brain.mask, brain.has_baseline, scan.affine, artefacts.slice_axis
         ),
         intensities=measure_intensities(scan, brain, np.nan_to_num(mean), artefacts),
+        sketch=sketch_of_scan(scan),
     )
 
 

@@ -11,6 +11,7 @@ from ml_core.findings import Finding
 from ml_core.quality import timeline
 from ml_core.quality.measures import Measures
 from ml_core.quality.motion import moved_volumes
+from ml_core.signals.cleaning import BAND_HZ, degrees_of_freedom
 from ml_core.signals.space import TemplateFit
 from ml_core.values import Confounds, RegionalSeries, Scan
 
@@ -128,6 +129,13 @@ class MeasuredRun:
         """The first volume after each step, largest first."""
         sizes = np.zeros(0) if self.step_sizes is None else self.step_sizes
         return tuple(np.argsort(-sizes)[: np.sum(sizes > timeline.STEP_LIMIT)].tolist())
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        """What the default cleaning leaves: it regresses motion, two tissues and the steps."""
+        has_motion = self.confounds is not None and self.confounds.motion is not None
+        regressors = 6 * has_motion + 2 * (self.scan is not None) + len(self.steps)
+        return degrees_of_freedom(self.flagged, regressors, self.tr, BAND_HZ)
 
     def _marked(self, prefix: str) -> Mask:
         """By fMRIPrep's columns, which each hold a single 1."""
