@@ -1,4 +1,4 @@
-"""Native code that holds the GIL, cannot be interrupted or may crash, in a process of its own.
+"""Runs native code that holds the GIL, cannot be interrupted or may crash, in its own process.
 
 A plain subprocess, because multiprocessing would run the caller's script again and cannot start
 children from a Dask worker.
@@ -19,6 +19,7 @@ from threading import Thread
 from typing import IO, Any, TypeVar, cast
 
 from ml_core.findings import MachineError
+from ml_core.processes import start_program
 from ml_core.progress import SILENT, Progress
 from ml_core.scratch import scratch_folder
 
@@ -28,12 +29,6 @@ Messages = SimpleQueue[tuple[str, Any]]
 CHILD_FLAG = "--serve-child"  # a frozen build's entry point answers this by calling `serve`
 POLL_SECONDS = 0.1
 _PR_SET_PDEATHSIG = 1
-# Sums come out the same to the last bit only on a fixed number of threads.
-REPEATABLE = {
-    "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS": "1",
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-}
 
 
 def run_in_child(function: Callable[..., T], *args: object, progress: Progress = SILENT) -> T:
@@ -60,7 +55,7 @@ def run_in_child(function: Callable[..., T], *args: object, progress: Progress =
 
 
 def serve() -> None:
-    """The child's side: read one call from standard input, and answer on standard output."""
+    """In the child, read one call from standard input, and answer on standard output."""
     with os.fdopen(os.dup(1), "wb") as answers, os.fdopen(os.dup(0), "rb") as requests:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # native code prints there
 
@@ -87,7 +82,7 @@ def _machine_error(error: Exception) -> MachineError:
 
 
 def _end_with_parent() -> None:
-    """The parent holds our standard input open for as long as it lives."""
+    """Exit when the parent does, which holds our standard input open for as long as it lives."""
 
     def watch() -> None:
         os.read(0, 1)
@@ -101,18 +96,14 @@ def _end_with_parent() -> None:
 def _start(scratch: Path) -> "subprocess.Popen[bytes]":
     frozen = vars(sys).get("frozen", False)
     environment = {
-        **os.environ,
-        **REPEATABLE,
         "TMPDIR": str(scratch),
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
     }
-    return subprocess.Popen(
+    return start_program(
         [sys.executable, CHILD_FLAG] if frozen else [sys.executable, "-P", "-m", __name__],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env=environment,
-        creationflags=vars(subprocess).get("CREATE_NO_WINDOW", 0),
+        environment=environment,
     )
 
 

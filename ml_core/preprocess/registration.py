@@ -17,6 +17,7 @@ import numpy as np
 from ml_core.arrays import Floats, Mask
 from ml_core.findings import InputError, MachineError
 from ml_core.preprocess.images import RAS_TO_LPS, Image, Warp, apply_affine, smooth_image
+from ml_core.processes import run_program
 
 BIAS_GRID_MM = 8
 BIAS_SPLINE_MM = 200
@@ -32,7 +33,7 @@ class RegistrationFailed(InputError):
 
 
 def correct_bias_field(image: Image, mask: Mask) -> Image:
-    """Divided by N4's estimate of the coil's shading, fitted within `mask`."""
+    """Divide the image by N4's estimate of the coil's shading, fitted within `mask`."""
     import niimath
 
     mask = mask & (image.voxels > 0)
@@ -45,15 +46,7 @@ def correct_bias_field(image: Image, mask: Mask) -> Image:
     )
     upright = np.diag([*image.voxel_mm, 1])
     with _workspace(image=Image(image.voxels, upright), mask=Image(mask, upright)):
-        subprocess.run(
-            [niimath.bin, *options.split()],
-            check=True,
-            # A built program on Windows has no valid streams to hand down.
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            creationflags=vars(subprocess).get("CREATE_NO_WINDOW", 0),
-        )
+        run_program([niimath.bin, *options.split()])
         return image.with_voxels(image.voxels / _read("field.nii"))
 
 
@@ -67,7 +60,7 @@ def fit_linear(
     *,
     rigid: bool = False,
 ) -> Floats:
-    """The matrix from `fixed` to `moving` that fits `region` of the first best.
+    """Estimate the matrix from `fixed` to `moving`, within `region` of the fixed image.
 
     Both lie on upright grids. `iterations` go from coarse to fine, each level twice as fine.
     """
@@ -87,7 +80,7 @@ def fit_warp(
     iterations: tuple[int, ...],
     stiffness_mm: float,
 ) -> Warp:
-    """A diffeomorphism before `matrix`, driven by `region` of the upright, fixed image."""
+    """Estimate a diffeomorphism before `matrix`, driven by `region` of the upright, fixed image."""
     blur = np.sqrt(np.maximum(fixed.voxel_mm.mean() ** 2 - moving.voxel_mm**2, 0))
     placed = moving.with_voxels(smooth_image(moving, blur)).at(apply_affine(matrix, fixed.points()))
     with _workspace(
@@ -112,9 +105,9 @@ def _greedy(metric: Metric, iterations: tuple[int, ...], options: str) -> None:
 
 @contextmanager
 def _workspace(**images: Image) -> Iterator[None]:
-    """A working folder that holds each image under its name.
+    """Work in a folder that holds each image under its name.
 
-    Images that do not match give a poor fit and never an exception, so that is the machine's.
+    Images that do not match give a poor fit and never an exception, so any is the machine's fault.
     """
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for name, image in images.items():
