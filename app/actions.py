@@ -193,6 +193,10 @@ def _go(window: Window) -> Iterator[Command]:
     yield time("Pre&vious volume", partial(cursor.step, -1), (",",))
     yield time("&First volume", partial(cursor.go_to_volume, 0), ("Home",))
     yield time("&Last volume", lambda: cursor.step(cursor.volume_count.value), ("End",))
+    zoom = partial(time, submenu="&Zoom in time")
+    yield zoom("Zoom &in on time", partial(cursor.zoom_time, 2), ("]",))
+    yield zoom("Zoom &out in time", partial(cursor.zoom_time, 0.5), ("[",))
+    yield zoom("Show the &whole run", cursor.show_whole_run, ("\\",))
     place = partial(Command, "Go", enabled=lambda: window.slices.scene is not None, group="place")
     for key, voxels in {"Left": (-1, 0), "Right": (1, 0), "Up": (0, 1), "Down": (0, -1)}.items():
         yield place(f"A voxel {key.lower()}", partial(navigation.step_in_plane, *voxels), (key,))

@@ -228,6 +228,7 @@ QFileDialog #backButton {{ qproperty-icon: url("{icons}/back.svg"); }}
 QFileDialog #forwardButton {{ qproperty-icon: url("{icons}/forward.svg"); }}
 QFileDialog #toParentButton {{ qproperty-icon: url("{icons}/up.svg"); }}
 QLabel[role="footer"] {{ color: {muted}; border-top: 1px solid {border}; padding-top: 2px; }}
+QLabel[role="reading"] {{ background: {raised}; border: 1px solid {border}; padding: 1px 4px; }}
 QLabel[role="heading"] {{ font-weight: 600; }}
 QLabel[role="muted"] {{ color: {muted}; }}
 QLabel[role="good"] {{ color: {good}; }}

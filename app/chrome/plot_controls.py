@@ -10,6 +10,7 @@ from app import theme
 from app.chrome.controls import compact_combo_box, percent_slider, tool_button
 from app.dialogs.atlas import AtlasDialog
 from app.dialogs.numbers import NumbersDialog
+from app.state.cursor import WHOLE_RUN
 from app.state.observable import Observable
 from app.state.preferences import PLOT_TITLES
 from app.state.presets import PLOT_SETS
@@ -67,6 +68,28 @@ class PlotsButton(QToolButton):
             action.setChecked(state.value == on)
 
 
+class TimeZoom(QWidget):
+    """Buttons that zoom every plot in time. The way back shows only while they are zoomed."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        cursor = self._cursor = session.cursor
+        self.whole = tool_button("Whole run", "Show the whole run (\\)", cursor.show_whole_run)
+        self.out = tool_button("−", "Zoom out in time ([)", partial(cursor.zoom_time, 0.5))
+        self.closer = tool_button(
+            "+", "Zoom in on time (], or Ctrl+wheel; Shift+drag pans)", partial(cursor.zoom_time, 2)
+        )
+        row = with_spacing(QHBoxLayout(self), 4)
+        for widget in (theme.set_role(self.whole, "primary"), self.out, self.closer):
+            row.addWidget(widget)
+        self.whole.setFixedHeight(self.out.sizeHint().height())
+        cursor.span.changed.connect(self._follow)
+        self._follow()
+
+    def _follow(self) -> None:
+        self.whole.setVisible(self._cursor.span.value != WHOLE_RUN)
+
+
 class PlotTabs(Row):
     """The usual sets of plots. A click on the open one gives its room to the slices."""
 
@@ -80,6 +103,7 @@ class PlotTabs(Row):
             self.add(tab)
         self.add(PlotsButton(session, "More"))
         self.row.addStretch()
+        self.add(TimeZoom(session))
         session.open_plots.changed.connect(self._follow)
         self._follow()
 
@@ -118,7 +142,8 @@ class RegionControls(Row):
         self.add(self.plots, self.region)
         self.add(self.back, self._about)
         self.row.addStretch()
-        self.add(self._denoise, self.denoising, self._threshold)
+        self.zoom = TimeZoom(session)
+        self.add(self._denoise, self.denoising, self._threshold, self.zoom)
         for source in (
             *(session.cursor.region, session.series, session.workspace),
             *(display.denoising, display.enlarged_scalogram),
@@ -143,12 +168,13 @@ class RegionControls(Row):
         about = "" if strategy is None else "Denoised your way, not as the models read it"
         self._about.setText("Raw signals" if series.raw and series.shown is series.raw else about)
         self.region.setEnabled(series.raw is not None)
-        self.plots.setVisible(session.workspace.value != "quality")
+        for shared in (self.plots, self.zoom):
+            shared.setVisible(session.workspace.value != "quality")
         self.back.setVisible(session.display.enlarged_scalogram.value)
 
 
 class StrategyControls(Row):
-    """For what is on show only: the models keep their own atlas and recipe."""
+    """Changes only what is on show: the models keep their own atlas and recipe."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)

@@ -27,7 +27,7 @@ SPECTRAL = {"denoised", "scalogram", "grid"}
 
 
 class Plots(QWidget):
-    """Empty until `build` has run. Scrolls when more plots are open than fit."""
+    """The stack is empty until `build` has run, and scrolls when more plots are open than fit."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -52,10 +52,11 @@ class Plots(QWidget):
         ):
             source.changed.connect(self._show_newly_chosen)
         session.subject_changed.connect(self._show_chosen)
+        session.opened.connect(session.cursor.show_whole_run)
         self._show_chosen()
 
     def build(self) -> Iterator[None]:
-        """One plot a step."""
+        """Make one plot at each step."""
         session, spectra = self._session, Spectra(self._session)
         spectra.setParent(self)
         for name, make, stretch, least_height in (
@@ -77,10 +78,6 @@ class Plots(QWidget):
             view.hide()
             self._stack.addWidget(view, stretch)
             yield
-        for plot in self._chosen():
-            if isinstance(plot, TimePlot):
-                plot.make_canvas()
-                yield
         self._show_chosen()
 
     def scroll_page(self, pages: int) -> None:

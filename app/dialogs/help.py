@@ -45,6 +45,8 @@ MOUSE = (
     ("Right drag", "Contrast across, brightness up and down"),
     ("Click a curve", "Go to its region"),
     ("Click a plot", "Go to that volume"),
+    ("Ctrl+wheel on a plot", "Zoom in time"),
+    ("Shift+drag on a plot", "Pan in time"),
 )
 
 

@@ -31,11 +31,13 @@ if __name__ == "__main__":
     list(stack.build())
     stack.resize(773, 640)
     stack.show()
-    plots = [plot for plot in stack.findChildren(TimePlot) if plot.isVisible()]
-    while not session.jobs.idle or any(plot.message for plot in plots):
+    plots = [view.plot for view in stack.findChildren(TimePlot) if view.isVisible()]
+    while not session.jobs.idle or any(plot.chart is None for plot in plots):
         application.processEvents()
     for volume in range(0, 97, 12):
         session.cursor.go_to_volume(volume)
+        if volume == 48:
+            session.cursor.show_span(0.45, 1)
         application.processEvents()
         # From what was really painted, where a cursor that was not wiped would show as well.
         shot = stack.backingStore().paintDevice().copy().convertedTo(QImage.Format.Format_RGB32)

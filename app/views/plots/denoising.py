@@ -3,15 +3,16 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 
 from app import theme
 from app.state.session import Session
 from app.views.base import Columns, View
 from app.views.drawing import Align, apply_colour_map, draw_colour_bar, draw_message, picture
-from app.views.figure import fill, write, write_around
+from app.views.figure import write
+from app.views.plots.chart import Chart, Lane, Line
+from app.views.plots.plot import Plot
 from app.wording import number
 from ml_core.arrays import Floats
 from ml_core.signals.connectivity import correlation_matrix, to_edges
@@ -48,6 +49,15 @@ class Matrix:
         return f"{self.title}: mean {mean}, SD {spread}"
 
 
+def distributions(matrices: list[Matrix], colours: theme.Colours) -> Chart:
+    lines = [
+        Line(100 * each.density, colour, f"{each.title.lower()} (%)", width=2)
+        for each, colour in zip(matrices, (colours.muted, colours.accent), strict=False)
+    ]
+    r = np.linspace(*LEVELS, 2 * BINS + 1)[1::2]
+    return Chart(r, "r", "r = {x:.2f}", [Lane("", lines)], LEVELS)
+
+
 class DenoisingView(View):
     """Rows and columns are the atlas's regions in order, from the top left."""
 
@@ -55,6 +65,8 @@ class DenoisingView(View):
         super().__init__(session, "Connectivity before and after")
         self.matrices: list[Matrix] = []
         self._cell: tuple[int, int] | None = None
+        self._plot = Plot((30, GAP))
+        self._plot.setParent(self)
         self.setMinimumHeight(150)
         self.setMouseTracking(True)
         session.series.changed.connect(self.blank)
@@ -67,7 +79,18 @@ class DenoisingView(View):
         both = (("Before", raw), ("After", series.cleaned))
         self.matrices = [Matrix.of(title, each) for title, each in both if each is not None]
         self._cell = None
+        self._plot.show_chart(distributions(self.matrices, theme.colours()), theme.colours())
+        self._plot.setVisible(bool(self.matrices))
         self.update()
+
+    def blank(self) -> None:
+        self._plot.hide()
+        super().blank()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        last, line = self.matrix_area(1), self.fontMetrics().height()
+        left = round(last.right()) + 5 + BAR_ROOM
+        self._plot.setGeometry(left, 2 * line, self.width() - left, round(last.bottom()) - 2 * line)
 
     def numbers(self) -> Columns:
         if not self.matrices:
@@ -89,7 +112,7 @@ class DenoisingView(View):
         series = self.session.series
         if self._cell is None:
             hint = f"Pearson’s r between the {series.atlas.count} regions of {series.atlas.name}."
-            return hint + " Point at a cell to read it." * (self._figure_scale is None)
+            return hint if self._figure_scale else f"{hint} Point at a cell to read it."
         pair = " – ".join(series.atlas.titles[index] for index in self._cell)
         values = ((each.title.lower(), each.r[self._cell]) for each in self.matrices)
         known = (f"{when} {number(r, '.2f')}" for when, r in values if np.isfinite(r))
@@ -113,10 +136,9 @@ class DenoisingView(View):
             painter.setPen(QColor(colours.muted))
             bar = QRectF(last.right() + 5, last.top(), BAR_ROOM, last.height())
             draw_colour_bar(painter, bar, "diverging", LEVELS, "r")
-            left = bar.right() + GAP
-            self._draw_distributions(
-                painter, QRectF(left, 2, self.width() - left - GAP, last.bottom())
-            )
+            for index, matrix in enumerate(self.matrices):
+                key = QRectF(bar.right() + GAP, index * line, self._plot.width() - GAP, line)
+                write(painter, key, matrix.summary, (colours.muted, colours.accent)[index])
             row = QRectF(GAP, self.height() - line - 2, self.width() - 2 * GAP, line)
             write(painter, row, self.reading, colours.text if self._cell else colours.muted)
 
@@ -130,7 +152,7 @@ class DenoisingView(View):
         self.update()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        """To one of the cell's regions, and on a second click to the other."""
+        """Go to one of the cell's regions, and on a second click to the other."""
         self.mouseMoveEvent(event)
         if self._cell is not None:
             region = self._cell[self.session.cursor.region.value == self._cell[0]]
@@ -149,24 +171,3 @@ class DenoisingView(View):
             middle = area.topLeft() + QPointF(self._cell[1] + 0.5, self._cell[0] + 0.5) * step
             painter.setPen(QColor("black"))
             painter.drawEllipse(middle, step / 2 + 3, step / 2 + 3)
-
-    def _draw_distributions(self, painter: QPainter, whole: QRectF) -> None:
-        colours, line = theme.colours(), painter.fontMetrics().height()
-        area = whole.adjusted(0, 2 * line + 4, 0, -line - 2)
-        fill(painter, QRectF(area.left(), area.bottom(), area.width(), 1), colours.border)
-        fill(painter, QRectF(area.center().x(), area.top(), 1, area.height()), colours.border)
-        row = QRectF(area.left(), area.bottom() + 1, area.width(), line)
-        for share, text in zip(
-            np.linspace(0, 1, 5), ("−1", "−0.5", "r = 0", "0.5", "1"), strict=True
-        ):
-            write_around(painter, row, area.left() + share * area.width(), text, colours.muted)
-        highest = max(float(each.density.max()) for each in self.matrices) or 1
-        x = area.left() + (np.arange(BINS) + 0.5) / BINS * area.width()
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        for index, matrix in enumerate(self.matrices):
-            colour = (colours.muted, colours.accent)[index]
-            key = QRectF(whole.left(), whole.top() + index * line, whole.width(), line)
-            write(painter, key, matrix.summary, colour)
-            painter.setPen(QPen(QColor(colour), 2))
-            y = area.bottom() - matrix.density / highest * area.height()
-            painter.drawPath(pg.arrayToQPath(x, y))

@@ -1,15 +1,17 @@
 """QC-FC of the open study: its figures, their distribution, and their dependence on distance."""
 
-from collections.abc import Sequence
-
 import numpy as np
-from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen, QPolygonF
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtWidgets import QVBoxLayout
 
 from app import theme
 from app.state.study.state import StudyState
 from app.views.base import Columns, View
-from app.views.drawing import Align, draw_message, short_number
+from app.views.drawing import Align, draw_message
+from app.views.plots.chart import Chart, Lane, Line
+from app.views.plots.plot import Plot
+from app.widgets import with_spacing
 from ml_core.arrays import Floats
 from ml_core.cohort.qc_fc import FEWEST_PEOPLE, SIGNIFICANCE, STAGES, QcFc, edge_lengths
 
@@ -18,13 +20,10 @@ EMPTY = (
     f"{FEWEST_PEOPLE} people or more whose motion is known and whose run does not fail."
 )
 MARGIN = 8
-AXIS_WIDTH = 30
+AXIS_WIDTH = 38
 BINS = 30
 DISTANCE_BINS = 12
 HEADINGS = ("median |r|", f"p<{SIGNIFICANCE:g}", "distance")
-
-Curve = tuple[Floats, Floats]
-Range = tuple[float, float]
 
 
 class QcFcView(View):
@@ -37,10 +36,20 @@ class QcFcView(View):
             "the rank correlation of r with the connection’s length. All three should be near "
             "what chance gives."
         )
+        self._plots = Plot((AXIS_WIDTH, MARGIN)), Plot((AXIS_WIDTH, MARGIN))
+        table_height = (len(STAGES) + 2) * (self.fontMetrics().height() + 2) + MARGIN
+        column = with_spacing(QVBoxLayout(self), 0, (0, table_height, 0, 0))
+        for plot in self._plots:
+            column.addWidget(plot, 1)
         for signal in (state.replaced, state.measured):
             signal.connect(self.invalidate)
 
     def redraw(self) -> None:
+        found = self._state.qc_fc
+        for plot, chart in zip(self._plots, (_histogram, _by_distance), strict=True):
+            plot.setVisible(found is not None)
+            if found is not None:
+                plot.show_chart(chart([each.r for each in found.stages.values()]), theme.colours())
         self.update()
 
     def numbers(self) -> Columns:
@@ -50,34 +59,10 @@ class QcFcView(View):
         found = self._state.qc_fc
         with QPainter(self) as painter:
             draw_message(painter, self.rect(), "" if found else EMPTY)
-            if found is None:
-                return
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            area = QRectF(self.rect()).adjusted(MARGIN, MARGIN, -MARGIN, -MARGIN)
-            area.setTop(self._paint_figures(painter, area, found) + MARGIN)
-            area.setHeight(area.height() / 2)
-            correlations = [stage.r for stage in found.stages.values()]
-            reach = float(np.ceil(10 * np.nanmax(np.abs(correlations))) / 10)
-            curves = [_histogram(r, reach) for r in correlations]
-            top = max(float(shares.max()) for _, shares in curves)
-            self._paint_plot(
-                painter,
-                area,
-                "Connections (%) by r with motion",
-                curves,
-                (-reach, reach),
-                (0, np.ceil(top)),
-            )
-            curves = list(map(_by_distance, correlations))
-            reach = float(np.ceil(20 * np.nanmax(np.abs([r for _, r in curves]))) / 20)
-            longest = float(np.ceil(max(mm.max() for mm, _ in curves) / 10) * 10)
-            area.translate(0, area.height())
-            self._paint_plot(
-                painter, area, "Mean r by distance (mm)", curves, (0, longest), (-reach, reach)
-            )
+            if found is not None:
+                self._paint_figures(painter, found)
 
-    def _paint_figures(self, painter: QPainter, area: QRectF, found: QcFc) -> float:
-        """Returns where the table ends."""
+    def _paint_figures(self, painter: QPainter, found: QcFc) -> None:
         colours, metrics = theme.colours(), self.fontMetrics()
         rows = [(f"{found.people:,} people", colours.text, HEADINGS)]
         for (name, stage), colour in zip(found.stages.items(), _stage_colours(), strict=True):
@@ -86,7 +71,7 @@ class QcFcView(View):
             rows.append((STAGES[name], colour, figures))
         chance = (f"{found.chance_median_abs_r:.3f}", f"{SIGNIFICANCE:.0%}", "0")
         rows.append(("By chance", colours.muted, chance))
-        line = QRectF(area.left(), area.top(), area.width(), metrics.height() + 2)
+        line = QRectF(MARGIN, MARGIN, self.width() - 2 * MARGIN, metrics.height() + 2)
         for title, colour, cells in rows:
             painter.setPen(QColor(colour))
             painter.drawText(line, Align.AlignLeft, title)
@@ -95,60 +80,34 @@ class QcFcView(View):
                 painter.drawText(line.adjusted(0, 0, -right, 0), Align.AlignRight, cell)
                 right += metrics.horizontalAdvance(heading) + MARGIN
             line.translate(0, line.height())
-        return line.top()
-
-    def _paint_plot(
-        self,
-        painter: QPainter,
-        area: QRectF,
-        title: str,
-        curves: Sequence[Curve],
-        across: Range,
-        up: Range,
-    ) -> None:
-        colours, line = theme.colours(), self.fontMetrics().height()
-        plot = area.adjusted(AXIS_WIDTH + 4, line + 4, 0, -line - 6)
-
-        def points(x: Sequence[float] | Floats, y: Sequence[float] | Floats) -> QPolygonF:
-            xs = np.interp(x, across, (plot.left(), plot.right())).tolist()
-            ys = np.interp(y, up, (plot.bottom(), plot.top())).tolist()
-            return QPolygonF(list(map(QPointF, xs, ys)))
-
-        painter.setPen(QColor(colours.text))
-        painter.drawText(area, Align.AlignTop, title)
-        painter.setPen(QColor(colours.border))
-        painter.drawRect(plot)
-        painter.setPen(QPen(QColor(colours.muted), 1, Qt.PenStyle.DashLine))
-        painter.drawPolyline(points((0, 0), up) if across[0] < 0 else points(across, (0, 0)))
-        below = QRectF(plot.left(), plot.bottom() + 1, plot.width(), line)
-        beside = QRectF(area.left(), plot.top(), AXIS_WIDTH, plot.height())
-        for place, value, side in (
-            (below, across[0], Align.AlignLeft),
-            (below, sum(across) / 2, Align.AlignHCenter),
-            (below, across[1], Align.AlignRight),
-            (beside, up[0], Align.AlignRight | Align.AlignBottom),
-            (beside, up[1], Align.AlignRight | Align.AlignTop),
-        ):
-            painter.drawText(place, side | Qt.TextFlag.TextDontClip, short_number(value))
-        # The first is the widest, so that it shows where cleaning changed nothing.
-        for curve, colour, width in zip(curves, _stage_colours(), (4, 1.6, 1.2), strict=True):
-            painter.setPen(QPen(QColor(colour), width))
-            painter.drawPolyline(points(*curve))
 
 
 def _stage_colours() -> tuple[str, ...]:
-    """Not amber or green, which mean Caution and Pass."""
+    """Avoid amber and green, which mean Caution and Pass."""
     colours = theme.colours()
     return colours.curves[3], colours.curves[0], colours.text
 
 
-def _histogram(r: Floats, reach: float) -> Curve:
-    counts, edges = np.histogram(r[np.isfinite(r)], BINS, (-reach, reach))
-    return (edges[:-1] + edges[1:]) / 2, 100 * counts / counts.sum()
+def _stage_lines(values: list[Floats]) -> list[Line]:
+    """Make the first the widest, so that it shows where cleaning changed nothing."""
+    styled = zip(values, _stage_colours(), STAGES.values(), (4, 1.6, 1.2), strict=True)
+    return [Line(y, colour, name, width=width) for y, colour, name, width in styled]
 
 
-def _by_distance(r: Floats) -> Curve:
-    """Each point is the mean of as many connections as the next."""
-    mm, r = edge_lengths()[np.isfinite(r)], r[np.isfinite(r)]
-    groups = np.array_split(np.argsort(mm), DISTANCE_BINS)
-    return np.array([mm[g].mean() for g in groups]), np.array([r[g].mean() for g in groups])
+def _histogram(correlations: list[Floats]) -> Chart:
+    reach = float(np.ceil(10 * np.nanmax(np.abs(correlations))) / 10)
+    counts = [np.histogram(r[np.isfinite(r)], BINS, (-reach, reach))[0] for r in correlations]
+    lines = _stage_lines([100 * each / each.sum() for each in counts])
+    lane = Lane("", lines, title="Connections (%) by r with motion")
+    middles = np.linspace(-reach, reach, 2 * BINS + 1)[1::2]
+    return Chart(middles, "r", "r = {x:.2f}", [lane], (-reach, reach))
+
+
+def _by_distance(correlations: list[Floats]) -> Chart:
+    """Chart the mean r of equally large groups of connections against their mean length."""
+    lengths, known = edge_lengths(), np.flatnonzero(np.isfinite(correlations).all(axis=0))
+    groups = np.array_split(known[np.argsort(lengths[known])], DISTANCE_BINS)
+    mm, *means = (np.array([each[g].mean() for g in groups]) for each in (lengths, *correlations))
+    zero = Line(0 * mm, theme.colours().muted, style=Qt.PenStyle.DashLine)
+    lane = Lane("", [zero, *_stage_lines(means)], title="Mean r by distance")
+    return Chart(mm, "mm", "{x:.0f} mm", [lane], (0, 1.05 * float(mm.max())))

@@ -10,9 +10,9 @@ from app import theme
 from app.state.session import Session
 from app.state.spectra import Scalograms, Spectra
 from app.views.base import Columns, View
-from app.views.drawing import Align, draw_colour_bar, draw_message
-from app.views.plots.scalogram import COLOUR_MAP, TRANSFORM_TITLES, scalogram_picture
-from app.views.plots.time_marks import RIGHT_MARGIN, draw_cursor, shade_flagged, volume_at
+from app.views.drawing import Align, apply_colour_map, draw_colour_bar, draw_message, picture
+from app.views.plots.lanes import SCALOGRAM_COLOURS, TRANSFORM_TITLES
+from app.views.plots.time_marks import RIGHT_MARGIN, draw_cursor, shade_flagged, x_of_volume
 
 NAME_HEIGHT = 14
 CAPTION_HEIGHT = 18
@@ -41,10 +41,9 @@ class ScalogramGrid(View):
             peaks = {region: scalograms.sizes[region].max() for region in regions}
             self._highest = float(np.nan_to_num(list(peaks.values())).max()) or 1
             for region, peak in peaks.items():
-                sizes = scalograms.sizes[region]
-                self._pictures[region] = (
-                    None if np.isnan(peak) else scalogram_picture(sizes, self._highest)
-                )
+                sizes = scalograms.sizes[region].T
+                rgba = apply_colour_map(sizes, (0, self._highest), SCALOGRAM_COLOURS)
+                self._pictures[region] = None if np.isnan(peak) else picture(rgba)
         self.setMinimumHeight(_shape(len(regions))[0] * LEAST_CELL_HEIGHT + CAPTION_HEIGHT)
         self.update()
 
@@ -83,7 +82,8 @@ class ScalogramGrid(View):
                 self._backdrop = self._paint_backdrop(scalograms)
             painter.drawPixmap(0, 0, self._backdrop)
             for region, cell in self.cells.items():
-                draw_cursor(painter, cursor, cell)
+                x = x_of_volume(cell, cursor.volume.value, cursor.volume_count.value)
+                draw_cursor(painter, cell, x, theme.colours())
                 if region == cursor.region.value:
                     painter.setPen(QPen(QColor(theme.colours().accent), 2))
                     painter.drawRect(cell.adjusted(-2, -NAME_HEIGHT, 1, 0))
@@ -92,7 +92,8 @@ class ScalogramGrid(View):
         cursor, point = self.session.cursor, event.position()
         for region, cell in self.cells.items():
             if cell.adjusted(0, -NAME_HEIGHT, 0, 0).contains(point):
-                cursor.go_to_volume(volume_at(cursor, cell, point.x()))
+                share = (point.x() - cell.left()) / cell.width()
+                cursor.go_to_volume(int(share * cursor.volume_count.value))
                 self.session.go_to_region(region, self.session.series.atlas)
                 self.session.display.enlarged_scalogram.set(True)
 
@@ -114,10 +115,11 @@ class ScalogramGrid(View):
                     painter.drawText(cell, Align.AlignCenter, "no signal")
                 else:
                     painter.drawImage(cell, image)
-                    shade_flagged(painter, self.session.subject, cell)
+                    if self.session.subject and (quality := self.session.subject.quality):
+                        shade_flagged(painter, cell, quality.flagged, theme.colours())
             whole = QRectF(self.rect())
             bar = whole.adjusted(whole.width() - RIGHT_MARGIN + 6, NAME_HEIGHT, 0, -CAPTION_HEIGHT)
-            draw_colour_bar(painter, bar, COLOUR_MAP, (0, self._highest), scalograms.unit)
+            draw_colour_bar(painter, bar, SCALOGRAM_COLOURS, (0, self._highest), scalograms.unit)
             painter.drawText(
                 whole.adjusted(GAP, 0, 0, -2), Align.AlignBottom, self._caption(scalograms)
             )
@@ -134,7 +136,7 @@ class ScalogramGrid(View):
 
 
 def _short_title(title: str) -> tuple[str, Qt.TextElideMode]:
-    """With its side first, and the end of it that matters less, to be left out."""
+    """Return the title with its side first, and where to shorten it if it does not fit."""
     name, _, side = title.rpartition(", ")
     if side in ("left", "right"):
         return f"{side[0].upper()}  {name}", Qt.TextElideMode.ElideRight
@@ -142,6 +144,6 @@ def _short_title(title: str) -> tuple[str, Qt.TextElideMode]:
 
 
 def _shape(count: int) -> tuple[int, int]:
-    """Rows and columns. An even number of columns keeps left beside right."""
+    """Return rows and columns. An even number of columns keeps left beside right."""
     columns = 6 if count > 8 else 4
     return max(1, math.ceil(count / columns)), columns

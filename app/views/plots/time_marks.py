@@ -1,12 +1,14 @@
-"""What every time axis carries: the cursor, and a shade over flagged volumes."""
+"""What every time axis carries: the cursor, and a shade over flagged volumes.
+
+`whole` is where the whole run would lie, which is wider than the plot while it is zoomed.
+"""
 
 import numpy as np
 from PySide6.QtCore import QRect, QRectF
 from PySide6.QtGui import QColor, QPainter
 
-from app import theme
-from app.state.cursor import Cursor
-from ml_core.subject import Subject
+from app.theme import Colours
+from ml_core.arrays import Mask
 
 LEFT_MARGIN = 182
 RIGHT_MARGIN = 62
@@ -14,30 +16,25 @@ SHADE_ALPHA = 60
 TICK_HEIGHT = 3
 
 
-def x_of_volume(cursor: Cursor, area: QRectF, index: int) -> float:
-    return area.left() + (index + 0.5) / max(1, cursor.volume_count.value) * area.width()
+def x_of_volume(whole: QRectF, index: int, count: int) -> float:
+    return whole.left() + (index + 0.5) / max(1, count) * whole.width()
 
 
-def volume_at(cursor: Cursor, area: QRectF, x: float) -> int:
-    return int((x - area.left()) / area.width() * cursor.volume_count.value)
+def draw_cursor(painter: QPainter, area: QRectF, x: float, colours: Colours) -> None:
+    painter.fillRect(QRectF(round(x), area.top(), 1, area.height()), QColor(colours.cursor))
 
 
-def draw_cursor(painter: QPainter, cursor: Cursor, area: QRectF) -> QRect:
-    """Returns the strip to repaint when the cursor leaves."""
-    x = round(x_of_volume(cursor, area, cursor.volume.value))
-    painter.fillRect(QRectF(x, area.top(), 1, area.height()), QColor(theme.colours().cursor))
-    return QRect(x - 2, int(area.top()) - 1, 5, int(area.height()) + 3)
+def cursor_strip(x: float, height: int) -> QRect:
+    """Return the pixels to repaint when the cursor comes to `x` or leaves it."""
+    return QRect(round(x) - 2, 0, 5, height)
 
 
-def shade_flagged(painter: QPainter, subject: Subject | None, area: QRectF) -> None:
-    """A tint, and a solid tick on top that shows over any picture."""
-    if subject is None or subject.quality is None or not subject.quality.flagged.any():
-        return
-    flagged = subject.quality.flagged
-    solid, tint = QColor(theme.colours().bad), QColor(theme.colours().bad)
+def shade_flagged(painter: QPainter, whole: QRectF, flagged: Mask, colours: Colours) -> None:
+    """Tint the flagged volumes, under a solid tick that shows over any picture."""
+    solid, tint = QColor(colours.bad), QColor(colours.bad)
     tint.setAlpha(SHADE_ALPHA)
     steps = np.flatnonzero(np.diff(flagged.astype(int), prepend=0, append=0))
-    for start, end in (area.left() + steps * area.width() / len(flagged)).reshape(-1, 2).tolist():
+    for start, end in (whole.left() + steps * whole.width() / len(flagged)).reshape(-1, 2).tolist():
         width = max(1, end - start)
-        painter.fillRect(QRectF(start, area.top(), width, area.height()), tint)
-        painter.fillRect(QRectF(start, area.top(), width, TICK_HEIGHT), solid)
+        painter.fillRect(QRectF(start, whole.top(), width, whole.height()), tint)
+        painter.fillRect(QRectF(start, whole.top(), width, TICK_HEIGHT), solid)

@@ -1,76 +1,35 @@
-"""Plots of one signal, light enough to follow the crosshair."""
+"""Plots of one signal: the network's mean, the voxel at the crosshair, and a denoised region."""
+
+from collections.abc import Sequence
 
 import numpy as np
-from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QPainter
 
 from app import theme
 from app.state.grid import Grid
 from app.state.session import Session
 from app.state.spectra import MOST_DENOISED_VOLUMES, Spectra
-from app.views.base import Columns
-from app.views.drawing import Align, short_number
-from app.views.plots.time_marks import LEFT_MARGIN
+from app.views.plots.chart import Lane, Line
 from app.views.plots.time_plot import TimePlot
 from ml_core.arrays import Floats
 
 
-class TracePlot(TimePlot):
-    """The scale is written to the right; the last of `traces` is the main one."""
-
-    def caption(self) -> str:
-        raise NotImplementedError
-
-    def traces(self) -> dict[str, Floats]:
-        raise NotImplementedError
-
-    def draw(self) -> None:
-        self.name_rows([])
-
-    def numbers(self) -> Columns:
-        traces = {} if self.message else self.traces()
-        return self.time_column | traces if traces else {}
-
-    def paint_live(self, painter: QPainter) -> None:
-        area = self.data_area
-        margin = QRectF(8, area.top(), LEFT_MARGIN, area.height())
-        fit = painter.fontMetrics().elidedText
-        lines = (
-            fit(line, Qt.TextElideMode.ElideMiddle, LEFT_MARGIN - 12)
-            for line in self.caption().splitlines()
-        )
-        painter.drawText(margin, Align.AlignVCenter | Qt.TextFlag.TextDontClip, "\n".join(lines))
-        traces = list(self.traces().values())
-        present = np.ravel(traces)[np.isfinite(traces).ravel()]
-        if not present.size:
-            painter.drawText(area, Align.AlignCenter, "No time series here")
-            return
-        low, high = float(present.min()), float(present.max())
-        painter.drawText(self.bar_area, Align.AlignTop, short_number(high))
-        painter.drawText(self.bar_area, Align.AlignBottom, short_number(low))
-        y_range = (low, high) if high > low else (low - 1, high + 1)
-        for trace in traces[:-1]:
-            self.stroke(painter, trace, y_range, theme.colours().muted)
-        self.stroke(painter, traces[-1], y_range, self.colour())
-
-    def colour(self) -> str:
-        return theme.colours().accent
+def _one_trace(label: str, columns: dict[str, Floats], colour: str) -> list[Lane]:
+    lines = [Line(y, colour, "value", width=1.5) for y in columns.values() if np.isfinite(y).any()]
+    return [Lane(label, lines) if lines else Lane(label, rows=(), title="No time series here")]
 
 
-class MeanPlot(TracePlot):
+class MeanPlot(TimePlot):
     def __init__(self, session: Session) -> None:
-        super().__init__(session, "DMN mean", time_axis=False)
+        super().__init__(session, "DMN mean")
         for source in (session.series, session.series.plotted):
-            source.changed.connect(self.update)
+            source.changed.connect(self.blank)
 
-    def caption(self) -> str:
+    def lanes(self) -> Sequence[Lane] | str:
         series = self.session.series
-        return f"DMN mean\n{'raw' if series.shown is series.raw else 'cleaned'} (a.u.)"
+        label = f"DMN mean\n{'raw' if series.shown is series.raw else 'cleaned'} (a.u.)"
+        return _one_trace(label, self.columns(), theme.colours().curves[1])
 
-    def colour(self) -> str:
-        return theme.colours().curves[1]
-
-    def traces(self) -> dict[str, Floats]:
+    def columns(self) -> dict[str, Floats]:
         if (series := self.session.series.shown) is None:
             return {}
         covered = series.covered
@@ -78,22 +37,23 @@ class MeanPlot(TracePlot):
         return {"dmn_mean": series.values[:, regions].mean(axis=1)} if regions else {}
 
 
-class VoxelPlot(TracePlot):
+class VoxelPlot(TimePlot):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Voxel")
         cursor = session.cursor
         for source in (cursor.position, cursor.region, session.series, session.layers):
-            source.changed.connect(self.update)
+            source.changed.connect(self.invalidate)
 
-    def caption(self) -> str:
-        if self.session.layers.run is None:
-            return f"{self.session.series.atlas.titles[self.session.cursor.region.value]}\n(a.u.)"
-        return "Voxel at the crosshair\nuncleaned (a.u.)"
+    def lanes(self) -> Sequence[Lane] | str:
+        session, colours = self.session, theme.colours()
+        if session.layers.run is None:
+            title = session.series.atlas.titles[session.cursor.region.value]
+            return _one_trace(f"{title}\n(a.u.)", self.columns(), colours.accent)
+        return _one_trace(
+            "Voxel at the crosshair\nuncleaned (a.u.)", self.columns(), colours.curves[2]
+        )
 
-    def colour(self) -> str:
-        return theme.colours().curves[2] if self.session.layers.run else theme.colours().accent
-
-    def traces(self) -> dict[str, Floats]:
+    def columns(self) -> dict[str, Floats]:
         session = self.session
         region = session.series.atlas.names[session.cursor.region.value]
         signal = signal_at_crosshair(session)
@@ -101,7 +61,7 @@ class VoxelPlot(TracePlot):
 
 
 def signal_at_crosshair(session: Session) -> Floats | None:
-    """The voxel's, or without voxels the selected region's."""
+    """Return the voxel's signal, or the selected region's if there are no voxels."""
     cursor, scan, series = session.cursor, session.layers.run, session.series.shown
     if scan is None:
         return None if series is None else series.values[:, cursor.region.value]
@@ -111,27 +71,29 @@ def signal_at_crosshair(session: Session) -> Floats | None:
     return scan.scaled(scan.stored[voxel])
 
 
-class DenoisedPlot(TracePlot):
+class DenoisedPlot(TimePlot):
     def __init__(self, session: Session, spectra: Spectra) -> None:
         super().__init__(session, "Denoised series")
         self._spectra = spectra
         spectra.changed.connect(self.blank)
-        spectra.denoised_changed.connect(self.update)
+        spectra.denoised_changed.connect(self.invalidate)
 
-    def draw(self) -> None:
-        super().draw()
+    def lanes(self) -> Sequence[Lane] | str:
         if self._spectra.scalograms is None:
-            self.show_message(self._spectra.problem)
-        elif len(self.times) > MOST_DENOISED_VOLUMES:
-            self.show_message(f"Denoising takes at most {MOST_DENOISED_VOLUMES:,} volumes.")
+            return self._spectra.problem
+        if self.session.cursor.volume_count.value > MOST_DENOISED_VOLUMES:
+            return f"Denoising takes at most {MOST_DENOISED_VOLUMES:,} volumes."
+        if (denoised := self._spectra.denoised) is None:
+            return "Denoising…"
+        colours, (before, after) = theme.colours(), self.columns().values()
+        label = f"{self.session.series.atlas.titles[denoised.region]}\ndenoised (SD)\ngrey: before"
+        lines = (
+            Line(before, colours.muted, "before"),
+            Line(after, colours.accent, "after", width=1.5),
+        )
+        return [Lane(label, lines)]
 
-    def caption(self) -> str:
-        denoised = self._spectra.denoised
-        region = denoised.region if denoised else self.session.cursor.region.value
-        name = self.session.series.atlas.titles[region]
-        return f"{name}\ndenoised (SD)\ngrey: before"
-
-    def traces(self) -> dict[str, Floats]:
+    def columns(self) -> dict[str, Floats]:
         denoised, scores = self._spectra.denoised, self._spectra.scores
         if denoised is None or scores is None:
             return {}

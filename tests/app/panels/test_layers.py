@@ -166,7 +166,7 @@ def test_a_check_opens_the_slice_and_volume_that_show_it(user, spoilt):
     assert "volume 31 is censored" in user.window.status.readout.text()
     user.cursor.go_to_volume(0)
     user.cursor.move_to(ANGULAR)
-    user.click(spikes, spikes.point_of(22, 30) + QPointF(3, 0))
+    user.click(spikes.plot.viewport(), spikes.point_of(22, 30) + QPointF(3, 0))
     assert (user.cursor.volume.value, user.cursor.position.value[2]) == (30, position[2])
 
     user.click(user.window.plots.tabs.buttons["voxel"])

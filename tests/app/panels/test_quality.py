@@ -121,8 +121,8 @@ def test_the_motion_plot_exports_powers_displacement(show, session, person):
 
 def test_without_a_motion_file_the_other_traces_are_still_drawn(show, session, person):
     session.adopt(with_quality(person, motion=None, framewise_displacement=None))
-    assert [lane.title for lane in show(MotionView).lanes] == ["DVARS (× median)"]
-    assert [lane.title for lane in show(CarpetView).lanes] == ["Global signal"]
+    assert [lane.label for lane in show(MotionView).lanes()] == ["DVARS (× median)"]
+    assert [lane.label for lane in show(CarpetView).lanes()] == ["Global signal", ""]
 
 
 def test_the_carpets_first_rows_are_at_its_top_and_a_click_goes_to_that_volume(
@@ -132,9 +132,9 @@ def test_the_carpets_first_rows_are_at_its_top_and_a_click_goes_to_that_volume(
     values[:5, 100:120] = 2
     carpet = replace(person.quality.carpet, values=values, bands=(("Brain", 10),))
     session.adopt(with_quality(person, carpet=carpet, flagged=np.zeros(160, bool)))
-    view = show(CarpetView)
-    image, area = view.grab().toImage(), view.bar_area
-    x, upper, lower = int(view.x_of_volume(110)), int(area.top()) + 9, int(area.bottom()) - 9
+    view = show(CarpetView).plot
+    image, area = view.grab().toImage(), view.lane_areas[-1]
+    x, upper, lower = int(view.x_of(110)), int(area.top()) + 9, int(area.bottom()) - 9
     assert [image.pixelColor(x, y).lightness() for y in (upper, lower)] == [255, 0]
-    click(view, QPoint(x, upper))
+    click(view.viewport(), QPoint(x, upper))
     assert session.cursor.volume.value in (109, 110)

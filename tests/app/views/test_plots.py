@@ -9,9 +9,10 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
-from PySide6.QtCore import QPointF, QSize, Qt
-from PySide6.QtGui import QImage
-from PySide6.QtWidgets import QFileDialog
+from PySide6.QtCore import QPoint, QPointF, QSize, Qt
+from PySide6.QtGui import QImage, QWheelEvent
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QFileDialog
 
 from app import theme
 from app.dialogs.choices import RegionsDialog
@@ -40,7 +41,26 @@ def tones():
 
 
 def open_plots(user):
-    return [plot for plot in user.window.findChildren(TimePlot) if plot.isVisible()]
+    return [view.plot for view in user.window.findChildren(TimePlot) if view.isVisible()]
+
+
+def axis_x(plot, seconds):
+    """Where pyqtgraph's own axis puts this time."""
+    return plot.boxes[0].mapViewToScene(QPointF(seconds, 0)).x()
+
+
+def row_point(plot, row, volume=40):
+    area = plot.data_area
+    return QPointF(plot.x_of(volume), area.top() + (row + 0.5) / 22 * area.height())
+
+
+def turn_wheel(plot, point, notches, modifier):
+    turn, phase = QPoint(0, 120 * notches), Qt.ScrollPhase.NoScrollPhase
+    there = QPointF(plot.viewport().mapToGlobal(point))
+    event = QWheelEvent(
+        point, there, QPoint(), turn, Qt.MouseButton.NoButton, modifier, phase, False
+    )
+    QApplication.sendEvent(plot.viewport(), event)
 
 
 def test_a_click_on_any_time_axis_goes_to_that_volume(user, run):
@@ -49,10 +69,54 @@ def test_a_click_on_any_time_axis_goes_to_that_volume(user, run):
     user.adopt(run)
     assert len(open_plots(user)) == 8
     for volume, plot in enumerate(open_plots(user), 30):
-        x = plot.plot.vb.mapViewToScene(QPointF(volume * run.tr, 0)).x()  # where its axis says
-        user.click(plot, QPointF(x, plot.data_area.center().y()))
+        pixels(plot)
+        x = axis_x(plot, volume * run.tr)
+        user.click(plot.viewport(), QPointF(x, plot.data_area.center().y()))
         assert user.cursor.volume.value == volume
-        assert x == pytest.approx(plot.x_of_volume(volume), abs=1)
+        assert x == pytest.approx(plot.x_of(volume), abs=1)
+
+
+def test_zoom_and_pan_move_every_plot_and_one_button_undoes_them(user, run):
+    user.session.show_plots(["series", "motion", "scalogram"])
+    user.adopt(run)
+    plots, back = open_plots(user), user.window.plots.controls.zoom.whole
+    point = QPointF(plots[0].x_of(30), 40)
+    turn_wheel(plots[0], point, 5, Qt.KeyboardModifier.NoModifier)
+    assert not back.isVisible()
+    turn_wheel(plots[0], point, 5, Qt.KeyboardModifier.ControlModifier)
+    start, end = plots[-1].boxes[0].viewRange()[0]
+    assert 30 < start < 60 < end < 100
+    assert plots[-1].x_of(30) == pytest.approx(point.x(), abs=3)
+    point.setX(plots[-1].x_of(30))
+
+    user.drag(plots[0].viewport(), Qt.MouseButton.MiddleButton, point, (-60, 0))
+    for plot in plots:
+        pixels(plot)
+        assert axis_x(plot, 60) == pytest.approx(point.x() - 60, abs=1.5)
+        assert axis_x(plot, 60) == pytest.approx(plot.x_of(30), abs=1)
+    user.click(plots[1].viewport(), QPointF(plots[1].x_of(33), 10))
+    assert user.cursor.volume.value == 33
+    user.press("End")
+    assert plots[0].data_area.contains(plots[0].x_of(79), 10)
+    user.click(back)
+    assert [plot.boxes[0].viewRange()[0] for plot in plots] == 3 * [pytest.approx([-1, 159])]
+    user.press("]")
+    assert back.isVisible()
+    user.adopt(tones())
+    assert not back.isVisible()
+
+
+def test_the_pointer_reads_the_value_under_it(user):
+    subject = tones()
+    user.adopt(subject)
+    plot = user.window.plots.views["series"].plot
+    QTest.mouseMove(plot.viewport(), row_point(plot, AAL.default_mode.index(PRECUNEUS)).toPoint())
+    signal = subject.raw_series.values[:, PRECUNEUS]
+    place, _, value = plot.reading.text().replace("−", "-").removesuffix(" SD").rpartition(": ")
+    assert place == "80.0 s, volume 41  ·  Precuneus, right"
+    assert float(value) == pytest.approx((signal[40] - signal.mean()) / signal.std(), abs=0.01)
+    user.adopt(tones())
+    assert not plot.reading.isVisible()
 
 
 def test_flagged_volumes_are_shaded_on_every_time_axis(user, run):
@@ -62,7 +126,7 @@ def test_flagged_volumes_are_shaded_on_every_time_axis(user, run):
     for plot in open_plots(user):
         row = pixels(plot)[int(plot.data_area.top()) + 1]
         marked = np.flatnonzero((row == (0xF0, 0x80, 0x6E)).all(axis=1))
-        assert marked.mean() == pytest.approx(plot.x_of_volume(JERK), abs=1.5), plot.title
+        assert marked.mean() == pytest.approx(plot.x_of(JERK), abs=1.5)
 
 
 @pytest.mark.parametrize("scaling", ["1.25", "1.75"])
@@ -84,9 +148,9 @@ def test_cursors_line_up_to_the_pixel_at_fractional_scaling(scaling):
 
 def test_a_click_on_a_curve_goes_to_its_region(user, run):
     user.adopt(run)
-    network = user.window.plots.views["series"]
+    network = user.window.plots.views["series"].plot
     for row in (0, AAL.default_mode.index(PRECUNEUS), 21):
-        user.click(network, network.row_area(row).center())
+        user.click(network.viewport(), row_point(network, row))
         assert user.cursor.region.value == AAL.default_mode[row]
         assert user.window.status.readout.text().count(AAL.titles[AAL.default_mode[row]])
 
@@ -97,8 +161,8 @@ def test_an_overlaid_curve_can_be_picked(user):
     user.adopt(subject)
     user.press("S")
     user.settle()
-    network = user.window.plots.views["series"]
-    user.click(network, QPointF(network.x_of_volume(100), network.data_area.top() + 2))
+    network = user.window.plots.views["series"].plot
+    user.click(network.viewport(), QPointF(network.x_of(100), network.data_area.top() + 2))
     assert user.cursor.region.value == AAL.default_mode[3]
 
 
@@ -109,6 +173,7 @@ def test_the_curves_are_the_files_numbers(user, run, files):
     series, mean, voxel = (user.window.plots.views[name] for name in ("series", "mean", "voxel"))
     before = pixels(voxel)
     user.cursor.move_to((-46, -62, 34))
+    user.settle()
     assert (pixels(voxel) != before).any()
     cleaned = series.numbers() | voxel.numbers()
     assert cleaned["voxel"] == pytest.approx(nib.load(files.mni).dataobj[31, 12, 26])
@@ -122,12 +187,13 @@ def test_the_curves_are_the_files_numbers(user, run, files):
 def test_a_tone_is_brightest_at_its_own_frequency(user):
     user.adopt(tones())
     user.session.go_to_region(PRECUNEUS)
-    view = user.window.plots.views["scalogram"]
+    user.settle()
+    view = user.window.plots.views["scalogram"].plot
     for volume in (198, 100):  # the PFT is sharpest at the end, the CWT in the middle
         area = view.data_area.toRect()
-        column = pixels(view)[area.top() : area.bottom(), int(view.x_of_volume(volume))]
+        column = pixels(view)[area.top() : area.bottom(), int(view.x_of(volume))]
         y = area.top() + column[:, 1].argmax() + 0.5
-        assert view.plot.vb.mapSceneToView(QPointF(0, y)).y() == pytest.approx(TONE_HZ, abs=0.004)
+        assert view.boxes[0].mapSceneToView(QPointF(0, y)).y() == pytest.approx(TONE_HZ, abs=0.004)
         user.press("W")
         user.settle()
 
@@ -161,7 +227,7 @@ def test_the_grid_shows_the_regions_that_the_person_chose(user):
     )
     user.settle()
     large = user.window.plots.views["scalogram"]
-    assert large.data_area.height() > 3 * grid.cells[PRECUNEUS].height()
+    assert large.plot.data_area.height() > 3 * grid.cells[PRECUNEUS].height()
     user.click(user.window.plots.controls.back)
     assert grid.isVisible() and not large.isVisible()
 
@@ -178,7 +244,7 @@ def test_the_grid_shows_the_regions_that_the_person_chose(user):
 def test_a_scan_outside_mni_space_has_its_voxel_and_a_reason(user, files):
     user.open(files.native)
     series, voxel = (user.window.plots.views[name] for name in ("series", "voxel"))
-    assert "once the scan is preprocessed" in series.message
+    assert "once the scan is preprocessed" in series.plot.message
     assert list(voxel.numbers()) == ["time_s", "voxel"]
 
 
