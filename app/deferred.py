@@ -12,10 +12,11 @@ from app.panels.results.severity import SeverityPanel
 from app.panels.results.why.panel import WhyPanel
 from app.panels.subjects.panel import SubjectsPanel
 from app.state.session import Session
+from app.state.study.state import StudyState
 from app.views.drawing import colour_table
 from ml_core.regions import AAL
 
-__all__ = ["PANELS", "Plots", "SubjectsPanel", "warm_up"]
+__all__ = ["PANELS", "Plots", "StudyState", "SubjectsPanel", "warm_up"]
 
 PANELS: dict[str, Callable[[Session], QWidget]] = {
     "Diagnoses": DiagnosesPanel,

@@ -37,7 +37,7 @@ from ml_core.values import Inputs
 if TYPE_CHECKING:
     from app.chrome.plots import Plots
     from app.dialogs.help import Manual
-    from app.panels.subjects.panel import SubjectsPanel
+    from app.state.study.state import StudyState
 
 STEP_PAUSE_MS = 2
 CLASSES_A_STEP = 60
@@ -64,8 +64,8 @@ class Window(QMainWindow):
         self.manual: Manual | None = None
         self.is_complete = False
         self._middle = QWidget(focusPolicy=Qt.FocusPolicy.ClickFocus)
-        self._subjects: SubjectsPanel | None = None
-        self._study: Path | None = None  # asked for before there was a panel for it
+        self.study: StudyState | None = None  # made with the panels
+        self._awaited_study: Path | None = None  # asked for before then
         self._steps: Iterator[None] | None = None
         self._stepper = QTimer(self, interval=STEP_PAUSE_MS)
         self._stepper.timeout.connect(self._step)
@@ -78,7 +78,6 @@ class Window(QMainWindow):
         session.choice_needed.connect(self._ask_choice)
         session.details_requested.connect(self.ask_details)
         session.study_requested.connect(self._open_study)
-        session.opened.connect(self._leave_study_of_one)
         session.messages.panel_requested.connect(self.docks.reveal)
         session.messages.help_requested.connect(self.show_manual)
         session.messages.crashed.connect(self.crashes.report)
@@ -130,7 +129,8 @@ class Window(QMainWindow):
     def close_input(self) -> None:
         self.session.close_subject()
         self.opener.listed.set(())
-        self._leave_study_of_one()
+        if self.study is not None:
+            self.study.leave_if_of_one_person()
 
     def show_manual(self, page: str = "viewer") -> None:
         from app.dialogs.help import Manual
@@ -220,11 +220,12 @@ class Window(QMainWindow):
         self.plots = deferred.Plots(self.session)
         self.centre.add_plots(self.plots)
         yield from self.plots.build()
-        self._subjects = deferred.SubjectsPanel(self.session)
-        self._subjects.state.replaced.connect(self._follow_study)
-        self._subjects.wanted.connect(self._reveal_study)
+        self.study = deferred.StudyState(self.session, self)
+        subjects = deferred.SubjectsPanel(self.study)
+        self.study.replaced.connect(self._follow_study)
+        subjects.wanted.connect(self._reveal_study)
         yield
-        self.docks.fill("Subjects", self._subjects)
+        self.docks.fill("Subjects", subjects)
         for title, make in deferred.PANELS.items():
             yield
             self.docks.fill(title, make(self.session))
@@ -233,8 +234,8 @@ class Window(QMainWindow):
         self.banner.show_icons()
         self.arrangement.fit_panels_soon()
         self._bind_commands()
-        if self._study is not None:
-            self._subjects.open_study(self._study)
+        if self._awaited_study is not None:
+            self.study.open(self._awaited_study)
 
     def _bind_commands(self) -> None:
         self.menus.bind_keys()
@@ -252,29 +253,20 @@ class Window(QMainWindow):
             self.completed.emit()
 
     def _open_study(self, path: Path) -> None:
-        if self.is_complete and self._subjects is not None:
-            self._subjects.open_study(path)
+        if self.is_complete and self.study is not None:
+            self.study.open(path)
         else:
-            self._study = path
+            self._awaited_study = path
 
     def _follow_study(self) -> None:
-        assert self._subjects is not None
-        study = self._subjects.state
-        if study.runs:
-            self.opener.follow_study([run.inputs for run in study.runs])
-        self.arrangement.list_runs(len(study.runs) > 1)
-        if len(study.runs) == 1:
-            study.cursor.go_to(0)
+        runs = self.study.runs if self.study else ()
+        if runs:
+            self.opener.follow_study([run.inputs for run in runs])
+        self.arrangement.list_runs(len(runs) > 1)
 
     def _reveal_study(self) -> None:
         if self.arrangement.can_show("Subjects"):
             self.docks.reveal("Subjects")
-
-    def _leave_study_of_one(self) -> None:
-        """One person's runs go with that person, and do not stay listed beside the next."""
-        study = self._subjects.state if self._subjects else None
-        if study and study.cursor.on_screen is None and len({r.subject for r in study.runs}) == 1:
-            study.close()
 
     def _ask_choice(self, inputs: Inputs, need: ChoiceNeeded) -> None:
         ChoiceDialog(self, self.session, inputs, need).open()

@@ -14,12 +14,12 @@ from app.state.observable import Observable, Switch
 from ml_core.files import make_private_folder
 from ml_core.findings import InputError
 from ml_core.formats import DamagedFile, Format, Json, NewerFormat, convert
+from ml_core.locks import sole_writer
 from ml_core.models.result import Result
 from ml_core.regions import AAL
 
 RECENT_LIMIT = 10
 SAVE_DELAY_MS = 500
-LOCK_SECONDS = 5
 PLOT_TITLES = {
     "series": "DMN time series",
     "mean": "DMN mean",
@@ -165,14 +165,12 @@ class Preferences(QObject):
         return {key: observable.value for key, (observable, _) in self._fields.items()}
 
     def _save(self) -> None:
-        from filelock import FileLock
-
         if self._path is None:
             return
         ours = self._values()
         try:
             make_private_folder(self._path.parent)
-            with FileLock(self._path.with_suffix(".lock"), timeout=LOCK_SECONDS):
+            with sole_writer(self._path):
                 _SETTINGS.write(self._path, self._merged_with(self._path, ours), private=True)
         except InputError as error:
             self.failed.emit(str(error))

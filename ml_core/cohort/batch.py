@@ -32,7 +32,7 @@ from ml_core.models.registry import MODELS
 from ml_core.models.result import Status
 from ml_core.progress import SILENT, Progress
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # of run.json and the tables, which are written but never read
 KILLED = "The worker died each time it took this run: it crashed or ran out of memory."
 SETTLED_SECONDS = 3.0  # of work, before its pace says anything about the time left
 
@@ -41,7 +41,7 @@ Listener = Callable[[Mapping[int, Outcome]], object]
 
 @dataclass
 class Counts:
-    """Runs. Each is either computed or reused; the failed are among the computed."""
+    """Numbers of runs. Each is either computed or reused; the failed are among the computed."""
 
     subjects: int
     computed: int = 0
@@ -131,7 +131,7 @@ def _connect(
 
 
 class TimeEstimate:
-    """Judged from the runs computed after the first, which also waited for the models to load."""
+    """Estimates the time left from the runs after the first, which waited for the models."""
 
     def __init__(self) -> None:
         self._first: tuple[float, int] | None = None  # a time, and the count computed by then

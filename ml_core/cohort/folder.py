@@ -6,12 +6,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
-from filelock import FileLock, Timeout
 
 from ml_core.cohort.journal import JOURNAL_NAME, Journal, open_journal
 from ml_core.files import file_digest, refuse_existing, remove_unfinished, written_atomically
 from ml_core.findings import Finding, InputError, warning
 from ml_core.io.tables.frames import write_table
+from ml_core.locks import sole_writer
 
 RESULTS = "results.csv"
 QUALITY = "quality.csv"
@@ -63,8 +63,8 @@ def claim_output_folder(path: Path) -> Iterator[OutputFolder]:
                 for name in FILES:
                     refuse_existing(path / name)
             path.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(FileLock(path / ".lock", blocking=False))
-        except Timeout as error:
+            stack.enter_context(sole_writer(path / JOURNAL_NAME))
+        except TimeoutError as error:
             raise InputError(f"Another batch is writing to {path}.") from error
         except OSError as error:
             raise InputError(f"{path} could not be written: {error.strerror}.") from error

@@ -1,22 +1,18 @@
 """A lab's own limits for the quality checks, kept with its study. No model's guard reads them."""
 
-import json
 import math
-import os
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any, Literal, TypedDict
 
-from ml_core.cohort.study import make_shared_folder, private_file, stored_file
-from ml_core.files import written_atomically
+from ml_core.cohort.storage import StudyFile, StudyFolder
 from ml_core.findings import InputError, info
-from ml_core.io.access import read_text, reading
+from ml_core.formats import Format, Json
 from ml_core.quality.checks import CHECKS, Check
 from ml_core.quality.verdict import CheckResult, Limits, Measurement, Verdict, verdict_of
 from ml_core.subject import Subject
 
-FORMAT_VERSION = 1
 _IN_USE = "lab_limits"  # the code of the finding
 
 LabLimits = Mapping[str, Limits]  # by a check's id; only those that differ from boldscope's
@@ -25,8 +21,18 @@ Values = Mapping[str, float | None]  # by a check's id
 CHECK_BY_ID = {check.id: check for check in CHECKS}
 
 
+_Levels = dict[Literal["caution", "fail"], Any]
+
+
+class _Stored(TypedDict):
+    limits: dict[str, _Levels]
+
+
+_FORMAT = Format("limits", _Stored)
+
+
 def is_adjustable(check: Check) -> bool:
-    """Not a check that only detects a broken file, which no lab's taste can mend."""
+    """Return False for a check that only detects a broken file."""
     return check.limits.caution is not None or check.limits.fail is None
 
 
@@ -48,7 +54,7 @@ def verdict_under(values: Values, lab: LabLimits) -> Verdict:
 
 
 def checks_under(values: Values, lab: LabLimits) -> list[CheckResult]:
-    """Stored values as results again, with a plain sentence each."""
+    """Turn stored values into results again, each with a plain sentence."""
     results = []
     for check in (check for check in CHECKS if check.id in values):
         value, limits = values[check.id], limits_of(check, lab)
@@ -69,16 +75,15 @@ def checks_under(values: Values, lab: LabLimits) -> list[CheckResult]:
 
 
 def judged_under(subject: Subject, lab: LabLimits) -> Subject:
-    """With the verdict of the lab's limits, and a finding that says so."""
+    """Return the subject judged by the lab's limits, with a finding that says so."""
     others = tuple(each for each in subject.findings if each.code != _IN_USE)
     if subject.quality is None or (not lab and others == subject.findings):
         return subject
     quality = subject.quality.with_limits({check.id: limits_of(check, lab) for check in CHECKS})
     titles = ", ".join(CHECK_BY_ID[name].title for name in lab)
     message = f"The verdict uses this study’s own limits ({titles}). The models keep boldscope’s."
-    return replace(
-        subject, quality=quality, findings=(*others, *[info(_IN_USE, message)] * bool(lab))
-    )
+    findings = (*others, info(_IN_USE, message)) if lab else others
+    return replace(subject, quality=quality, findings=findings)
 
 
 def checked_limits(name: str, limits: Limits) -> Limits:
@@ -98,44 +103,22 @@ def checked_limits(name: str, limits: Limits) -> Limits:
     return limits
 
 
-def read_limits(study: Path) -> dict[str, Limits]:
-    """None of its own is an empty mapping. A level that the file leaves out keeps its default."""
-    files = [file for file in _files(study) if os.access(file, os.F_OK)]
-    if not files:
-        return {}
-    with reading(files[0]):
-        file = max(files, key=lambda each: each.stat().st_mtime)
-    text = read_text(file)
+def read_limits(study: Path | StudyFolder) -> dict[str, Limits]:
+    """Return the limits that the study sets. A level that its file leaves out keeps the default."""
+    file = StudyFile(_FORMAT, study)
+    stored = file.read() or {"limits": {}}
+    defaults = {name: check.limits for name, check in CHECK_BY_ID.items()}
     try:
-        stored = json.loads(text)
-        if stored["format_version"] > FORMAT_VERSION:
-            raise InputError("It was written by a newer boldscope: update this one.")
-        defaults = {name: check.limits for name, check in CHECK_BY_ID.items()}
         return {
             name: checked_limits(name, replace(defaults.get(name, Limits()), **levels))
             for name, levels in stored["limits"].items()
         }
     except InputError as error:
-        raise InputError(f"{file} cannot be used. {error}") from error
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise InputError(f"{file} is damaged: repair it, or move it away.") from error
+        raise InputError(f"{file.find()} cannot be used. {error}") from error
 
 
-def write_limits(study: Path, lab: LabLimits) -> str:
-    """Returns a sentence if they could not be saved with the study, but only for this user."""
-    read_limits(study)  # a newer or damaged file is left as it is
-    limits = {name: asdict(checked_limits(name, each)) for name, each in lab.items()}
-    text = json.dumps({"format_version": FORMAT_VERSION, "limits": limits}, indent=1) + "\n"
-    shared, private = _files(study)
-    with suppress(OSError, InputError):
-        make_shared_folder(shared.parent)
-        with written_atomically(shared, overwrite=True) as scratch:
-            scratch.write_text(text)
-        return ""
-    with written_atomically(private, overwrite=True) as scratch:
-        scratch.write_text(text)
-    return f"The study’s folder cannot be written, so these limits are yours alone, in {private}."
-
-
-def _files(study: Path) -> tuple[Path, Path]:
-    return stored_file(study, "limits"), private_file(study, "limits")
+def write_limits(study: Path | StudyFolder, lab: LabLimits) -> str:
+    """Save them. Returns a sentence if that could be done only for this user."""
+    read_limits(study)  # a file that cannot be used is left as it is
+    limits: Json = {name: asdict(checked_limits(name, each)) for name, each in lab.items()}
+    return StudyFile(_FORMAT, study).write({"limits": limits})

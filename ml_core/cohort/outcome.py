@@ -4,13 +4,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from ml_core.cohort.limits import verdict_under
+from ml_core.cohort.limits import LabLimits, verdict_under
 from ml_core.findings import Finding, Level
+from ml_core.formats import Json, convert
 from ml_core.models.result import Result, Status
 from ml_core.subject import Subject
 
-# The checks that version 0.1.0 stored as fields of their own. quality.csv keeps those columns.
-FIRST_COLUMNS = {
+# The checks that version 0.1.0 stored as fields of their own.
+_FIELDS_0_1 = {
     "volumes": "size_t",
     "mean_fd": "fd_mean",
     "flagged_percent": "censored_percent",
@@ -29,6 +30,10 @@ class Measures:
     @property
     def mean_fd(self) -> float | None:
         return self.checks.get("fd_mean")
+
+    def verdict_for(self, lab: LabLimits) -> str:
+        """Return the verdict under a study's limits, or "" if the run has not been measured."""
+        return verdict_under(self.checks, lab).value if self.verdict and lab else self.verdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +55,7 @@ class Answer:
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """All of it holds for the input that `fingerprint` digests, as `program` judges it."""
+    """A run's measures and answers, valid for this `fingerprint` and `program`."""
 
     fingerprint: str = ""
     measures: Measures = Measures()
@@ -71,15 +76,11 @@ class Outcome:
         return {name: value for name, value in asdict(self).items() if name != "edges"}
 
     @staticmethod
-    def from_json(stored: Mapping[str, Any]) -> "Outcome":
-        answers = {
-            model: Answer(**{**answer, "status": Status(answer["status"])})
-            for model, answer in stored["answers"].items()
-        }
-        measures = dict(stored["measures"])
+    def from_json(stored: Json) -> "Outcome":
+        measures = stored["measures"]
         if "checks" not in measures:
-            measures["checks"] = {new: measures.pop(old) for old, new in FIRST_COLUMNS.items()}
-        return Outcome(**{**stored, "measures": Measures(**measures), "answers": answers})
+            measures["checks"] = {new: measures.pop(old) for old, new in _FIELDS_0_1.items()}
+        return convert(stored, Outcome)
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,10 @@
 
 import hashlib
 import os
-import shutil
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ml_core.files import data_folder
 from ml_core.findings import Finding
 from ml_core.values import Inputs
 
@@ -53,31 +50,8 @@ def study_folder(path: Path) -> Path:
     return path if path.is_dir() else path.parent
 
 
-def stored_file(study: Path, what: str) -> Path:
-    """Where a study keeps its "ratings" or its "limits"."""
-    folder = study_folder(study)
-    if (folder / "dataset_description.json").exists():
-        return folder / "derivatives" / "boldscope" / f"{what}.json"
-    return folder / f"boldscope-{what}.json"
-
-
-def private_file(study: Path, what: str) -> Path:
-    """Where they go for a user who may not write in the study."""
-    return data_folder() / what / f"{private_name(study_folder(study))}.json"
-
-
-def make_shared_folder(folder: Path) -> None:
-    """Whoever may write in the folder above may write in this one, whatever the umask."""
-    if not folder.is_dir():
-        make_shared_folder(folder.parent)
-        folder.mkdir(exist_ok=True)
-        with suppress(OSError, AttributeError):  # some file systems, and Windows, have no groups
-            shutil.copymode(folder.parent, folder)
-            os.chown(folder, -1, folder.parent.stat().st_gid)
-
-
 def private_name(path: Path) -> str:
-    """A name for what the user's own folders keep about the study at `path`."""
+    """Return a name for what the user's own folders keep about the study at `path`."""
     return hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:16]
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from ml_core.cohort.limits import CHECK_BY_ID, LabLimits, checks_under, verdict_under
-from ml_core.cohort.outcome import FIRST_COLUMNS, Outcome
+from ml_core.cohort.limits import CHECK_BY_ID, LabLimits, checks_under
+from ml_core.cohort.outcome import Outcome
 from ml_core.cohort.ratings import Rating
 from ml_core.cohort.study import StudyRun
 from ml_core.quality.verdict import worst_first
@@ -15,19 +15,17 @@ QUALITY_COLUMNS = [
     "subject",
     "run",
     "verdict",
-    "volumes",
-    "mean_fd",
-    "flagged_percent",
     "peak_dvars",
-    "median_tsnr",
     "warnings",
+    "beyond_limits",
+    "not_checked",
 ]
 
 
 def results_table(
     outcomes: Iterable[tuple[StudyRun, Outcome]], models: Sequence[str]
 ) -> pd.DataFrame:
-    """A row for each run and model. `mmse` and `run` appear where they say something."""
+    """Return a row for each run and model, with `mmse` and `run` where they say something."""
     table = pd.DataFrame(row for run, outcome in outcomes for row in _rows(run, outcome, models))
     probabilities = sorted(name for name in table if name.startswith("p_"))
     further = ["mmse"] if "mmse" in table else []
@@ -39,7 +37,7 @@ def results_table(
 def quality_table(
     outcomes: Iterable[tuple[StudyRun, Outcome]], models: Sequence[str], lab: LabLimits
 ) -> pd.DataFrame:
-    """A row for each run: its verdict, what was warned of, and a column for each check."""
+    """Return a row for each run: its verdict, what was warned of, and a column for each check."""
     rows = []
     for run, outcome in outcomes:
         measures = outcome.measures
@@ -49,19 +47,16 @@ def quality_table(
         rows.append(
             {
                 **_who(run),
-                "verdict": measures.verdict,
-                **{column: measures.checks.get(name) for column, name in FIRST_COLUMNS.items()},
+                "verdict": measures.verdict_for(lab),
                 "peak_dvars": measures.peak_dvars,
                 "warnings": " ".join(dict.fromkeys(filter(None, warnings))),
-                "lab_verdict": verdict_under(measures.checks, lab).value if judged else "",
                 "beyond_limits": " ".join(c.id for c in worst_first(judged) if c.is_beyond_limit),
                 "not_checked": " ".join(check.id for check in judged if check.value is None),
                 **measures.checks,
             }
         )
-    columns = [*QUALITY_COLUMNS, *["lab_verdict"] * bool(lab), "beyond_limits", "not_checked"]
-    table = pd.DataFrame(rows, columns=[*columns, *CHECK_BY_ID])
-    return table.astype({"volumes": "Int64"})
+    table = pd.DataFrame(rows, columns=[*QUALITY_COLUMNS, *CHECK_BY_ID])
+    return table.astype({"size_t": "Int64"})
 
 
 def ratings_table(rated: Iterable[tuple[StudyRun, Rating]]) -> pd.DataFrame:

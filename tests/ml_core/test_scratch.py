@@ -28,6 +28,19 @@ def test_a_running_job_keeps_its_folder_and_a_killed_one_loses_it(tmp_path, home
     assert not any(tmp_path.iterdir()) and not any((home / "cache" / "scratch").iterdir())
 
 
+def test_another_nodes_job_keeps_its_folder_for_two_weeks(tmp_path, home):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    elsewhere = "import socket; socket.gethostname = lambda: 'node17'" + JOB
+    with subprocess.Popen([sys.executable, "-c", elsewhere, tmp_path], **pipes) as job:
+        job.stdout.readline()
+        job.kill()  # from here, its process and its locks look the same whether it runs or not
+    remove_leftovers()
+    assert list(tmp_path.glob("*/voxels"))
+    os.utime(next(home.glob("cache/scratch/*.note")), (0, 0))
+    remove_leftovers()
+    assert not any(tmp_path.iterdir())
+
+
 def test_a_folder_outlives_a_sweep_by_its_own_process_but_not_its_work(tmp_path):
     with scratch_folder(tmp_path) as outer, scratch_folder(tmp_path) as inner:
         assert outer.is_dir() and inner.is_dir()
@@ -36,7 +49,7 @@ def test_a_folder_outlives_a_sweep_by_its_own_process_but_not_its_work(tmp_path)
 
 def test_a_damaged_note_removes_no_folder_of_the_users(tmp_path, home):
     (home / "cache" / "scratch").mkdir(parents=True)
-    (home / "cache" / "scratch" / "a.path").write_bytes(os.fsencode(tmp_path))
+    (home / "cache" / "scratch" / "a.note").write_bytes(os.fsencode(tmp_path))
 
     remove_leftovers()
 

@@ -102,6 +102,7 @@ def test_a_batch_resumes_in_the_folder_and_keeps_its_columns(stored, boldscope):
     assert list(new_results)[:5] == list(results)[:5]
     assert list(new_results["status"]) == ["ok"] * 4
     assert new_results[["p_asd", "p_control"]].notna().all(axis=None)
-    assert list(new_quality)[: quality.shape[1]] == list(quality)
-    assert list(new_quality["volumes"]) == list(quality["volumes"])
+    removed = {"lab_verdict", "volumes", "mean_fd", "flagged_percent", "median_tsnr"}
+    assert set(quality) - set(new_quality) <= removed
+    assert list(new_quality["size_t"]) == list(quality["volumes"])
     assert set(summary) <= set(json.loads(Path("batch/run.json").read_text()))

@@ -61,7 +61,7 @@ def columns_of(state: StudyState) -> list[Column]:
             "Your rating",
             partial(_rating, state),
             f"✗{HAS_NOTE}",
-            lambda i: state.rating(i).note,
+            lambda i: state.ratings.of(i).note,
             is_sign=True,
         ),
     ]
@@ -132,7 +132,7 @@ def _check(state: StudyState, name: str, index: int) -> Cell:
 
 
 def _rating(state: StudyState, index: int) -> Cell:
-    rating = state.rating(index)
+    rating = state.ratings.of(index)
     sign, colour = GRADES[rating.grade] if rating.grade else ("", "muted")
     said = f"Rated {rating.grade}" if rating.grade else "Not rated"
     if rating.of_another_file:

@@ -101,9 +101,9 @@ class StudyCommands:
 
     def _export_ratings(self) -> None:
         self._box.save_note()
-        study = self._state.study
-        if study and (path := self._ask_where("Export ratings", "ratings.tsv")):
-            work = partial(tasks.export_ratings, study, path)
+        study, ratings = self._state.study, self._state.ratings.stored
+        if study and ratings and (path := self._ask_where("Export ratings", "ratings.tsv")):
+            work = partial(tasks.export_ratings, study, ratings, path)
             self._session.save("Exporting ratings", path, work)
 
     def _can_export_results(self) -> bool:
@@ -129,7 +129,7 @@ class StudyCommands:
         subject, index = self._session.subject, self._state.cursor.on_screen
         if subject is not None and self._can_report():
             self._box.save_note()
-            rating = Rating() if index is None else self._state.rating(index)
+            rating = Rating() if index is None else self._state.ratings.of(index)
             rating = Rating() if rating.of_another_file else rating
             dialog = ReportDialog(self._session, subject, rating, self._parent)
             dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

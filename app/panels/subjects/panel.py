@@ -1,7 +1,6 @@
 """The Subjects panel: a study's runs as a list or as plots, and the rating of the chosen one."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import (
@@ -25,7 +24,6 @@ from app.commands import Command
 from app.panels.subjects.commands import StudyCommands
 from app.panels.subjects.rating import RatingBox
 from app.panels.subjects.table import SUBSETS, SubjectsList
-from app.state.session import Session
 from app.state.study.state import StudyState
 from app.views.plots.outliers import OutliersView
 from app.views.plots.qc_fc import QcFcView
@@ -39,9 +37,9 @@ FILTER_DELAY_MS = 150
 class SubjectsPanel(QWidget):
     wanted = Signal()  # it should be brought into view
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, state: StudyState) -> None:
         super().__init__()
-        self.state = StudyState(session, self)
+        self.state, session = state, state.session
         self._failed = 0
         self._blind = session.preferences.blind
         self.filter = QLineEdit(placeholderText="Filter")
@@ -67,13 +65,10 @@ class SubjectsPanel(QWidget):
         self.state.replaced.connect(self._show_study)
         for signal in (self.state.measured, self.list.runs.modelReset):
             signal.connect(self._count_failed)
-        self.state.rated.connect(self._count)
+        self.state.ratings.changed.connect(self._count)
         for signal in (session.jobs.changed, self._blind.changed):
             signal.connect(self._refresh)
         self._refresh()
-
-    def open_study(self, path: Path) -> None:
-        self.state.open(path)
 
     def commands(self) -> Sequence[Command]:
         return self._commands.table(self._focus, self.filter)
@@ -186,7 +181,7 @@ class SubjectsPanel(QWidget):
     def _count(self) -> None:
         total, listed = len(self.state.runs), len(self.list.runs.order)
         runs = f"{total:,}" if listed == total else f"{listed:,} of {total:,}"
-        text = f"{runs} run{'s' * (total != 1)}, {self.state.rated_count:,} rated"
+        text = f"{runs} run{'s' * (total != 1)}, {self.state.ratings.count:,} rated"
         self.count.setText(f"{text}, {self._failed:,} failed to run" if self._failed else text)
 
     def _refresh(self) -> None:

@@ -16,7 +16,7 @@ TYPING_PAUSE_MS = 250
 
 class NoteField(QLineEdit):
     def focusInEvent(self, event: QFocusEvent) -> None:
-        """Qt selects all on focus by keyboard, so that the first letter would erase the note."""
+        """Undo Qt's selecting all on focus, or the first letter would erase the note."""
         super().focusInEvent(event)
         if self.selectedText() == self.text():
             self.end(False)
@@ -50,7 +50,7 @@ class RatingBox(QWidget):
         layout.addWidget(self.notice)
         layout.addLayout(row)
         layout.addWidget(self.note)
-        for signal in (state.cursor.changed, state.rated, state.session.jobs.changed):
+        for signal in (state.cursor.changed, state.ratings.changed, state.session.jobs.changed):
             signal.connect(self._refresh)
         state.session.closing.connect(self.save_note)
         self._refresh()
@@ -79,7 +79,7 @@ class RatingBox(QWidget):
     def _store_note(self) -> None:
         self._unsaved.stop()
         if self._noted is not None:
-            self._state.set_note(self._noted, self.note.text())
+            self._state.ratings.set_note(self._noted, self.note.text())
 
     def _refresh(self) -> None:
         state, cursor = self._state, self._state.cursor
@@ -87,7 +87,7 @@ class RatingBox(QWidget):
         if moved:
             self.save_note()
             self._noted = cursor.current
-        rating = Rating() if cursor.current is None else state.rating(cursor.current)
+        rating = Rating() if cursor.current is None else state.ratings.of(cursor.current)
         is_typed = self._unsaved.isActive() or self.note.hasFocus()
         if self.note.text() != rating.note and (moved or not is_typed):
             self.note.setText(rating.note)
@@ -99,8 +99,7 @@ class RatingBox(QWidget):
         self.notice.setVisible(bool(self.notice.text()))
 
     def _notice(self, rating: Rating) -> str:
-        ratings, cursor = self._state.ratings, self._state.cursor
-        notices = [ratings.problem, ratings.fallback] if ratings else []
+        notices, cursor = [self._state.ratings.notice], self._state.cursor
         if cursor.current not in (None, cursor.on_screen) and not cursor.opening:
             notices.insert(0, "The chosen run is not on screen, so it cannot be rated.")
         elif rating.of_another_file:

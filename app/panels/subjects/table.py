@@ -19,13 +19,13 @@ FIXED_COLUMNS = 4  # the name, verdict, motion and rating
 
 SUBSETS: dict[str, Callable[[StudyState, int], bool]] = {
     "All": lambda state, i: True,
-    "Unrated": lambda state, i: state.grade(i) is None,
-    "Rated pass": lambda state, i: state.grade(i) is Grade.PASS,
-    "Rated unsure": lambda state, i: state.grade(i) is Grade.UNSURE,
-    "Rated fail": lambda state, i: state.grade(i) is Grade.FAIL,
+    "Unrated": lambda state, i: state.ratings.grade(i) is None,
+    "Rated pass": lambda state, i: state.ratings.grade(i) is Grade.PASS,
+    "Rated unsure": lambda state, i: state.ratings.grade(i) is Grade.UNSURE,
+    "Rated fail": lambda state, i: state.ratings.grade(i) is Grade.FAIL,
     "Quality doubtful": lambda state, i: state.verdict(i) in ("caution", "fail"),
     "Outliers": lambda state, i: any(spread.outliers[i] for spread in state.spreads),
-    "File replaced": lambda state, i: state.rating(i).of_another_file,
+    "File replaced": lambda state, i: state.ratings.of(i).of_another_file,
     "Failed to run": lambda state, i: state.outcomes[i].has_failure,
 }
 
@@ -51,7 +51,7 @@ class SubjectsModel(QAbstractTableModel):
             signal.connect(self.arrange)
         state.settled.connect(self._settle)
         state.measured.connect(self._remeasured)
-        state.rated.connect(self._repaint_ratings)
+        state.ratings.changed.connect(self._repaint_ratings)
         theme.current.changed.connect(self._repaint)
 
     def rowCount(self, parent: Index = NO_PARENT) -> int:

@@ -6,7 +6,7 @@ from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
-from app.jobs import Job, State
+from app.jobs import Job, Latest, State
 from app.state.session import Session
 from app.state.study import tasks
 from ml_core.cohort.fingerprint import sampled_digest
@@ -36,6 +36,7 @@ class StudyCursor(QObject):
         self.current: int | None = None  # chosen; it may be still opening, or unreadable
         self.on_screen: int | None = None
         self.digest = ""  # of the file that is on screen, which may since have been replaced
+        self._digesting = Latest(session.jobs)
         self._direction = 1
         self._ahead: _Ahead | None = None
         session.subject_changed.connect(self._find_subject)
@@ -70,13 +71,13 @@ class StudyCursor(QObject):
         self._read_ahead()
 
     def read_ahead_again(self) -> None:
-        """After a batch, which may have preprocessed the run that was read raw."""
+        """Read the next run again after a batch, which may have preprocessed it."""
         if self._ahead and self._ahead.subject and self._ahead.subject.needs_preprocessing:
             self._drop_ahead()
             self._read_ahead()
 
     def neighbour(self, direction: int) -> int | None:
-        """From a run that is not listed, either direction leads to the top of the list."""
+        """Return the next or previous run. From one that is not listed, it is the top one."""
         place = self.order.index(self.current) + direction if self.current in self.order else 0
         return self.order[place] if 0 <= place < len(self.order) else None
 
@@ -111,19 +112,31 @@ class StudyCursor(QObject):
         return matches[0] if len(matches) == 1 else None
 
     def _find_subject(self) -> None:
-        self.on_screen = self.index_of(self._session.subject)
+        if (index := self.index_of(self._session.subject)) != self.on_screen:
+            self._digesting.cancel_all()
+        self.on_screen = index
         self.changed.emit()
 
     def _follow_opened(self) -> None:
-        """However it was opened. An unreadable run stays chosen, so that Next gets past it."""
+        """Choose the run that was opened. An unreadable one stays chosen, so Next gets past it."""
+        self._digesting.cancel_all()
         self.current, subject = self.on_screen, self._session.subject
         if self.current is not None and subject is not None:
             ahead = self._ahead
             is_adopted = ahead and ahead.subject and ahead.subject.inputs is subject.inputs
-            self.digest = ahead.digest if ahead and is_adopted else sampled_digest(subject.inputs)
-            self.arrived.emit()
+            if ahead and is_adopted:
+                self._arrive(ahead.digest)
+            else:  # the file may lie on a slow share
+                inputs = subject.inputs
+                self._digesting["file"] = self._session.jobs.start(
+                    "Checking the file", lambda _: sampled_digest(inputs), self._arrive, quiet=True
+                )
         self._read_ahead()
         self.changed.emit()
+
+    def _arrive(self, digest: str) -> None:
+        self.digest = digest
+        self.arrived.emit()
 
     def _read_ahead(self) -> None:
         if self.current != self.on_screen or self._session.previewing.value:
@@ -152,7 +165,7 @@ class StudyCursor(QObject):
             self._session.adopt(ahead.subject)
 
     def _stop_awaiting(self) -> None:
-        """Or the awaited run would take the place of what the user has opened since."""
+        """Drop the awaited run, or it would replace what the user has opened since."""
         if self._ahead and self._ahead.index == self.current:
             self._drop_ahead()
 

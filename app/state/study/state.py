@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from app.jobs import Job, State
+from app.jobs import Latest
 from app.state.session import Session
 from app.state.study import tasks
+from app.state.study.answers import ListedAnswers
 from app.state.study.cursor import StudyCursor
-from ml_core.cohort.limits import LabLimits, judged_under, read_limits, verdict_under, write_limits
+from app.state.study.ratings import StudyRatings
+from ml_core.cohort.limits import LabLimits, judged_under, write_limits
 from ml_core.cohort.outcome import Measures, Outcome, answer_of, measures_of
 from ml_core.cohort.outliers import Spread, spreads
-from ml_core.cohort.ratings import Grade, Rating, Ratings
+from ml_core.cohort.ratings import Grade
 from ml_core.cohort.study import Study, StudyRun
-from ml_core.findings import InputError, Topic, bearing_on
+from ml_core.findings import Topic, bearing_on
 from ml_core.models.registry import MODELS
 from ml_core.progress import Progress
 from ml_core.subject import Subject
@@ -31,38 +32,34 @@ if TYPE_CHECKING:
 
 OTHER_WINDOWS_MS = 1000
 REDRAW_MS = 500  # at most this often while a batch reports
-LINGER_MS = 300  # stepping quickly through the list starts no model
-
-T = TypeVar("T")
 
 
 class StudyState(QObject):
     replaced = Signal()  # another study, or none
     measured = Signal()  # `outcomes`, `limits` or `qc_fc` changed
-    rated = Signal()
     settled = Signal()  # many outcomes have come in, and no more are expected
 
     def __init__(self, session: Session, parent: QObject) -> None:
         super().__init__(parent)
         self.session = session
         self.cursor = StudyCursor(session, self)
-        self._jobs: dict[str, Job] = {}
+        self.ratings = StudyRatings(session.jobs, self)
+        self._jobs = Latest(session.jobs)
         self._start_afresh(None)
-        self._listed_answers = ListedAnswers(self)
+        self._listed_answers = ListedAnswers(session, self._listed_outcome, self)
         self._watch = QTimer(self, interval=OTHER_WINDOWS_MS)
-        self._watch.timeout.connect(self._take_others_ratings)
-        self._watch.timeout.connect(self._take_others_limits)
+        self._watch.timeout.connect(self._look_for_changes)
         self._unannounced = QTimer(self, singleShot=True, interval=REDRAW_MS)
         self._unannounced.timeout.connect(self._announce)
         self.cursor.arrived.connect(self._take_arrived)
         session.results.changed.connect(self._take_open_subject)
         session.preferences.priors.changed.connect(self._follow_priors)
+        session.opened.connect(self.leave_if_of_one_person)
         session.judge = self._judge
 
-    def _start_afresh(self, opened: tuple[Study, Ratings] | None) -> None:
-        self.study = opened[0] if opened else None
-        self.ratings = opened[1] if opened else None
-        self.limits: LabLimits = {}
+    def _start_afresh(self, opened: tasks.Opened | None) -> None:
+        self.study = opened.study if opened else None
+        self.limits: LabLimits = opened.limits if opened else {}
         self.limits_fallback = ""  # says so, if they could not be saved with the study
         self.outcomes = [_unmeasured(run.inputs) for run in self.runs]
         self.qc_fc: QcFc | None = None
@@ -70,9 +67,8 @@ class StudyState(QObject):
         self.checks_made: set[str] = set()  # of any run
         self._batch_folder: Path | None = None  # the source of `qc_fc`; None for our own
         self._spreads: list[Spread] | None = None
-        self._digests: dict[int, str] = {}  # of the files that were shown, or that are rated
         self._inputs: dict[int, Inputs] = {}  # behind each outcome, with the user's corrections
-        self._graded = set(filter(self.grade, range(len(self.runs))))
+        self.ratings.reset((opened.study, opened.ratings) if opened else None)
 
     @property
     def runs(self) -> tuple[StudyRun, ...]:
@@ -85,17 +81,18 @@ class StudyState(QObject):
         return self._spreads
 
     @property
-    def rated_count(self) -> int:
-        return len(self._graded)
-
-    @property
     def batch_running(self) -> bool:
-        return "batch" in self._jobs and self._jobs["batch"].state is State.RUNNING
+        return "batch" in self._jobs
 
     def open(self, path: Path) -> None:
-        """In the background. If that fails, the open study stays."""
+        """Open a study in the background. If that fails, the open study stays."""
         read = partial(tasks.read, path)
-        self._replace_job("open", self.session.jobs.start("Opening the study", read, self._show))
+        self._jobs["open"] = self.session.jobs.start("Opening the study", read, self._show)
+
+    def leave_if_of_one_person(self) -> None:
+        """Close one person's runs with that person, so they are not listed beside the next."""
+        if self.cursor.on_screen is None and len({run.subject for run in self.runs}) == 1:
+            self.close()
 
     def close(self) -> None:
         self._show(None)
@@ -105,34 +102,27 @@ class StudyState(QObject):
         return f"Run {index + 1}" if is_hidden else self.runs[index].name
 
     def verdict(self, index: int) -> str:
-        """Under the study's limits. Empty for a run that has not been measured."""
-        measures = self.outcomes[index].measures
-        if measures.verdict and self.limits:
-            return verdict_under(measures.checks, self.limits).value
-        return measures.verdict
-
-    def rating(self, index: int) -> Rating:
-        if self.ratings is None:
-            return Rating()
-        return self.ratings.of(self.runs[index].identity, self._digests.get(index, ""))
-
-    def grade(self, index: int) -> Grade | None:
-        """None too where the grade was given to another file."""
-        rating = self.rating(index)
-        return None if rating.of_another_file else rating.grade
+        return self.outcomes[index].measures.verdict_for(self.limits)
 
     def rate(self, grade: Grade | None) -> None:
-        """Only ever the run on screen."""
+        """Rate the chosen run, if it is the one on screen."""
         if self.cursor.current is not None and self.cursor.shows_current:
-            self._save(Ratings.set_grade, self.cursor.current, grade)
-
-    def set_note(self, index: int, note: str) -> None:
-        self._save(Ratings.set_note, index, note)
+            self.ratings.set_grade(self.cursor.current, grade)
 
     def set_limits(self, limits: LabLimits) -> None:
-        """Raises `InputError` if they cannot be saved, and then changes nothing."""
-        if self.study is not None:
-            self.limits_fallback = write_limits(self.study.path, limits)
+        """Apply them now, and save them in the background. If that fails, the old ones return."""
+
+        def saved(fallback: str) -> None:
+            self.limits_fallback = fallback
+
+        if (stored := self.ratings.stored) is not None:
+            self._jobs.cancel("others")
+            self._jobs["limits"] = self.session.jobs.start(
+                "Saving the limits",
+                lambda _: write_limits(stored.folder, limits),
+                saved,
+                quiet=True,
+            )
             self._take_limits(limits)
 
     def run_on_all(self, *, quality_only: bool = False) -> None:
@@ -152,13 +142,13 @@ class StudyState(QObject):
             self.has_earlier_results = False
             self.cursor.read_ahead_again()
 
-        job = jobs.start("Running on all", run, done, on_end=lambda _: self._settle())
-        self._replace_job("batch", job)
+        self._jobs["batch"] = jobs.start(
+            "Running on all", run, done, on_end=lambda _: self._settle()
+        )
         jobs.changed.emit()
 
     def stop_batch(self) -> None:
-        if self.batch_running:
-            self.session.jobs.cancel(self._jobs["batch"])
+        self._jobs.cancel("batch")
 
     def recall(self, folder: Path | None = None) -> None:
         """Show what a batch left in `folder`, or else what "Run on all" found before."""
@@ -174,37 +164,23 @@ class StudyState(QObject):
 
         priors = session.preferences.priors.value
         work = partial(tasks.recall, study, folder, session.model_names, priors)
-        self._replace_job(
-            "recall", session.jobs.start("Reading results", work, show, quiet=not folder)
-        )
+        self._jobs["recall"] = session.jobs.start("Reading results", work, show, quiet=not folder)
 
-    def _replace_job(self, role: str, job: Job) -> None:
-        if role in self._jobs:
-            self.session.jobs.cancel(self._jobs[role])
-        self._jobs[role] = job
-
-    def _show(self, opened: tuple[Study, Ratings] | None) -> None:
-        while self._jobs:
-            self.session.jobs.cancel(self._jobs.popitem()[1])
+    def _show(self, opened: tasks.Opened | None) -> None:
+        self._jobs.cancel_all()
+        self._jobs.cancel_all()  # a batch that is cancelled starts a last comparison
         self.cursor.reset(())  # while the old study is still here to take an unsaved note
         self._start_afresh(opened)
-        try:
-            self.limits = read_limits(self.study.path) if self.study else {}
-        except InputError as error:
-            self.session.messages.problem.emit(
-                f"{error} Until then, boldscope’s own limits are in use."
-            )
         self.cursor.reset(self.runs)
         self.replaced.emit()
         self.session.judge_again()
         self._watch.stop()
-        if self.study is not None:
-            self.session.preferences.remember_opened(self.study.path)
+        if opened is not None:
+            if opened.problem:
+                self.session.messages.problem.emit(opened.problem)
+            self.session.preferences.remember_opened(opened.study.path)
             self._watch.start()
             self.recall()
-            work = partial(tasks.rated_digests, self.study)
-            job = self.session.jobs.start("Checking ratings", work, self._take_digests, quiet=True)
-            self._replace_job("digests", job)
             if self.cursor.current is None:
                 self.cursor.go_to(0)
 
@@ -214,17 +190,33 @@ class StudyState(QObject):
         self._announce()
         self._settle()
 
-    def _take_others_limits(self) -> None:
-        with suppress(InputError):  # opening the study has said so
-            if self.study and (limits := read_limits(self.study.path)) != self.limits:
+    def _look_for_changes(self) -> None:
+        """Read what other windows have saved. One look at a time, however slow the drive is."""
+
+        def take(found: tuple[bool, LabLimits | None]) -> None:
+            has_new_ratings, limits = found
+            if has_new_ratings:
+                self.ratings.recount()
+            if limits is not None and limits != self.limits:
                 self._take_limits(limits)
+
+        stored = self.ratings.stored
+        if stored is not None and "others" not in self._jobs and "limits" not in self._jobs:
+            work = partial(tasks.read_changes, stored)
+            self._jobs["others"] = self.session.jobs.start(
+                "Reading ratings", work, take, quiet=True
+            )
+
+    def _listed_outcome(self) -> Outcome | None:
+        index = self.cursor.on_screen
+        return None if index is None else self.outcomes[index]
 
     def _judge(self, subject: Subject) -> Subject:
         is_ours = self.limits and self.cursor.index_of(subject) is not None
         return judged_under(subject, self.limits if is_ours else {})
 
     def _facts(self, index: int) -> Inputs:
-        """The run's inputs with the user's corrections, less a typed name: nothing rests on it."""
+        """Return the run's corrected inputs, without a typed name, on which nothing rests."""
         inputs = self.cursor.inputs_of(index)
         return replace(inputs, identity=None) if inputs.identity else inputs
 
@@ -232,28 +224,6 @@ class StudyState(QObject):
         pairs = ((run, self._facts(index)) for index, run in enumerate(study.runs))
         runs = (run if facts is run.inputs else replace(run, inputs=facts) for run, facts in pairs)
         return replace(study, runs=tuple(runs))
-
-    def _save(self, setter: Callable[[Ratings, str, T, str], object], index: int, value: T) -> None:
-        if self.ratings is not None:
-            self._take_others_ratings()
-            try:
-                setter(self.ratings, self.runs[index].identity, value, self._digests.get(index, ""))
-            except InputError as error:
-                self.session.messages.report(error)
-            self._count_graded([index])
-
-    def _take_others_ratings(self) -> None:
-        if self.ratings is not None and self.ratings.refresh():
-            self._count_graded(range(len(self.runs)))
-
-    def _take_digests(self, digests: Mapping[int, str]) -> None:
-        self._digests = {**digests, **self._digests}
-        self._count_graded(digests)
-
-    def _count_graded(self, changed: Collection[int]) -> None:
-        self._graded.difference_update(changed)
-        self._graded.update(filter(self.grade, changed))
-        self.rated.emit()
 
     def _put(self, index: int, outcome: Outcome) -> None:
         self.outcomes[index] = outcome
@@ -271,15 +241,18 @@ class StudyState(QObject):
             self._unannounced.start()
 
     def _take_arrived(self) -> None:
-        """What is listed of a run holds only for the file and the facts that it came from."""
+        """Drop what is listed of a run if its file or its facts have changed."""
         if (index := self.cursor.on_screen) is not None:
             digest, inputs = self.cursor.digest, self._facts(index)
-            was = self._digests.get(index, digest), self._inputs.get(index, self.runs[index].inputs)
+            was = (
+                self.ratings.digests.get(index, digest),
+                self._inputs.get(index, self.runs[index].inputs),
+            )
             if was != (digest, inputs):
                 self.outcomes[index] = Outcome()
-            self._digests[index], self._inputs[index] = digest, inputs
+            self.ratings.digests[index], self._inputs[index] = digest, inputs
             self._take_open_subject()
-            self._count_graded([index])
+            self.ratings.recount([index])
 
     def _take_open_subject(self) -> None:
         session, index = self.session, self.cursor.on_screen
@@ -299,7 +272,7 @@ class StudyState(QObject):
             self._announce()
 
     def _follow_priors(self) -> None:
-        """A grade that rests on another prior than the user's leaves the list."""
+        """Take grades that rest on another prior than the user's off the list."""
         priors = self.session.preferences.priors.value
         for index, outcome in enumerate(self.outcomes):
             kept = {
@@ -329,7 +302,7 @@ class StudyState(QObject):
             outcomes = list(self.outcomes)
             work = partial(tasks.qc_fc, self.study, self._batch_folder, outcomes, self.limits)
             job = self.session.jobs.start("Comparing the runs", work, self._take_qc_fc, quiet=True)
-            self._replace_job("qc_fc", job)
+            self._jobs["qc_fc"] = job
         self.settled.emit()
 
 
@@ -337,47 +310,3 @@ def _unmeasured(inputs: Inputs) -> Outcome:
     return Outcome(
         measures=Measures(checks={} if inputs.mean_fd is None else {"fd_mean": inputs.mean_fd})
     )
-
-
-class ListedAnswers(QObject):
-    """A study keeps no evidence or record, so the models that answered are run again."""
-
-    def __init__(self, state: StudyState) -> None:
-        super().__init__(state)
-        self._state, self._session = state, state.session
-        self._lingering = QTimer(self, singleShot=True, interval=LINGER_MS)
-        self._lingering.timeout.connect(self._run)
-        session = self._session
-        for signal in (
-            session.opened,
-            session.workspace.changed,
-            session.preferences.blind.changed,
-        ):
-            signal.connect(self.show_soon)
-        self._session.closing.connect(self._lingering.stop)
-
-    def show_soon(self) -> None:
-        if self._state.study is not None:
-            self._lingering.start()
-
-    def _run(self) -> None:
-        session, index = self._session, self._state.cursor.on_screen
-        subject = session.subject
-        if subject is None or index is None or not session.can_revise:
-            return
-        if session.preferences.blind.value:
-            return
-        outcome = self._state.outcomes[index]
-        # Preprocessing waits to be asked for, and a T1 until its panel is on show.
-        waits = {
-            Topic.RUN: subject.needs_preprocessing,
-            Topic.ANATOMY: subject.inputs.t1 and session.workspace.value == "quality",
-        }
-        names = [
-            name
-            for name in filter(outcome.has_answer, session.model_names)
-            if name not in session.results.by_model
-            and not waits[MODELS[outcome.answers[name].model].reads]
-        ]
-        if names:
-            session.run_models(names)

@@ -7,19 +7,19 @@ import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from app.state import tasks
 from ml_core.cache import private_folder
 from ml_core.cohort.fingerprint import sampled_digest
-from ml_core.cohort.limits import LabLimits
+from ml_core.cohort.limits import LabLimits, read_limits
 from ml_core.cohort.outcome import Outcome
 from ml_core.cohort.ratings import Rating, Ratings
 from ml_core.cohort.study import Study, StudyRun, private_name, read_study
 from ml_core.files import cache_folder
-from ml_core.findings import InputError
+from ml_core.findings import BoldscopeError, InputError
 from ml_core.progress import Progress
 from ml_core.subject import Subject
 from ml_core.values import Inputs
@@ -31,15 +31,43 @@ _CACHED = "studies"
 _one_batch = threading.Lock()  # a stopped batch takes a moment to let go of its folder
 
 
-def read(path: Path, progress: Progress) -> tuple[Study, Ratings]:
-    study = read_study(path)
-    return study, Ratings(study.path)
+@dataclass(frozen=True)
+class Opened:
+    study: Study
+    ratings: Ratings
+    limits: LabLimits
+    problem: str  # why its limits are not in use
+
+
+def read(path: Path, progress: Progress) -> Opened:
+    study, limits, problem = read_study(path), {}, ""
+    ratings = Ratings(study.path, autosave=False)
+    try:
+        limits = read_limits(ratings.folder)
+    except BoldscopeError as error:
+        problem = f"{error} Until then, boldscope’s own limits are in use."
+    return Opened(study, ratings, limits, problem)
+
+
+def read_changes(ratings: Ratings, progress: Progress) -> tuple[bool, LabLimits | None]:
+    """Return whether the ratings have changed, and the limits if they can be read."""
+    has_changed, limits = ratings.refresh(), None
+    with suppress(BoldscopeError):  # opening the study has said so
+        limits = read_limits(ratings.folder)
+    return has_changed, limits if ratings.folder.is_there else None
+
+
+def save_ratings(ratings: Ratings, progress: Progress) -> bool:
+    """Save the user's changes, and return whether other windows had made any."""
+    has_changed = ratings.refresh()
+    ratings.save()
+    return has_changed
 
 
 def read_ahead(
     shown: Subject | None, inputs: Inputs, progress: Progress
 ) -> tuple[Subject | None, str]:
-    """The run and its file's digest. No run, if it would not fit in memory beside `shown`."""
+    """Return the run and its file's digest, or no run if it does not fit beside `shown`."""
     from ml_core.cohort.memory import can_read_ahead
 
     if not can_read_ahead(shown, inputs):
@@ -48,9 +76,10 @@ def read_ahead(
     return tasks.read(inputs, progress, None), digest
 
 
-def rated_digests(study: Study, progress: Progress) -> dict[int, str]:
-    """By index, the present digest of each run that has a rating or a note."""
-    ratings = Ratings(study.path)
+def rated_digests(study: Study, ratings: Ratings, progress: Progress) -> dict[int, str]:
+    """Return the present digest of each run that has a rating or a note, by its index."""
+    inputs = {run.identity: run.inputs for run in study.runs}
+    ratings.recover(lambda name: sampled_digest(inputs[name]) if name in inputs else "")
     rated = [i for i, run in enumerate(study.runs) if ratings.of(run.identity) != Rating()]
     return {
         i: sampled_digest(study.runs[i].inputs) for i in progress.each(rated, "Checking ratings")
@@ -84,7 +113,7 @@ def recall(
     priors: Mapping[str, float],
     progress: Progress,
 ) -> tuple[dict[int, Outcome], bool]:
-    """The outcomes that still hold, and whether an earlier version of the program gave any."""
+    """Return the outcomes that still hold, and whether an earlier version gave any."""
     study, path = _stored_as(study, folder)
     if folder is None and not path.exists():
         return {}, False
@@ -115,14 +144,14 @@ def qc_fc(
         return journal.qc_fc(runs, limits)
 
 
-def export_ratings(study: Study, path: Path, progress: Progress) -> None:
+def export_ratings(study: Study, ratings: Ratings, path: Path, progress: Progress) -> None:
     from ml_core.cohort.tables import ratings_table
     from ml_core.io.tables.frames import write_table
 
-    ratings = Ratings(study.path)
+    ratings.refresh()
     if ratings.problem:
         raise InputError(ratings.problem)
-    digests = rated_digests(study, progress)
+    digests = rated_digests(study, ratings, progress)
     rated = [
         (run, ratings.of(run.identity, digests.get(i, ""))) for i, run in enumerate(study.runs)
     ]
@@ -151,7 +180,7 @@ def export_quality(
 
 
 def _stored_as(study: Study, folder: Path | None) -> tuple[Study, Path]:
-    """The study as a batch's folder knows it. Ours is in the cache, and knows runs by a digest."""
+    """Return the study as a batch's folder knows it. The cache's knows runs by a digest."""
     if folder is not None:
         return study, folder
     digests = (hashlib.sha256(os.fsencode(run.identity)).hexdigest()[:32] for run in study.runs)

@@ -21,10 +21,11 @@ from app.panels.subjects.limits import LimitsDialog
 from app.panels.subjects.panel import SubjectsPanel
 from app.report import dialog as subjects_report
 from app.state import tasks
-from app.state.study.state import LINGER_MS
+from app.state.study.answers import LINGER_MS
 from ml_core.cohort import memory
 from ml_core.cohort.limits import read_limits, write_limits
 from ml_core.cohort.ratings import Grade, Rating, Ratings
+from ml_core.cohort.storage import StudyFile
 from ml_core.cohort.study import read_study
 from ml_core.models.result import Status
 from ml_core.models.summary import STATUS_TITLES
@@ -281,9 +282,45 @@ def test_another_windows_ratings_show_and_are_kept(reviewer, cohort, qtbot):
     assert saved(cohort)["s10"] == Rating(Grade.PASS, "from the other window")
 
 
+def test_rating_goes_on_while_the_share_hangs(reviewer, cohort, monkeypatch, qtbot):
+    gate, threads = threading.Event(), set()
+
+    def hanging(work):
+        return lambda *a, **k: (
+            (threads.add(threading.current_thread()), gate.wait(30)) and work(*a, **k)
+        )
+
+    for owner, name in ((Ratings, "_read_changed"), (StudyFile, "find")):
+        monkeypatch.setattr(owner, name, hanging(getattr(owner, name)))
+    try:
+        qtbot.waitUntil(lambda: bool(threads), timeout=60_000)  # the look for others' ratings
+        reviewer.press("3", "n", "1", wait=False)
+        reviewer.state.set_limits({"fd_mean": Limits(0.01, 0.02)})
+        assert reviewer.column("You")[:2] == ["✗", "✓"]
+        assert threading.main_thread() not in threads
+    finally:
+        gate.set()
+    reviewer.window.close()
+    assert [rating.grade for rating in saved(cohort).values()][:2] == ["fail", "pass"]
+    assert read_limits(cohort) == {"fd_mean": Limits(0.01, 0.02)}
+
+
+def test_a_study_that_is_renamed_while_open_loses_no_rating_and_keeps_its_limits(reviewer, cohort):
+    reviewer.state.set_limits(limits := {"fd_mean": Limits(0.01, 0.02)})
+    reviewer.settle()
+    moved = cohort.parent.rename(f"{cohort.parent}-renamed") / cohort.name
+    reviewer.press("3")
+    reviewer.state._look_for_changes()
+    reviewer.settle()
+    assert "cannot be reached" in reviewer.panel.rating.notice.text()
+    assert (reviewer.state.limits, cohort.parent.exists()) == (limits, False)
+    reviewer.open(moved)
+    assert (reviewer.column("You")[0], saved(moved)["s10"].grade) == ("✗", Grade.FAIL)
+
+
 def test_names_and_notes_stay_text(reviewer, monkeypatch, tmp_path):
     for index, name in enumerate(NAMES):
-        reviewer.state.set_note(index, name)
+        reviewer.state.ratings.set_note(index, name)
     assert reviewer.column("Run") == NAMES
     for name, tip in zip(NAMES, reviewer.column("You", Role.ToolTipRole), strict=True):
         document = QTextDocument()

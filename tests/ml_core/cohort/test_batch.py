@@ -123,8 +123,7 @@ def test_quality_alone_gives_every_check_the_labs_verdict_and_qc_fc(batch, make_
     _, summary = batch(cohort, options=["--quality-only"])
     strict = rows_of(out / "quality.csv")
     assert counted(summary) == (1, 17, 1)
-    assert [row["verdict"] for row in strict] == [row["verdict"] for row in rows]
-    assert [row["lab_verdict"] for row in strict] == ["fail"] * 17 + [""]
+    assert [row["verdict"] for row in strict] == ["fail"] * 17 + [""]
     assert (summary["qc_fc"], (out / "qc_fc.csv").exists()) == (None, False)
 
 
@@ -222,8 +221,9 @@ def test_no_file_of_the_users_is_replaced(batch, make_cohort, tmp_path):
     assert len(rows_of(results)) == 2
 
 
-def test_a_second_batch_cannot_share_the_folder(make_cohort, tmp_path):
+def test_a_second_batch_cannot_share_the_folder(make_cohort, tmp_path, monkeypatch):
     study = read_study(make_cohort(tmp_path / "study", 2))
+    monkeypatch.setattr("ml_core.locks.LEASE_SECONDS", 2.0)
     with claim_output_folder(tmp_path / "out"), pytest.raises(InputError, match="Another batch"):
         run_batch(study, tmp_path / "out", MODEL)
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -61,14 +62,17 @@ def lab(posix, monkeypatch):
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch).chmod(0o777)
         # The accounts may have no way into Python's own folder, so what they need is loaded now.
-        Ratings(Path(scratch, "warm", "up.csv")).set_grade("a", None)
+        Path(scratch, "warm").mkdir()
+        Ratings(Path(scratch, "warm")).set_grade("a", None)
         codecs.lookup("ascii")
         Path(scratch, "study").mkdir()
         yield Path(scratch, "study"), account
 
 
-@pytest.mark.parametrize("is_bids", [False, True])
-@pytest.mark.parametrize("obstacle", [None, "sticky folder", "left by 0.1.0"])
+@pytest.mark.parametrize(
+    ("is_bids", "obstacle"),
+    [*product([False, True], [None, "sticky folder"]), (True, "left by 0.1.0")],
+)
 def test_two_accounts_see_each_others_ratings(lab, is_bids, obstacle):
     study, account = lab
     study.chmod(0o1777 if obstacle == "sticky folder" else 0o777)
@@ -78,9 +82,7 @@ def test_two_accounts_see_each_others_ratings(lab, is_bids, obstacle):
         first = Ratings(study)
         file = first.set_grade("a", Grade.PASS)
         if obstacle == "left by 0.1.0":
-            next(file.parent.glob(".*.lock")).chmod(0o644)
-            if is_bids:
-                file.parent.chmod(0o755)
+            file.parent.chmod(0o755)
     with account(1002):
         second = Ratings(study)
         assert second.set_note("a", "spikes").is_relative_to(study)
@@ -170,8 +172,51 @@ def test_what_was_saved_before_a_kill_is_there_after_it(tmp_path):
         process.kill()
     ratings = Ratings(tmp_path)
     assert {ratings.of(f"a{number}").grade for number in saved} == {Grade.PASS}
+    (tmp_path / ".part-0123abcd-boldscope-ratings.json").touch()  # if it was not killed just then
     ratings.set_grade("b", Grade.FAIL)
     assert Ratings(tmp_path).of("b").grade is Grade.FAIL
+    assert os.listdir(tmp_path) == ["boldscope-ratings.json"]  # noqa: PTH208
+
+
+@pytest.mark.parametrize("is_bids", [False, True])
+@pytest.mark.parametrize("is_mount_point", [False, True])
+def test_ratings_wait_for_a_drive_that_is_away(tmp_path, home, is_bids, is_mount_point):
+    mount = tmp_path / "mount"
+    study = mount if is_mount_point else mount / "study"
+    study.mkdir(parents=True)
+    (study / ("dataset_description.json" if is_bids else "scan.nii")).write_text("{}")
+    ratings = Ratings(study)
+    shared = ratings.set_grade("a", Grade.PASS)
+    drive = mount.rename(tmp_path / "drive")
+    mount.mkdir()
+
+    kept = ratings.set_grade("b", Grade.FAIL)
+    ratings.refresh()
+    assert kept.is_relative_to(home) and not any(mount.iterdir())
+    assert "cannot be reached" in ratings.fallback
+
+    mount.rmdir()
+    drive.rename(mount)
+    assert ratings.refresh()
+    assert (ratings.fallback, kept.exists()) == ("", False)
+    stored = json.loads(shared.read_text())["ratings"]
+    assert {name: fields["grade"][0] for name, fields in stored.items()} == {
+        "a": "pass",
+        "b": "fail",
+    }
+
+
+def test_ratings_follow_a_folder_that_was_renamed_and_go_to_no_other_study(tmp_path, home):
+    for name in ("old", "other"):
+        (tmp_path / name).mkdir()
+    ratings = Ratings(tmp_path / "old")
+    (tmp_path / "old").rename(tmp_path / "new")
+    kept = ratings.set_grade("a", Grade.FAIL, "digest")
+    assert not (tmp_path / "old").exists()
+    for name, digest, grade in (("other", "another", None), ("new", "digest", Grade.FAIL)):
+        Ratings(tmp_path / name).recover({"a": digest}.get)
+        assert Ratings(tmp_path / name).of("a").grade is grade
+    assert not kept.exists()
 
 
 def test_a_read_only_dataset_is_rated_in_the_users_folder(posix, monkeypatch):
@@ -179,6 +224,7 @@ def test_a_read_only_dataset_is_rated_in_the_users_folder(posix, monkeypatch):
         Path(scratch).chmod(0o777)
         monkeypatch.setenv("BOLDSCOPE_HOME", f"{scratch}/home")
         dataset = Path(scratch, "dataset")
+        dataset.mkdir()
         Ratings(dataset / "table.csv").set_note("a", "from before")
         Ratings(dataset).set_grade("a", Grade.PASS)
         dataset.chmod(0o555)

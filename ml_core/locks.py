@@ -1,0 +1,27 @@
+"""One writer at a time, also between nodes of a cluster.
+
+Network file systems often have no locks, or locks that only one node sees. So a lock here is a
+file that its holder keeps renewing.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ml_core.files import remove_unfinished
+
+LEASE_SECONDS = 8.0  # without renewal, after which a holder on another node counts as killed
+
+
+@contextmanager
+def sole_writer(file: Path) -> Iterator[None]:
+    """Keep other writers from this file, and remove what a killed one left of it.
+
+    Raises `TimeoutError` if another holds it for longer than a lease.
+    """
+    from filelock import SoftFileLease  # brings asyncio, which the window can start without
+
+    lease = file.with_name(f".{file.name.lstrip('.')}.lease")
+    with SoftFileLease(lease, lease_duration=LEASE_SECONDS, timeout=1.5 * LEASE_SECONDS):
+        remove_unfinished(file)
+        yield
