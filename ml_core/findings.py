@@ -5,14 +5,17 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 # Codes of the errors that the user can settle: see `ml_core.workflow.questions`.
-OTHER_PERSON = {
-    name: f"{name}_other_person" for name in ("t1", "confounds", "morphometry", "participants")
-}
-COMPANION_NOT_USED = "companion_not_used"  # an error only for the confounds
+OTHER_PERSON = {"t1": "t1_other_person"}
+COMPANION_NOT_USED = "companion_not_used"  # an error only for an essential companion
 PARTICIPANTS_UNUSABLE = "participants_unreadable"
 SIDES_DOUBTFUL = "sides_doubtful"
 FORMS_MIRRORED = "forms_mirrored"
 NOT_BOLD = "not_bold"
+
+
+def other_person(companion: str) -> str:
+    """Return the code of the finding that this companion seems to be someone else's."""
+    return f"{companion}_other_person"
 
 
 class Level(StrEnum):

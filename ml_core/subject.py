@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +12,6 @@ from typing import TYPE_CHECKING
 from ml_core.findings import Finding, Level, Topic, bearing_on
 from ml_core.io.layouts.bids import person_label
 from ml_core.values import (
-    Companion,
     Confounds,
     Identity,
     Inputs,
@@ -26,18 +26,31 @@ from ml_core.values import (
 if TYPE_CHECKING:
     from ml_core.anatomy.segmentation import Segmentation
     from ml_core.anatomy.volumetry import Anatomy
+    from ml_core.io.sources import Source
     from ml_core.preprocess.derivatives import Derivatives
     from ml_core.quality.assessment import Quality
 
 
-@dataclass(frozen=True, eq=False)
+class Need(StrEnum):
+    """What `prepare` can be asked for, besides what its models need."""
+
+    MNI = "mni"  # a raw run is preprocessed
+    VOLUMES = "volumes"  # the T1 is measured
+    VISITS = "visits"  # the same, and so is each other visit
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Subject:
-    """Immutable: a step that learns more returns a new subject, so threads can share one.
+    """One person's data. A step that learns more returns a new subject, so threads can share one.
 
     Attributes
     ----------
     inputs : Inputs
         What was asked for, with the files that were found filled in.
+    source : Source or None
+        The files of the input itself, and their digest. None for data that came from no file.
+    sources : mapping of str to Source
+        The same for each companion that is used, by its name, and for each visit, by its path.
     scan, original : Scan or None
         Once a run is preprocessed, the MNI run and the raw one. None for a series or a table.
     space : {"mni", "native", "unknown"}
@@ -75,14 +88,37 @@ class Subject:
     morphometry: Morphometry | None = None
     segmentation: Segmentation | None = None  # of the T1
     visits: tuple[Morphometry, ...] | None = None  # in other files; None until they are looked for
-    withheld: Mapping[Companion, Path] = field(default_factory=dict)  # seemingly another person's
+    source: Source | None = None
+    sources: Mapping[str, Source] = field(default_factory=dict)
+    found: frozenset[str] = frozenset()  # the companions that were found, and not named by the user
+    withheld: Mapping[str, Path] = field(default_factory=dict)  # seemingly another person's
     synthetic: bool = False
     findings: tuple[Finding, ...] = ()
     # Steps that a `MachineError` stopped. A model that rests on one has failed, not abstained.
     failures: tuple[Finding, ...] = ()
 
+    def __repr__(self) -> str:
+        """Say what there is in one line, without naming the patient."""
+        kind = self.modality.noun if self.modality else "brain measures"
+        facts = (
+            kind,
+            f"{self.volume_count} volumes" if self.volume_count > 1 else "",
+            f"TR {self.tr:g} s" if self.tr else "",
+            f"{self.space} space" if self.modality else "",
+            f"quality {self.quality.verdict.value}" if self.quality else "",
+            *(f"with {name}" for name in self.inputs.attached if name in self.sources),
+            f"{len(self.findings)} findings",
+        )
+        return f"Subject({self.name!r}: {', '.join(filter(None, facts))})"
+
     def with_findings(self, findings: Iterable[Finding]) -> Subject:
         return replace(self, findings=tuple(dict.fromkeys((*self.findings, *findings))))
+
+    def without_found(self, inputs: Inputs) -> Inputs:
+        """Return `inputs` less the companions that we found, which leaves what the user said."""
+        ours = {**self.inputs.attached, **self.withheld}
+        same = [n for n in self.found if inputs.attached.get(n) == ours.get(n)]
+        return inputs.attach(dict.fromkeys(same))
 
     @property
     def volume_count(self) -> int:
@@ -92,7 +128,7 @@ class Subject:
 
     @property
     def modality(self) -> Modality | None:
-        """None for a table of brain measures. A time series counts as BOLD unless it says not."""
+        """A time series counts as BOLD unless it says otherwise. Brain measures have none."""
         source = self.original or self.scan or self.raw_series
         stated = self.inputs.modality or (source.modality if source else Modality.UNKNOWN)
         if stated == Modality.UNKNOWN and self.volume_count != 1:
@@ -115,12 +151,12 @@ class Subject:
 
     @property
     def has_t1(self) -> bool:
-        """A companion, or the scan itself if it is one volume. It may prove to be no T1."""
+        """True if a T1 is attached or the scan is one volume, which may still prove to be no T1."""
         return self.inputs.t1 is not None or (self.scan is not None and self.volume_count == 1)
 
     @property
     def brain_measures(self) -> Morphometry | None:
-        """Ours from the T1, which are made only where a file has too few; else the file's."""
+        """The measures that we took from the T1, if any; otherwise those from a file."""
         return (self.segmentation and self.segmentation.morphometry) or self.morphometry
 
     @cached_property

@@ -12,8 +12,8 @@ from ml_core.models.result import RESEARCH_NOTICE, Result
 from ml_core.models.summary import describe
 from ml_core.subject import Subject
 from ml_core.values import Inputs
-from ml_core.workflow.classifying import classify, load_model
-from ml_core.workflow.preparing import open_prepared
+from ml_core.workflow.analysis import analyse
+from ml_core.workflow.classifying import load_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -59,6 +59,5 @@ def classified(
     for folder in (model for model in models if model not in MODELS):
         load_model(folder)  # a damaged folder is bad input
     with common.progress_bar() as progress:
-        subject = open_prepared(inputs, models, progress.part(0, 0.8))
-        results = classify(subject, models, progress.part(0.8, 1), priors=priors, explain=explain)
-    return subject, results
+        subject, results = analyse(inputs, models, progress, priors=priors, explain=explain)
+    return subject, list(results.values())

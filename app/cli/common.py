@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import TextIO, get_args
 
 from ml_core.files import refuse_existing, refuse_input, refuse_unwritable
-from ml_core.findings import OTHER_PERSON, Finding
+from ml_core.findings import Finding
+from ml_core.io.companions.table import COMPANIONS, companion_names
 from ml_core.io.phenotypes import BEST_MMSE, OLDEST_AGE, sex_of
 from ml_core.models.conditions import IMPAIRMENT
 from ml_core.models.registry import MODELS, model_named
 from ml_core.progress import Progress
 from ml_core.subject import Subject
-from ml_core.values import Companion, Inputs, Modality, Sides
+from ml_core.values import Inputs, Modality, Sides
 
 
 def add_input_arguments(parser: argparse.ArgumentParser, *, several: bool = False) -> None:
@@ -32,10 +33,9 @@ def add_input_arguments(parser: argparse.ArgumentParser, *, several: bool = Fals
     add("--age", type=number_between(0, OLDEST_AGE), metavar="YEARS")
     add("--sex", type=lambda text: sex_of(text) or text, choices=("F", "M"))
     add("--mmse", type=number_between(0, BEST_MMSE), metavar="SCORE", help="a measured MMSE")
-    add("--t1", type=Path, metavar="FILE", help="the person's T1 scan")
-    add("--confounds", type=Path, metavar="FILE", help="motion, from fMRIPrep, SPM, FSL or AFNI")
     add("--mean-fd", type=number_between(0, 100), metavar="MM", help="mean motion, if no confounds")
-    add("--morphometry", type=Path, metavar="PATH", help="FreeSurfer output, or a table")
+    for each in COMPANIONS.values():
+        add(f"--{each.name}", type=Path, metavar="PATH", help=each.help)
     add("--row", help="which person or visit of a morphometry table")
     add("--series", help="which series of a DICOM folder")
     add(
@@ -59,13 +59,13 @@ def add_input_arguments(parser: argparse.ArgumentParser, *, several: bool = Fals
     add(
         "--same-person",
         action="store_const",
-        const=tuple(OTHER_PERSON),
-        help="the T1, confounds and morphometry are this person's, whatever they seem",
+        const=companion_names(),
+        help="the T1 and the other companions are this person's, whatever they seem",
     )
     add(
         "--without",
         type=str.lower,
-        choices=get_args(Companion),
+        choices=companion_names(),
         action="append",
         help="go on without this companion; may be repeated",
     )
@@ -73,13 +73,14 @@ def add_input_arguments(parser: argparse.ArgumentParser, *, several: bool = Fals
         "--no-companions",
         dest="find_companions",
         action="store_false",
-        help="do not look beside the input for confounds, a T1, morphometry, age or sex",
+        help="do not look beside the input for companions, age or sex",
     )
 
 
 def inputs_from(arguments: argparse.Namespace, path: Path | None = None) -> Inputs:
     given = {each.name: getattr(arguments, each.name, None) for each in fields(Inputs)}
-    return Inputs(**given | {"path": path or arguments.path})  # type: ignore[arg-type]
+    inputs = Inputs(**given | {"path": path or arguments.path})  # type: ignore[arg-type]
+    return inputs.attach({name: getattr(arguments, name) for name in COMPANIONS})
 
 
 def add_model_argument(parser: argparse.ArgumentParser) -> None:

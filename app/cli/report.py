@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
     from PySide6.QtGui import QGuiApplication
 
     from app.report.contents import Contents
-    from app.report.pdf import check_contents, complete, write_report
+    from app.report.pdf import check_contents, write_report
 
     with common.progress_bar() as progress:
         subject = open_subject(inputs, progress.part(0, 0.1))
@@ -67,7 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
         )
         check_contents(contents, output)
         priors = {AUTISM.name: arguments.prior} | common.priors_from(arguments)
-        contents = complete(contents, models, priors, progress.part(0.1, 1))
+        contents = contents.analysed(models, priors, progress.part(0.1, 1))
     if QGuiApplication.instance() is None:
         # Only on Linux does Qt find the system's fonts without the system's platform.
         QGuiApplication(["boldscope", *["-platform", "offscreen"] * (sys.platform == "linux")])

@@ -11,9 +11,10 @@ from app.dialogs.base import Dialog, PathField, as_text, number_field, number_in
 from app.state.session import Session, with_companion
 from app.widgets import with_accessible_name, with_spacing
 from ml_core.findings import InputError
+from ml_core.io.companions.table import COMPANIONS
 from ml_core.io.phenotypes import OLDEST_AGE
 from ml_core.subject import Subject
-from ml_core.values import Companion, Identity, Inputs
+from ml_core.values import Identity, Inputs
 
 NOTE = (
     "What you type here is not saved: it goes only on the screen and in the reports that you "
@@ -38,11 +39,17 @@ class DetailsDialog(Dialog):
         self.side = _choice(
             {"as the file says": None, "left": "left", "right": "right"}, inputs.first_side
         )
-        self.t1 = PathField("T1 scan", inputs.t1, beside, folders=True)
-        self.confounds = PathField("Confounds", inputs.confounds, beside, folders=False)
-        self.morphometry = PathField("Brain measures", inputs.morphometry, beside, folders=True)
+        self.companions = {
+            name: PathField(
+                each.title.replace("&", ""),
+                inputs.attached.get(name),
+                beside,
+                folders=each.may_be_folder,
+            )
+            for name, each in COMPANIONS.items()
+        }
         self.row = QLineEdit(inputs.row or "", placeholderText="found by name, or asked for")
-        self.morphometry.line.textChanged.connect(self.row.clear)
+        self.companions["morphometry"].line.textChanged.connect(self.row.clear)
         for field in (self.born, self.scanned):
             field.textEdited.connect(self._work_out_age)
         self._lay_out()
@@ -89,9 +96,15 @@ class DetailsDialog(Dialog):
             (right, "Measured &MMSE", self.mmse, True),
             (files, "&TR (seconds)", self.tr_field, is_run),
             (files, "Side stored &first", self.side, asks_side),
-            (files, "T&1 scan", self.t1, inputs.t1 != inputs.path),
-            (files, "Head motion (confoun&ds)", self.confounds, is_run),
-            (files, "&Brain measures", self.morphometry, inputs.morphometry != inputs.path),
+            *(
+                (
+                    files,
+                    each.title,
+                    self.companions[name],
+                    is_run if each.of_runs_only else inputs.attached.get(name) != inputs.path,
+                )
+                for name, each in COMPANIONS.items()
+            ),
             (files, "&Row of that table", self.row, True),
         ):
             form.addRow(title, field)
@@ -113,12 +126,7 @@ class DetailsDialog(Dialog):
         return Identity(self.name.text().strip(), self.id.text().strip(), born, scanned)
 
     def _with_files(self, inputs: Inputs) -> Inputs:
-        fields: dict[Companion, PathField] = {
-            "t1": self.t1,
-            "confounds": self.confounds,
-            "morphometry": self.morphometry,
-        }
-        for name, field in fields.items():
+        for name, field in self.companions.items():
             inputs = with_companion(inputs, name, field.path)
         return inputs
 

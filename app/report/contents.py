@@ -1,14 +1,15 @@
 """What goes into a report, and what an anonymous one may say of it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from ml_core.cohort.ratings import Grade
 from ml_core.findings import Finding
 from ml_core.models.registry import MODELS, model_title
 from ml_core.models.result import Result
+from ml_core.progress import Progress
 from ml_core.regions import AAL
-from ml_core.subject import Subject
+from ml_core.subject import Need, Subject
 from ml_core.values import Modality
 
 OLDEST_STATED_AGE = 89  # above it, an age alone can single a person out
@@ -30,6 +31,24 @@ class Contents:
     @property
     def has_run(self) -> bool:
         return self.subject.modality is Modality.BOLD
+
+    def analysed(
+        self, models: Sequence[str], priors: Mapping[str, float], progress: Progress
+    ) -> "Contents":
+        """Return these contents with the steps and answers that the report still needs."""
+        from ml_core.workflow.analysis import analyse
+
+        # A run's report segments no T1 that its models did not ask for.
+        needs = [] if self.has_run and not self.subject.anatomy else [Need.VISITS]
+        subject, results = analyse(
+            self.subject,
+            [] if self.quality_only else models,
+            progress,
+            needs=[Need.MNI] if self.quality_only else needs,
+            known=self.results,
+            priors=priors,
+        )
+        return replace(self, subject=subject, results=results)
 
     def answers(self, *, graded: bool) -> dict[str, Result]:
         """Without the models that do not read this kind of input."""

@@ -91,13 +91,13 @@ class ReportDialog(QDialog):
             regions=session.preferences.dmn_regions.value,
         )
         models = () if self._blind else session.model_names
-        priors = session.preferences.priors.value
+        priors = session.priors.value
 
         def write(progress: Progress) -> None:
-            from app.report.pdf import check_contents, complete, write_report
+            from app.report.pdf import check_contents, write_report
 
             check_contents(asked, path)
-            contents = complete(asked, models, priors, progress.part(0, 0.9))
+            contents = asked.analysed(models, priors, progress.part(0, 0.9))
             progress(0.9, "Writing the report")
             write_report(contents, path, overwrite=True)
 

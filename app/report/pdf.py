@@ -1,7 +1,5 @@
 """Puts one person's report together, and writes it as a PDF or a DICOM object."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,11 +11,7 @@ from app.report.markup import joined, section
 from app.report.pages import as_pdf
 from ml_core.files import written_atomically
 from ml_core.findings import InputError
-from ml_core.progress import Progress
 from ml_core.values import Identity, Modality
-from ml_core.workflow.anatomy import measure_volumes
-from ml_core.workflow.classifying import classify
-from ml_core.workflow.preparing import is_worth_preprocessing, prepare, preprocess_subject
 
 DICOM_SUFFIX = ".dcm"
 
@@ -39,27 +33,6 @@ def check_contents(contents: Contents, path: Path) -> None:
             "The name, ID or dates were changed from the scan’s own, so a PACS would file this "
             "report under someone else: undo that, or save it as a PDF."
         )
-
-
-def complete(
-    contents: Contents, models: Sequence[str], priors: Mapping[str, float], progress: Progress
-) -> Contents:
-    """With the preprocessing and the answers that the report needs and does not have yet."""
-    subject = contents.subject
-    if contents.quality_only:
-        if is_worth_preprocessing(subject):
-            subject = preprocess_subject(subject, progress=progress)
-        return replace(contents, subject=subject, results={})
-    missing = [model for model in models if model not in contents.results]
-    subject = prepare(subject, missing, progress.part(0, 0.6))
-    # A run's report segments no T1 that its models did not ask for.
-    if not subject.failures and (subject.anatomy or not contents.has_run):
-        subject = measure_volumes(subject, progress.part(0.6, 0.8))
-    added = classify(subject, missing, progress.part(0.8, 1))
-    results = {**contents.results, **dict(zip(missing, added, strict=True))}
-    return replace(
-        contents, subject=subject, results={each: results[each].given(priors) for each in models}
-    )
 
 
 def write_report(contents: Contents, path: Path, *, overwrite: bool = False) -> None:

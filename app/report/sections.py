@@ -9,7 +9,6 @@ import ml_core
 from app import wording
 from app.report.contents import Contents, stated_age
 from app.report.markup import joined, lines, paragraph, section, shaded, styled, table
-from ml_core.cohort.fingerprint import checksum
 from ml_core.findings import Finding, Level
 from ml_core.models.result import RESEARCH_NOTICE
 from ml_core.quality.verdict import CheckLevel, CheckResult
@@ -110,7 +109,7 @@ def data(contents: Contents) -> Markup:
         files = ", ".join(dict.fromkeys(path.absolute().name for path in subject.inputs.files))
         series = f", series {subject.inputs.series}" if subject.inputs.series else ""
         rows.append(("Files", contents.named(files + series)))
-        rows.append(("SHA-256", checksum(subject.inputs.path)))
+        rows.append(("SHA-256", subject.source.sha256 if subject.source else ""))
     results = [*contents.answers(graded=False).values(), *contents.answers(graded=True).values()]
     versions = [f"{each.model}\xa0{each.model_version}" for each in results if each.model_version]
     rows.append(("Models", ", ".join(versions)))

@@ -1,4 +1,4 @@
-"""The open subject, its results and job queue, and the change from one subject to the next."""
+"""The open subject with its decisions, and the change from one subject to the next."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
@@ -19,101 +19,18 @@ from app.state.observable import Observable, Switch
 from app.state.preferences import Preferences, WorkspaceName
 from app.state.series import ShownSeries
 from app.state.stack import LayerStack
+from app.state.work import Results, WorkQueue
+from ml_core.decisions import Decisions
 from ml_core.findings import ChoiceNeeded
 from ml_core.models.registry import MODELS
 from ml_core.models.result import Result
+from ml_core.preprocess.settings import Settings
 from ml_core.progress import Progress
 from ml_core.regions import AAL, Atlas
-from ml_core.subject import Subject
-from ml_core.values import Companion, Identity, Inputs, Scan
-
-if TYPE_CHECKING:
-    from ml_core.preprocess.settings import Settings
-
-
-class Results(QObject):
-    changed = Signal()
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.by_model: Mapping[str, Result] = {}
-        self.pending: frozenset[str] = frozenset()  # running, or waiting their turn
-
-    def expect(self, names: Iterable[str]) -> None:
-        self.pending = frozenset(names)
-        self.changed.emit()
-
-    def add(self, name: str, result: Result) -> None:
-        self.by_model = {**self.by_model, name: result}
-        self.expect(self.pending - {name})
-
+from ml_core.subject import Need, Subject
+from ml_core.values import Identity, Inputs, Scan
 
 T = TypeVar("T")
-
-
-class ModelQueue:
-    """`ready` gives the subject to work on, or None while one is being opened."""
-
-    def __init__(
-        self,
-        jobs: Jobs,
-        results: Results,
-        ready: Callable[[], Subject | None],
-        show: Callable[[Subject, Mapping[str, Result]], None],
-    ) -> None:
-        self._jobs, self._results, self._ready, self._show = jobs, results, ready, show
-        self.job: Job | None = None
-        self.waiting: list[str] = []
-
-    def ask(self, names: Sequence[str]) -> None:
-        # During an opening, what is running is for the person who is about to be replaced.
-        asked = self._results.pending if self._ready() else self.waiting
-        wanted = [name for name in names if name not in asked]
-        self.waiting += wanted
-        self._results.expect({*self._results.pending, *wanted})
-        self.start_next()
-
-    def preprocess(self, settings: Settings | None) -> None:
-        if self.job is None and (subject := self._ready()):
-            task = partial(tasks.preprocess, subject, settings)
-            self._start("Preprocessing", task, lambda done: self._show(done, {}))
-
-    def measure_volumes(self) -> None:
-        if self.job is None and (subject := self._ready()):
-            task = partial(tasks.measure_volumes, subject)
-            self._start("Measuring", task, lambda done: self._show(done, self._results.by_model))
-
-    def start_next(self) -> None:
-        subject = self._ready()
-        if self.job is not None or subject is None or not self.waiting:
-            return
-        names, self.waiting, results = self.waiting, [], self._results
-
-        def classify(progress: Progress) -> None:
-            def on_prepared(prepared: Subject) -> None:
-                self._jobs.post(progress, lambda: self._show(prepared, results.by_model))
-
-            def on_result(name: str, result: Result) -> None:
-                self._jobs.post(progress, partial(results.add, name, result))
-
-            tasks.classify(subject, names, progress, on_prepared, on_result)
-
-        self._start("Running the models", classify, lambda _: None)
-
-    def forget_waiting(self) -> None:
-        waiting, self.waiting = self.waiting, []
-        self._results.expect(self._results.pending - set(waiting))
-
-    def _start(
-        self, message: str, task: Callable[[Progress], T], on_done: Callable[[T], object]
-    ) -> None:
-        self.job = self._jobs.start(message, task, on_done, on_end=self._ended)
-        self._jobs.changed.emit()
-
-    def _ended(self, state: State) -> None:
-        self.job = None
-        self._results.expect(self.waiting)
-        self.start_next()
 
 
 @dataclass(frozen=True)
@@ -126,23 +43,20 @@ class _Covered:
     volume: int
 
 
-def with_companion(inputs: Inputs, name: Companion, path: Path | None) -> Inputs:
-    """What the user said about the former file does not carry over. None goes without one."""
-    if path == getattr(inputs, name):
+def with_companion(inputs: Inputs, name: str, path: Path | None) -> Inputs:
+    """Attach another file, or go without one. What was said about the former file is dropped."""
+    if path == inputs.attached.get(name):
         return inputs
     without = {*inputs.without} - {name} if path else {*inputs.without, name}
-    changes: dict[str, Any] = {name: path, "without": tuple(without)}
-    return replace(inputs, **changes, same_person=tuple({*inputs.same_person} - {name}))
+    same_person = {*inputs.same_person} - {name}
+    return replace(inputs.attach({name: path}), without=(*without,), same_person=(*same_person,))
 
 
-def _with_withheld(inputs: Inputs, subject: Subject) -> Inputs:
-    """A file that is still in doubt is asked about again, not dropped with another correction."""
-    unsettled: dict[Any, Any] = {
-        name: path
-        for name, path in subject.withheld.items()
-        if name not in inputs.without and getattr(inputs, name, path) is None
-    }
-    return replace(inputs, **unsettled)
+def _as_said(inputs: Inputs, subject: Subject) -> Inputs:
+    """Return only what the user said. A file that is still in doubt stays, to be asked about."""
+    settled = (*inputs.without, *inputs.attached)
+    unsettled = {name: path for name, path in subject.withheld.items() if name not in settled}
+    return subject.without_found(inputs.attach(unsettled))
 
 
 def _named(subject: Subject, identity: Identity | None) -> Subject:
@@ -151,8 +65,8 @@ def _named(subject: Subject, identity: Identity | None) -> Subject:
     return replace(subject, inputs=replace(subject.inputs, identity=identity))
 
 
-def _corrects(correction: Inputs, inputs: Inputs) -> bool:
-    return (
+def _is_about(decisions: Decisions, inputs: Inputs) -> bool:
+    return (correction := decisions.inputs) is not None and (
         (correction.path.absolute(), correction.name) == (inputs.path.absolute(), inputs.name)
         and inputs.series in (None, correction.series)
         and inputs.row in (None, correction.row)
@@ -188,10 +102,12 @@ class Session(QObject):
         self.layers = LayerStack(self.jobs, self.cursor, self.workspace, self.preferences)
         self.subject: Subject | None = None
         self.judge: Callable[[Subject], Subject] = lambda subject: subject  # by a study's limits
-        self._corrections: list[Inputs] = []  # the newest first; in memory only
+        self.decisions = Observable(Decisions())  # about the open subject
+        self.priors = Observable[Mapping[str, float]]({})  # this case's, over the user's defaults
+        self._decided: list[Decisions] = []  # about each input, the newest first
         self._covered: _Covered | None = None
         self._opening: Job | None = None
-        self._running = ModelQueue(
+        self._running = WorkQueue(
             self.jobs, self.results, lambda: None if self._opening else self.subject, self._learn
         )
         self._held: list[str] = []  # the models that wait for a choice
@@ -201,8 +117,11 @@ class Session(QObject):
         self.preferences.radiological.changed.connect(self._follow_convention)
         for state in (self.workspace, self.preferences.plots, self.preferences.quality_plots):
             state.changed.connect(self._follow_plots)
+        self.decisions.changed.connect(self._follow_priors)
+        self.preferences.priors.changed.connect(self._follow_priors)
         self._follow_convention()
         self._follow_plots()
+        self._follow_priors()
 
     @property
     def model_names(self) -> tuple[str, ...]:
@@ -224,19 +143,35 @@ class Session(QObject):
         self._open(self.corrected(inputs), self._opened)
 
     def corrected(self, inputs: Inputs) -> Inputs:
-        """These inputs as the user last corrected them, for stepping back to a run."""
-        return next((each for each in self._corrections if _corrects(each, inputs)), inputs)
+        """Return these inputs as the user last corrected them."""
+        return self._decisions_about(inputs).inputs or inputs
 
     def forget_corrections(self, paths: Iterable[Path]) -> None:
-        """For files that are chosen anew: a disc or folder may hold another person by now."""
+        """Forget files that are chosen anew: a disc or folder may hold another person by now."""
         gone = {path.absolute() for path in paths}
-        self._corrections = [e for e in self._corrections if e.path.absolute() not in gone]
+        self._decided = [
+            e for e in self._decided if e.inputs and e.inputs.path.absolute() not in gone
+        ]
+
+    def decide(self, **changes: Any) -> None:
+        """Change fields of the open subject's `Decisions`. Its inputs change through `revise`."""
+        if self.subject is not None and not self.previewing.value:
+            said = self.decisions.value.inputs or _as_said(self.subject.inputs, self.subject)
+            self._keep(replace(replace(self.decisions.value, inputs=said), **changes))
+            self.decisions.set(self._decided[0])
+
+    def set_prior(self, condition: str, share: float) -> None:
+        self.decide(priors={**self.decisions.value.priors, condition: share})
+
+    def at_prior(self, result: Result) -> Result:
+        return result.given(self.priors.value)
 
     def rename(self, identity: Identity) -> None:
         """Change who the open person is said to be. The results stay: no answer rests on it."""
         if self.subject is not None:
-            self._corrections.insert(0, replace(self.subject.inputs, identity=identity))
-            self._show(_named(self.subject, identity), self.results.by_model)
+            named = _named(self.subject, identity)
+            self.decide(inputs=_as_said(named.inputs, named))
+            self._show(named, self.results.by_model)
 
     def judge_again(self) -> None:
         if self.subject is not None and self.judge(self.subject) is not self.subject:
@@ -247,7 +182,7 @@ class Session(QObject):
         names = self._held
         if self.subject is not None and self.subject.inputs.path == inputs.path:
             names = [*names, *self.results.by_model, *self.results.pending]
-            inputs = _with_withheld(inputs, self.subject)
+            inputs = _as_said(inputs, self.subject)
         self._open(inputs, partial(self._revised, inputs))
         self._cancel(self._running.job)
         if again := [name for name in self.model_names if name in names]:
@@ -280,11 +215,16 @@ class Session(QObject):
         if self.subject is not None or self._opening is not None:
             self._running.ask(names or self.model_names)
 
+    def prepare(self, *needs: Need) -> None:
+        """Do these steps once the subject is open and other work has ended."""
+        if self.subject is not None or self._opening is not None:
+            self._running.ask(needs=needs)
+
     def preprocess(self, settings: Settings | None = None) -> None:
-        self._running.preprocess(settings)
+        self._running.preprocess(settings or Settings())
 
     def measure_volumes(self) -> None:
-        self._running.measure_volumes()
+        self.prepare(Need.VISITS)
 
     def start(
         self,
@@ -295,14 +235,14 @@ class Session(QObject):
         on_end: Callable[[State], None] | None = None,
         quiet: bool = False,
     ) -> Job:
-        """A job that belongs to the open person: opening another cancels it."""
+        """Start a job that belongs to the open person: opening another cancels it."""
         job = self.jobs.start(message, task, on_done, on_end=on_end, quiet=quiet)
         running = [other for other in self._subject_jobs if other.state is State.RUNNING]
         self._subject_jobs = [*running, job]
         return job
 
     def save(self, message: str, path: Path, task: Callable[[Progress], object]) -> None:
-        """Not a job of the open subject: the person may move on while the file is written."""
+        """Write a file in a job that goes on when another subject is opened."""
         self.jobs.start(message, task, lambda _: self.messages.saved.emit(path))
 
     def cancel_job(self, job: Job) -> None:
@@ -359,6 +299,17 @@ class Session(QObject):
         in_quality = self.workspace.value == "quality"
         return self.preferences.quality_plots if in_quality else self.preferences.plots
 
+    def _decisions_about(self, inputs: Inputs) -> Decisions:
+        return next((each for each in self._decided if _is_about(each, inputs)), Decisions())
+
+    def _keep(self, decisions: Decisions) -> None:
+        assert decisions.inputs is not None
+        others = [each for each in self._decided if not _is_about(each, decisions.inputs)]
+        self._decided = [decisions, *others]
+
+    def _follow_priors(self) -> None:
+        self.priors.set({**self.preferences.priors.value, **self.decisions.value.priors})
+
     def _follow_plots(self) -> None:
         self.open_plots.set(self._chosen_plots.value)
 
@@ -379,7 +330,7 @@ class Session(QObject):
         self._start_opening("Opening", read, on_done, partial(self._refused, inputs))
 
     def _revised(self, inputs: Inputs, subject: Subject) -> None:
-        self._corrections.insert(0, inputs)
+        self._keep(replace(self._decisions_about(inputs), inputs=inputs))
         self._opened(subject)
 
     def _start_opening(
@@ -448,14 +399,21 @@ class Session(QObject):
             self._cancel(job)
         self.cursor.playing.set(False)
         self.cursor.go_to_volume(0)
-        self._show(subject, results)
+        self._show(
+            subject, results, self._decisions_about(subject.inputs) if subject else Decisions()
+        )
 
     def _learn(self, prepared: Subject, results: Mapping[str, Result]) -> None:
-        """The user may have typed a name while the work ran."""
+        """Show a prepared subject, under any name that was typed while the work ran."""
         identity = self.subject.inputs.identity if self.subject else None
         self._show(_named(prepared, identity), results)
 
-    def _show(self, subject: Subject | None, results: Mapping[str, Result]) -> None:
+    def _show(
+        self,
+        subject: Subject | None,
+        results: Mapping[str, Result],
+        decisions: Decisions | None = None,
+    ) -> None:
         # Both change before any signal, so that no view can pair a result with another person.
         subject = subject and self.judge(subject)
         previous, self.subject = self.subject, subject
@@ -467,6 +425,8 @@ class Session(QObject):
             self.cursor.move_to(starting_point(subject))
         self.series.follow(subject)
         self.layers.follow(subject)
+        if decisions is not None:
+            self.decisions.set(decisions)
         self.subject_changed.emit()
         self.results.changed.emit()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import cycle
@@ -34,7 +35,7 @@ WEAKEST_CORRELATION = 0.3
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class LayerSource:
     id: str
     title: str
     in_mni: bool
@@ -42,7 +43,7 @@ class Source:
     slow: bool = False  # reads a file or a whole run: make it in the background
 
 
-def sources(subject: Subject) -> dict[str, Source]:
+def sources(subject: Subject) -> dict[str, LayerSource]:
     found = (
         *_runs(subject),
         *_summaries(subject),
@@ -56,7 +57,7 @@ def sources(subject: Subject) -> dict[str, Source]:
 def default_ids(subject: Subject, workspace: str) -> tuple[str, ...]:
     """From the bottom. Some may be missing from `sources`, for now or for good."""
     if workspace == "anatomy":
-        has_t1 = subject.segmentation or _has_separate_t1(subject)
+        has_t1 = subject.segmentation or "t1" in subject.sources
         return ("t1" if has_t1 else SCAN, "t1_labels")
     if subject.scan is None or (workspace == "review" and subject.series is not None):
         return ANATOMY, SEED_MAP
@@ -123,15 +124,15 @@ def read_image(path: Path, space: Space) -> Image:
 
 def _source(
     name: str, title: str, in_mni: bool, image: Callable[[], Image], slow: bool = False, **look: Any
-) -> Source:
-    return Source(name, title, in_mni, lambda: Layer(name, title, image(), **look), slow)
+) -> LayerSource:
+    return LayerSource(name, title, in_mni, lambda: Layer(name, title, image(), **look), slow)
 
 
-def _file(name: str, title: str, path: Path, space: Space) -> Source:
+def _file(name: str, title: str, path: Path, space: Space) -> LayerSource:
     return _source(name, title, space == "mni", partial(read_image, path, space), slow=True)
 
 
-def _runs(subject: Subject) -> Iterator[Source]:
+def _runs(subject: Subject) -> Iterator[LayerSource]:
     scan, derivatives, in_mni = subject.scan, subject.derivatives, subject.space == "mni"
     if scan is None:
         return
@@ -151,7 +152,7 @@ def _runs(subject: Subject) -> Iterator[Source]:
     yield _source("change", "Change from the volume before", acquired.in_mni, change)
 
 
-def _summaries(subject: Subject) -> Iterator[Source]:
+def _summaries(subject: Subject) -> Iterator[LayerSource]:
     scan, quality, in_mni = subject.scan, subject.quality, subject.space == "mni"
     if quality is None:
         return
@@ -161,11 +162,13 @@ def _summaries(subject: Subject) -> Iterator[Source]:
             Image.of, affine=raw.affine, space=space, sides_known=scan.sides_known
         )
         on_scan = partial(as_acquired, affine=maps.affine, space=subject.space)
-        of_raw, whose = space == "mni", " of the raw run" * bool(subject.original)
+        of_raw, whose = space == "mni", " of the raw run" if subject.original else ""
         yield _source("mean", f"Mean{whose} over time", of_raw, partial(as_acquired, raw.mean))
         deviations = partial(as_acquired, raw.sd)
         yield _source("sd", f"SD{whose} over time", of_raw, deviations, colour_map="viridis")
-        yield Source("background", "Background", of_raw, partial(_background, raw, as_acquired))
+        yield LayerSource(
+            "background", "Background", of_raw, partial(_background, raw, as_acquired)
+        )
         yield _source("boldref", "Mean over time", in_mni, partial(on_scan, maps.mean))
         if quality.median_tsnr is not None:
             tsnr = partial(on_scan, maps.tsnr)
@@ -198,11 +201,11 @@ def _background(maps: Maps, as_image: Callable[[Floats], Image]) -> Layer:
     )
 
 
-def _networks(subject: Subject) -> Iterator[Source]:
+def _networks(subject: Subject) -> Iterator[LayerSource]:
     in_mni = subject.space == "mni"
     if subject.volume_count > 1 and subject.quality is not None:
         title = "Default mode network" if in_mni else "Seed correlation"
-        yield Source(SEED_MAP, title, in_mni, lambda: seed_maps(subject)(PCC_MM), slow=True)
+        yield LayerSource(SEED_MAP, title, in_mni, lambda: seed_maps(subject)(PCC_MM), slow=True)
     if (series := subject.series or subject.raw_series) is not None:
         yield _source(
             "regional_series",
@@ -217,21 +220,30 @@ def _networks(subject: Subject) -> Iterator[Source]:
         )
 
 
-def _anatomies(subject: Subject) -> Iterator[Source]:
+def _anatomies(subject: Subject) -> Iterator[LayerSource]:
     derivatives = subject.derivatives
     if subject.space == "mni" and (subject.scan is not None or subject.raw_series is not None):
         is_known = subject.scan is None or subject.synthetic
         make = _template if is_known else partial(_anatomy, subject)
-        yield Source(ANATOMY, "T1 in MNI space, or the template", True, make, slow=not is_known)
-        yield Source("template", "MNI template", True, lambda: replace(_template(), id="template"))
-        yield Source("template_outline", "Template outline", True, _template_outline, slow=True)
+        yield LayerSource(
+            ANATOMY, "T1 in MNI space, or the template", True, make, slow=not is_known
+        )
+        yield LayerSource(
+            "template", "MNI template", True, lambda: replace(_template(), id="template")
+        )
+        yield LayerSource(
+            "template_outline", "Template outline", True, _template_outline, slow=True
+        )
     if (segmentation := subject.segmentation) is not None:
         in_mni = segmentation.t1 is subject.scan and subject.space == "mni"
         space: Space = "mni" if in_mni else "native"
         yield _source("t1", "T1", in_mni, partial(Image, segmentation.t1, space))
-        yield Source("t1_labels", "Structures", in_mni, partial(labels_layer, segmentation, space))
-    elif (t1 := subject.inputs.t1) is not None and _has_separate_t1(subject):
-        yield _file("t1", "T1", t1, "mni" if _is_named_mni(t1) else "native")
+        yield LayerSource(
+            "t1_labels", "Structures", in_mni, partial(labels_layer, segmentation, space)
+        )
+    elif t1 := subject.sources.get("t1"):
+        space = "mni" if _is_named_mni(t1.path) else "native"
+        yield _source("t1", "T1", space == "mni", lambda: Image(t1.scan(), space), slow=True)
     if derivatives is not None and derivatives.t1_native and derivatives.boldref_on_t1:
         yield _file("t1_native", "T1 without the face", derivatives.t1_native, "native")
         yield _file("boldref_on_t1", "Mean EPI, coregistered", derivatives.boldref_on_t1, "native")
@@ -243,15 +255,14 @@ def labels_layer(segmentation: Segmentation, space: Space = "native") -> Layer:
     for structure in (each for each in STRUCTURES if each.colour):
         has_sides = structure.paired and segmentation.t1.sides_known
         for label, side in zip(structure.labels, cycle((", left", ", right"))):
-            names[label], colours[label] = structure.title + side * has_sides, structure.colour
+            names[label], colours[label] = (
+                structure.title + (side if has_sides else ""),
+                structure.colour,
+            )
     image = Image(segmentation.labels, space)
     return Layer(
         "t1_labels", "Structures", image, "labels", opacity=0.5, classes=names, colours=colours
     )
-
-
-def _has_separate_t1(subject: Subject) -> bool:
-    return subject.inputs.t1 not in (None, subject.inputs.path)
 
 
 def _is_named_mni(path: Path) -> bool:
@@ -271,13 +282,17 @@ def _anatomy(subject: Subject) -> Layer:
     errors = (each for each in subject.findings if each.level is Level.ERROR)
     if any(Topic.ANATOMY in each.bears_on for each in errors):
         return _template()
-    given, derivatives = subject.inputs.t1, subject.derivatives
-    path = derivatives.t1 if derivatives else normalised_t1_for(subject.inputs.path)
-    if derivatives is None and given is not None and (path is None or _is_named_mni(given)):
-        image = read_image(given, "mni")
-        if _is_named_mni(given) or judge_space(image.scan) == "mni":
-            return Layer(ANATOMY, "this person’s T1", image)
-    return Layer(ANATOMY, "this person’s T1", read_image(path, "mni")) if path else _template()
+    given, derivatives, title = subject.sources.get("t1"), subject.derivatives, "this person’s T1"
+    if derivatives is not None:
+        path = derivatives.t1
+        return Layer(ANATOMY, title, read_image(path, "mni")) if path else _template()
+    with subject.source.held() if subject.source else nullcontext():
+        path = normalised_t1_for(subject.inputs.path)
+        if given is not None and (path is None or _is_named_mni(given.path)):
+            image = Image(given.scan(), "mni")
+            if _is_named_mni(given.path) or judge_space(image.scan) == "mni":
+                return Layer(ANATOMY, title, image)
+        return Layer(ANATOMY, title, read_image(path, "mni")) if path else _template()
 
 
 @cache
@@ -292,12 +307,12 @@ def _template_outline() -> Layer:
     return Layer("template_outline", "Template outline", image, **look)
 
 
-def _steps(derivatives: Derivatives) -> Iterator[Source]:
+def _steps(derivatives: Derivatives) -> Iterator[LayerSource]:
     for step in derivatives.steps:
         for when, make in (("before", _before), ("after", _after)):
             name, in_mni = f"{step.name}_{when}", step.space == "mni"
             title = f"{step.title}, {when}"
-            yield Source(name, title, in_mni, partial(make, name, step), slow=True)
+            yield LayerSource(name, title, in_mni, partial(make, name, step), slow=True)
     for name, title, run in (
         ("smoothed", "Smoothed run", derivatives.smoothed),
         ("denoised", "QMFT-denoised run", derivatives.denoised),

@@ -20,7 +20,7 @@ from app.state.cursor import Cursor, Point, same_place
 from app.state.layers import Comparison, Layer, compared
 from app.state.observable import Observable, Switch
 from app.state.preferences import Preferences, WorkspaceName
-from app.state.sources import ACQUIRED, SCAN, SEED_MAP, Source, default_ids, seed_maps, sources
+from app.state.sources import ACQUIRED, SCAN, SEED_MAP, LayerSource, default_ids, seed_maps, sources
 from app.state.user_layers import read_layer
 from ml_core.findings import BoldscopeError
 from ml_core.progress import Progress
@@ -60,7 +60,7 @@ class LayerStack(QObject):
         self.mosaic = Switch(False)
         self.mosaic_axis = Observable[int | None](None)  # None: across the acquired slices
         self.comparison = Observable[Comparison]("blend")
-        self.sources: Mapping[str, Source] = {}
+        self.sources: Mapping[str, LayerSource] = {}
         self.entries: Sequence[Layer] = ()  # from the bottom, hidden ones too
         self.shown: Sequence[Layer] = ()  # those that are drawn
         self.pair: tuple[Layer, Layer] | None = None  # what `comparison` acts on

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ml_core.findings import Topic
-from ml_core.models.registry import MODELS
-from ml_core.models.result import Result
 from ml_core.progress import Progress
-from ml_core.subject import Subject
+from ml_core.subject import Need, Subject
+from ml_core.models.result import Result
 from ml_core.values import Inputs, Scan
 
 if TYPE_CHECKING:
     from ml_core.preprocess.settings import Settings
-
-PREPARING_SHARE = 0.8
 
 
 class IsStudy(Exception):
@@ -40,16 +36,16 @@ def make_demo(progress: Progress) -> Subject:
     return demo_subject()
 
 
-def preprocess(subject: Subject, settings: Settings | None, progress: Progress) -> Subject:
+def preprocess(subject: Subject, settings: Settings, progress: Progress) -> Subject:
     from ml_core.workflow.preparing import preprocess_subject
 
     return preprocess_subject(subject, settings, progress)
 
 
-def measure_volumes(subject: Subject, progress: Progress) -> Subject:
-    from ml_core.workflow import anatomy
+def prepare(subject: Subject, needs: Collection[Need], progress: Progress) -> Subject:
+    from ml_core.workflow import preparing
 
-    return anatomy.measure_volumes(subject, progress)
+    return preparing.prepare(subject, progress=progress, needs=needs)
 
 
 def classify(
@@ -59,33 +55,9 @@ def classify(
     on_prepared: Callable[[Subject], None],
     on_result: Callable[[str, Result], None],
 ) -> None:
-    """Those that read a T1 come last: the network and the other answers need not wait for it."""
-    late = [name for name in names if name in MODELS and MODELS[name].reads is Topic.ANATOMY]
-    early = [name for name in names if name not in late]
-    for group, part in progress.parts([group for group in (early, late) if group]):
-        subject = _prepare_and_classify(subject, group, part, on_prepared, on_result)
+    from ml_core.workflow.analysis import analyse
 
-
-def _prepare_and_classify(
-    subject: Subject,
-    names: Sequence[str],
-    progress: Progress,
-    on_prepared: Callable[[Subject], None],
-    on_result: Callable[[str, Result], None],
-) -> Subject:
-    from ml_core.workflow import classifying, preparing
-
-    prepared = preparing.prepare(subject, names, progress.part(0, PREPARING_SHARE))
-    if prepared is not subject:
-        on_prepared(prepared)
-        progress = progress.part(PREPARING_SHARE, 1)
-    shipped = [name for name in names if name in MODELS]
-    if shipped:
-        classifying.classify(prepared, shipped, progress, lambda each: on_result(each.model, each))
-    # One at a time, because a user's model answers under the name of the method that it uses.
-    for folder in (name for name in names if name not in MODELS):
-        on_result(folder, classifying.classify(prepared, [folder], progress)[-1])
-    return prepared
+    analyse(subject, names, progress, on_prepared=on_prepared, on_result=on_result)
 
 
 def install_densenet(folder: Path, progress: Progress) -> None:

@@ -1,19 +1,22 @@
 """Digests that say whether an input is still the one that a result or a rating came from."""
 
 import hashlib
-from dataclasses import fields
+from collections.abc import Sequence
+from dataclasses import fields, replace
 from pathlib import Path
 
 from ml_core.files import file_digest
-from ml_core.findings import BoldscopeError
-from ml_core.io.access import is_folder, reading
-from ml_core.io.companions.search import files_behind, find_companions
+from ml_core.findings import BoldscopeError, Finding
+from ml_core.io.access import reading
+from ml_core.io.companions.search import find_companions
+from ml_core.io.sources import data_files, files_behind
 from ml_core.values import Inputs
 
 READ_IN_FULL_BYTES = 4 * 2**20
 SAMPLES = 32
 SAMPLE_BYTES = 2**15
 
+# Their order is part of every stored fingerprint. Later companions follow, where there are any.
 _FILES = ("path", "t1", "confounds", "morphometry")
 # What version 0.1.0 digested with each input.
 _SETTINGS_0_1 = (
@@ -24,26 +27,24 @@ _SETTINGS_0_1 = (
 _FIELDS_0_1 = "name tr age sex t1 confounds morphometry mean_fd row series first_side"
 
 
-def checksum(path: Path) -> str:
-    """A file's SHA-256; for a folder, the SHA-256 of its files' in the order of their names."""
-    with reading(path):
-        if not is_folder(path):
-            return file_digest(path)
-        return _digest("".join(file_digest(file) for file in sorted(files_behind(path))))
-
-
 def fingerprint(inputs: Inputs) -> str:
-    """Changes with the input, its companions, or the facts given or found with it."""
-    found, findings = find_companions(inputs)
+    """Return a digest of the input, its companions, and the facts given or found with it."""
+    return fingerprint_of(*find_companions(inputs))
+
+
+def fingerprint_of(found: Inputs, findings: Sequence[Finding]) -> str:
+    """Return the fingerprint of what `find_companions` gave."""
+    further = [(name, _stamps(path)) for name, path in found.companions]
+    found = replace(found, companions=())
     given = [each for each in fields(found) if getattr(found, each.name) != each.default]
     facts = {f.name: getattr(found, f.name) for f in given if f.repr and f.name not in _FILES}
     # A list of participants that cannot be read leaves no fact, but forbids an answer.
     doubts = sorted(finding.code for finding in findings if finding.bears_on)
-    return _digest(repr((facts, doubts, _companion_stamps(found))))
+    return _digest(repr((facts, doubts, _companion_stamps(found) + further)))
 
 
 def fingerprints_0_1(inputs: Inputs) -> set[str]:
-    """As 0.1.0 computed it on either kind of system, to tell which results are of these files."""
+    """Return the fingerprints that 0.1.0 gave these files, on POSIX and on Windows."""
     found, _ = find_companions(inputs)
     values = {name: getattr(found, name) for name in (*_FIELDS_0_1.split(), "find_companions")}
     values |= dict.fromkeys(_FILES[1:])
@@ -64,7 +65,7 @@ def sampled_digest(inputs: Inputs) -> str:
         return ""
     try:
         with reading(inputs.path):
-            files = sorted(f for f in files_behind(inputs.path) if f.suffix.lower() != ".json")
+            files = sorted(data_files(inputs.path))
             chosen = files[:: max(1, len(files) // SAMPLES)]
             digest = hashlib.sha256(str(len(files)).encode())
             for file in chosen:
@@ -75,7 +76,7 @@ def sampled_digest(inputs: Inputs) -> str:
 
 
 def _samples(path: Path, count: int) -> bytes:
-    """The last part holds a gzip file's checksum of all that is in it."""
+    """Read evenly spread parts. The last holds a gzip file's checksum of all its content."""
     size = path.stat().st_size
     if size <= count * SAMPLE_BYTES:
         return path.read_bytes()
@@ -92,7 +93,7 @@ def _companion_stamps(found: Inputs) -> list[object]:
 
 
 def _stamps(path: Path) -> list[object]:
-    """Small inputs by content. Reading a study's every scan would take as long as a batch."""
+    """Describe small inputs by their content, and large ones by their sizes and times."""
     with reading(path):
         files = {file: file.stat() for file in sorted(files_behind(path))}
         if sum(status.st_size for status in files.values()) <= READ_IN_FULL_BYTES:

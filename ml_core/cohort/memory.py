@@ -11,8 +11,8 @@ import psutil
 
 from ml_core.findings import BoldscopeError, MachineError
 from ml_core.io.access import GIB, check_free_memory
-from ml_core.io.companions.search import files_behind
 from ml_core.io.filenames import is_image_name
+from ml_core.io.sources import files_behind
 from ml_core.subject import Subject
 from ml_core.values import Inputs
 

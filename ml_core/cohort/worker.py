@@ -5,13 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import ml_core
-from ml_core.cohort.fingerprint import fingerprint
+from ml_core.cohort.fingerprint import fingerprint, fingerprint_of
 from ml_core.cohort.outcome import Answer, Measures, Outcome, Request, answer_of, measures_of
 from ml_core.cohort.qc_fc import packed_edges
 from ml_core.findings import BoldscopeError, InputError, Topic, bearing_on
+from ml_core.io.companions.search import find_companions
+from ml_core.io.sources import changed, still_there
 from ml_core.models.registry import entry_for, model_version
 from ml_core.models.result import Status
 from ml_core.preprocess.settings import Settings
+from ml_core.subject import Need
 from ml_core.values import Inputs
 
 OTHER_VERSION = "The worker has another version of this model than the batch was started with."
@@ -48,11 +51,12 @@ def process_run(task: Task) -> tuple[Outcome, bool]:
     try:
         if request.program != _program():
             raise InputError(OTHER_PROGRAM)
-        valid = request.reusable(task.known, fingerprint(task.inputs))
+        found, findings = find_companions(task.inputs)
+        valid = request.reusable(task.known, fingerprint_of(found, findings))
         missing = [model for model in request.versions if not valid.has_answer(model)]
         if not missing and (request.versions or valid.measures.is_final):
             return valid, True
-        return _completed(valid, task, missing), False
+        return _completed(valid, task, missing, found), False
     except BoldscopeError as error:
         reason = str(error)
     except MemoryError:
@@ -72,14 +76,18 @@ def _failure(model: str, reason: str) -> Answer:
     return Answer(entry_for(model).name, Status.FAILED, reason=reason)
 
 
-def _completed(valid: Outcome, task: Task, models: Sequence[str]) -> Outcome:
-    from ml_core.workflow.classifying import classify
-    from ml_core.workflow.preparing import open_prepared
+def _completed(valid: Outcome, task: Task, models: Sequence[str], found: Inputs) -> Outcome:
+    from ml_core.workflow.analysis import analyse
 
-    request, subject = task.request, open_prepared(task.inputs, models)
+    request, inputs, needs = task.request, task.inputs, () if models else [Need.MNI]
+    subject, results = analyse(inputs, models, needs=needs, priors=request.priors, explain=False)
+    # The outcome is stored under the fingerprint, so it must be of just those files.
+    with still_there(inputs.path):
+        missed = found.attached.keys() - inputs.attached.keys() - subject.found
+        if (missed and subject.modality) or fingerprint(inputs) != valid.fingerprint:
+            raise changed(inputs.path)
     answers = dict(valid.answers)
-    results = classify(subject, models, priors=request.priors, explain=False)
-    for model, result in zip(models, results, strict=True):
+    for model, result in results.items():
         is_foreign = result.model_version not in ("", request.versions[model])
         answers[model] = _failure(model, OTHER_VERSION) if is_foreign else answer_of(result)
     failure = " ".join(each.message for each in subject.failures)

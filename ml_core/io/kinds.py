@@ -72,6 +72,13 @@ def kind_of(path: Path) -> Kind:
     raise InputError(f"{path.name} is {what}.")
 
 
+def is_dicom(path: Path) -> bool:
+    """Return whether a file or a folder is DICOM."""
+    if is_folder(path):
+        return holds_dicom(path)
+    return not is_image_name(path.name) and is_dicom_file(path)
+
+
 def is_dicom_file(path: Path) -> bool:
     return read_first_bytes(path)[128:] == b"DICM" or path.suffix.lower() in DICOM_SUFFIXES
 

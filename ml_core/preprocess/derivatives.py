@@ -10,6 +10,7 @@ from ml_core.files import file_digest
 from ml_core.findings import Finding
 from ml_core.formats import DamagedFile, Format
 from ml_core.io.filenames import full_path
+from ml_core.io.sources import Source
 from ml_core.preprocess.registration_check import Fit, t1_findings
 from ml_core.preprocess.request import Request, key_prefix, make_request
 from ml_core.preprocess.settings import Settings
@@ -88,7 +89,7 @@ class Derivatives:
 
 def find_derivatives(
     source: Path,
-    t1: Path | None,
+    t1: Source | Path | None,
     settings: Settings,
     scan: Scan,
     *,

@@ -12,6 +12,7 @@ from ml_core import cache
 from ml_core.files import refuse_unwritable, replace_file
 from ml_core.findings import InputError, MachineError
 from ml_core.io.access import check_free_memory
+from ml_core.io.sources import Source
 from ml_core.preprocess.derivatives import Derivatives, find_cached, note_record, read_derivatives
 from ml_core.preprocess.naming import BIDS_IGNORED, Names, cache_names, names_for
 from ml_core.preprocess.request import Request, make_request
@@ -30,7 +31,7 @@ BYTES_A_VOLUME = 100_000  # of the voxels that are sampled for artefacts and con
 def preprocess(
     scan: Scan,
     source: Path,
-    t1: Path | None,
+    t1: Source | Path | None,
     settings: Settings,
     output: Path | None,
     progress: Progress = SILENT,
@@ -53,7 +54,7 @@ def preprocess(
         if output is None:
             derivatives = find_cached(request) or _into_cache(request, progress)
         else:
-            names = names_for(request, source, t1)
+            names = names_for(request, source, t1.path if isinstance(t1, Source) else t1)
             derivatives = _into_dataset(request, output.absolute(), names, progress)
     except MemoryError as error:
         raise MachineError("Preprocessing needs more memory than is free.") from error

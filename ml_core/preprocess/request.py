@@ -10,6 +10,7 @@ import numpy as np
 import ml_core
 from ml_core.findings import Finding, InputError, warning
 from ml_core.io.images.scan import read_scan
+from ml_core.io.sources import Source
 from ml_core.preprocess.history import History
 from ml_core.preprocess.settings import Settings
 from ml_core.progress import SILENT, Progress
@@ -34,7 +35,7 @@ class Request:
 def make_request(
     scan: Scan,
     source: Path,
-    t1: Path | None,
+    t1: Source | Path | None,
     settings: Settings,
     confounds: Confounds | None,
     progress: Progress = SILENT,
@@ -71,9 +72,13 @@ def scan_digest(scan: Scan, progress: Progress = SILENT) -> str:
     return digest.hexdigest()
 
 
-def _read_t1(path: Path, progress: Progress) -> tuple[Scan | None, tuple[Finding, ...]]:
+def _read_t1(given: Source | Path, progress: Progress) -> tuple[Scan | None, tuple[Finding, ...]]:
     try:
-        t1 = read_scan(path, progress=progress)
+        t1 = (
+            given.scan(progress)
+            if isinstance(given, Source)
+            else read_scan(given, progress=progress)
+        )
     except InputError as error:
         reason = str(error)
     else:

@@ -1,27 +1,8 @@
-"""The slow steps behind a person's volumes: segmenting their T1, and reading their other visits."""
+"""A person's brain volumes, for scripts and the `volumes` command."""
 
-from __future__ import annotations
-
-from dataclasses import replace
-from pathlib import Path
-
-from ml_core.findings import (
-    InputError,
-    Level,
-    MachineError,
-    warning,
-)
-from ml_core.io.filenames import stem_of
-from ml_core.io.images.scan import read_scan
-from ml_core.io.layouts.bids import person_label
-from ml_core.io.morphometry.stats import images_in, other_visit_folders
-from ml_core.io.morphometry.visits import VISIT_LEFT_OUT, other_sessions, person_and_visit, years_of
 from ml_core.progress import SILENT, Progress
-from ml_core.subject import Subject
-from ml_core.values import Inputs, Morphometry
-from ml_core.workflow.opening import open_subject
-from ml_core.workflow.preparing import is_worth_preprocessing, with_mni_signals
-from ml_core.workflow.segmenting import has_unsegmented_t1, with_segmentation
+from ml_core.subject import Need, Subject
+from ml_core.workflow.preparing import prepare, raise_failures
 
 
 def measure_volumes(subject: Subject, progress: Progress = SILENT) -> Subject:
@@ -37,88 +18,10 @@ def measure_volumes(subject: Subject, progress: Progress = SILENT) -> Subject:
     -------
     Subject
         Its `anatomy` is None if nothing could be measured; its `findings` then say why.
+
+    Raises
+    ------
+    MachineError
+        If the disk, the memory or a drive is the cause.
     """
-    share = 0.5 if has_unsegmented_t1(subject) else 0.0
-    if share and is_worth_preprocessing(subject):  # which shows whether the T1 is the run's own
-        subject = with_mni_signals(subject, progress.part(0, 0.1))
-        if subject.failures:
-            raise MachineError(subject.failures[0].message)
-    if has_unsegmented_t1(subject):
-        subject = with_segmentation(subject, progress.part(0.1, share))
-    if subject.visits is not None or subject.anatomy is None:
-        return subject
-    return _with_visits(_with_freesurfer_images(subject), progress.part(share, 1))
-
-
-def _with_freesurfer_images(subject: Subject) -> Subject:
-    from ml_core.anatomy.segmentation import Segmentation
-
-    folder = subject.morphometry.folder if subject.morphometry else None
-    if subject.segmentation or folder is None or (images := images_in(folder)) is None:
-        return subject
-    try:
-        t1, labels = map(read_scan, images)
-    except InputError as cause:
-        message = f"FreeSurfer's labels cannot be shown: {cause}"
-        return subject.with_findings([warning("labels_not_shown", message)])
-    return replace(subject, segmentation=Segmentation(t1, labels))
-
-
-def _with_visits(subject: Subject, progress: Progress) -> Subject:
-    visits, findings = [], []
-    for inputs, part in progress.parts(_other_visits(subject)):
-        name = _visit_name(inputs.path)
-        try:
-            visits.append(replace(_read_visit(subject, inputs, part), visit=name))
-        except InputError as cause:
-            findings.append(warning(VISIT_LEFT_OUT, f"Visit “{name}” is left out: {cause}"))
-    return replace(subject, visits=tuple(visits)).with_findings(findings)
-
-
-def _other_visits(subject: Subject) -> list[Inputs]:
-    """Those that the user named, and those beside the files that were measured."""
-    inputs, measures = subject.inputs, subject.brain_measures
-    own, found = inputs.t1 or inputs.path, []
-    if measures and measures.folder:
-        own = measures.folder
-        found = other_visit_folders(own)
-    elif subject.segmentation:
-        found = other_sessions(own)
-    ages = dict.fromkeys(found if inputs.find_companions else ()) | dict(inputs.visits)
-    by_file = {path.resolve(): Inputs(path, age=age) for path, age in ages.items()}
-    return [each for path, each in by_file.items() if path != own.resolve()]
-
-
-def _visit_name(path: Path) -> str:
-    stem = path.name if path.is_dir() else stem_of(path)
-    return person_and_visit(stem)[1] or stem
-
-
-def _read_visit(subject: Subject, inputs: Inputs, progress: Progress) -> Morphometry:
-    is_of_t1s = subject.brain_measures is not subject.morphometry
-    if is_of_t1s:  # or FreeSurfer's volumes of that visit would stand in for ours
-        inputs = replace(inputs, without=("morphometry",))
-    other = open_subject(inputs, progress.part(0, 0.05), use_cache=False)
-    if "t1" not in subject.inputs.same_person and _are_two_people(subject, other):
-        raise InputError("its label, name, id or birth date is another person's.")
-    if has_unsegmented_t1(other):
-        other = with_segmentation(other, progress.part(0.05, 1))
-    if other.brain_measures is None or other.anatomy is None:
-        errors = (each.message for each in other.findings if each.level is Level.ERROR)
-        raise InputError(next(errors, "it holds no volumes."))
-    t1 = subject.segmentation.t1 if subject.segmentation else None
-    then = other.identity.scan_date
-    now = (t1 and t1.identity.scan_date) or subject.identity.scan_date
-    years = years_of(then) - years_of(now) if then and now else None
-    return replace(other.brain_measures, age=other.age, sex=other.sex, mmse=other.mmse, years=years)
-
-
-def _are_two_people(subject: Subject, other: Subject) -> bool:
-    first, second = subject.identity, other.identity
-    pairs = (
-        (person_label(subject.inputs.path), person_label(other.inputs.path)),
-        (first.name.casefold(), second.name.casefold()),
-        (first.birth_date, second.birth_date),
-        (subject.dicom_study.get("PatientID"), other.dicom_study.get("PatientID")),
-    )
-    return any(own and theirs and own != theirs for own, theirs in pairs)
+    return raise_failures(prepare(subject, progress=progress, needs=[Need.VISITS]))

@@ -116,7 +116,7 @@ def _context(subject: Subject, fit: TemplateFit | None, progress: Progress) -> C
 
 def _cached_derivatives(subject: Subject) -> Derivatives | None:
     assert subject.scan is not None
-    path, t1 = subject.inputs.path, subject.inputs.t1
+    path, t1 = subject.inputs.path, subject.sources.get("t1")
     try:
         return find_derivatives(
             path,

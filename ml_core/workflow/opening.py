@@ -6,7 +6,7 @@ import atexit
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack, get_args
@@ -15,33 +15,32 @@ import nibabel as nib
 from nibabel.spatialimages import SpatialImage
 
 from ml_core.findings import (
-    COMPANION_NOT_USED,
     NOT_BOLD,
-    OTHER_PERSON,
+    BoldscopeError,
     Finding,
     InputError,
-    MachineError,
     Topic,
     error,
-    info,
+    other_person,
     warning,
 )
-from ml_core.io.access import is_folder
+from ml_core.io.access import reading
 from ml_core.io.companions import people
-from ml_core.io.companions.search import NOUNS, find_companions
-from ml_core.io.confounds import read_confounds
+from ml_core.io.companions.readers import t1_series
+from ml_core.io.companions.search import find_companions
+from ml_core.io.companions.table import COMPANIONS, PARTICIPANTS, companion_names
 from ml_core.io.filenames import stem_of
 from ml_core.io.images.scan import read_scan
-from ml_core.io.kinds import Kind, holds_dicom, kind_of
+from ml_core.io.kinds import Kind, kind_of
 from ml_core.io.layouts.bids import entities, person_label
 from ml_core.io.morphometry.reader import read_morphometry
 from ml_core.io.phenotypes import BEST_MMSE, OLDEST_AGE, recorded_age, sex_of
 from ml_core.io.series import read_series
+from ml_core.io.sources import Source, Stamp, changed, stamp, still_there
 from ml_core.progress import SILENT, Progress
 from ml_core.scratch import scratch_folder
 from ml_core.subject import Subject
 from ml_core.values import (
-    Companion,
     Identity,
     Inputs,
     Modality,
@@ -52,6 +51,7 @@ from ml_core.values import (
     Sides,
     path_of,
 )
+from ml_core.workflow.attaching import with_companions, with_measures
 
 _READING_SHARE = 0.7
 _HIGHEST = {"age": OLDEST_AGE, "mmse": BEST_MMSE, "mean_fd": math.inf}
@@ -60,8 +60,6 @@ _ALLOWED = {
     "first_side": get_args(Side),
     "sides": get_args(Sides),
     "modality": tuple(Modality),
-    "same_person": get_args(Companion),
-    "without": get_args(Companion),
 }
 
 
@@ -82,8 +80,8 @@ class Options(TypedDict, total=False):
     first_side: Side | None
     sides: Sides | None
     modality: str | None
-    same_person: Companion | Sequence[Companion]
-    without: Companion | Sequence[Companion]
+    same_person: str | Sequence[str]
+    without: str | Sequence[str]
     identity: Identity | None
     visits: Sequence[tuple[str | Path, float | None]]
     find_companions: bool
@@ -129,7 +127,17 @@ def open_subject(
     --------
     >>> subject = open_subject("sub-01_task-rest_bold.nii.gz", age=12)  # doctest: +SKIP
     """
-    subject = _read(_as_inputs(inputs, options), progress.part(0, _READING_SHARE), on_first_volume)
+    asked = _as_inputs(inputs, options)
+    with reading(asked.path):
+        before = stamp(asked.path) if asked.image is None else None
+    try:
+        subject = _read(asked, progress.part(0, _READING_SHARE), on_first_volume)
+    except InputError:
+        if before is not None:
+            with still_there(asked.path):
+                stamp(asked.path)
+        raise
+    subject = _with_sources(subject, before)
     # Imported only now, so that scipy does not load ahead of the first slices.
     from ml_core.workflow.measuring import add_signals_and_quality
 
@@ -137,19 +145,21 @@ def open_subject(
 
 
 def _as_inputs(given: str | Path | SpatialImage | Inputs, options: Options) -> Inputs:
-    """With the checks that the command line makes of its options."""
+    """Combine the input with its options, and check them as the command line does."""
     fields: dict[str, Any] = dict(options)
     if not isinstance(t1 := fields.get("t1"), str | os.PathLike | None):
         fields["t1"] = _as_file(t1)
     fields |= {
         name: str(fields[name]) for name in ("row", "series") if fields.get(name) is not None
     }
+    paths = {name: fields.pop(name) for name in COMPANIONS if name in fields}
     inputs = replace(given, **fields) if isinstance(given, Inputs) else Inputs(given, **fields)  # type: ignore[arg-type]
-    inputs = replace(inputs, sex=sex_of(str(inputs.sex)) or inputs.sex)
+    inputs = replace(inputs.attach(paths), sex=sex_of(str(inputs.sex)) or inputs.sex)
     for name, highest in _HIGHEST.items():
         if (value := getattr(inputs, name)) is not None and not 0 <= value <= highest:
             raise InputError(f"{name} is {value:g}, and must be between 0 and {highest:g}.")
-    for name, allowed in _ALLOWED.items():
+    settled = dict.fromkeys(("same_person", "without"), companion_names())
+    for name, allowed in (_ALLOWED | settled).items():
         value = getattr(inputs, name)
         if not {*(value if isinstance(value, tuple) else [value])} <= {None, *allowed}:
             raise InputError(f"{name} is {value!r}, and must be one of {', '.join(allowed)}.")
@@ -157,7 +167,7 @@ def _as_inputs(given: str | Path | SpatialImage | Inputs, options: Options) -> I
 
 
 def _as_file(image: SpatialImage) -> Path:
-    """The steps that use a T1 read it from a file, which lasts until the program ends."""
+    """Save an image as a file that lasts until the program ends."""
     with ExitStack() as stack:
         path = stack.enter_context(scratch_folder()) / f"{stem_of(path_of(image))}.nii"
         nib.Nifti1Image.from_image(image).to_filename(path)
@@ -178,11 +188,13 @@ def _read(
             morphometry = read_morphometry(inputs.path, inputs.row, inputs.name)
             found, findings = find_companions(replace(inputs, morphometry=inputs.path))
             subject = morphometry_subject(found, morphometry).with_findings(findings)
-            return _with_own_t1(subject, entities(morphometry.name).get("sub"))
+            others = [name for name, each in COMPANIONS.items() if each.of_runs_only]
+            subject = replace(subject, inputs=found.attach(dict.fromkeys(others)))
+            return with_companions(subject, entities(morphometry.name).get("sub"))
         case Kind.SERIES:
             series = read_series(inputs.path, inputs.tr, inputs.sides)
             subject = Subject(name, inputs, space="mni", tr=series.tr, raw_series=series)
-            return _with_companions(subject.with_findings(series.findings))
+            return _with_facts(subject.with_findings(series.findings))
         case Kind.SCAN:
             scan = read_scan(
                 inputs.path if inputs.image is None else inputs.image,
@@ -193,19 +205,17 @@ def _read(
                 progress=progress,
                 on_first_volume=on_first_volume,
             )
-            return _with_companions(
-                Subject(name, inputs, scan, tr=scan.tr).with_findings(scan.findings)
-            )
+            return _with_facts(Subject(name, inputs, scan, tr=scan.tr).with_findings(scan.findings))
 
 
 def morphometry_subject(inputs: Inputs, morphometry: Morphometry) -> Subject:
     name = inputs.name or morphometry.name
     subject = Subject(name, inputs, age=inputs.age, sex=inputs.sex, mmse=inputs.mmse)
-    return _with_measures(subject, morphometry)
+    return with_measures(subject, morphometry)
 
 
-def _with_companions(subject: Subject) -> Subject:
-    """What the user gave comes first, then the study's list, the header, and the brain measures."""
+def _with_facts(subject: Subject) -> Subject:
+    """Add companions, age and sex: as given, else from the study's list, header or measures."""
     subject = _with_own_row(subject)
     asked = subject.inputs
     found, findings = find_companions(asked)
@@ -221,11 +231,10 @@ def _with_companions(subject: Subject) -> Subject:
         sex=found.sex or sex_of(str(header.get("PatientSex"))),
         mmse=found.mmse,
         mean_fd=found.mean_fd,
+        found=frozenset(found.attached.keys() - asked.attached.keys()),
     ).with_findings([*findings, *_modality_findings(subject), *_task_findings(subject)])
     label = person_label(asked.path) or entities(asked.name or "").get("sub")
-    subject = _with_confounds(subject, label, was_named=asked.confounds is not None)
-    subject = _with_morphometry(subject, label, was_named=asked.morphometry is not None)
-    return _with_own_t1(_with_dicom_t1(subject), label)
+    return with_companions(subject, label)
 
 
 def _with_own_row(subject: Subject) -> Subject:
@@ -234,121 +243,30 @@ def _with_own_row(subject: Subject) -> Subject:
     label = entities((inputs.name or "").partition(" ")[0]).get("sub")
     if people.other_label(label, inputs.path) is None:
         return subject
-    code = OTHER_PERSON["participants"]
+    code = other_person(PARTICIPANTS)
     message = (
         f"The table's row is labelled sub-{label}, and its file sub-{person_label(inputs.path)}."
     )
-    if inputs.age is None or "participants" in inputs.same_person:
+    if inputs.age is None or PARTICIPANTS in inputs.same_person:
         return subject.with_findings([warning(code, message, Topic.RUN)])
-    if "participants" in inputs.without:
+    if PARTICIPANTS in inputs.without:
         return replace(subject, inputs=replace(inputs, age=None, sex=None, mmse=None))
     return subject.with_findings([error(code, message, Topic.AGE)])
 
 
-def _with_confounds(subject: Subject, label: str | None, *, was_named: bool) -> Subject:
-    """A file that the user named must be readable. One that we found forbids an answer if not."""
-    if (path := subject.inputs.confounds) is None:
-        return subject
-    try:
-        confounds = read_confounds(path, subject.volume_count)
-    except InputError as cause:
-        if was_named or isinstance(cause, MachineError):
-            raise
-        message = f"The confounds could not be used: {cause}"
-        if subject.mean_fd is not None:
-            return _without(subject, "confounds", warning(COMPANION_NOT_USED, message, Topic.RUN))
-        return _without(subject, "confounds", error(COMPANION_NOT_USED, message, Topic.RUN))
-    checked = _unless_another_persons(
-        subject, "confounds", people.other_label(label, path), Topic.RUN
-    )
-    if checked.inputs.confounds is None:
-        return checked
-    return replace(checked, confounds=confounds).with_findings(confounds.findings)
-
-
-def _with_morphometry(subject: Subject, label: str | None, *, was_named: bool) -> Subject:
-    inputs = subject.inputs
-    if inputs.morphometry is None:
-        return subject
-    person = f"sub-{label}" if label else subject.name
-    try:
-        morphometry = read_morphometry(inputs.morphometry, inputs.row, person)
-    except InputError as cause:
-        if was_named or isinstance(cause, MachineError):
-            raise
-        message = f"The brain measures were not used: {cause}"
-        return _without(subject, "morphometry", warning(COMPANION_NOT_USED, message, Topic.ANATOMY))
-    # What the user typed corrects the table, and so cannot contradict it.
-    age = subject.age if inputs.age is None else None
-    sex = subject.sex if inputs.sex is None else None
-    reason = people.other_person_measured(label, age, sex, morphometry, inputs.morphometry)
-    checked = _unless_another_persons(subject, "morphometry", reason, Topic.ANATOMY)
-    return checked if checked.inputs.morphometry is None else _with_measures(checked, morphometry)
-
-
-def _with_measures(subject: Subject, morphometry: Morphometry) -> Subject:
-    return replace(
-        subject,
-        morphometry=morphometry,
-        age=morphometry.age if subject.age is None else subject.age,
-        sex=subject.sex or morphometry.sex,
-        mmse=morphometry.mmse if subject.mmse is None else subject.mmse,
-    ).with_findings(morphometry.findings)
-
-
-def _with_dicom_t1(subject: Subject) -> Subject:
-    """The T1 series in the run's own DICOM folder, or in a folder that was given as the T1."""
-    inputs, study = subject.inputs, subject.dicom_study
-    is_searched = inputs.find_companions and "t1" not in inputs.without
-    if inputs.t1 is None and not (is_searched and study and subject.modality is Modality.BOLD):
-        return subject
-    if inputs.t1 is not None and not (is_folder(inputs.t1) and holds_dicom(inputs.t1)):
-        return subject
-    from ml_core.io.dicom.series import find_series, t1_in
-
-    if inputs.t1 is not None and len(find_series(inputs.t1)) == 1:
-        return subject
-    series = t1_in(inputs.t1) if inputs.t1 else t1_in(inputs.path, study)
-    if series is None:
-        return subject
-    finding = info("t1_found", f"The T1 is DICOM series {series.number}.")
-    return replace(subject, inputs=replace(inputs, t1=series.files[0].path)).with_findings(
-        [finding]
-    )
-
-
-def _with_own_t1(subject: Subject, label: str | None) -> Subject:
-    if (path := subject.inputs.t1) is None or path == subject.inputs.path:
-        return subject
-    if kind_of(path) is not Kind.SCAN:
-        raise InputError(f"{path.name} was given as the T1, but it is not an image.")
-    reason = people.other_label(label, path)
-    if reason is None and subject.scan:
-        reason = people.other_patient(subject.scan.identity, path)
-    # With brain measures at hand, no answer needs the T1.
-    topics = () if subject.morphometry else (Topic.ANATOMY,)
-    return _unless_another_persons(subject, "t1", reason, *topics)
-
-
-def _unless_another_persons(
-    subject: Subject, companion: Companion, reason: str | None, *bears_on: Topic
-) -> Subject:
-    """Withhold a companion that seems to be someone else's, until the user says that it is not."""
-    if reason is None:
-        return subject
-    code, noun = OTHER_PERSON[companion], NOUNS[companion]
-    if companion in subject.inputs.same_person:
-        message = f"As you said, the {noun} counts as this person's, although {reason}."
-        return subject.with_findings([info(code, message, *bears_on)])
-    message = f"The {noun} may be another person's, and was not used: {reason}."
-    withheld = {**subject.withheld, companion: getattr(subject.inputs, companion)}
-    finding = error(code, message, *bears_on)
-    return _without(replace(subject, withheld=withheld), companion, finding)
-
-
-def _without(subject: Subject, companion: Companion, why: Finding) -> Subject:
-    cleared: dict[str, Any] = {companion: None}
-    return replace(subject, inputs=replace(subject.inputs, **cleared)).with_findings([why])
+def _with_sources(subject: Subject, before: Stamp | None) -> Subject:
+    """Take the digests last, so that a drive that went away during the search is noticed."""
+    inputs, visits = subject.inputs, {}
+    for path, _ in inputs.visits:
+        with suppress(BoldscopeError):  # reading the visit says what is wrong with it
+            visits[str(path)] = Source.of(path, t1_series(path)[1])
+    source = None
+    if before is not None:
+        source = Source.of(inputs.path, subject.scan.files if subject.scan else ())
+        with still_there(inputs.path):
+            if inputs.path.is_file() and stamp(inputs.path) != before:
+                raise changed(inputs.path)
+    return replace(subject, source=source, sources={**subject.sources, **visits})
 
 
 def _name(inputs: Inputs) -> str:

@@ -1,20 +1,18 @@
 """The doubts that forbid an answer until the user settles them, and what the user can say."""
 
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 from ml_core import findings as codes
 from ml_core.findings import Finding, Level
-from ml_core.io.companions.search import NOUNS
+from ml_core.io.companions.table import COMPANIONS, PARTICIPANTS, companion_names, noun_of
 from ml_core.io.layouts.abide import site_tr
 from ml_core.subject import Subject
-from ml_core.values import Companion, Inputs, Modality
-
-_COMPANION_OF = {code: cast(Companion, name) for name, code in codes.OTHER_PERSON.items()}
+from ml_core.values import Inputs, Modality
 
 
 @dataclass(frozen=True)
-class Answer:
+class Reply:
     label: str  # for a button
     option: str  # the same on the command line
     inputs: Inputs  # what to open again
@@ -23,7 +21,7 @@ class Answer:
 @dataclass(frozen=True)
 class Question:
     finding: Finding  # its message states the doubt
-    answers: tuple[Answer, ...]
+    answers: tuple[Reply, ...]
 
 
 def open_questions(subject: Subject) -> list[Question]:
@@ -39,7 +37,7 @@ def open_questions(subject: Subject) -> list[Question]:
         Each has a `finding` and `answers`. To give an answer, open its `inputs`.
     """
     errors = (finding for finding in subject.findings if finding.level is Level.ERROR)
-    asked = (Question(finding, _answers(finding.code, subject)) for finding in errors)
+    asked = (Question(finding, _answers(finding, subject)) for finding in errors)
     return [question for question in asked if question.answers]
 
 
@@ -48,25 +46,27 @@ def likely_tr(subject: Subject) -> float | None:
     return subject.tr or site_tr(subject.inputs.path)
 
 
-def _answers(code: str, subject: Subject) -> tuple[Answer, ...]:
-    withheld: dict[Any, Any] = dict(subject.withheld)
-    inputs = replace(subject.inputs, **withheld)  # so that one answer does not decide another
+def _answers(finding: Finding, subject: Subject) -> tuple[Reply, ...]:
+    code = finding.code
+    inputs = subject.inputs.attach(subject.withheld)  # so that one answer does not decide another
 
-    def answer(label: str, option: str, **changes: Any) -> Answer:
-        return Answer(label, option, replace(inputs, **changes))
+    def answer(label: str, option: str, **changes: Any) -> Reply:
+        return Reply(label, option, replace(inputs, **changes))
 
-    def without(name: Companion) -> Answer:
-        label = f"Go on without the {NOUNS[name]}"
+    def without(name: str) -> Reply:
+        label = f"Go on without the {noun_of(name)}"
         return answer(label, f"--without {name}", without=(*inputs.without, name))
 
-    if name := _COMPANION_OF.get(code):
+    if name := {codes.other_person(each): each for each in companion_names()}.get(code):
         same = (*inputs.same_person, name)
         return without(name), answer("It is the same person", "--same-person", same_person=same)
     match code:
         case codes.COMPANION_NOT_USED:
-            return (without("confounds"),)
+            unusable = subject.found - inputs.attached.keys()
+            rows = (each for each in COMPANIONS.values() if each.name in unusable)
+            return tuple(without(row.name) for row in rows if row.bears_on in finding.bears_on)
         case codes.PARTICIPANTS_UNUSABLE:
-            return (without("participants"),)
+            return (without(PARTICIPANTS),)
         case codes.NOT_BOLD:
             return (answer("It is a BOLD run", "--modality bold", modality=Modality.BOLD),)
         case codes.SIDES_DOUBTFUL | codes.FORMS_MIRRORED:

@@ -15,12 +15,12 @@ from ml_core.findings import (
     warning,
 )
 from ml_core.io.filenames import stem_of
-from ml_core.io.images.scan import read_scan
 from ml_core.io.layouts.bids import entities
 from ml_core.io.morphometry.names import NWBV
 from ml_core.progress import SILENT, Progress
 from ml_core.subject import Subject
 from ml_core.values import Modality, Scan
+from ml_core.workflow.sharing import shared
 
 T1_UNUSABLE = "t1_unusable"  # the code of a finding
 
@@ -36,12 +36,14 @@ def has_unsegmented_t1(subject: Subject) -> bool:
 
 
 def with_segmentation(subject: Subject, progress: Progress = SILENT) -> Subject:
-    """Raises `MachineError` for a fault of the machine. Any other failure is a finding."""
+    """Measure the T1. A `MachineError` is raised, and any other failure becomes a finding."""
     from ml_core.anatomy.segmentation import segment
+    from ml_core.preprocess.request import scan_digest
 
     try:
-        t1, remarks = _read_t1(subject)
-        segmentation = segment(t1, progress)
+        t1, remarks = _read_t1(subject, progress.quiet)
+        with shared(("segmentation", scan_digest(t1, progress)), progress) as together:
+            segmentation = segment(t1, together)
     except InputError as cause:
         findings = [error(T1_UNUSABLE, f"The T1 could not be measured: {cause}", Topic.ANATOMY)]
     else:
@@ -56,17 +58,19 @@ def _at_most_a_warning(finding: Finding) -> Finding:
     return replace(finding, level=Level.WARNING) if finding.level is Level.ERROR else finding
 
 
-def _read_t1(subject: Subject) -> tuple[Scan, list[Finding]]:
+def _read_t1(subject: Subject, progress: Progress) -> tuple[Scan, list[Finding]]:
     inputs = subject.inputs
+    remarks: list[Finding] = []
     if subject.scan is not None and inputs.t1 in (None, inputs.path):
         path, t1, modality = inputs.path, subject.scan, subject.modality
     else:
-        path = inputs.t1 or inputs.path
-        t1 = read_scan(path)
+        source = subject.sources["t1"]
+        path, t1 = source.path, source.scan(progress)
         modality = t1.modality
+        remarks += bearing_on(t1.findings, [Topic.ANATOMY])
     if modality not in (Modality.T1, Modality.UNKNOWN) and modality is not None:
         raise InputError(f"{t1.name} is a {modality.noun}.")
-    named, remarks = entities(stem_of(path)), []
+    named = entities(stem_of(path))
     if named.get("space", "").upper().startswith("MNI"):
         raise InputError(
             f"{t1.name} was warped to a template, which changes its volumes: open the original."

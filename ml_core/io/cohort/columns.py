@@ -12,19 +12,20 @@ import pandas as pd
 from ml_core.arrays import Floats
 from ml_core.findings import Finding, InputError, Level
 from ml_core.io.cohort.headings import SPELLINGS, spelling_in, unit_of
+from ml_core.io.companions.table import COMPANIONS, companion_names
 from ml_core.io.phenotypes import decode_phenotypes
 from ml_core.io.tables.frames import numbers
 from ml_core.io.tables.numerals import is_missing
-from ml_core.values import Companion, Modality, Side, Sides
+from ml_core.values import Modality, Side, Sides
 
-PATH_COLUMNS = ("path", "t1", "confounds", "morphometry")
+PATH_COLUMNS = ("path", *COMPANIONS)
 # As the command line's options. A study's own column of such a name may hold other words.
 _OPTION_WORDS = {
     "first_side": get_args(Side),
     "sides": get_args(Sides),
     "modality": (Modality.BOLD.value, Modality.T1.value),
-    "same_person": get_args(Companion),
-    "without": get_args(Companion),
+    "same_person": companion_names(),
+    "without": companion_names(),
 }
 OPTION_COLUMNS = ("row", "series", *_OPTION_WORDS)
 
@@ -35,7 +36,8 @@ _QUOTES = "\"'“”‘’"
 
 def normalise_columns(table: pd.DataFrame, path: Path, findings: list[Finding]) -> pd.DataFrame:
     """The table with its known columns renamed and converted, and the others as they were."""
-    headings = {name: found for name in SPELLINGS if (found := spelling_in(table, name))}
+    names = dict.fromkeys((*SPELLINGS, *COMPANIONS))
+    headings = {name: found for name in names if (found := spelling_in(table, name))}
     decoded = decode_phenotypes(table, path.name, table.attrs.get("decimal_marks", ""))
     for doubt in dict.fromkeys(decoded.age_doubts.values()):
         if doubt.level is Level.ERROR:
@@ -50,7 +52,7 @@ def normalise_columns(table: pd.DataFrame, path: Path, findings: list[Finding]) 
             columns[name] = decoded.columns[name]
         elif name == "subject":
             columns[name] = _subjects(table[heading].tolist(), path)
-        elif name in PATH_COLUMNS:
+        elif name == "path" or name in COMPANIONS:
             columns[name] = [_located(cell, path.parent) for cell in table[heading]]
         else:
             columns[name] = _numbers(table, name, heading, path)

@@ -1,1 +1,1 @@
-"""The confounds, T1 and morphometry that belong with a scan."""
+"""The files that belong with a scan, such as its confounds and the person's T1."""

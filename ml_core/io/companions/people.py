@@ -24,7 +24,7 @@ def other_patient(identity: Identity, scan: Path) -> str | None:
     if is_image_name(scan.name) or (is_folder(scan) and not holds_dicom(scan)):
         theirs = [sidecar_identity(read_sidecars(scan)[0])]
     else:
-        from ml_core.io.dicom.series import find_series
+        from ml_core.io.dicom.folders import find_series
 
         theirs = [series.header.identity for series in find_series(scan)]
     for fact, title in (("name", "name"), ("id", "id"), ("birth_date", "birth date")):

@@ -1,35 +1,23 @@
 """Finds what belongs with a scan. A file is attached only if its name or place says it is."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from ml_core.findings import PARTICIPANTS_UNUSABLE, Finding, InputError, Topic, error, info, warning
-from ml_core.io.access import files_matching, is_folder, reading, walk_files
-from ml_core.io.companions import bids, spm
-from ml_core.io.filenames import full_path, is_image_name, split_name, stem_of
+from ml_core.io.access import is_folder, reading
+from ml_core.io.companions import bids
+from ml_core.io.companions.table import COMPANIONS, PARTICIPANTS, Companion
+from ml_core.io.filenames import full_path, is_image_name, stem_of
 from ml_core.io.images.volume_folder import numbered_runs
 from ml_core.io.layouts.abide import site_tr
-from ml_core.io.layouts.bids import entities, sidecars_of
+from ml_core.io.layouts.bids import entities
 from ml_core.io.layouts.participants import read_participant
 from ml_core.values import Inputs
 
-NOUNS = {
-    "confounds": "confounds file",
-    "t1": "T1",
-    "morphometry": "morphometry",
-    "participants": "list of participants",
-}
-_FOLDER_DEPTH = 5
-
-Search = Callable[[Path], list[Path]]
-
 
 def find_companions(inputs: Inputs) -> tuple[Inputs, tuple[Finding, ...]]:
-    """Fill in the confounds, T1, morphometry, age and sex that were not given, and say so."""
-    dropped: dict[str, Any] = dict.fromkeys(set(inputs.without) - {"participants"})
-    inputs = replace(inputs, **dropped)
+    """Fill in the companions, age and sex that were not given, and say so."""
+    inputs = inputs.attach(dict.fromkeys(inputs.without))
     if not inputs.find_companions:
         return inputs, ()
     findings: list[Finding] = []
@@ -39,17 +27,16 @@ def find_companions(inputs: Inputs) -> tuple[Inputs, tuple[Finding, ...]]:
     if inputs.tr is None and not is_image_name(path.name) and (usual := site_tr(path)):
         message = f"The ABIDE site in this file's name used a TR of {usual:g} s: give it to use it."
         findings.append(info("tr_of_site", message))
-    for field, search in _searches(path).items():
-        if getattr(inputs, field) is None and field not in inputs.without:
-            found = _attach(field, search, path, findings)
-            inputs = replace(inputs, **{field: found})  # type: ignore[arg-type]
-    if "sub" in entities(stem_of(path)) and "participants" not in inputs.without:
+    for name, companion in COMPANIONS.items():
+        if name not in (*inputs.attached, *inputs.without):
+            inputs = inputs.attach({name: _search(companion, path, findings)})
+    if "sub" in entities(stem_of(path)) and PARTICIPANTS not in inputs.without:
         inputs = _with_listed_facts(inputs, path, findings)
     return inputs, tuple(findings)
 
 
 def _named_file(inputs: Inputs) -> Path | None:
-    """The file whose name the companions share. For a folder of volumes, the first of them."""
+    """Return the file whose name the companions share: of a folder of volumes, the first."""
     path = full_path(inputs.path)
     try:
         if not is_folder(path):
@@ -63,27 +50,11 @@ def _named_file(inputs: Inputs) -> Path | None:
     return next(iter(chosen[0].values())) if len(chosen) == 1 else None
 
 
-def _searches(path: Path) -> dict[str, Search]:
-    named, is_image = entities(stem_of(path)), is_image_name(path.name)
-    if "sub" not in named:
-        finders = {"confounds": spm.motion_for, "t1": spm.t1s_for}
-        return dict(finders) if is_image else {}
-    searches: dict[str, Search] = {}
-    if is_image and named.get("suffix") != "T1w":
-        searches["confounds"] = _bids_or_spm_confounds
-        searches["t1"] = bids.t1s_for
-    return searches | {"morphometry": bids.freesurfer_for}
-
-
-def _bids_or_spm_confounds(path: Path) -> list[Path]:
-    return spm.motion_for(path) or bids.confounds_for(path)
-
-
-def _attach(field: str, search: Search, path: Path, findings: list[Finding]) -> Path | None:
-    noun = NOUNS[field]
+def _search(companion: Companion, path: Path, findings: list[Finding]) -> Path | None:
+    field, noun = companion.name, companion.noun
     try:
         with reading(path.parent):
-            found = search(path)
+            found = companion.find(path)
     except InputError as error:
         findings.append(warning(f"{field}_not_searched", f"No {noun} could be looked for: {error}"))
         return None
@@ -125,22 +96,3 @@ def _with_listed_facts(inputs: Inputs, path: Path, findings: list[Finding]) -> I
             message = f"The {title} is from the dataset's list of participants."
             findings.append(info(f"{name}_found", message))
     return inputs
-
-
-def _stem_in(name: str) -> str:
-    return split_name(name)[0]
-
-
-def files_behind(path: Path) -> list[Path]:
-    """The files that reading `path` depends on, such as sidecars and a pair's other half."""
-    if is_folder(path):
-        return list(
-            walk_files(path / "stats" if (path / "stats").is_dir() else path, _FOLDER_DEPTH)
-        )
-    stem, suffix = split_name(path.name)
-    if suffix == ".stats":
-        return list(walk_files(path.parent, 0))
-    twins = []
-    if is_image_name(path.name) and suffix not in (".nii", ".mgz", ".mgh", ".mnc"):
-        twins = files_matching(path.parent, _stem_in, stem)
-    return list(dict.fromkeys(full_path(file) for file in (path, *twins, *sidecars_of(path))))

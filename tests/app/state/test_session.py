@@ -172,10 +172,10 @@ def test_a_fault_gives_one_dialog_and_a_log_that_names_nobody(qtbot, run):
 
 
 def test_answers_from_the_run_arrive_before_a_t1_is_measured(run, monkeypatch):
-    from ml_core.workflow import preparing
+    from ml_core.workflow import analysis
 
     order = []
-    monkeypatch.setattr(preparing, "prepare", lambda subject, names, _: order.append(names) or run)
+    monkeypatch.setattr(analysis, "prepare", lambda subject, names, *_, **__: order.append(names) or run)
     tasks.classify(
         run, ["severity", "connectome"], SILENT, None, lambda name, _: order.append(name)
     )

@@ -7,9 +7,10 @@ import pytest
 
 from ml_core.findings import InputError
 from ml_core.io.cohort.table import inputs_of, read_cohort
-from ml_core.io.companions.search import files_behind, find_companions
+from ml_core.io.companions.search import find_companions
 from ml_core.io.kinds import Kind, kind_of
 from ml_core.io.morphometry.reader import read_morphometry
+from ml_core.io.sources import files_behind
 from ml_core.values import Inputs
 from tests.ml_core.io.samples import codes, save, voxels, write
 

@@ -1,0 +1,25 @@
+"""All that the user has said about one input."""
+
+from dataclasses import dataclass, field
+
+from ml_core.values import Inputs
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """A value that is stored with the case, so each field must be one that msgspec can encode.
+
+    Attributes
+    ----------
+    inputs : Inputs or None
+        The input with the user's corrections, settled doubts, attached files, visits and MMSE.
+        Changing these opens the subject again.
+    priors : dict
+        By condition, the share that was typed for this case in place of the default.
+    seed : tuple of float or None
+        Where the seed of the network map was put, in the millimetres of MNI space.
+    """
+
+    inputs: Inputs | None = None
+    priors: dict[str, float] = field(default_factory=dict)
+    seed: tuple[float, float, float] | None = None
