@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from nibabel.spatialimages import SpatialImage
     from numpy.typing import DTypeLike
 
-Companion = Literal["confounds", "t1", "morphometry", "participants"]
 Sex = Literal["F", "M"]
 Side = Literal["left", "right"]
 Sides = Literal["recorded", "mirrored"]

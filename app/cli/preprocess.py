@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from app.cli import common
 from ml_core.preprocess.settings import PRESETS, SLICE_ORDERS
-from ml_core.workflow.preparing import open_preprocessed
+from ml_core.workflow.preparing import preprocess_subject
 
 _SETTINGS = ("drop_volumes", "slice_order", "grid", "smoothing_mm", "qmft")
 
@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     settings = replace(PRESETS[arguments.preset], **given)
     with common.progress_bar() as progress:
         inputs = common.inputs_from(arguments)
-        subject = open_preprocessed(inputs, settings, arguments.output, progress)
+        subject = preprocess_subject(inputs, settings, progress, arguments.output)
     assert subject.derivatives and subject.quality
     common.print_findings(subject.with_findings(subject.quality.reasons).findings)
     print(subject.derivatives.bold, subject.derivatives.confounds, sep="\n")

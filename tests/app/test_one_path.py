@@ -66,7 +66,8 @@ def test_all_four_agree(user, boldscope, drive, tmp_path, monkeypatch, is_sound)
     boldscope("batch", table, "--model", MODEL, "--workers", 1, "-o", tmp_path / "batch")
     [row] = csv.DictReader((tmp_path / "batch" / "results.csv").read_text("utf-8-sig").splitlines())
     assert (row["status"], row["reason"]) == (shown.status, shown.reason)
-    assert float(row["confidence"] or 0) == pytest.approx(shown.confidence or 0, abs=1e-3)
+    listed = {name: float(row[f"p_{name}"]) for name in shown.probabilities}
+    assert listed == pytest.approx(shown.probabilities, abs=1e-3)
 
 
 @pytest.fixture(params=["until the end", "for a moment"])
@@ -93,7 +94,9 @@ def unmounting(request, drive, monkeypatch):
     return mount
 
 
-def test_none_of_them_answers_when_the_drive_goes_away(user, boldscope, drive, unmounting, tmp_path):
+def test_none_of_them_answers_when_the_drive_goes_away(
+    user, boldscope, drive, unmounting, tmp_path
+):
     assert in_the_window(user, drive) is None
     assert "cannot be read now" in user.window.notices.problem.label.text()
     for command in (["classify"], ["report", "-o", tmp_path / "report.pdf"]):

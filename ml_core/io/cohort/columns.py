@@ -18,7 +18,6 @@ from ml_core.io.tables.frames import numbers
 from ml_core.io.tables.numerals import is_missing
 from ml_core.values import Modality, Side, Sides
 
-PATH_COLUMNS = ("path", *COMPANIONS)
 # As the command line's options. A study's own column of such a name may hold other words.
 _OPTION_WORDS = {
     "first_side": get_args(Side),

@@ -32,8 +32,6 @@ SPELLINGS = {
     "mmse": ("mmse", "mmscore"),
     "cdr": ("cdr", "cdglobal"),
     "t1": ("t1", "t1w"),
-    "confounds": ("confounds",),
-    "morphometry": ("morphometry",),
 }  # fmt: skip
 ABIDE_FILE = "file_id"
 KNOWN_COLUMNS = (*(name for names in SPELLINGS.values() for name in names), ABIDE_FILE, "years_bl")
@@ -47,7 +45,7 @@ def spelling_in(columns: Iterable[str], name: str) -> str | None:
     headings = list(columns)[::-1]
     present = {split_heading(heading)[0]: heading for heading in headings}
     present |= {column_key(heading): heading for heading in headings}
-    return next((present[key] for key in _KEYS[name] if key in present), None)
+    return next((present[key] for key in _KEYS.get(name, [name]) if key in present), None)
 
 
 def unit_of(heading: str) -> str:

@@ -11,9 +11,10 @@ import pandas as pd
 
 from ml_core.findings import Finding, InputError, info, warning
 from ml_core.io.access import is_folder, reading
-from ml_core.io.cohort.columns import OPTION_COLUMNS, PATH_COLUMNS, normalise_columns
+from ml_core.io.cohort.columns import OPTION_COLUMNS, normalise_columns
 from ml_core.io.cohort.folder import runs_in
 from ml_core.io.cohort.headings import ABIDE_FILE, KNOWN_COLUMNS, SPELLINGS, spelling_in
+from ml_core.io.companions.table import COMPANIONS
 from ml_core.io.layouts import abide
 from ml_core.io.layouts.adni import with_clinical_columns
 from ml_core.io.morphometry.reader import is_morphometry_column
@@ -22,7 +23,7 @@ from ml_core.io.tables.frames import numbers, only_table, read_table
 from ml_core.io.tables.numerals import is_missing
 from ml_core.values import Inputs
 
-_INPUTS = frozenset((*PATH_COLUMNS, "tr", "age", "sex", "mmse", "mean_fd", *OPTION_COLUMNS))
+_INPUTS = frozenset(("tr", "age", "sex", "mmse", "mean_fd", *OPTION_COLUMNS))
 _FOOTER = r"(?i)(?:(?:grand )?totals?|sum|mean|average|median|sd|std)?:?"
 _OASIS_VISIT = re.compile(r"(?<=^OAS\d_\d{4})_MR\d.*")
 
@@ -53,15 +54,14 @@ def read_cohort(path: Path) -> pd.DataFrame:
 def inputs_of(row: Mapping[str, Any]) -> Inputs:
     """What to open for one row of `read_cohort`."""
     given = {name: value for name, value in row.items() if name in _INPUTS and not pd.isna(value)}
-    given |= {name: Path(given[name]) for name in PATH_COLUMNS if name in given}
+    paths = {name: Path(row[name]) for name in ("path", *COMPANIONS) if not pd.isna(row.get(name))}
     given |= {name: given[name].split() for name in ("same_person", "without") if name in given}
-    if "path" not in given:
-        given["path"] = given.pop("morphometry")
-    return Inputs(name=row["run"], **given)
+    path = paths.pop("path" if "path" in paths else "morphometry")
+    return Inputs(path, name=row["run"], **given).attach(paths)
 
 
 def _from_table(path: Path, findings: list[Finding]) -> pd.DataFrame:
-    table = read_table(path, (*KNOWN_COLUMNS, *OPTION_COLUMNS, "run"))
+    table = read_table(path, (*KNOWN_COLUMNS, *COMPANIONS, *OPTION_COLUMNS, "run"))
     if count := table.attrs["commented_rows"]:
         message = f"Passed over {count} of {path.name}'s rows, which start with # as comments do."
         findings.append(info("passed_over", message))

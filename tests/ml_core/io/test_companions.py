@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from ml_core.io.companions.search import files_behind, find_companions
+from ml_core.io.companions.search import find_companions
+from ml_core.io.sources import files_behind
 from ml_core.values import Inputs
 from tests.ml_core.io.samples import codes, save, voxels, write
 
