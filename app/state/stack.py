@@ -170,7 +170,7 @@ class LayerStack(QObject):
             choice.added += [name for name, _ in named]
         for name, path in named:
             task = partial(_read_file, name, path, self._subject, self.in_mni)
-            self._file_jobs[path] = self._jobs.start(f"Reading {path.name}", task, self._add_file)
+            self._file_jobs[name] = self._jobs.start(f"Reading {path.name}", task, self._add_file)
 
     def remove(self, name: str) -> None:
         if name == DIFFERENCE:

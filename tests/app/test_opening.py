@@ -203,13 +203,13 @@ def test_companions_are_shown_and_can_be_changed(user, run, files, tmp_path):
     assert "with confounds" in user.window.banner.scan.text()
     user.click(user.window.banner.details)
     dialog = user.dialog(DetailsDialog)
-    assert dialog.confounds.path == files.confounds
-    user.type(dialog.t1.line, str(tmp_path / "absent.nii"))
+    assert dialog.companions["confounds"].path == files.confounds
+    user.type(dialog.companions["t1"].line, str(tmp_path / "absent.nii"))
     user.confirm(dialog)
     assert "does not exist" in dialog.problem.text()
     t1 = write_image(tmp_path / "t1.nii", np.ones((8, 8, 8), np.int16), np.eye(4))
-    user.type(dialog.t1.line, str(t1))
-    user.type(dialog.confounds.line, "")
+    user.type(dialog.companions["t1"].line, str(t1))
+    user.type(dialog.companions["confounds"].line, "")
     user.type(dialog.age, "71")
     dialog.sex.setCurrentText("female")
     user.confirm(dialog)

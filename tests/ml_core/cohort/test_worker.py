@@ -13,7 +13,7 @@ from ml_core.findings import InputError, MachineError
 from ml_core.models.result import Cause, Result, Status
 from ml_core.preprocess.settings import Settings
 from ml_core.values import Inputs
-from ml_core.workflow import classifying
+from ml_core.workflow import analysis
 
 
 def task_for(inputs, *models, known=None, priors=None):
@@ -69,7 +69,7 @@ def test_a_grade_is_reused_only_at_its_own_prior():
 
 def test_a_run_that_lacked_a_models_weights_is_tried_again(inputs, monkeypatch):
     lacking = Result("pft", Status.NEEDS_INPUT, cause=Cause.MISSING_WEIGHTS)
-    monkeypatch.setattr(classifying, "classify", lambda *_, **__: [lacking])
+    monkeypatch.setattr(analysis, "classify", lambda *_, **__: [lacking])
     outcome, _ = process_run(task_for(inputs, "pft"))
     assert not outcome.has_failure
     assert not process_run(task_for(inputs, "pft", known=outcome))[1]
