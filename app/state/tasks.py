@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ml_core.models.result import Result
 from ml_core.progress import Progress
 from ml_core.subject import Need, Subject
-from ml_core.models.result import Result
 from ml_core.values import Inputs, Scan
 
 if TYPE_CHECKING:

@@ -77,7 +77,9 @@ class WorkQueue:
             return
         if self.waiting:
             names, self.waiting = self.waiting, []
-            self._start("Running the models", partial(self._classify, subject, names), lambda _: None)
+            self._start(
+                "Running the models", partial(self._classify, subject, names), lambda _: None
+            )
         elif self._needs:
             needs, self._needs = self._needs, set()
             self._start("Preparing", partial(tasks.prepare, subject, needs), self._prepared)

@@ -175,7 +175,9 @@ def test_answers_from_the_run_arrive_before_a_t1_is_measured(run, monkeypatch):
     from ml_core.workflow import analysis
 
     order = []
-    monkeypatch.setattr(analysis, "prepare", lambda subject, names, *_, **__: order.append(names) or run)
+    monkeypatch.setattr(
+        analysis, "prepare", lambda subject, names, *_, **__: order.append(names) or run
+    )
     tasks.classify(
         run, ["severity", "connectome"], SILENT, None, lambda name, _: order.append(name)
     )
