@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
 from distributed import Client
@@ -36,6 +37,8 @@ FORMAT_VERSION = 2  # of run.json and the tables, which are written but never re
 KILLED = "The worker died each time it took this run: it crashed or ran out of memory."
 SETTLED_SECONDS = 3.0  # of work, before its pace says anything about the time left
 
+T = TypeVar("T")
+V = TypeVar("V")
 Listener = Callable[[Mapping[int, Outcome]], object]
 
 
@@ -94,29 +97,51 @@ def process_study(
         run = study.runs[index]
         return Task(run.inputs, request, journal.outcome(run.identity))
 
-    counts, pace, models = Counts(len(study.runs)), TimeEstimate(), list(request.versions)
+    counts, models = Counts(len(study.runs)), list(request.versions)
+
+    def take(ended: list[tuple[int, tuple[Outcome, bool] | None]]) -> None:
+        outcomes, fresh = {}, []
+        for index, processed in ended:
+            outcome, reused = processed or (failed(Outcome(), models, KILLED), False)
+            outcomes[index] = replace(outcome, edges=b"")
+            if not reused:
+                fresh.append((study.runs[index].identity, outcome))
+                statuses = (outcome.answers[model].status for model in models)
+                counts.failed += bool(outcome.failure) or Status.FAILED in statuses
+        journal.record(fresh)
+        counts.computed += len(fresh)
+        counts.reused += len(outcomes) - len(fresh)
+        on_outcomes(outcomes)
+
+    on_workers(study, process_run, task_at, take, counts, progress, scheduler, workers)
+    return counts
+
+
+def on_workers(
+    study: Study,
+    work: Callable[[T], V],
+    task_at: Callable[[int], T],
+    take: Callable[[list[tuple[int, V | None]]], object],
+    counts: Counts,
+    progress: Progress,
+    scheduler: str | None,
+    workers: int | None,
+) -> None:
+    """Do `work` on each run's task, and give `take` what has ended, by index.
+
+    None is a task that kills its worker. `take` keeps `counts`, from which progress is reported.
+    """
+    pace = TimeEstimate()
     progress(0, "Starting the workers")
     with _connect(study, scheduler, workers) as client:
-        feeder = Feeder(client, process_run, task_at, len(study.runs))
+        feeder = Feeder(client, work, task_at, len(study.runs))
         for ended in feeder:
-            outcomes, fresh = {}, []
-            for index, processed in ended:
-                outcome, reused = processed or (failed(Outcome(), models, KILLED), False)
-                outcomes[index] = replace(outcome, edges=b"")
-                if not reused:
-                    fresh.append((study.runs[index].identity, outcome))
-                    statuses = (outcome.answers[model].status for model in models)
-                    counts.failed += bool(outcome.failure) or Status.FAILED in statuses
-            if outcomes:
-                journal.record(fresh)
-                counts.computed += len(fresh)
-                counts.reused += len(outcomes) - len(fresh)
-                on_outcomes(outcomes)
+            if ended:
+                take(ended)
             left = pace.time_left(counts, time.monotonic())
             state = [_so_far(counts), left if feeder.threads else "waiting for workers"]
             done = counts.computed + counts.reused
             progress(done / counts.subjects, ", ".join(filter(None, state)))
-    return counts
 
 
 def _connect(

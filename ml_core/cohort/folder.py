@@ -1,7 +1,7 @@
 """A batch's output folder: one batch at a time, and nobody else's file is ever replaced."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -31,8 +31,11 @@ class OutputFolder:
             write_table(table, scratch)
 
     def write_json(self, name: str, content: Mapping[str, object]) -> None:
+        self.write_text(name, json.dumps(content, indent=1) + "\n")
+
+    def write_text(self, name: str, text: str) -> None:
         with self._replacing(name) as scratch:
-            scratch.write_text(json.dumps(content, indent=1) + "\n", "utf-8")
+            scratch.write_text(text, "utf-8")
 
     def withdraw(self, name: str) -> None:
         """Remove what an earlier batch wrote and this one does not, or it would seem current."""
@@ -56,11 +59,11 @@ class OutputFolder:
 
 
 @contextmanager
-def claim_output_folder(path: Path) -> Iterator[OutputFolder]:
+def claim_output_folder(path: Path, files: Sequence[str] = FILES) -> Iterator[OutputFolder]:
     with ExitStack() as stack:
         try:
             if not (path / JOURNAL_NAME).exists():
-                for name in FILES:
+                for name in files:
                     refuse_existing(path / name)
             path.mkdir(parents=True, exist_ok=True)
             stack.enter_context(sole_writer(path / JOURNAL_NAME))
@@ -68,6 +71,6 @@ def claim_output_folder(path: Path) -> Iterator[OutputFolder]:
             raise InputError(f"Another batch is writing to {path}.") from error
         except OSError as error:
             raise InputError(f"{path} could not be written: {error.strerror}.") from error
-        for name in FILES:
+        for name in files:
             remove_unfinished(path / name)
         yield OutputFolder(path, stack.enter_context(open_journal(path, writing=True)))

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ml_core.cohort.limits import LabLimits, verdict_under
+from ml_core.cohort.traits import Traits, traits_of
 from ml_core.findings import Finding, Level
 from ml_core.formats import Json, convert
 from ml_core.models.result import Result, Status
@@ -26,6 +27,7 @@ class Measures:
     peak_dvars: float | None = None
     warnings: str = ""
     is_final: bool = False  # False for a raw run, of which preprocessing will tell more
+    traits: Traits = field(default_factory=Traits)
 
     @property
     def mean_fd(self) -> float | None:
@@ -119,6 +121,7 @@ def measures_of(subject: Subject) -> Measures:
         peak_dvars=float(quality.dvars.max()),
         warnings=_warnings(quality.reasons + subject.findings),
         is_final=not subject.needs_preprocessing or bool(quality.unusable),
+        traits=traits_of(subject),
     )
 
 

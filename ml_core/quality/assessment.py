@@ -26,7 +26,7 @@ from ml_core.quality.verdict import (
     worst_first,
 )
 from ml_core.signals.cleaning import usable_regions
-from ml_core.values import Confounds, RegionalSeries, Scan, Space
+from ml_core.values import POWER_OVER_JENKINSON, Confounds, RegionalSeries, Scan, Space
 
 _UNUSABLE = "unusable"
 _CHECK_BY_ID = {check.id: check for check in CHECKS}
@@ -118,7 +118,7 @@ def assess(
     else:
         raise ValueError("assess needs a scan or a regional series")
     coverage = _coverage(raw_series, measures.maps) if raw_series else None
-    given = mean_fd
+    given = None if mean_fd is None else POWER_OVER_JENKINSON * mean_fd
     run = MeasuredRun(scan, raw_series, measures, confounds, given, coverage, context or Context())
 
     # Another kind of image would fail the checks of a BOLD run for false reasons.
@@ -127,7 +127,7 @@ def assess(
     checks = worst_first(filter(None, applied))
     fatal = (each for each in checks if each.level is CheckLevel.FAIL and _is_fatal(each))
     motion, spikes = confounds.motion if confounds else None, run.acquired.artefacts.spike_scores
-    jenkinson_fd = mean_fd if run.displacement is None else None
+    jenkinson_fd = run.mean_fd and run.mean_fd / POWER_OVER_JENKINSON
     if motion is not None and run.displacement is not None and len(motion) > 1:
         jenkinson_fd = float((jenkinson_displacement(motion) * (run.displacement > 0))[1:].mean())
     return Quality(

@@ -323,7 +323,7 @@ def dmn_uncovered(run: MeasuredRun) -> Measurement | None:
 
 
 @_check(
-    "Head motion", "mm", Limits(0.25, 0.55), Picture.MOTION, code="motion", always_reported=True
+    "Head motion", "mm", Limits(0.25, 0.95), Picture.MOTION, code="motion", always_reported=True
 )
 def fd_mean(run: MeasuredRun) -> Measurement:
     if run.mean_fd is None:
@@ -440,6 +440,16 @@ def minutes_kept(run: MeasuredRun) -> Measurement:
         return Measurement(None, "The run's duration is not known without its TR.")
     minutes = float(np.sum(~run.flagged)) * run.tr / 60
     return Measurement(minutes, f"{minutes:.1f} minutes are left after censoring.")
+
+
+@_check("Degrees of freedom", "", Limits(caution=15), Picture.CONNECTIVITY, higher_is_worse=False)
+def degrees_of_freedom(run: MeasuredRun) -> Measurement | None:
+    if run.series is None or run.tr is None:
+        return None
+    left = run.degrees_of_freedom
+    return Measurement(
+        left, f"Filtering, censoring and regression leave {left} degrees of freedom."
+    )
 
 
 @_check(

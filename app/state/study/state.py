@@ -25,7 +25,7 @@ from ml_core.findings import Topic, bearing_on
 from ml_core.models.registry import MODELS
 from ml_core.progress import Progress
 from ml_core.subject import Subject
-from ml_core.values import Inputs
+from ml_core.values import POWER_OVER_JENKINSON, Inputs
 
 if TYPE_CHECKING:
     from ml_core.cohort.qc_fc import QcFc
@@ -307,6 +307,6 @@ class StudyState(QObject):
 
 
 def _unmeasured(inputs: Inputs) -> Outcome:
-    return Outcome(
-        measures=Measures(checks={} if inputs.mean_fd is None else {"fd_mean": inputs.mean_fd})
-    )
+    given = inputs.mean_fd
+    checks = {} if given is None else {"fd_mean": POWER_OVER_JENKINSON * given}
+    return Outcome(measures=Measures(checks=checks))

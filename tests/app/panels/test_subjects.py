@@ -428,7 +428,7 @@ def test_a_labs_limits_judge_the_list_and_the_open_run_and_are_kept(reviewer, co
     assert verdicts() == ("✓", "pass")
     reviewer.click(reviewer.panel.limits)
     dialog = reviewer.panel.findChild(LimitsDialog)
-    dialog.fields["fd_mean"][0].setText("0,7")
+    dialog.fields["fd_mean"][0].setText("1,7")
     dialog.accept()
     assert "cannot be over" in dialog.problem.text()
     dialog.fields["fd_mean"][0].setText("0,1")
@@ -438,7 +438,7 @@ def test_a_labs_limits_judge_the_list_and_the_open_run_and_are_kept(reviewer, co
     assert reviewer.session.subject.quality.verdict == "pass"
     reviewer.open(cohort)
     assert verdicts() == ("!", "caution")
-    assert read_limits(cohort) == {"fd_mean": Limits(0.1, 0.55)}
+    assert read_limits(cohort) == {"fd_mean": Limits(0.1, 0.95)}
     write_limits(cohort, {})  # in another window
     qtbot.waitUntil(lambda: verdicts() == ("✓", "pass"), timeout=60_000)
 
@@ -482,7 +482,7 @@ def test_check_all_gives_qc_fc_and_leaves_no_name_in_the_cache(
     reviewer.panel.tabs.setCurrentIndex(2)
     assert len(reviewer.panel.qc_fc.numbers()["r_cleaned"]) == 116 * 115 // 2
     reviewer.panel.qc_fc.grab()
-    reviewer.state.set_limits({"fd_mean": Limits(0.1, 0.155)})
+    reviewer.state.set_limits({"fd_mean": Limits(0.175, 0.27)})
     reviewer.settle()
     assert reviewer.state.qc_fc.people == 11
     cached = [file.read_bytes() for file in (home / "cache").rglob("*") if file.is_file()]

@@ -15,7 +15,7 @@ def test_limits_move_with_their_study_and_a_level_left_out_keeps_its_default(tmp
     assert read_limits(tmp_path) == {"tsnr": Limits(60, None)}
     stored = {"format_version": 1, "limits": {"fd_mean": {"caution": 0.2}}}
     (tmp_path / "boldscope-limits.json").write_text(json.dumps(stored), "utf-16")
-    assert read_limits(tmp_path) == {"fd_mean": Limits(0.2, 0.55)}
+    assert read_limits(tmp_path) == {"fd_mean": Limits(0.2, 0.95)}
 
 
 def test_a_study_that_cannot_be_written_gets_limits_for_this_user_and_says_so(tmp_path, home):
@@ -51,7 +51,7 @@ def test_a_bad_file_is_named_and_left_alone(tmp_path, version, limits, cause):
 @pytest.mark.parametrize(
     ("motion", "limits", "verdicts", "status"),
     [
-        (0.6, Limits(1, 2), ("fail", "pass"), "abstained"),
+        (0.6, Limits(2, 3), ("fail", "pass"), "abstained"),
         (0.1, Limits(0.01, 0.05), ("pass", "fail"), "ok"),
     ],
 )

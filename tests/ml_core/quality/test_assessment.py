@@ -11,6 +11,7 @@ from ml_core.quality.assessment import assess
 from ml_core.quality.motion import jenkinson_displacement, motion_percentile
 from ml_core.quality.verdict import Verdict
 from ml_core.regions import AAL
+from ml_core.signals.cleaning import clean
 from ml_core.signals.regional import regional_means
 from ml_core.values import Confounds, RegionalSeries
 from ml_core.workflow.demo import network_signals
@@ -165,3 +166,27 @@ def test_motion_is_placed_among_abides(shared_data):
     for millimetres in (0.04, 0.1, 0.3):
         expected = 100 * (means < millimetres).mean()
         assert motion_percentile(millimetres) == pytest.approx(expected, abs=1.5)
+
+
+@pytest.mark.parametrize("jenkinson_mm", [0.1, 0.2, 0.7])
+def test_the_same_motion_is_judged_alike_as_a_mean_and_as_a_trace(whole, mni_run, jenkinson_mm):
+    motion = read_confounds(next(mni_run.parent.glob("*.tsv")), whole.volume_count).motion
+    motion = motion * jenkinson_mm / jenkinson_displacement(motion)[1:].mean()
+    signals = network_signals(np.random.default_rng(0), len(motion))
+
+    traced, given = of_series(signals, Confounds(motion)), of_series(signals, None, jenkinson_mm)
+
+    levels = {check.level for q in (traced, given) for check in q.checks if check.id == "fd_mean"}
+    assert len(levels) == 1
+    assert given.mean_fd == pytest.approx(traced.mean_fd, rel=0.1)
+    assert given.motion_percentile == pytest.approx(traced.motion_percentile)
+
+
+def test_degrees_of_freedom_are_the_rank_that_cleaning_leaves():
+    rng = np.random.default_rng(0)
+    signals, motion = network_signals(rng, 60), Confounds(rng.normal(0, 1e-4, (60, 6)))
+
+    [check] = (c for c in of_series(signals, motion).checks if c.id == "degrees_of_freedom")
+
+    rank = np.linalg.matrix_rank(clean(RegionalSeries(signals, 2.0), None, motion).values, 1e-8)
+    assert (check.value, check.level) == (rank, "caution")
