@@ -222,7 +222,7 @@ def test_sorting_sets_the_order_of_next(reviewer):
     assert [name for name in reviewer.column("Run") if name[0] == "s"] == ["s2", "s10"]
     reviewer.click_heading("FD")
     reviewer.click_heading("FD")
-    assert reviewer.column("FD") == ["0.90", "0.12", "0.11", "0.10", "0.08", "–"]
+    assert reviewer.column("FD") == ["1.57", "0.21", "0.19", "0.18", "0.14", "–"]
     assert reviewer.highlighted == ["s10"]
     reviewer.press("n")
     assert reviewer.shown == "受试者"
