@@ -4,6 +4,9 @@ Network file systems often have no locks, or locks that only one node sees. So a
 file that its holder keeps renewing.
 """
 
+import errno
+import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,3 +28,16 @@ def sole_writer(file: Path) -> Iterator[None]:
     with SoftFileLease(lease, lease_duration=LEASE_SECONDS, timeout=1.5 * LEASE_SECONDS):
         remove_unfinished(file)
         yield
+
+
+def has_locks(folder: Path) -> bool:
+    """Return False if the folder's file system refuses the locks that SQLite takes."""
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            with tempfile.TemporaryFile(dir=folder) as probe:
+                fcntl.lockf(probe, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            return error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+    return True

@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QComboBox, QHBoxLayout, QToolBar, QWidget
 
 from app import theme, wording
 from app.chrome.controls import ElidedLabel, literal, tool_button
+from app.marks import MARKS
 from app.state.opener import Opener
 from app.state.session import Session
 from app.widgets import with_accessible_name, with_spacing
@@ -14,7 +15,6 @@ from ml_core.subject import Subject
 from ml_core.values import Modality
 
 SPACES = {"mni": "MNI space", "native": "native space", "unknown": ""}
-VERDICTS = {"pass": ("✓", "good"), "caution": ("⚠", "caution"), "fail": ("✕", "bad")}
 COMPANIONS = {"t1": "T1", "confounds": "confounds", "morphometry": "brain measures"}
 RUN_ENTITIES = {"ses": "session {}", "task": "task {}", "run": "run {}"}
 HIDDEN = "Identity hidden"
@@ -101,7 +101,7 @@ class Banner(QToolBar):
         quality = subject.quality if subject else None
         self.verdict.setVisible(quality is not None)
         if quality is not None:
-            mark, role = VERDICTS[quality.verdict]
+            mark, _, role = MARKS[quality.verdict]
             unmade = (check.level is CheckLevel.NOT_MADE for check in quality.checks)
             if quality.verdict is Verdict.PASS and any(unmade):
                 mark, role = "○", "partial"

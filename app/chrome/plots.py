@@ -11,7 +11,7 @@ from app.state.session import Session
 from app.state.spectra import Spectra
 from app.views.base import View
 from app.views.plots.denoising import DenoisingView
-from app.views.plots.quality import CarpetView, MotionView
+from app.views.plots.quality import CarpetView, CleanedCarpetView, MotionView
 from app.views.plots.scalogram import ScalogramView
 from app.views.plots.scalogram_grid import ScalogramGrid
 from app.views.plots.series import NetworkPlot
@@ -64,6 +64,7 @@ class Plots(QWidget):
             ("mean", partial(MeanPlot, session), 4, 26),
             ("motion", partial(MotionView, session), 6, 36),
             ("carpet", partial(CarpetView, session), 18, 120),
+            ("cleaned_carpet", partial(CleanedCarpetView, session), 18, 90),
             ("spikes", partial(SpikesView, session), 18, 90),
             ("voxel", partial(VoxelPlot, session), 8, 36),
             ("denoised", partial(DenoisedPlot, session, spectra), 7, 44),
@@ -106,7 +107,7 @@ class Plots(QWidget):
         in_quality = self._session.workspace.value == "quality"
         self.tabs.setVisible(in_quality)
         self.controls.setVisible(not in_quality or bool(names & REGIONAL))
-        self.strategies.setVisible("connectivity" in names)
+        self.strategies.setVisible(bool(names & {"connectivity", "cleaned_carpet"}))
         self._scroller.setVisible(bool(names))
         aligned = [view for view in chosen if isinstance(view, TimePlot)]
         for plot in aligned:

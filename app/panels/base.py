@@ -21,11 +21,15 @@ from PySide6.QtWidgets import (
 from app import theme
 from app.chrome.controls import push_button
 from app.chrome.overflow import MoreBelow
+from app.marks import MARKS, Mark
 from app.state.session import Session
 from ml_core.findings import Finding, Level
 
-MARKS = {Level.INFO: "•", Level.WARNING: "⚠", Level.ERROR: "✕"}
-ROLES = {Level.INFO: "muted", Level.WARNING: "caution", Level.ERROR: "bad"}
+FINDING_MARKS = {
+    Level.INFO: Mark("•", "Note", "muted"),
+    Level.WARNING: MARKS["caution"],
+    Level.ERROR: MARKS["fail"],
+}
 MARGIN = 6
 
 
@@ -235,10 +239,11 @@ class _WheelPassedOn(QObject):
 
 
 def _finding_row(finding: Finding) -> QWidget:
-    mark = text(MARKS[finding.level], ROLES[finding.level])
+    sign, _, role = FINDING_MARKS[finding.level]
+    mark = text(sign, role)
     mark.setAlignment(Qt.AlignmentFlag.AlignTop | Qt.AlignmentFlag.AlignHCenter)
     mark.setFixedWidth(mark.fontMetrics().height() - 2)
-    return line(mark, text(finding.message, ROLES[finding.level]), stretch=1)
+    return line(mark, text(finding.message, role), stretch=1)
 
 
 def _breakable(content: str) -> str:

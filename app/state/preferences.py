@@ -26,6 +26,7 @@ PLOT_TITLES = {
     "scalogram": "Scalogram",
     "motion": "Motion and DVARS",
     "carpet": "Carpet and head position",
+    "cleaned_carpet": "Carpet after denoising",
     "spikes": "Spikes, slice by slice",
     "voxel": "The voxel’s time series",
     "spectrum": "The voxel’s power spectrum",

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from PySide6.QtCore import QObject, Signal
+
 from app.state.grid import Grid, transformed
 from app.state.layers import Comparison
 from app.state.session import Session
@@ -18,6 +20,7 @@ PLOT_SETS = {
     "spikes": ("Spikes", ("motion", "spikes")),
     "voxel": ("Voxel", ("voxel", "spectrum")),
     "connectivity": ("Denoising", ("connectivity",)),
+    "cleaned": ("Cleaned carpet", ("motion", "cleaned_carpet")),
     "regions": ("Regions", ("series", "scalogram")),
 }
 # A preset, and a set of plots. Without plots, the slices get all the room.
@@ -47,7 +50,7 @@ class Preset:
 
 
 def presets(session: Session) -> dict[str, Preset]:
-    """Those whose layers the open subject has, in one space. The first with an id is used."""
+    """Return the presets whose layers the subject has, in one space: the first of each id."""
     sources, found = session.layers.sources, dict[str, Preset]()
     for preset in _candidates(session):
         if all(name in sources for name in preset.layers):
@@ -58,7 +61,7 @@ def presets(session: Session) -> dict[str, Preset]:
 
 
 def show_preset(session: Session, name: str) -> bool:
-    """False if the subject has no such picture."""
+    """Show a preset. Returns False if the subject has no such picture."""
     if (preset := presets(session).get(name)) is None:
         return False
     stack = session.layers
@@ -67,6 +70,7 @@ def show_preset(session: Session, name: str) -> bool:
     stack.mosaic_axis.set(None)
     stack.mosaic.set(preset.mosaic)
     session.display.enlarged.set(None)
+    _leave_empty_change(session)
     return True
 
 
@@ -77,7 +81,7 @@ def shown_preset(session: Session) -> Preset | None:
 
 
 def show_check(session: Session, check: CheckResult) -> None:
-    """The picture that shows it, at its worst volume; if that is on show, at its next."""
+    """Show a check's picture at its worst volume, or at the next worst if that is on show."""
     preset, plots = CHECK_PICTURES[check.picture]
     session.workspace.set("quality")
     quality = session.subject.quality if session.subject else None
@@ -88,20 +92,71 @@ def show_check(session: Session, check: CheckResult) -> None:
         preset = "t1_outline"
     if preset == "t1_outline" and preset not in presets(session):
         preset = "t1"
+    now = session.cursor.volume.value
     if not show_preset(session, preset):
         session.layers.reset()
         plots = plots or "motion"
     session.show_plots(PLOT_SETS[plots][1] if plots else ())
     if volumes := check.volumes:
-        now = session.cursor.volume.value
         volume = volumes[(volumes.index(now) + 1) % len(volumes) if now in volumes else 0]
         session.cursor.go_to_volume(volume)
         if check.slice is not None and quality and quality.slice_spikes is not None:
             go_to_slice(session, int(quality.slice_spikes[:, volume].argmax()))
 
 
+class CheckPictures(QObject):
+    """Shows a check's picture for one run. The next run opens with what was on show before."""
+
+    left = Signal()  # another run has been opened
+
+    def __init__(self, session: Session, parent: QObject) -> None:
+        super().__init__(parent)
+        self._session = session
+        self._before: tuple[Preset | None, tuple[str, ...]] | None = None  # and the plots
+        self._shown: list[str] = []  # the layers of the check's picture
+        self._is_still_shown = False
+        session.layers.changed.connect(self._note_shown)
+        session.opened.connect(self._restore)
+        self._run = session.subject.inputs if session.subject else None
+
+    def show(self, check: CheckResult) -> None:
+        session = self._session
+        session.workspace.set("quality")
+        if self._before is None or not self._is_still_shown:
+            self._before = shown_preset(session), session.open_plots.value
+        show_check(session, check)
+        self._shown, self._is_still_shown = session.layers.ids, True
+        self._run = session.subject.inputs if session.subject else None
+
+    def _note_shown(self) -> None:
+        session = self._session
+        is_same_run = session.subject is not None and session.subject.inputs is self._run
+        if is_same_run and session.workspace.value == "quality":
+            self._is_still_shown = session.layers.ids == self._shown
+
+    def _restore(self) -> None:
+        session = self._session
+        if self._before and self._is_still_shown and session.workspace.value == "quality":
+            preset, plots = self._before
+            session.layers.reset()
+            if preset is not None:
+                show_preset(session, preset.id)
+            session.show_plots(plots)
+        self._before = None
+        _leave_empty_change(session)
+        self.left.emit()
+
+
+def _leave_empty_change(session: Session) -> None:
+    """Go to the largest movement, since the first volume has no change to show."""
+    quality = session.subject.quality if session.subject else None
+    if quality and "change" in session.layers.ids and session.cursor.volume.value == 0:
+        moved = quality.framewise_displacement
+        session.cursor.go_to_volume(int((quality.dvars if moved is None else moved).argmax()))
+
+
 def acquired_slice(session: Session) -> int | None:
-    """The slice of the run as acquired that the crosshair is in, if it is in that space."""
+    """Return the acquired slice that the crosshair is in, if the raw run's space is on show."""
     stack, slicing = session.layers, _slicing(session)
     if slicing is None or stack.sources[ACQUIRED].in_mni != stack.in_mni:
         return None
@@ -110,7 +165,7 @@ def acquired_slice(session: Session) -> int | None:
 
 
 def go_to_slice(session: Session, index: int) -> None:
-    """Of the run as acquired, which is put on show if no run is."""
+    """Move the crosshair to an acquired slice, and show the raw run if no run is on show."""
     stack = session.layers
     if (slicing := _slicing(session)) is None:
         return

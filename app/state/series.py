@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from app.jobs import Jobs, Latest
 from app.state.cursor import Cursor
 from app.state.display import Display
 from app.state.observable import Observable
+from ml_core.arrays import zscore
 from ml_core.findings import BoldscopeError
 from ml_core.progress import Progress
 from ml_core.regions import AAL, Atlas
@@ -18,6 +21,7 @@ from ml_core.subject import Subject
 from ml_core.values import RegionalSeries
 
 if TYPE_CHECKING:
+    from ml_core.quality.measures import Carpet
     from ml_core.signals.cleaning import Strategy
 
 MOST_PLOTTED = 24  # of a user's atlas, at a time
@@ -39,6 +43,7 @@ class ShownSeries(QObject):
         self._jobs, self._cursor, self._display, self._network = jobs, cursor, display, network
         self._subject: Subject | None = None
         self._latest = Latest(jobs)
+        self._is_carried_over = False  # the strategy was chosen for an earlier input
         for state in (display.atlas, display.strategy):
             state.changed.connect(self._start)
         for source in (cursor.region, network):
@@ -62,15 +67,20 @@ class ShownSeries(QObject):
         if not (previous and subject and _ingredients(previous) == _ingredients(subject)):
             self.raw = None
             self._start()
+            self._is_carried_over = not (previous and subject and previous.inputs == subject.inputs)
 
     def short_title(self, region: int) -> str:
-        """Without a first word that all the atlas's titles share, such as "17Networks_"."""
+        """Return a title without a first word that all titles share, such as "17Networks_"."""
         titles = self.atlas.titles
         start = titles[0].partition("_")[0] + "_"
-        return titles[region].removeprefix(start * all(each.startswith(start) for each in titles))
+        return (
+            titles[region].removeprefix(start)
+            if all(each.startswith(start) for each in titles)
+            else titles[region]
+        )
 
     def step_region(self, steps: int) -> int:
-        """The region that lies this far round the network from the selected one."""
+        """Return the region that lies this far round the network from the selected one."""
         regions, current = self.network or range(self.atlas.count), self._cursor.region.value
         return regions[(regions.index(current) + steps if current in regions else 0) % len(regions)]
 
@@ -81,6 +91,7 @@ class ShownSeries(QObject):
     def _start(self) -> None:
         subject, wanted = self._subject, self._display.atlas.value
         self._latest.cancel_all()
+        self._is_carried_over = False
         atlas = AAL if subject is not None and subject.scan is None else wanted
         raw = self.raw if atlas is self.atlas else None
         self.raw, self.cleaned, self.problem = raw, None, "Working out the series…"
@@ -114,9 +125,11 @@ class ShownSeries(QObject):
     def _take(self, outcome: Outcome) -> None:
         self.raw, self.cleaned, self.problem = outcome
         self.changed.emit()
+        if self._is_carried_over and self.raw and not self.cleaned:
+            self._display.strategy.set(None)  # it cannot apply here
 
     def _choose_plotted(self) -> None:
-        """Of a user's atlas, the page of its network, or of all regions, with the selected one."""
+        """Plot the network. With a user's atlas, plot the page that holds the selected region."""
         region, regions = self._cursor.region.value, self.network
         if self.atlas is not AAL:
             regions = regions if region in regions else tuple(range(self.atlas.count))
@@ -144,3 +157,25 @@ def _series(
         return raw, denoise_series(subject, raw, strategy or MODELS_STRATEGY, progress), ""
     except BoldscopeError as error:
         return raw, None, str(error)
+
+
+def cleaned_carpet(
+    subject: Subject, strategy: Strategy | None, progress: Progress
+) -> tuple[Carpet, int] | str:
+    """Return the carpet after denoising and the degrees of freedom left, or why there is none.
+
+    Censored volumes are blank.
+    """
+    from ml_core.workflow.denoising import plan_denoising
+
+    if subject.quality is None or not (carpet := subject.quality.carpet).bands:
+        return "This input has no signals to denoise."
+    if subject.needs_preprocessing:
+        return "The carpet can be denoised once the scan is preprocessed."
+    try:
+        plan = plan_denoising(subject, strategy or "default")
+    except BoldscopeError as error:
+        return str(error)
+    values, kept = plan.cleaner.apply(carpet.values.T.astype(float)), ~plan.cleaner.censored
+    values[kept], values[~kept] = zscore(values[kept]), np.nan
+    return replace(carpet, values=values.T), plan.degrees_of_freedom

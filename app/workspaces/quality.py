@@ -7,6 +7,6 @@ WORKSPACE = Workspace(
     "Quality",
     "whether the scan can be trusted",
     left=(("Subjects",),),
-    right=(("Quality", "Layers", "Diagnoses"),),
+    right=(("Quality", "Layers"),),
     slices_share=0.52,
 )

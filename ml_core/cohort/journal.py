@@ -1,11 +1,13 @@
 """A batch's memory: each run's outcome as soon as it is known, and the files that it wrote."""
 
 import json
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import quote
 
 from ml_core.cohort.fingerprint import fingerprint, fingerprints_0_1
 from ml_core.cohort.limits import LabLimits, verdict_under
@@ -14,10 +16,12 @@ from ml_core.cohort.qc_fc import QcFc, qc_fc
 from ml_core.cohort.study import Study, StudyRun
 from ml_core.cohort.worker import request_for
 from ml_core.findings import BoldscopeError, InputError
+from ml_core.formats import refuse_newer, version_of
+from ml_core.locks import has_locks
 from ml_core.progress import SILENT, Progress
 from ml_core.quality.verdict import Verdict
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = version_of("journal")
 JOURNAL_NAME = "journal.sqlite"
 
 # Version 1 had no edges.
@@ -37,7 +41,7 @@ class Journal:
         self._has_edges = has_edges
 
     def outcome(self, identity: str) -> Outcome:
-        """An empty one for a run that it has not seen."""
+        """Return the run's outcome, which is empty for a run that it has not seen."""
         query = "SELECT outcome FROM outcomes WHERE identity = ?"
         row = self._database.execute(query, (identity,)).fetchone()
         return Outcome.from_json(json.loads(row[0])) if row else Outcome()
@@ -85,15 +89,19 @@ def _source(outcome: Outcome) -> str:
 
 @contextmanager
 def open_journal(folder: Path, *, writing: bool = False) -> Iterator[Journal]:
-    """Only `writing` makes a journal, or brings an earlier version's up to date."""
+    """Open a folder's journal. Only `writing` makes one, or migrates an earlier version's."""
     path = folder / JOURNAL_NAME
     if not writing and not path.is_file():
         raise InputError(f"{folder} is not the output folder of a batch.")
+    # A reader on another node may not see the writer's lock, and must not undo what it is writing.
+    options = "mode=rwc" if writing else "mode=ro"
+    if not has_locks(folder):  # a writer has claimed the folder in any case
+        options += "&nolock=1" if writing else "&immutable=1"
+    address = f"file:{quote(os.fsencode(path), safe='')}?{options}"
     try:
-        with closing(sqlite3.connect(path)) as database:
+        with closing(sqlite3.connect(address, uri=True)) as database:
             (version,) = database.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT_VERSION:
-                raise InputError(f"{folder} holds a newer boldscope's batch: update to use it.")
+            refuse_newer("journal", version, path)
             if version == 0 and database.execute("SELECT 1 FROM sqlite_master").fetchone():
                 raise InputError(f"{path} is another program's: choose another folder.")
             if version == 0 or (writing and version < FORMAT_VERSION):
@@ -114,7 +122,7 @@ def read_outcomes(
     priors: Mapping[str, float] | None = None,
     earlier: bool = False,
 ) -> dict[int, Outcome]:
-    """By the run's index. A run whose files have changed or gone is left out.
+    """Return the stored outcomes by index. A run whose files have changed or gone is left out.
 
     So is an outcome of another version of the program, unless `earlier` asks for it as it was.
     """

@@ -38,6 +38,7 @@ _SUBTYPES = {
 _DIAGNOSES = {
     **{word: "control" if word in _CONTROL else "asd" for word in _SUBTYPES},
     **dict.fromkeys(("asd", "autism spectrum disorder"), "asd"),
+    "adhd": "adhd",
 }
 _WORDS: dict[str, Mapping[str, str]] = {
     "sex": _SEXES,
@@ -317,6 +318,8 @@ def _labels(
     if words and unread and (is_ours or meanings[unread[0]][0].isdigit()):
         known = "F or M" if name == "sex" else ", ".join(sorted(set(words.values())))
         message = f"In {where}, the {name} “{unread[0]}” was not understood: write {known}."
+        if name != "sex" and not meanings[unread[0]][0].isdigit():
+            message = f"In {where}, “{unread[0]}” is taken as a group of its own, beside {known}."
         findings.append(warning(f"{name}_not_understood", message))
     if name == "sex":
         meanings = {cell: meaning for cell, meaning in meanings.items() if cell not in unread}

@@ -17,7 +17,7 @@ SAMPLED_VOXELS = 2_000  # for the DVARS that is expected
 COMPONENTS = 6
 
 
-class Column(NamedTuple):
+class Confound(NamedTuple):
     name: str
     values: Floats  # a difference starts with NaN
     sidecar: dict[str, object]
@@ -51,7 +51,7 @@ class Signals:
 
 def confound_columns(
     signals: Signals, movement: Confounds | None, flagged: Mask, non_steady_state: Mask
-) -> list[Column]:
+) -> list[Confound]:
     """What is not known has no column."""
     run, (white, csf, sample) = signals.run, signals.voxels
     means = [_column("global_signal", signals.mean, "Mean signal of the brain mask")]
@@ -84,18 +84,20 @@ def confound_columns(
     return columns + _outliers("motion_outlier", flagged & ~non_steady_state, about)
 
 
-def _column(name: str, values: Floats, description: str, units: str = "") -> Column:
-    return Column(name, values, {"Description": description} | ({"Units": units} if units else {}))
+def _column(name: str, values: Floats, description: str, units: str = "") -> Confound:
+    return Confound(
+        name, values, {"Description": description} | ({"Units": units} if units else {})
+    )
 
 
-def _motion(movement: Confounds | None) -> Iterator[Column]:
+def _motion(movement: Confounds | None) -> Iterator[Confound]:
     if movement is not None and movement.motion is not None:
         for name, values in zip(MOTION_COLUMNS, movement.motion.T, strict=True):
             kind, units = ("Rotation about", "rad") if "rot" in name else ("Shift along", "mm")
             yield _column(name, values, f"{kind} {name[-1]}", units)
 
 
-def _expansions(column: Column) -> list[Column]:
+def _expansions(column: Confound) -> list[Confound]:
     name, (_, change, square, change_square) = column.name, expand(column.values[:, None]).T
     return [
         _column(f"{name}_derivative1", change, f"Backward difference of {name}"),
@@ -104,7 +106,7 @@ def _expansions(column: Column) -> list[Column]:
     ]
 
 
-def _dvars(change: Floats, sample: Floats) -> list[Column]:
+def _dvars(change: Floats, sample: Floats) -> list[Confound]:
     """Plain, and over what each voxel's spread and autocorrelation predict (Nichols 2017)."""
     sample = sample[:, np.ptp(sample, axis=0) > 0].astype(float)
     if not sample.size:
@@ -126,7 +128,7 @@ def _dvars(change: Floats, sample: Floats) -> list[Column]:
 
 def _components(
     prefix: str, mask: str, voxels: Floats, tr: float | None, kept: Mask
-) -> Iterator[Column]:
+) -> Iterator[Confound]:
     """Zero in the volumes that were left out, as fMRIPrep has them."""
     if not voxels.size or kept.sum() <= 2 * COMPONENTS:
         return
@@ -139,10 +141,10 @@ def _components(
             "VarianceExplained": round(float(shares[number]), 6),
             "CumulativeVarianceExplained": round(float(shares[: number + 1].sum()), 6),
         }
-        yield Column(f"{prefix}_comp_cor_{number:02}", values.round(7) + 0, sidecar)
+        yield Confound(f"{prefix}_comp_cor_{number:02}", values.round(7) + 0, sidecar)
 
 
-def _outliers(prefix: str, volumes: Mask, cause: str) -> list[Column]:
+def _outliers(prefix: str, volumes: Mask, cause: str) -> list[Confound]:
     indices = np.arange(len(volumes))
     return [
         _column(f"{prefix}{number:02}", (indices == index) * 1.0, f"1 in a volume that {cause}")

@@ -7,24 +7,20 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QFrame, QGridLayout
 
 from app import theme
-from app.panels.base import Column, set_text_or_hide, text
+from app.marks import MARKS, Mark
+from app.panels.base import Column, Fold, set_text_or_hide, text
 from app.views.drawing import short_number
 from app.views.figure import CHOOSING_KEYS
 from app.widgets import with_spacing
+from ml_core.quality.ranking import FILE_INTEGRITY, rank
 from ml_core.quality.verdict import CheckLevel, CheckResult, Limits
 
-MARKS = {
-    CheckLevel.FAIL: ("✕", "bad"),
-    CheckLevel.CAUTION: ("⚠", "caution"),
-    CheckLevel.NOT_MADE: ("–", "muted"),
-    CheckLevel.PASS: ("✓", "good"),
-}
-NOTED = "•", ""
+NOTED = Mark("•", "Note", "")
 STEPS: dict[int, int] = {Qt.Key.Key_Up: -1, Qt.Key.Key_Down: 1}
 
 
 class CheckRow(QFrame):
-    """A fault's sentence always shows; that of any other check, while it is chosen."""
+    """One check. Its sentence shows if it is beyond a limit, or while it is chosen."""
 
     clicked = Signal(object)
 
@@ -42,7 +38,7 @@ class CheckRow(QFrame):
         self.setCursor(Qt.CursorShape.PointingHandCursor)
 
     def show_check(self, check: CheckResult, *, chosen: bool) -> None:
-        self.check, (mark, role) = check, NOTED if _is_noted(check) else MARKS[check.level]
+        self.check, (mark, _, role) = check, NOTED if _is_noted(check) else MARKS[check.level]
         theme.set_role(self.mark, role).setText(mark)
         theme.set_role(self.title, "heading" if check.is_beyond_limit else "").setText(check.title)
         self.value.setText(_value(check))
@@ -60,15 +56,22 @@ class CheckRow(QFrame):
 
 
 class CheckList(Column):
-    """One stop for Tab; the arrow keys then move through it."""
+    """The checks. It is one stop for Tab, and the arrow keys move through it.
+
+    Those of the file's integrity fold into one line, unless they are beyond a limit.
+    """
 
     chosen = Signal(object)  # a CheckResult
 
     def __init__(self) -> None:
         super().__init__(spacing=0)
         self.rows: list[CheckRow] = []
-        self._checks: Sequence[CheckResult] = ()
-        self._chosen_id = ""  # stays from one run to the next
+        self.integrity = Fold("")
+        self.integrity.switch.toggled.connect(lambda: self.show_checks(self._all))
+        self.add(self.integrity)
+        self._all: Sequence[CheckResult] = ()
+        self._checks: Sequence[CheckResult] = ()  # those that have a row
+        self._chosen_id = ""
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setAccessibleName("Checks, worst first")
 
@@ -78,20 +81,36 @@ class CheckList(Column):
         return next((row for row, check in pairs if check.id == self._chosen_id), None)
 
     def show_checks(self, checks: Sequence[CheckResult]) -> None:
-        checks = sorted(checks, key=lambda each: not (each.is_beyond_limit or _is_noted(each)))
-        self._checks = checks
-        while len(self.rows) < len(checks):
+        self._all = checks
+        faults = [each for each in checks if each.is_beyond_limit]
+        others = sorted(
+            (each for each in checks if not each.is_beyond_limit),
+            key=lambda each: (rank(each.id), not _is_noted(each)),
+        )
+        folded = [each for each in others if each.id in FILE_INTEGRITY]
+        unfolded = len(checks) - len(folded)
+        self._checks = [*faults, *others][: None if self.integrity.switch.isChecked() else unfolded]
+        while len(self.rows) < len(self._checks):
             self.rows.append(CheckRow())
             self.rows[-1].clicked.connect(self.choose)
             self.add(self.rows[-1])
-        for row, check in zip(self.rows, checks, strict=False):
+        for row, check in zip(self.rows, self._checks, strict=False):
             row.show_check(check, chosen=check.id == self._chosen_id)
         for index, row in enumerate(self.rows):
-            row.setVisible(index < len(checks))
+            row.setVisible(index < len(self._checks))
+        self.box.removeWidget(self.integrity)
+        self.box.insertWidget(unfolded, self.integrity)
+        self.integrity.switch.setText(_integrity_line(folded))
+        self.integrity.setVisible(bool(folded))
+
+    def start_over(self) -> None:
+        """Choose none, so that the next step goes to the worst check."""
+        self._chosen_id = ""
+        self.show_checks(self._all)
 
     def choose(self, check: CheckResult) -> None:
         self._chosen_id = check.id
-        self.show_checks(self._checks)
+        self.show_checks(self._all)
         self.chosen.emit(check)
 
     def step(self, steps: int) -> None:
@@ -107,8 +126,14 @@ class CheckList(Column):
             super().keyPressEvent(event)
 
 
+def _integrity_line(checks: Sequence[CheckResult]) -> str:
+    passed = sum(each.level is CheckLevel.PASS for each in checks)
+    line = f"File integrity: {passed} passed"
+    return line if passed == len(checks) else f"{line}, {len(checks) - passed} not checked"
+
+
 def _is_noted(check: CheckResult) -> bool:
-    """It passes, but volumes were left out."""
+    """Return True if the check passes, but volumes were left out."""
     counts_volumes = check.limits == Limits() or check.id == "censored_percent"
     return check.level is CheckLevel.PASS and counts_volumes and bool(check.value)
 

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QWidget
 
 from app import theme, wording
 from app.commands import Command
+from app.marks import MARKS
 from app.panels.base import (
     Column,
     Notes,
@@ -26,7 +27,7 @@ from app.panels.base import (
     text,
 )
 from app.panels.quality.checks import CheckList
-from app.state.presets import show_check
+from app.state.presets import CheckPictures
 from app.state.session import Session
 from app.views.results.bars import Bar, Bars
 from app.views.results.scales import AmongOthers, Group
@@ -41,7 +42,6 @@ from ml_core.subject import Subject
 if TYPE_CHECKING:
     from ml_core.preprocess.derivatives import Derivatives
 
-VERDICT_ROLES = {Verdict.PASS: "good", Verdict.CAUTION: "caution", Verdict.FAIL: "bad"}
 HINT = "Open a scan to see whether it can be trusted."
 WELL_COVERED = 0.9
 LISTED_REGIONS = 8
@@ -56,6 +56,8 @@ class QualityPanel(Panel):
         self._headline = line(self.verdict, self.next_flagged)
         self._doubts, self._rest = Notes(), Column()
         self.checks = CheckList()
+        self._pictures = CheckPictures(session, self)
+        self._pictures.left.connect(self.checks.start_over)
         self.checks.chosen.connect(self._show_check)
         self.preprocess = button("Preprocess with settings…", self._ask_to_preprocess, small=True)
         self.body.add(self._hint, self._headline, self._doubts, self.checks)
@@ -106,7 +108,7 @@ class QualityPanel(Panel):
         if quality is not None:
             has_gaps = any(each.level is CheckLevel.NOT_MADE for each in quality.checks)
             is_plain = has_gaps and quality.verdict is Verdict.PASS
-            role = "" if is_plain else VERDICT_ROLES[quality.verdict]
+            role = "" if is_plain else MARKS[quality.verdict].role
             theme.set_role(self.verdict, role).setText(quality.headline)
         self.checks.show_checks(quality.checks if quality else ())
         self.next_flagged.setVisible(bool(self._flagged))
@@ -157,7 +159,7 @@ class QualityPanel(Panel):
             yield section("Least covered regions", count, Bars(bars))
 
     def _show_check(self, check: CheckResult) -> None:
-        show_check(self.session, check)
+        self._pictures.show(check)
         if row := self.checks.chosen_row:
             self.scroller.ensureWidgetVisible(row, 0, 60)
 
@@ -170,7 +172,7 @@ class QualityPanel(Panel):
         self.preprocess.setEnabled(not self.session.busy)
 
     def _go_to_flagged(self, step: int) -> None:
-        """Round and round, in either direction."""
+        """Go to the next or previous flagged volume, wrapping round at the ends."""
         cursor = self.session.cursor
         count, now = cursor.volume_count.value, cursor.volume.value
         if flagged := self._flagged:
@@ -191,7 +193,7 @@ class QualityPanel(Panel):
 
 
 def _findings(subject: Subject | None) -> list[Finding]:
-    """Those that no check states."""
+    """Return the findings that no check states already."""
     if subject is None:
         return []
     quality = subject.quality
@@ -211,7 +213,7 @@ def _motion_sections(quality: Quality) -> Iterator[QWidget]:
     yield section(
         "Head motion",
         AmongOthers(value, [Group("ABIDE", quantiles)], ("still", "restless")),
-        note(f"Of 100 people in the ABIDE study, {less} moved less than this person.", ""),
+        note(f"Of 100 people in a large public study, {less} moved less than this person.", ""),
     )
 
 

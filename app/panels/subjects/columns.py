@@ -6,22 +6,18 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 from app import wording
+from app.marks import MARKS
 from app.state.study.state import StudyState
 from app.views.drawing import short_number
 from ml_core.cohort.limits import CHECK_BY_ID, checks_under, title_with_unit
 from ml_core.cohort.outcome import Answer
-from ml_core.cohort.ratings import Grade
 from ml_core.io.filenames import natural_order
 from ml_core.models.conditions import label_title
 from ml_core.models.registry import MODELS, model_title
 from ml_core.models.result import INCONCLUSIVE, Status
 from ml_core.models.summary import CHANCE_NOTE, STATUS_TITLES, percent
-from ml_core.quality.verdict import CheckLevel, headline_of
+from ml_core.quality.verdict import headline_of
 
-# Worst first, as they sort: the sign, and the name of its colour in the theme.
-VERDICTS = {"fail": ("✗", "bad"), "caution": ("!", "caution"), "pass": ("✓", "good")}
-GRADES = {Grade.FAIL: ("✗", "bad"), Grade.UNSURE: ("?", "caution"), Grade.PASS: ("✓", "good")}
-LEVEL_COLOURS = {CheckLevel.FAIL: "bad", CheckLevel.CAUTION: "caution", CheckLevel.PASS: "text"}
 HAS_NOTE = "✎"
 MOTION = "fd_mean"
 EARLIER = "From an earlier version of boldscope."
@@ -37,7 +33,7 @@ class Cell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Column:
+class ListColumn:
     id: str
     title: str
     meaning: str
@@ -47,20 +43,20 @@ class Column:
     is_sign: bool = False
 
 
-def columns_of(state: StudyState) -> list[Column]:
+def columns_of(state: StudyState) -> list[ListColumn]:
     """Those that say something of this study. A blind list has no result or diagnosis at all."""
     runs = state.runs
     longest = max(map(state.name, range(len(runs))), key=len, default="")
     columns = [
-        Column("run", "Run", "Run", partial(_name, state), longest, state.name),
-        Column("verdict", "QC", "Quality verdict", partial(_verdict, state), "", is_sign=True),
-        Column(MOTION, "FD", "Head motion (mm)", partial(_check, state, MOTION), "0.00"),
-        Column(
+        ListColumn("run", "Run", "Run", partial(_name, state), longest, state.name),
+        ListColumn("verdict", "QC", "Quality verdict", partial(_verdict, state), "", is_sign=True),
+        ListColumn(MOTION, "FD", "Head motion (mm)", partial(_check, state, MOTION), "0.00"),
+        ListColumn(
             "rating",
             "You",
             "Your rating",
             partial(_rating, state),
-            f"✗{HAS_NOTE}",
+            MARKS["fail"].sign + HAS_NOTE,
             lambda i: state.ratings.of(i).note,
             is_sign=True,
         ),
@@ -75,25 +71,25 @@ def columns_of(state: StudyState) -> list[Column]:
         if name in state.checks_made and name != MOTION:
             meaning = title_with_unit(check)
             columns.append(
-                Column(name, check.title, meaning, partial(_check, state, name), "0.0000")
+                ListColumn(name, check.title, meaning, partial(_check, state, name), "0.0000")
             )
     return columns
 
 
-def _model(state: StudyState, model: str) -> Column:
+def _model(state: StudyState, model: str) -> ListColumn:
     titles = MODELS[model].condition.class_titles.values() if model in MODELS else ()
     widest = max(("Inconclusive", *(f"{title} 88%" for title in titles)), key=len)
     cell, words = partial(_answer, state, model), partial(_answer_words, state, model)
-    return Column(f"model {model}", model_title(model), model_title(model), cell, widest, words)
+    return ListColumn(f"model {model}", model_title(model), model_title(model), cell, widest, words)
 
 
-def _labels(name: str, title: str, meaning: str, texts: list[str]) -> list[Column]:
+def _labels(name: str, title: str, meaning: str, texts: list[str]) -> list[ListColumn]:
     def cell(index: int) -> Cell:
         return Cell(texts[index], texts[index] or None, detail=texts[index])
 
     if not any(texts):
         return []
-    return [Column(name, title, meaning, cell, max(texts, key=len) + "W", texts.__getitem__)]
+    return [ListColumn(name, title, meaning, cell, max(texts, key=len) + "W", texts.__getitem__)]
 
 
 def _name(state: StudyState, index: int) -> Cell:
@@ -105,13 +101,13 @@ def _verdict(state: StudyState, index: int) -> Cell:
     measures = state.outcomes[index].measures
     if not (verdict := state.verdict(index)):
         return Cell(wording.MISSING, None, "muted", measures.warnings or "Not measured yet")
-    sign, colour = VERDICTS[verdict]
+    sign, _, colour = MARKS[verdict]
     is_partial = verdict == "pass" and None in measures.checks.values()
-    key = (list(VERDICTS).index(verdict), not is_partial)
+    key = (list(MARKS).index(verdict), not is_partial)
     return Cell(sign, key, "muted" if is_partial else colour)
 
 
-def detail_of(state: StudyState, column: Column, index: int) -> str:
+def detail_of(state: StudyState, column: ListColumn, index: int) -> str:
     """The verdict's is made only here, since sorting would otherwise word every run's checks."""
     if detail := column.cell(index).detail:
         return detail.strip()
@@ -128,18 +124,20 @@ def _check(state: StudyState, name: str, index: int) -> Cell:
     if value is None:
         return Cell(wording.MISSING, None, "muted", check.message)
     text = f"{value:.2f}" if name == MOTION else short_number(value)
-    return Cell(text, value, LEVEL_COLOURS[check.level], check.message)
+    return Cell(
+        text, value, MARKS[check.level].role if check.is_beyond_limit else "text", check.message
+    )
 
 
 def _rating(state: StudyState, index: int) -> Cell:
     rating = state.ratings.of(index)
-    sign, colour = GRADES[rating.grade] if rating.grade else ("", "muted")
+    sign, _, colour = MARKS[rating.grade] if rating.grade else ("", "", "muted")
     said = f"Rated {rating.grade}" if rating.grade else "Not rated"
     if rating.of_another_file:
         detail = f"{said} before the file was replaced. {rating.note}"
         return Cell(f"({sign or HAS_NOTE})", None, "muted", detail)
-    key = rating.grade and list(GRADES).index(rating.grade)
-    return Cell(sign + HAS_NOTE * bool(rating.note), key, colour, f"{said}. {rating.note}")
+    key = rating.grade and list(MARKS).index(rating.grade)
+    return Cell(sign + HAS_NOTE if rating.note else sign, key, colour, f"{said}. {rating.note}")
 
 
 def _answer(state: StudyState, model: str, index: int) -> Cell:

@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QMenu, QTableView
 
 from app import theme
-from app.panels.subjects.columns import Column, columns_of, detail_of
+from app.panels.subjects.columns import ListColumn, columns_of, detail_of
 from app.state.study.state import StudyState
 from ml_core.cohort.ratings import Grade
 
@@ -36,7 +36,7 @@ class SubjectsModel(QAbstractTableModel):
     def __init__(self, state: StudyState, parent: QObject) -> None:
         super().__init__(parent)
         self._state = state
-        self.columns: list[Column] = []
+        self.columns: list[ListColumn] = []
         self.order: list[int] = []  # each row's run
         self.sorting: tuple[str, bool] | None = None  # a column's id, and if descending
         self.promoted = ""  # the id of a column that is moved into view
@@ -71,7 +71,7 @@ class SubjectsModel(QAbstractTableModel):
             return theme.plain_tip(self.columns[section].meaning)
         return None
 
-    def heading(self, column: Column) -> str:
+    def heading(self, column: ListColumn) -> str:
         name, descending = self.sorting or ("", False)
         return column.title + ("▾" if descending else "▴") * (name == column.id)
 
@@ -93,7 +93,7 @@ class SubjectsModel(QAbstractTableModel):
         self._state.cursor.arrange(self.order)
         self.endResetModel()
 
-    def _columns(self) -> list[Column]:
+    def _columns(self) -> list[ListColumn]:
         columns = columns_of(self._state)
         rest = sorted(columns[FIXED_COLUMNS:], key=lambda column: column.id != self.promoted)
         return columns[:FIXED_COLUMNS] + rest
@@ -141,7 +141,7 @@ class SubjectsModel(QAbstractTableModel):
             self.dataChanged.emit(self.index(0, 0), last)
 
 
-_ROLES: dict[int, Callable[[StudyState, Column, int], Any]] = {
+_ROLES: dict[int, Callable[[StudyState, ListColumn, int], Any]] = {
     Role.DisplayRole: lambda _, column, i: column.cell(i).text,
     Role.ForegroundRole: lambda _, column, i: QColor(
         getattr(theme.colours(), column.cell(i).colour)

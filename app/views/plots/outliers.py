@@ -18,13 +18,14 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QToolTip
 
 from app import theme
+from app.marks import MARKS
 from app.state.study.state import StudyState
 from app.views.base import Columns, View
 from app.views.drawing import Align, draw_message, short_number
 from ml_core.arrays import Floats, Mask
 from ml_core.cohort.outliers import Spread
 
-EMPTY = "Choose Check all to measure the quality of every run."
+EMPTY = "Choose Check the study to measure the quality of every run."
 MARGIN = 10
 REACH = 8  # pixels from a dot within which a click takes it
 DOTS_HEIGHT = 30
@@ -127,8 +128,8 @@ class OutliersView(View):
         right = frame.right()
         for sign, runs, colour in (
             ("◆", spread.outliers, colours.text),
-            ("!", spread.cautioned, colours.caution),
-            ("✗", spread.failed, colours.bad),
+            (MARKS["caution"].sign, spread.cautioned, colours.caution),
+            (MARKS["fail"].sign, spread.failed, colours.bad),
         ):
             if count := int(runs.sum()):
                 painter.setPen(QColor(colour))
@@ -137,7 +138,7 @@ class OutliersView(View):
                 right -= self.fontMetrics().horizontalAdvance(text) + 7
         painter.setPen(QColor(colours.muted))
         known, total = int(np.isfinite(spread.values).sum()), len(spread.values)
-        middle = [f"{known:,} of {total:,} runs"] * (known < total)
+        middle = [f"{known:,} of {total:,} runs"] if known < total else []
         low, high = strip.extent
         if low == high:
             middle.insert(0, short_number(low) + (" in every run" if known == total else " in"))

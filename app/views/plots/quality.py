@@ -1,16 +1,21 @@
 """A run's quality against time: motion, DVARS, the global signal and the carpet."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from app import theme
+from app.jobs import Latest
+from app.state.series import cleaned_carpet
 from app.state.session import Session
 from app.views.base import Columns
 from app.views.plots.chart import Lane
 from app.views.plots.lanes import Traces, carpet_lane
 from app.views.plots.time_plot import TimePlot
 from ml_core.quality.assessment import Quality
+from ml_core.quality.measures import Carpet
 from ml_core.quality.motion import FD_LIMIT_MM
 
 
@@ -80,10 +85,51 @@ class CarpetView(QualityPlot):
     def columns(self) -> Columns:
         if self.quality is None:
             return {}
-        carpet = self.quality.carpet
-        names = (
-            f"{band.lower().replace(' ', '_')}_{row + 1}"
-            for band, count in carpet.bands
-            for row in range(count)
-        )
-        return {**super().columns(), **dict(zip(names, carpet.values, strict=True))}
+        return {**super().columns(), **_carpet_columns(self.quality.carpet)}
+
+
+class CleanedCarpetView(TimePlot):
+    """The carpet under the chosen strategy, with the degrees of freedom that are left."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "Carpet after denoising")
+        self._cleaning = Latest(session.jobs)
+        self._cleaned: tuple[Carpet, int] | str | None = None  # a sentence says why there is none
+        for signal in (session.subject_changed, session.display.strategy.changed):
+            signal.connect(self._forget)
+
+    def lanes(self) -> Sequence[Lane] | str:
+        if self._cleaned is None:
+            self._start()
+        if not isinstance(self._cleaned, tuple):
+            return self._cleaned or "Denoising…"
+        carpet, left = self._cleaned
+        title = f"After denoising: {left} degrees of freedom left"
+        return [replace(carpet_lane(carpet, theme.colours()), title=title)]
+
+    def columns(self) -> Columns:
+        return _carpet_columns(self._cleaned[0]) if isinstance(self._cleaned, tuple) else {}
+
+    def _start(self) -> None:
+        if "carpet" not in self._cleaning and (subject := self.session.subject):
+            work = partial(cleaned_carpet, subject, self.session.display.strategy.value)
+            job = self.session.jobs.start("Denoising", work, self._take, quiet=True)
+            self._cleaning["carpet"] = job
+
+    def _take(self, cleaned: tuple[Carpet, int] | str) -> None:
+        self._cleaned = cleaned
+        self.invalidate()
+
+    def _forget(self) -> None:
+        self._cleaning.cancel_all()
+        self._cleaned = None
+        self.blank()
+
+
+def _carpet_columns(carpet: Carpet) -> Columns:
+    names = (
+        f"{band.lower().replace(' ', '_')}_{row + 1}"
+        for band, count in carpet.bands
+        for row in range(count)
+    )
+    return dict(zip(names, carpet.values, strict=True))

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QApplication, QFileDialog, QLabel
 
+from app.views.results.connectivity import ConnectivityView
 from ml_core.models.result import Status
 from tests.app.panels.samples import all_results, choose, click, on_show, words
 
@@ -32,15 +34,15 @@ def test_tab_walks_down_an_explanation_and_arrows_stay_in_its_lists(user, window
     session.explain("connectome")
     settle()
     why.models.setFocus()
-    stops = []
-    for _ in range(7):
+    stops = [why.models]
+    while not isinstance(stops[-1], ConnectivityView):
         user.press("Tab")
-        stops.append(QApplication.focusWidget())
-    assert [type(stop).__name__ for stop in stops] == [
-        *("QPushButton", "QScrollArea", "Bars", "OverlaySwitch", "Bars"),
-        *("QComboBox", "ConnectivityView"),
-    ]
-    assert not stops[-1].visibleRegion().isEmpty()
+        stop = QApplication.focusWidget()
+        assert why.isAncestorOf(stop) and stop not in stops
+        assert not stop.visibleRegion().isEmpty()
+        stops.append(stop)
+    tops = [stop.mapTo(why.body, QPoint()).y() for stop in stops if why.body.isAncestorOf(stop)]
+    assert len(tops) > 1 and tops == sorted(tops)
     position = session.cursor.position.value
     user.press("Down")
     assert "r = 0.10" in stops[-1].reading[1]

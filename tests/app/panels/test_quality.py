@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -7,12 +8,17 @@ from PySide6.QtTest import QTest
 
 from app.panels.quality.panel import QualityPanel
 from app.panels.quality.preprocess_dialog import PreprocessDialog
-from app.views.plots.quality import CarpetView, MotionView
+from app.state.presets import show_preset
+from app.views.plots.quality import CarpetView, CleanedCarpetView, MotionView
 from app.views.results.bars import Bars
 from ml_core.findings import info, warning
 from ml_core.preprocess.settings import PRESETS, Settings
 from ml_core.quality.assessment import assess
+from ml_core.quality.checks import CHECKS
+from ml_core.quality.ranking import FILE_INTEGRITY, LEADING
+from ml_core.quality.verdict import Limits
 from ml_core.regions import AAL
+from ml_core.signals.cleaning import STRATEGIES, Strategy
 from ml_core.values import Confounds
 from tests.app.panels.samples import choose, click, on_show, words
 
@@ -35,6 +41,76 @@ def test_doubts_about_the_input_stand_above_the_checks(panel, session, person, s
     settle()
     said = words(panel)
     assert said.index("A doubt.") < said.index("Temporal SNR") < said.index("A guess.")
+
+
+def titles(panel):
+    return [row.check.title for row in panel.checks.rows if row.isVisible()]
+
+
+def failing(subject, name):
+    return with_quality(subject, checks=subject.quality.with_limits({name: Limits(fail=-1)}).checks)
+
+
+def test_faults_lead_then_motion_and_snr_and_a_sound_file_takes_one_line(
+    panel, session, person, settle
+):
+    assert {*LEADING, *FILE_INTEGRITY} <= {check.id for check in CHECKS}
+    session.adopt(failing(person, "frozen_percent"))
+    settle()
+    assert titles(panel)[:2] == ["Frozen signal", "Head motion"]
+    assert "Temporal SNR" in titles(panel)[2] and "Blank volumes" not in titles(panel)
+    assert panel.checks.integrity.switch.text().startswith("File integrity: ")
+    click(panel.checks.integrity.switch)
+    assert len(titles(panel)) == len(person.quality.checks)
+
+
+def test_a_failed_head_motion_shows_the_largest_movement_for_this_run_only(
+    panel, session, person, settle
+):
+    moved = with_quality(person, framewise_displacement=np.eye(160)[71])
+    session.workspace.set("quality")
+    session.adopt(failing(moved, "fd_mean"))
+    show_preset(session, "mean")
+    settle()
+    for _ in range(2):  # and the first step at each run goes to its worst check
+        panel.checks.step(1)
+        assert (session.layers.ids, session.cursor.volume.value) == (["change"], 71)
+        session.adopt(
+            replace(failing(moved, "fd_mean"), inputs=replace(person.inputs, name="next"))
+        )
+        assert session.layers.ids == ["mean"]
+
+
+def test_the_cleaned_carpet_has_lost_what_the_strategy_removes(show, session, person, settle):
+    session.adopt(person)
+    view = show(CleanedCarpetView)
+    session.display.strategy.set(
+        Strategy("GSR", motion=False, global_signal=True, band_hz=None, censor=False)
+    )
+    settle()
+    view.refresh()
+    settle()
+    (lane,) = view.lanes()
+    signal = person.quality.global_signal - person.quality.global_signal.mean()
+    before, after = (
+        np.abs(rows @ signal).max() for rows in (person.quality.carpet.values, lane.heatmap.values)
+    )
+    assert after < 1e-4 * before
+    assert re.search(r"\b15[67] degrees of freedom", lane.title)  # 160, less trends and one signal
+
+
+def test_a_strategy_stays_for_the_next_input_only_if_it_can_apply(session, person, settle):
+    for name, kept in (("none", STRATEGIES["none"]), ("36p", None)):
+        session.adopt(person)
+        session.display.strategy.set(STRATEGIES[name])
+        settle()
+        assert session.display.strategy.value is STRATEGIES[name]
+        session.adopt(
+            replace(person, scan=None, confounds=None, inputs=replace(person.inputs, name="next"))
+        )
+        settle()
+        assert session.display.strategy.value is kept
+        assert session.series.cleaned is not None
 
 
 def test_motion_is_placed_among_abides(panel, session, person, settle):

@@ -40,11 +40,10 @@ def test_only_what_fits_is_read_ahead(tmp_path, monkeypatch, total, free, shown,
     assert memory.can_read_ahead(subject_of(shown * GIB), header_of_run(tmp_path, volumes)) is fits
 
 
-def test_workers_get_room_for_a_long_run(tmp_path):
-    table, short, long = (
-        Inputs(tmp_path / "a.npy"),
-        *(header_of_run(tmp_path, n) for n in (150, 4000)),
+def test_a_worker_gets_room_for_the_voxels_of_the_longest_run(tmp_path):
+    table, long = Inputs(tmp_path / "a.npy"), header_of_run(tmp_path, 20_000)
+    voxels = nib.load(long.path).dataobj
+    assert memory.memory_for_worker([table, long]) > np.prod(voxels.shape) * voxels.dtype.itemsize
+    assert memory.memory_for_worker([table]) < memory.memory_for_worker(
+        [header_of_run(tmp_path, 9)]
     )
-    assert memory.memory_for_worker([table]) == GIB
-    assert memory.memory_for_worker([table, short]) == 3 * GIB
-    assert memory.memory_for_worker([long]) > 3 * GIB

@@ -6,6 +6,7 @@ import pytest
 from ml_core.findings import InputError, Level, Topic
 from ml_core.io.cohort.table import read_cohort
 from ml_core.io.companions.search import find_companions
+from ml_core.io.phenotypes import decode_phenotypes
 from ml_core.values import Inputs
 from tests.ml_core.io.samples import codes, write
 
@@ -129,3 +130,9 @@ def test_a_score_off_its_scale_is_missing(tmp_path):
     table = from_cohort(tmp_path, "mmse", "99", "-1", "0")
     np.testing.assert_array_equal(table["mmse"], [np.nan, np.nan, 0])
     assert codes(table.attrs["findings"]) == ["mmse_not_understood"]
+
+
+def test_adhd_is_a_diagnosis_beside_autism():
+    decoded = decode_phenotypes({"diagnosis": ["ASD", "ADHD", "TD", "adhd"]}, "a.csv")
+    assert decoded.columns["diagnosis"] == ["asd", "adhd", "control", "adhd"]
+    assert not decoded.findings

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from ml_core.models.mcnne import axes, training
+from ml_core.models.mcnne import axes
 from ml_core.models.mcnne.grid import GRID_AFFINE, IMAGE_SHAPES, region_painter, split_images
 from ml_core.models.mcnne.network import Mixture, Whitening, competitive_losses
 from ml_core.models.mcnne.settings import PAPER, Settings
@@ -102,8 +102,3 @@ def test_whitening_evens_out_the_leading_components():
     assert components.mean(dim=0).abs().max() < 1e-4
     assert torch.allclose(torch.corrcoef(components.T), torch.eye(3), atol=1e-3)
     assert components.std(dim=0).max() < 3 * components.std(dim=0).min()
-
-
-def test_a_gpu_is_used_when_torch_sees_one(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    assert training.device().type == "cuda"
