@@ -21,7 +21,7 @@ INTERRUPTED = 130
 COMMANDS = {
     "info": "describe a file: shape, TR, space and findings",
     "signals": "write the regional time series, or their correlations",
-    "network": "write a seed correlation map: the default mode network",
+    "network": "give the networks' strength and percentile, or write a seed's map",
     "volumes": "measure brain volumes in a T1, or read them, with percentiles",
     "classify": "run the models on one person",
     "preprocess": "take a raw run to MNI space",

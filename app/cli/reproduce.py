@@ -1,4 +1,4 @@
-"""`reproduce`: every experiment of one paper."""
+"""`reproduce`: every experiment of one paper, or the norms of network strength."""
 
 import argparse
 import importlib
@@ -6,7 +6,7 @@ import importlib
 from app.cli import common, learning
 from ml_core.files import written_atomically
 
-PAPERS = ("mcnne", "pft", "severity", "csldsvr")
+PAPERS = ("mcnne", "pft", "severity", "csldsvr", "networks")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -14,14 +14,17 @@ from ml_core.models.contract import CannotJudge
 from ml_core.models.result import Cause, Status
 from ml_core.regions import AAL, CEREBRAL_REGIONS
 from ml_core.subject import Subject
-from ml_core.values import RegionalSeries
+from ml_core.values import POWER_OVER_JENKINSON, RegionalSeries
 
 MIN_VOLUMES = 30
 MAX_MISSING_SHARE = 0.1
+NOT_A_BRAIN = (
+    "Matching left and right regions do not fluctuate together as they do in a brain: the signals "
+    "are noise, or their regions are not in AAL order."
+)
 _SLOWEST_TR = 6.0  # twice ABIDE's slowest; beyond it, more and more of the band is aliased
 _MOTION_ALWAYS_ACCEPTED_MM = 0.5
 _MIN_MEANINGFUL_SYMMETRY = 0.1
-_POWER_OVER_JENKINSON = 1.7  # the usual ratio of the two measures of displacement
 _RESCALED_SPREAD = 0.01
 _TOO_MUCH_MOTION = "motion"  # the code of that finding
 
@@ -71,7 +74,7 @@ def usable_series(
 
 
 def refuse_rescaled(subject: Subject) -> None:
-    """For models that compare regions' sizes. Judged before cleaning, which changes them."""
+    """Refuse z-scored series, for models that compare regions' sizes. Judged before cleaning."""
     series = subject.raw_series or subject.series
     assert series is not None
     spreads = series.values.std(axis=0)
@@ -109,22 +112,13 @@ class RunCovariates:
         volumes = len(values) - (0 if censored is None else int(censored.sum()))
         return RunCovariates(
             subject.age,
-            _motion(subject),
+            subject.quality.jenkinson_fd if subject.quality else None,
             volumes,
             volumes * tr if tr else None,
             _symmetry(subject.series),
             subject.quality.unusable if subject.quality else "",
             bool(_errors(subject, [Topic.RUN])),
         )
-
-
-def _motion(subject: Subject) -> float | None:
-    quality = subject.quality
-    if quality is None or quality.mean_fd is None:
-        return subject.mean_fd
-    if quality.jenkinson_fd is None:
-        return quality.mean_fd / _POWER_OVER_JENKINSON
-    return quality.jenkinson_fd
 
 
 @lru_cache(maxsize=1)  # every model asks for the same person's in turn
@@ -178,20 +172,17 @@ class TrainingRange:
         if knows_brains and person.unusable:
             raise CannotJudge(person.unusable, cause=Cause.IMPLAUSIBLE)
         if knows_brains and person.symmetry < self.min_symmetry:
-            raise CannotJudge(
-                "Matching left and right regions do not fluctuate together as they do in a "
-                "brain: the signals are noise, or their regions are not in AAL order.",
-                cause=Cause.IMPLAUSIBLE,
-            )
+            raise CannotJudge(NOT_A_BRAIN, cause=Cause.IMPLAUSIBLE)
         return self._check_motion(person.mean_fd) + self._check_age(person.age)
 
     def _check_motion(self, mean_fd: float | None) -> tuple[Finding, ...]:
         if mean_fd is None:
             return (info("motion_unknown", "Head motion is unknown, so it was not checked."),)
         if mean_fd > self.max_mean_fd:
+            moved, limit = (POWER_OVER_JENKINSON * each for each in (mean_fd, self.max_mean_fd))
             raise CannotJudge(
-                f"The head moved {mean_fd:.2f} mm a volume on average; this model's limit is "
-                f"{self.max_mean_fd:.2f} mm."
+                f"The head moved {moved:.2f} mm a volume on average; this model's limit is "
+                f"{limit:.2f} mm."
             )
         return ()
 
@@ -201,8 +192,9 @@ class TrainingRange:
         if age is None:
             return (info("age_unknown", "The age is unknown, so it was not checked."),)
         trained = f"the model was trained on ages {self.youngest:.0f} to {self.oldest:.0f}"
+        aged = f"This person is aged {int(age)}"
         if not 0.7 * self.youngest <= age <= 1.15 * self.oldest:
-            raise CannotJudge(f"This person is {age:g}, and {trained}.")
+            raise CannotJudge(f"{aged}, and {trained}.")
         if not self.youngest <= age <= self.oldest:
-            return (warning("age_outside_training", f"This person is {age:g}; {trained}."),)
+            return (warning("age_outside_training", f"{aged}; {trained}."),)
         return ()

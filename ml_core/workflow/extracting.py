@@ -10,7 +10,7 @@ import numpy as np
 
 from ml_core.arrays import Floats
 from ml_core.files import written_atomically
-from ml_core.findings import NOT_BOLD, Finding, InputError
+from ml_core.findings import NOT_BOLD, InputError
 from ml_core.io.images.scan import stream_scan
 from ml_core.io.kinds import Kind, kind_of
 from ml_core.io.tables.cells import as_text
@@ -23,7 +23,7 @@ from ml_core.signals.regional import coverage_findings, regional_means_of_stream
 from ml_core.signals.space import judge_space
 from ml_core.subject import Subject
 from ml_core.values import Inputs, Modality, RegionalSeries
-from ml_core.workflow.denoising import atlas_series, denoise_series, seed_mapper
+from ml_core.workflow.denoising import atlas_series, denoise_series
 from ml_core.workflow.opening import open_subject
 
 
@@ -70,22 +70,6 @@ def write_connectivity(series: RegionalSeries, path: Path, *, overwrite: bool = 
     names, cells = _names(series), _cells(correlation_matrix(series))
     rows = ([name, *row] for name, row in zip(names, cells, strict=True))
     _write_table([["region", *names], *rows], path, overwrite)
-
-
-def write_seed_map(
-    inputs: Inputs,
-    seed_mm: Sequence[float],
-    path: Path,
-    progress: Progress = SILENT,
-    *,
-    strategy: Strategy | None = None,
-    overwrite: bool = False,
-) -> tuple[Finding, ...]:
-    """Write the map as NIfTI in MNI space. A raw scan is preprocessed first."""
-    subject = open_in_mni_space(inputs, progress.part(0, 0.9))
-    mapper = seed_mapper(subject, progress.part(0.9, 1), strategy=strategy)
-    write_mni_image(mapper.to_nibabel(seed_mm), path, overwrite=overwrite)
-    return subject.findings
 
 
 def write_mni_image(image: nib.Nifti1Image, path: Path, *, overwrite: bool = False) -> None:
