@@ -61,7 +61,7 @@ def _model_2(stored: Json) -> Json:
 # reading never rewrites a file.
 MIGRATIONS: Mapping[str, tuple[Callable[[Json], Json], ...]] = {
     "settings": (_settings_2,),
-    "model": (_model_2,),
+    "model": (_model_2, _only_fields_added),  # `models.migration` has the cards' steps
     "preprocessing record": (_only_fields_added,),
     "journal": (_only_fields_added,),  # a table of edges, which SQLite adds
 }

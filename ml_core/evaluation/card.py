@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from ml_core.evaluation.leans import Lean
+from ml_core.evaluation.repeatability import Repeatability
 from ml_core.evaluation.zone import Zone
 from ml_core.formats import convert
 
@@ -24,9 +26,10 @@ class Record:
     balanced_accuracy: float  # of the class-weighted decision
     balanced_accuracy_interval: tuple[float, float]
     calibration_error: float
-    sensitivity: float | None = None  # these two are of the most probable class, for everyone
+    sensitivity: float | None = None  # these two are of that decision too, or of the grade shown
     specificity: float | None = None
     zone: Zone | None = None  # None where no zone makes four readings in five right
+    leans: tuple[Lean, ...] = ()
 
     @property
     def above_chance(self) -> bool:
@@ -88,6 +91,7 @@ class Card:
     further_figures: Mapping[str, float] = field(default_factory=dict)  # by a readable label
     partial_records: Mapping[str, Record] = field(default_factory=dict)  # where only a part answers
     external: tuple[ExternalRecord, ...] = ()
+    repeatability: Repeatability | None = None
 
     def for_part(self, part: str) -> Card:
         """Return the card with the record of the part that answered, if that has its own."""

@@ -12,6 +12,7 @@ from scipy import special
 from ml_core.arrays import Floats, Integers
 from ml_core.evaluation.card import CHANCE_AUC, Record
 from ml_core.evaluation.labelled import LabelledCohort
+from ml_core.evaluation.leans import measure_leans
 from ml_core.evaluation.priors import class_ratios, reweighted
 from ml_core.evaluation.zone import Zone, side_rates
 
@@ -36,7 +37,7 @@ class Predictions:
         return self.people.weights * by_class
 
     def at_prior(self, prior: float, trained_on: LabelledCohort) -> Predictions:
-        """As they would be shown, and be right, where this share of people are affected."""
+        """Reweight the predictions for a group in which this share of people are affected."""
         return replace(
             self,
             probabilities=reweighted(self.probabilities, trained_on.base_rate, prior),
@@ -50,7 +51,7 @@ class Predictions:
         return range(1, 2) if count == 2 else range(count)
 
     def confusion(self, weights: Floats) -> Floats:
-        """True class by class-weighted decision."""
+        """The confusion matrix: true class by class-weighted decision."""
         count = len(self.people.classes)
         cells = self.people.labels * count + self.scores.argmax(axis=1)
         return np.asarray(np.bincount(cells, weights, count**2), float).reshape(count, count)
@@ -126,17 +127,22 @@ def summary(predictions: Predictions, seed: int = 0) -> dict[str, Any]:
     )
     weights = predictions.weights
     resampled = [compute_metrics(predictions, weights * draw[person]) for draw in draws]
-    intervals = {}
+    found, intervals = point_summary(predictions), {}
     for name in resampled[0]:
-        values = [each[name] for each in resampled if not np.isnan(each[name])]
-        intervals[name] = np.percentile(values, [2.5, 97.5]).tolist() if values else None
-    return point_summary(predictions) | {"intervals": intervals}
+        values = np.array([each[name] for each in resampled if not np.isnan(each[name])])
+        if name == "calibration_error":
+            # Resampling adds noise, which only ever widens the gaps, so that bias is removed.
+            values = np.maximum(values - np.median(values) + found[name], 0)
+        intervals[name] = np.percentile(values, [2.5, 97.5]).tolist() if len(values) else None
+    return found | {"intervals": intervals}
 
 
-def record_of(predictions: Predictions, population: str, protocol: str, seed: int = 0) -> Record:
+def record_of(
+    predictions: Predictions, population: str, protocol: str, seed: int = 0, *, graded: bool = False
+) -> Record:
+    """The record for a card. A grade has neither a zone nor leans, and is judged as shown."""
     found = summary(predictions, seed)
     shown = predictions.probabilities, predictions.people.labels, predictions.weights
-    sensitivity, specificity = side_rates(shown[0].argmax(axis=1), *shown[1:])
     record = Record(
         n=found["n"],
         population=population,
@@ -146,10 +152,14 @@ def record_of(predictions: Predictions, population: str, protocol: str, seed: in
         balanced_accuracy=found["balanced_accuracy"],
         balanced_accuracy_interval=tuple(found["intervals"]["balanced_accuracy"]),
         calibration_error=found["calibration_error"],
-        sensitivity=sensitivity,
-        specificity=specificity,
+        sensitivity=found["sensitivity"],
+        specificity=found["specificity"],
     )
-    return replace(record, zone=Zone.fit(*shown)) if record.above_chance else record
+    if graded:
+        sensitivity, specificity = side_rates(shown[0].argmax(axis=1), *shown[1:])
+        return replace(record, sensitivity=sensitivity, specificity=specificity)
+    zone = Zone.fit(*shown) if record.above_chance else None
+    return replace(record, zone=zone, leans=measure_leans(*shown))
 
 
 def area_under(curve: tuple[Floats, Floats]) -> float:
@@ -158,7 +168,7 @@ def area_under(curve: tuple[Floats, Floats]) -> float:
 
 
 def auc_of(people: LabelledCohort, scores: Floats) -> float:
-    """Of every other class against the first, among the rows that have a score."""
+    """The AUC of every other class against the first, among the rows that have a score."""
     known = np.flatnonzero(np.isfinite(scores))
     two_sided = np.column_stack([-scores, scores])[known]
     sides = LabelledCohort(people.table, np.minimum(people.labels, 1)[known], people.classes[:2])

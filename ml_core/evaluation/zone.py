@@ -35,11 +35,12 @@ class Zone:
     def fit(probabilities: Floats, labels: Integers, weights: Floats) -> Zone | None:
         """The narrowest zone outside which about four readings in five are right, if any.
 
-        The two sides count equally, or naming the larger group would pass for skill.
+        A reading is right if it names the right side: the first class, or any other. The two
+        sides count equally, or naming the larger group would pass for skill.
         """
         base_rate = float(np.average(labels > 0, weights=weights))
         balanced = weights * class_ratios(2, base_rate, 0.5)[np.minimum(labels, 1)]
-        is_right = probabilities.argmax(axis=1) == labels
+        is_right = (probabilities.argmax(axis=1) > 0) == (labels > 0)
         for confidence in _CONFIDENCES:
             ends = np.array([[confidence, 1 - confidence], [1 - confidence, confidence]])
             low, high = reweighted(ends, 0.5, base_rate)[:, 1].round(2).tolist()
@@ -52,14 +53,14 @@ class Zone:
         return None
 
     def measured(self, probabilities: Floats, labels: Integers, weights: Floats) -> Zone:
-        """The same limits, with their record among these people."""
+        """Return the same limits, with their record among these people."""
         read = weights * self.reads(probabilities)
         said = probabilities.argmax(axis=1)
         return Zone(
             self.low,
             self.high,
             _share(read > 0, weights),
-            _share(said == labels, read),
+            _share((said > 0) == (labels > 0), read),
             *side_rates(said, labels, read),
         )
 

@@ -140,7 +140,7 @@ MODELS = {
         ),
         Entry(
             "severity",
-            "Severity",
+            "Dementia severity",
             "Alzheimer severity from brain volumes",
             "ml_core.models.severity.estimator:Severity",
             IMPAIRMENT,

@@ -10,12 +10,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ml_core.evaluation.card import Card
+from ml_core.evaluation.leans import Lean, lean_at
 from ml_core.evaluation.priors import reweighted
 from ml_core.evaluation.zone import Zone
 from ml_core.findings import Finding
 from ml_core.models.conditions import Condition
 from ml_core.models.evidence import Part
-from ml_core.models.severity.forecast import COVERAGE, Forecast
+from ml_core.models.severity.forecast import COVERAGE, Forecast, band_of
 
 RESEARCH_NOTICE = "For research only. Not a cleared medical device."
 INCONCLUSIVE = "inconclusive"
@@ -72,6 +73,12 @@ class Result:
         Calibrated, by class. `label` is the most probable class and `confidence` its probability.
     reading : str or None
         The label, or ``"inconclusive"`` where it would be wrong too often.
+    lean : Lean or None
+        How often a probability like this one pointed the right way in held-out people.
+    repeat_interval : (float, float) or None
+        Where another run's probability of the condition would fall, four times in five.
+    grade : str or None
+        From the severity model: the band of the measured MMSE, or else the reading.
     condition : Condition
         What the model tells apart. `probability_at` gives its probability at any prior.
     card : Card
@@ -99,6 +106,11 @@ class Result:
     prior: float | None = None  # the share of the user's people who have the condition
     cause: Cause | None = None
     held_out: bool = False
+    run_seconds: float | None = None  # of usable signal
+
+    def __repr__(self) -> str:
+        said = self.reason or f"{self.reading}, {self.label} {self.confidence or 0:.2f}"
+        return f"<Result of {self.model}, {self.status}: {said}>"
 
     @property
     def label(self) -> str | None:
@@ -125,6 +137,28 @@ class Result:
         return self.label if self.zone and self.zone.reads(shares) else INCONCLUSIVE
 
     @property
+    def lean(self) -> Lean | None:
+        if self.card is None or self.probability is None:
+            return None
+        return lean_at(self.card.record.leans, self.probability)
+
+    @property
+    def repeat_interval(self) -> tuple[float, float] | None:
+        repeatability = self.card.repeatability if self.card else None
+        if repeatability is None or self.probability is None or not self.run_seconds:
+            return None
+        return repeatability.interval(self.probability, self.run_seconds)
+
+    @property
+    def grade(self) -> str | None:
+        if self.mmse is None:
+            return None
+        if self.mmse.measured is None:
+            return self.reading
+        bands = list(self.probabilities)
+        return bands[band_of(np.array(self.mmse.measured), bands)]
+
+    @property
     def applies(self) -> bool:
         """False where the input is not of the kind that this model reads."""
         return self.status is not Status.NEEDS_INPUT or self.cause is Cause.MISSING_WEIGHTS
@@ -136,7 +170,7 @@ class Result:
 
     @property
     def probability(self) -> float | None:
-        """Of the condition in any of its classes, at `base_rate`."""
+        """The probability of the condition in any of its classes, at `base_rate`."""
         if self.condition is None or self.condition.unaffected not in self.probabilities:
             return None
         return 1 - self.probabilities[self.condition.unaffected]
@@ -152,7 +186,7 @@ class Result:
         return 1 - counts[self.condition.unaffected] / sum(counts.values())
 
     def probability_at(self, prior: float | None = None) -> float | None:
-        """Of the condition, where this share of people have it; by default, the result's prior."""
+        """The condition's probability where this share of people have it (default: `prior`)."""
         shares = self._probabilities_at(self.prior if prior is None else prior)
         return None if shares is None else 1 - next(iter(shares.values()))
 
@@ -165,7 +199,7 @@ class Result:
         return replace(self, prior=prior)
 
     def given(self, priors: Mapping[str, float]) -> Result:
-        """At its condition's prior among `priors`, which are by name, if that is there."""
+        """This result at its condition's entry in `priors`, if there is one."""
         prior = priors.get(self.condition.name) if self.condition else None
         return self.at_prior(prior) if prior else self
 
@@ -192,6 +226,8 @@ class Result:
             "condition": self.condition.name if self.condition else None,
             "prior": self.prior,
             "probability_at_prior": self.probability_at(),
+            "lean_right": self.lean.share_right if self.lean else None,
+            "repeat_interval": self.repeat_interval,
             "held_out": self.held_out,
             "reason": self.reason or None,
             "record": self.card.record.to_json() if self.card else None,
@@ -199,6 +235,7 @@ class Result:
             "findings": [asdict(finding) for finding in self.findings],
         }
         if self.mmse:
+            fields["grade"] = self.grade
             fields["mmse"] = self.mmse.estimate
             fields["mmse_interval"] = [self.mmse.low, self.mmse.high]
             fields["mmse_measured"] = self.mmse.measured

@@ -21,7 +21,7 @@ from ml_core.formats import convert
 from ml_core.models import registry
 from ml_core.models.contract import CannotJudge, Estimator, FittedState, estimator_class
 from ml_core.models.evidence import Note, Part, Scores
-from ml_core.models.migration import with_estimated_zone
+from ml_core.models.migration import migrated_card
 from ml_core.models.recognition import TrainingRows
 from ml_core.models.result import Result, Status
 from ml_core.models.screening import RunCovariates, TrainingRange, refuse_errors
@@ -86,7 +86,8 @@ class Model:
         features = estimator.features(subject, progress.part(0, 0.6))
         refuse_errors(subject, Topic.AGE)  # only now, as the model may not apply to this input
         findings: tuple[Finding, ...] = ()
-        if self.training_range and (covariates := RunCovariates.of(subject)):
+        covariates = RunCovariates.of(subject) if self.training_range else None
+        if self.training_range and covariates:
             findings = self.training_range.check(covariates)
         findings += estimator.screen(subject, features)
 
@@ -99,6 +100,7 @@ class Model:
             self._result(Status.OK, scores),
             findings=findings + remarks,
             held_out=held_out is not None,
+            run_seconds=covariates.seconds if covariates else None,
         )
         result = estimator.complete(result, features, held_out)
         if not explain:
@@ -175,32 +177,16 @@ class Model:
         arrays = safetensors.load(files[_WEIGHTS])
         estimator.restore(FittedState(arrays, manifest["facts"]))
         limits = manifest["training_range"]
-        model = Model(
+        card = convert(json.loads(files[_CARD]), Card)
+        return Model(
             estimator,
             manifest["classes"],
             convert(manifest["calibration"], Calibration),
             TrainingRange(**limits) if limits else None,
             {name: np.array(scores) for name, scores in manifest["reference_scores"].items()},
-            convert(json.loads(files[_CARD]), Card),
+            migrated_card(card, estimator, manifest["format_version"]),
             TrainingRows.from_arrays(arrays),
         )
-        is_current = manifest["format_version"] == registry.MODEL.version
-        return model if is_current else replace(model, card=model._migrated_card())
-
-    def _migrated_card(self) -> Card:
-        estimator = self.estimator
-        card = replace(
-            self.card, model=estimator.name, title=estimator.entry.title, method=estimator.method()
-        )
-        if estimator.condition.follows_prior:  # its limits said that it did not
-            card = replace(card, limits=estimator.limits)
-        if len(self.classes) > 2:  # its percentiles do not say which class was the likeliest
-            return card
-        typical = {
-            name: self.calibration.probabilities(np.outer(scores, [-0.5, 0.5]))
-            for name, scores in self.reference_scores.items()
-        }
-        return with_estimated_zone(card, typical)
 
 
 def _verified_files(folder: Path) -> dict[str, bytes]:

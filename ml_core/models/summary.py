@@ -1,12 +1,16 @@
 """The words for a result, which the terminal, the window and the report share."""
 
 import math
+from collections.abc import Sequence
+
+import numpy as np
 
 from ml_core.evaluation.card import Record
+from ml_core.models.conditions import IMPAIRMENT
 from ml_core.models.evidence import Members
-from ml_core.models.registry import model_title
+from ml_core.models.registry import MODELS, model_title
 from ml_core.models.result import INCONCLUSIVE, MmseEstimate, Result, Status
-from ml_core.models.severity.forecast import LOWEST_SCORE
+from ml_core.models.severity.forecast import THREE_BANDS, band_of
 
 CHANCE_NOTE = "Not shown to beat chance on new people: do not act on this answer."
 LOW_NOTE = "“Low” does not rule impairment out."
@@ -33,15 +37,54 @@ def percent(share: float) -> str:
 
 
 def reading_title(result: Result) -> str:
-    """What the result says, in words that a parent could be told."""
+    """What the result says, in words that a parent could be told. A measured MMSE leads."""
     condition, reading = result.condition, result.reading
     if reading is None:
         return STATUS_TITLES[result.status]
-    if reading == INCONCLUSIVE:
-        return "Borderline" if condition and condition.graded else "Inconclusive"
+    if result.mmse and result.mmse.measured is not None:
+        return measured_grade(result.mmse.measured, list(result.probabilities))
     if condition is None or condition.graded:
-        return result.class_title(reading)
+        return _band_title(result)
+    if reading == INCONCLUSIVE:
+        return "Inconclusive"
     return f"Resembles the {group_names(result)[reading != condition.unaffected]} group"
+
+
+def lean_line(result: Result) -> str:
+    """The likelier side and its percentage: "Leans autistic, 66%". Without an answer, why not."""
+    if (share := result.probability) is None:
+        return reading_title(result)
+    return f"Leans {group_names(result)[share > 0.5]}, {percent(max(share, 1 - share))}"
+
+
+def lean_record(result: Result) -> str:
+    """How often such a lean was right in held-out people: "right 6 times in 10"."""
+    if result.status is not Status.OK:
+        return ""
+    if is_unproven(result):
+        return "not shown to beat chance"
+    return f"right {times_in_ten(result.lean.share_right)}" if result.lean else "not measured"
+
+
+def times_in_ten(share: float) -> str:
+    times = round(10 * share)
+    return {0: "under once", 1: "once", 10: "over 9 times"}.get(times, f"{times} times") + " in 10"
+
+
+def repeat_sentence(result: Result) -> str:
+    """Where another run of this person would fall. Empty if that was not measured."""
+    if (interval := result.repeat_interval) is None:
+        return ""
+    low, high = map(percent, interval)
+    return f"A repeat scan would give {low} to {high}, 4 times in 5."
+
+
+def members_sentence(result: Result) -> str:
+    """Which models an ensemble's answer is made of. Empty for any other model."""
+    part = result.part(Members)
+    names = [each.model for each in part.members] if part else MODELS[result.model].members
+    *others, last = [*map(model_title, names)] or [""]
+    return f"It combines {', '.join(others)} and {last}." if others else ""
 
 
 def group_names(result: Result) -> tuple[str, str]:
@@ -62,15 +105,14 @@ def probabilities_line(result: Result) -> str:
 
 
 def share_line(result: Result) -> str:
-    """The affected class's probability, which says all where there are two classes."""
-    if len(result.probabilities) != 2:
-        return probabilities_line(result)
-    _, (name, share) = result.probabilities.items()
-    return f"{result.class_title(name)} {percent(share)}"
+    """The probability of the condition, in any of its classes."""
+    if result.condition is None or result.probability is None:
+        return ""
+    return f"{result.condition.title} {percent(result.probability)}"
 
 
 def base_rate_note(result: Result) -> str:
-    """For whom the percentages hold."""
+    """Says for whom the percentages hold."""
     if (share := result.base_rate) is None or result.condition is None:
         return ""
     among = "about half" if 0.4 <= share <= 0.6 else percent(share)
@@ -78,9 +120,9 @@ def base_rate_note(result: Result) -> str:
 
 
 def counts_sentence(result: Result) -> str:
-    """The result at the user's prior, in people. Empty without a prior."""
+    """The result at the user's prior, in people. Empty without a prior or a reading."""
     condition, chance = result.condition, result.probability_at()
-    if condition is None or condition.graded or chance is None or is_unproven(result):
+    if condition is None or condition.graded or chance is None or result.reading == INCONCLUSIVE:
         return ""
     count = round(1000 * chance)
     many = "fewer than 2" if count < 2 else "over 990" if count > 990 else f"about {count}"
@@ -97,13 +139,9 @@ def prior_sentence(result: Result) -> str:
 def readings_sentence(record: Record) -> str:
     """How often the model commits itself, and how often it is then right."""
     if record.zone is None:
-        return (
-            "No score of this model is right often enough to count, so it is always inconclusive."
-        )
-    return (
-        f"In testing, {percent(record.zone.share_read)} of people got a reading other than "
-        f"inconclusive, and {percent(record.zone.share_right)} of those readings were right."
-    )
+        return "No score of it was shown to be right often enough, so it is always inconclusive."
+    read, right = percent(record.zone.share_read), percent(record.zone.share_right)
+    return f"In testing, {read} of people got a reading, and {right} of those were right."
 
 
 def with_interval(value: float, interval: tuple[float, float]) -> str:
@@ -134,10 +172,23 @@ def class_notes(result: Result) -> list[str]:
     return [notes[name] for name in result.probabilities if name in notes]
 
 
+def measured_grade(mmse: float, bands: Sequence[str] = THREE_BANDS) -> str:
+    """The band of a measured score, which needs no model."""
+    band = IMPAIRMENT.class_title(bands[band_of(np.array(mmse), bands)])
+    return f"{band}: MMSE {mmse:g}, measured"
+
+
 def mmse_line(mmse: MmseEstimate) -> str:
     interval = f"{mmse.coverage:.0%} interval {math.floor(mmse.low)}–{math.ceil(mmse.high)}"
-    measured = "" if mmse.measured is None else f"; measured {mmse.measured:g}"
-    return f"Estimated MMSE {mmse.estimate:.0f} ({interval}){measured}"
+    return f"Estimated MMSE {mmse.estimate:.0f} ({interval})"
+
+
+def estimate_sentence(result: Result) -> str:
+    """What anatomy says. It follows `reading_title`, and names its band if that did not."""
+    if (mmse := result.mmse) is None:
+        return ""
+    band = "" if mmse.measured is None else f" alone: {_band_title(result).lower()}"
+    return f"From anatomy{band}. {mmse_line(mmse)}."
 
 
 def impaired_chance(result: Result) -> str:
@@ -151,12 +202,9 @@ def grade_prior(result: Result) -> str:
 
 def grade_caveat(result: Result) -> str:
     """What a reader must not take from this grade."""
-    if result.reading == INCONCLUSIVE:
-        return f"No band is likelier than not. {LOW_NOTE}"
-    is_low = result.condition is not None and result.label == result.condition.unaffected
-    measured = result.mmse.measured if result.mmse else None
-    if measured is not None and is_low != (round(measured) >= LOWEST_SCORE["low"]):
-        return "The measured score says otherwise, and counts for more." + f" {LOW_NOTE}" * is_low
+    if result.grade == INCONCLUSIVE:
+        return "No band is likelier than not."
+    is_low = result.condition is not None and result.grade == result.condition.unaffected
     return LOW_NOTE if is_low else ""
 
 
@@ -173,11 +221,20 @@ def grade_record(result: Result) -> str:
     )
 
 
+def _band_title(result: Result) -> str:
+    reading = result.reading or ""
+    return "Borderline" if reading == INCONCLUSIVE else result.class_title(reading)
+
+
 def _answer(result: Result) -> list[str]:
-    lines = [f"{reading_title(result)}: {probabilities_line(result)}"]
+    if result.mmse:
+        lines = [reading_title(result), f"{estimate_sentence(result)} Not a diagnosis."]
+        lines += [probabilities_line(result), f"{impaired_chance(result)}. {grade_prior(result)}"]
+        lines.append(grade_caveat(result))
+    else:
+        lines = [f"{reading_title(result)}: {probabilities_line(result)}"]
+        lines += [f"{lean_line(result)}; in testing, {lean_record(result)}."]
+        lines.append(repeat_sentence(result))
     if counts := counts_sentence(result):
         lines += [counts, prior_sentence(result)]
-    if result.mmse:
-        lines += [f"{impaired_chance(result)}. {grade_prior(result)}", grade_caveat(result)]
-        lines.append(f"{mmse_line(result.mmse)}; not a diagnosis")
     return [*lines, result.card.record.sentence() if result.card else ""]

@@ -15,6 +15,7 @@ from ml_core.models.stored import Model
 from ml_core.progress import SILENT, Progress
 from ml_core.training.dataset import Dataset, load_dataset
 from ml_core.training.evaluate import Evaluation, evaluate, folds_for
+from ml_core.training.halves import measure_repeatability
 from ml_core.training.train import make_estimator, train
 from ml_core.workflow.classifying import load_model
 
@@ -25,7 +26,7 @@ _FOLDS_INSIDE_HOLDOUT = 3
 def train_on_cohort(
     estimator: Estimator[Any], people: LabelledCohort, progress: Progress = SILENT, **options: Any
 ) -> tuple[Model, Dataset[Any]]:
-    """`options` are those of `train`. Members recall their held-out answers for these people."""
+    """Train with the `options` of `train`. Members recall these people's held-out answers."""
     recipes = estimator.member_recipes()
     members_part, reading, training = _stages(progress, recipes)
     members = {}
@@ -35,7 +36,10 @@ def train_on_cohort(
             members[name], _ = train_on_cohort(member, people, part, **options | {"recipe": recipe})
         estimator.members_[name] = (members.get(name) or load_model(name)).recall
     dataset = load_dataset(estimator, people, reading)
-    return replace(train(estimator, dataset, training, **options), members=members), dataset
+    model = train(estimator, dataset, training.part(0, 0.95), **options)
+    repeatability = measure_repeatability(model, dataset.people, training.part(0.95, 1))
+    card = replace(model.card, repeatability=repeatability)
+    return replace(model, card=card, members=members), dataset
 
 
 def evaluate_on_cohort(
@@ -76,7 +80,7 @@ def _member(ensemble: Estimator[Any], name: str, recipe: str) -> Estimator[Any]:
 
 
 def _shuffled(people: LabelledCohort, outcomes: Sequence[str], seed: int) -> LabelledCohort:
-    """Each person with another's label, and with the columns that would give their own away."""
+    """Give each person another's label, with the columns that would give their own away."""
     donors = people.take(splits.permute_people(people, seed))
     table = people.table.assign(**donors.table.filter(set(outcomes)))
     return LabelledCohort(table, donors.labels, people.classes)

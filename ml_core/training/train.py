@@ -70,7 +70,7 @@ def make_estimator(
 
 
 def two_labels(classes: Sequence[str]) -> tuple[str, ...]:
-    """As a cohort's are read, so that `HC` and `Autism` are `control` and `asd`."""
+    """Read typed labels as a cohort's are, so that `HC` and `Autism` are `control` and `asd`."""
     typed = {"diagnosis": [each.strip() for each in classes]}
     decoded = decode_phenotypes(typed, "--classes").columns["diagnosis"]
     labels = tuple((each or "").casefold() for each in decoded)
@@ -85,7 +85,7 @@ def _settled(name: str) -> dict[str, Any]:
 
 
 def _like(current: object, value: object, setting: str) -> Any:
-    """`value` as the type that this setting has."""
+    """Convert `value` to the type that this setting has."""
     if isinstance(current, tuple):
         values = value if isinstance(value, list | tuple) else [value]
         if not values:
@@ -128,11 +128,9 @@ def train(
     )
     population = describe_population(people, cohort_name)
     records = {
-        part: record_of(each, population, protocol, seed)
+        part: record_of(each, population, protocol, seed, graded=estimator.condition.graded)
         for part, each in as_shown(estimator, held_out.predictions(), held_out).items()
     }
-    if estimator.condition.graded:  # a grade is read without a zone
-        records = {part: replace(record, zone=None) for part, record in records.items()}
     card = Card(
         model=estimator.name,
         title=estimator.entry.title,

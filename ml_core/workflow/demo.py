@@ -59,7 +59,7 @@ def typical_morphometry(age: float, rng: np.random.Generator) -> Morphometry:
 
 
 NAME = "Synthetic demo"
-AGE = 34.0
+AGE = 55.0  # within the ages of the autism models, the network norms and the dementia grade
 TR = 2.0
 VOLUMES = 160
 GRID = (61, 73, 61)

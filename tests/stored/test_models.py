@@ -39,6 +39,8 @@ def test_it_gives_the_same_answers_and_record_and_is_left_as_it_was(
         assert [result["record"][key] for key in RECORD] == [then["record"][key] for key in RECORD]
         if release != "0.1.0":
             assert (result["reading"], result["held_out"]) == (then["reading"], then["held_out"])
+        elif "low" not in counts:  # it measured no zone, and none is guessed
+            assert (result["reading"], result["record"]["zone"]) == ("inconclusive", None)
     assert contents(folder) == before
 
 

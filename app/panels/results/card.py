@@ -7,7 +7,8 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QScrollArea, QVBoxLayou
 
 from app import theme, wording
 from app.panels.base import Column, Fold, enlarged, line, section, text
-from ml_core.evaluation.card import Card, ExternalRecord
+from ml_core.evaluation.card import Card, ExternalRecord, Record
+from ml_core.evaluation.leans import Lean
 from ml_core.models import summary
 from ml_core.models.registry import MODELS
 from ml_core.models.result import Result
@@ -55,22 +56,35 @@ class ModelCard(QDialog):
 
 
 def _record(result: Result, card: Card) -> Iterator[QWidget]:
-    record, (unaffected, affected) = card.record, summary.group_names(result)
+    """The figures of the answer as it is shown."""
+    record = card.record
     if not record.above_chance:
         yield text(summary.CHANCE_NOTE, "caution")
-    if not (result.condition and result.condition.graded):
+    if result.condition and result.condition.graded:
+        yield from _rates(result, record)
+    else:
         yield text(summary.readings_sentence(record))
-    rates = {
-        f"Sensitivity: the {affected} group, rightly placed": "sensitivity",
-        f"Specificity: the {unaffected} group, rightly placed": "specificity",
-    }
-    for title, field in rates.items():
-        if (rate := getattr(record, field)) is not None:
-            read = f"; {percent(getattr(record.zone, field))} of readings" if record.zone else ""
-            yield _figure(title, f"{percent(rate)} of all{read}")
+        yield from (_lean(result, lean) for lean in record.leans)
     auc = summary.with_interval(record.auc, record.auc_interval)
     yield _figure("AUC", f"{auc}, {record.verdict}")
     yield text(AUC_NOTE, "muted")
+
+
+def _lean(result: Result, lean: Lean) -> QWidget:
+    is_affected = lean.high > 0.5
+    low, high = (lean.low, lean.high) if is_affected else (1 - lean.high, 1 - lean.low)
+    side = summary.group_names(result)[is_affected]
+    title = f"Leans {side}, {low:.0%} to {high:.0%} ({lean.people:.0f} people)"
+    return _figure(title, f"{percent(lean.share_right)} right")
+
+
+def _rates(result: Result, record: Record) -> Iterator[QWidget]:
+    unaffected, affected = summary.group_names(result)
+    rates = {
+        f"Sensitivity: the {affected} group, rightly placed": record.sensitivity,
+        f"Specificity: the {unaffected} group, rightly placed": record.specificity,
+    }
+    yield from (_figure(title, percent(rate)) for title, rate in rates.items() if rate is not None)
 
 
 def _second_cohort(record: ExternalRecord) -> QWidget:
@@ -86,8 +100,15 @@ def _second_cohort(record: ExternalRecord) -> QWidget:
 def _details(result: Result, card: Card) -> Iterator[QWidget]:
     record = card.record
     yield text(card.method)
-    accuracy = summary.with_interval(record.balanced_accuracy, record.balanced_accuracy_interval)
-    yield _figure("Balanced accuracy", accuracy)
+    if not (result.condition and result.condition.graded):
+        accuracy = record.balanced_accuracy, record.balanced_accuracy_interval
+        count = len(card.class_counts)
+        title = "Balanced accuracy" if count == 2 else f"Balanced accuracy, of {count} classes"
+        yield section(
+            "With every class weighed equally",
+            *_rates(result, record),
+            _figure(title, summary.with_interval(*accuracy)),
+        )
     figures = {"Calibration error": record.calibration_error, **card.further_figures}
     yield from (_figure(name, wording.number(value, ".3g")) for name, value in figures.items())
     made = (

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from app import wording
 from app.chrome.controls import help_button
-from app.panels.base import Column, Fold, Notes, Panel, line, set_text_or_hide, text
+from app.panels.base import Column, Fold, Notes, Panel, line, note, set_text_or_hide, text
 from app.panels.results.row import SYNTHETIC, AnswerRow, LeadingAnswer
 from app.state.session import Session
 from ml_core.findings import Finding, InputError, Level
@@ -29,11 +29,11 @@ class DiagnosesPanel(Panel):
         super().__init__(session, "Diagnoses")
         self.rows: dict[str, AnswerRow | LeadingAnswer] = {}
         self._listed: tuple[str, ...] = ()
-        self._message, self._notes = text(role="muted"), text(role="muted")
-        self._synthetic = text(wording.SYNTHETIC_NOTE, "caution")
+        self._groups: list[_Others] = []
+        self._message, self._base_rates, self._class_notes = text(role="muted"), note(), note()
         self._doubts, self._remarks, self._list = Notes(), Notes(), Column(spacing=2)
-        self.notes = Fold("Notes on these answers", self._remarks, self._notes)
-        self.content = Column(self._synthetic, self._doubts, self._list, self.notes, spacing=2)
+        self.notes = Fold("Notes on these answers", self._remarks, self._class_notes)
+        self.content = Column(self._doubts, self._list, self._base_rates, self.notes, spacing=2)
         self.body.add(self._message, self.content)
         footer = line(text(RESEARCH_NOTICE, "muted"), help_button(session, "reading-a-result"))
         footer.setContentsMargins(6, 1, 6, 1)
@@ -42,7 +42,7 @@ class DiagnosesPanel(Panel):
         for source in (
             session.results,
             preferences.blind,
-            preferences.priors,
+            session.priors,
             preferences.model_folders,
         ):
             source.changed.connect(self.invalidate)
@@ -54,23 +54,24 @@ class DiagnosesPanel(Panel):
         message = self._instead_of_answers(subject)
         set_text_or_hide(self._message, message)
         self.content.setVisible(not message)
-        self._synthetic.setVisible(subject is not None and subject.synthetic)
         answers = {name: each for name, each in results.items() if each.status is Status.OK}
         gathered = _gathered(answers)
         apart = [each for each in gathered.values() if each.code != SYNTHETIC]
         self._doubts.show_findings(each for each in apart if each.level is not Level.INFO)
-        self._remarks.show_findings(each for each in apart if each.level is Level.INFO)
+        remarks = [each for each in apart if each.level is Level.INFO]
+        self._remarks.show_findings(remarks)
         said: set[Finding | str] = set(gathered)
         for name, row in self.rows.items():
             row.refresh(result := results.get(name), said)
             if result and result.reason:
                 said.update((result.reason, *result.findings))
-        notes = [
-            *map(summary.base_rate_note, answers.values()),
-            *(each for answer in answers.values() for each in summary.class_notes(answer)),
-        ]
-        set_text_or_hide(self._notes, " ".join(dict.fromkeys(filter(None, notes))))
-        self.notes.setVisible(bool(answers))
+        for group in self._groups:
+            group.fold_up(results)
+        base_rates = dict.fromkeys(map(summary.base_rate_note, answers.values()))
+        set_text_or_hide(self._base_rates, " ".join(base_rates).strip())
+        notes = dict.fromkeys(n for answer in answers.values() for n in summary.class_notes(answer))
+        set_text_or_hide(self._class_notes, " ".join(notes))
+        self.notes.setVisible(bool(remarks or notes))
 
     def _instead_of_answers(self, subject: Subject | None) -> str:
         if self.session.preferences.blind.value:
@@ -81,16 +82,16 @@ class DiagnosesPanel(Panel):
         return "" if applies else DOES_NOT_APPLY
 
     def _results(self) -> dict[str, Result]:
-        results, preferences = self.session.results, self.session.preferences
+        results = self.session.results
         return {
-            name: preferences.at_prior(results.by_model[name])
+            name: self.session.at_prior(results.by_model[name])
             for name in self.rows
             if name in results.by_model and name not in results.pending
         }
 
     def _list_models(self) -> None:
         if (names := self.session.model_names) != self._listed:
-            self._listed, self.rows = names, {}
+            self._listed, self.rows, self._groups = names, {}, []
             self._list.fill(list(self._widgets(names)))
 
     def _widgets(self, names: Sequence[str]) -> Iterator[QWidget]:
@@ -109,9 +110,24 @@ class DiagnosesPanel(Panel):
             folded = [name for name, _ in others if name in members and not MODELS[name].published]
             in_sight = [name for name, _ in others if name not in folded]
             self.rows |= {name: AnswerRow(self.session, name) for name in (*in_sight, *folded)}
-            yield from (self.rows[name] for name in (first, *in_sight))
+            rows: list[QWidget] = [self.rows[name] for name in in_sight]
             if folded:
-                yield Fold("Our own models", *(self.rows[name] for name in folded))
+                rows.append(Fold("Our own models", *(self.rows[name] for name in folded)))
+            self._groups.append(_Others([first, *in_sight, *folded], rows))
+            yield from (self.rows[first], self._groups[-1])
+
+
+class _Others(Column):
+    """The rows under one leading answer."""
+
+    def __init__(self, names: Sequence[str], rows: Sequence[QWidget]) -> None:
+        super().__init__(*rows, spacing=2)
+        self._names = names
+
+    def fold_up(self, results: Mapping[str, Result]) -> None:
+        """Where every shipped model abstains, the leading answer's reason stands for them all."""
+        abstained = {name for name, each in results.items() if each.status is Status.ABSTAINED}
+        self.setVisible(not abstained.intersection(MODELS).issuperset(self._names))
 
 
 def _condition_of(name: str) -> Condition | None:

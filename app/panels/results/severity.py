@@ -1,15 +1,26 @@
-"""The cognitive severity grade, or what it needs."""
+"""The dementia severity grade, or what it needs."""
 
 from contextlib import suppress
 from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QLabel
 
-from app import theme, wording
+from app import wording
 from app.chrome.controls import help_button
-from app.panels.base import Column, Notes, Panel, button, enlarged, line, set_text_or_hide, text
+from app.panels.base import (
+    Column,
+    Fold,
+    Notes,
+    Panel,
+    button,
+    enlarged,
+    line,
+    note,
+    set_text_or_hide,
+    text,
+)
 from app.panels.results.card import open_card
-from app.panels.results.prior import PriorField
+from app.panels.results.prior import PriorLine
 from app.panels.results.row import SYNTHETIC, Answer, Said
 from app.state.session import Session
 from app.views.anatomy.bands import BandScale
@@ -18,13 +29,14 @@ from ml_core.models import summary
 from ml_core.models.conditions import Condition
 from ml_core.models.registry import MODELS, entry_for, model_title
 from ml_core.models.result import Result
+from ml_core.models.severity.measures import why_not_graded
 
-NEEDS = "The grade needs brain anatomy, which a BOLD run cannot give. Open one of these:"
+NEEDS = "An estimate needs brain anatomy. Open one of these:"
 
 
 class SeverityPanel(Panel):
     def __init__(self, session: Session) -> None:
-        super().__init__(session, "Severity")
+        super().__init__(session, "Dementia severity")
         self.rows: dict[str, Grade] = {}
         self._listed: tuple[str, ...] = ()
         self.open_t1 = button("T1 scan…", self._choose_t1, small=True)
@@ -32,14 +44,14 @@ class SeverityPanel(Panel):
         self.open_table = button("Table…", self._choose_table, small=True)
         self._openers = line(self.open_t1, self.open_folder, self.open_table, QLabel(), stretch=3)
         self._message, self._list = text(role="muted"), Column(spacing=10)
-        self._synthetic = text(wording.SYNTHETIC_NOTE, "caution")
-        self.content = Column(self._list, self._synthetic, text(wording.SEVERITY_NOTE, "muted"))
-        self.body.add(self._message, self._openers, self.content)
+        self._measured = enlarged(text(), 1.15)
+        self.content = Column(self._list, note(wording.SEVERITY_NOTE))
+        self.body.add(self._measured, self._message, self._openers, self.content)
         preferences = session.preferences
         for source in (
             session.results,
             preferences.blind,
-            preferences.priors,
+            session.priors,
             preferences.model_folders,
         ):
             source.changed.connect(self.invalidate)
@@ -49,15 +61,19 @@ class SeverityPanel(Panel):
         self._list_models()
         is_blind = session.preferences.blind.value
         has_anatomy = bool(subject and (subject.has_t1 or subject.morphometry or subject.withheld))
-        message = wording.BLIND_NOTE if is_blind else "" if has_anatomy else NEEDS
+        message = why_not_graded(subject.age if subject else None) or ("" if has_anatomy else NEEDS)
+        message = wording.BLIND_NOTE if is_blind else message
         set_text_or_hide(self._message, message)
         self._openers.setVisible(message == NEEDS)
         self.content.setVisible(not message)
-        self._synthetic.setVisible(subject is not None and subject.synthetic)
         for name, row in self.rows.items():
             result = None if name in session.results.pending else session.results.by_model.get(name)
             said = {each for each in result.findings if each.code == SYNTHETIC} if result else ()
-            row.refresh(result and session.preferences.at_prior(result), said)
+            row.refresh(result and session.at_prior(result), said)
+        # A measured score needs no model, so it is shown until one has put it in its own row.
+        is_in_row = not message and any(row.answer for row in self.rows.values())
+        score = subject.mmse if subject and message in ("", NEEDS) and not is_in_row else None
+        set_text_or_hide(self._measured, "" if score is None else summary.measured_grade(score))
 
     def _list_models(self) -> None:
         if (names := self.session.model_names) == self._listed:
@@ -94,27 +110,25 @@ class SeverityPanel(Panel):
 
 
 class Grade(Answer):
-    """One model's grade, with all that follows the prior beside the field that sets it."""
+    """One model's grade. A measured score leads, and the estimate from anatomy follows it."""
 
     def __init__(self, session: Session, name: str, condition: Condition) -> None:
         super().__init__(session, name)
         self.box.setSpacing(3)
-        enlarged(self.reading, 1.3)
+        enlarged(self.reading, 1.15)
         self.card_button = button("Card", self._open_card, small=True)
         self.card_button.setAccessibleName(f"Model card of {model_title(name)}")
-        self.scale, self.chance, self.mmse = BandScale(), text(role="heading"), text()
-        self.prior = PriorField(session.preferences, condition)
-        given = text("of all you see score under 25", "muted")
-        self._prior = line(theme.plain_label("Given that", "muted"), self.prior, given, stretch=2)
-        self._caveat, self._record = text(role="caution"), text(role="muted")
+        self.scale, self.chance, self.mmse = BandScale(), text(), text()
+        self.prior = PriorLine(session, condition)
+        self._caveat, self._record = text(role="caution"), note()
         self._remarks = Notes()
         if name not in MODELS:
             self.add(text(model_title(name), "heading"))
         helper = help_button(session, "reading-a-result")
-        self.add(line(self.reading, self.action, self.card_button, helper), self.chance)
-        self.add(self._caveat, self._reason, self._findings, self.scale, self.mmse, self._prior)
-        self.add(self._remarks)
-        self.add(self._record, self._own_model_line())
+        self.details = Fold("Prior and record", self.chance, self.prior, self._record)
+        self.add(line(self.reading, self.action, self.card_button, helper), self.mmse)
+        self.add(self._caveat, self._reason, self._findings, self.scale, self._remarks)
+        self.add(self.details, self._own_model_line())
 
     def refresh(self, result: Result | None, said: Said) -> None:
         remarks = [each for each in result.findings if each.level is Level.INFO] if result else []
@@ -123,10 +137,11 @@ class Grade(Answer):
         answer = self.answer
         self.scale.show_result(answer)
         self.card_button.setVisible(bool(result and result.card))
-        self._prior.setVisible(answer is not None)
-        mmse = answer.mmse if answer else None
-        set_text_or_hide(self.mmse, summary.mmse_line(mmse) if mmse else "")
+        self.details.setVisible(answer is not None)
+        if answer and answer.base_rate:
+            self.details.switch.setText(f"Where {100 * answer.base_rate:.3g}% score under 25")
         for label, words in (
+            (self.mmse, summary.estimate_sentence),
             (self.chance, summary.impaired_chance),
             (self._caveat, summary.grade_caveat),
             (self._record, summary.grade_record),

@@ -34,7 +34,7 @@ class BandScale(Figure):
 
 
 def draw_bands(painter: QPainter, area: QRectF, result: Result, colours: Colours) -> None:
-    """Each band with its scores and probability; below, the estimate and any measured score."""
+    """Draw each band with its estimated probability, and below the estimate and any score."""
     line, highest = area.height() / LINES, TOP
 
     def x_of(score: float) -> float:
@@ -44,7 +44,8 @@ def draw_bands(painter: QPainter, area: QRectF, result: Result, colours: Colours
         lowest = 0 if name == list(result.probabilities)[-1] else LOWEST_SCORE[name]
         left, right = x_of(highest + 0.5), x_of(lowest - 0.5)
         cell = QRectF(left + line / 16, area.top(), right - left - line / 8, 2.1 * line)
-        is_solid = name == result.reading and not summary.is_unproven(result)
+        is_measured = result.mmse is not None and result.mmse.measured is not None
+        is_solid = name == result.grade and (is_measured or not summary.is_unproven(result))
         fill(painter, cell, colours.accent if is_solid else colours.raised)
         words = result.class_title(name), f"{highest}–{lowest}: {summary.percent(share)}"
         for row, text in enumerate(words):

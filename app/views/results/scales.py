@@ -18,10 +18,10 @@ MARK_RADIUS = 7
 
 
 class PlaceScale(Figure):
-    """From one group to the other, with the inconclusive zone hatched and the person marked."""
+    """A scale from one group to the other: the hatched zone, the person, and their repeat band."""
 
     def __init__(self) -> None:
-        super().__init__(2.1, "")
+        super().__init__(3, "")
         self._result: Result | None = None
 
     def show_result(self, result: Result | None) -> None:
@@ -38,20 +38,28 @@ class PlaceScale(Figure):
         if result is None or result.probability is None:
             return
         low, high = (result.zone.low, result.zone.high) if result.zone else (0, 1)
-        middle = 0.55 * line
+        middle = 1.5 * line
         for start, end, colour in ((0, low, class_colour(0)), (high, 1, class_colour(1))):
             fill(painter, self._span(start, end, middle, 4), colour)
         fill(painter, self._span(low, high, middle, 10), colours.raised)
         fill(painter, self._span(low, high, middle, 10), colours.muted, hatched=True)
+        painter.setPen(QPen(QColor(colours.text), 1.5))
+        if interval := result.repeat_interval:
+            band = QColor(colours.text)
+            band.setAlphaF(0.25)
+            painter.setBrush(band)
+            outline = self._span(*interval, middle, 2 * MARK_RADIUS)
+            painter.drawRoundedRect(outline, MARK_RADIUS, MARK_RADIUS)
         painter.setPen(QPen(QColor(colours.surface), 2))
         painter.setBrush(QColor(colours.text))
-        painter.drawEllipse(QPointF(self.x_of(result.probability), middle), *[MARK_RADIUS] * 2)
-        row = QRectF(0, 1.1 * line, self.width(), line)
+        dot = self.x_of(result.probability)
+        painter.drawEllipse(QPointF(dot, middle), *[MARK_RADIUS] * 2)
+        row = QRectF(0, 0, self.width(), line)
         unaffected, affected = summary.group_names(result)
         write(painter, row, unaffected, class_colour(0))
         write(painter, row, affected, class_colour(1), Align.AlignRight)
-        if len(result.probabilities) == 2:
-            write(painter, row, summary.share_line(result), colours.muted, Align.AlignHCenter)
+        under = row.translated(0, 2 * line)
+        write_around(painter, under, dot, summary.share_line(result), colours.text)
 
     def _span(self, start: float, end: float, middle: float, height: float) -> QRectF:
         left = self.x_of(start)
@@ -103,7 +111,7 @@ class AmongOthers(Figure):
 
 
 def class_groups(reference_scores: Mapping[str, Floats]) -> list[Group]:
-    """From each class's percentiles 1 to 99, by its title."""
+    """Make a group from each class's percentiles 1 to 99, which are given by its title."""
     return [
         Group(title, np.asarray(scores)[[4, 24, 49, 74, 94]])
         for title, scores in reference_scores.items()

@@ -36,6 +36,7 @@ from ml_core.models.severity.measures import (
     measures_sketch,
     shown_as,
     title_of,
+    why_not_graded,
 )
 from ml_core.progress import Progress
 from ml_core.subject import Subject
@@ -69,9 +70,9 @@ class Severity(Estimator[BrainMeasures]):
         "It estimates an MMSE score from anatomy and does not diagnose Alzheimer's disease. “Low” "
         "does not rule impairment out: impairment without atrophy is missed. Atrophy from any "
         "other cause lowers the estimate too. Probabilities hold for the prior that is stated. "
-        "Grades from a plain T1 have not been tried on people with dementia. Adults only. The "
-        "method and its candidate settings were designed on OASIS-1, so a record measured there "
-        "may be a little high."
+        "Grades from a plain T1 have not been tried on people with dementia. It grades from age "
+        "50. The method and its candidate settings were designed on OASIS-1, so a record measured "
+        "there may be a little high."
     )
     searched = ("steps", "logarithms", "cdr_task")
     remembered = ("chances", f"chances_{NWBV}")
@@ -206,6 +207,8 @@ class Severity(Estimator[BrainMeasures]):
         return np.asarray(logs - self.log_shares_)
 
     def screen(self, subject: Subject, features: BrainMeasures) -> tuple[Finding, ...]:
+        if reason := why_not_graded(features.age):
+            raise CannotJudge(reason)
         basis = self._basis(features)
         columns = self.graders_[basis].columns
         columns.check(features)
@@ -385,7 +388,7 @@ def _as_from_t1(brain: BrainMeasures, seed: int) -> BrainMeasures:
 def _doubts(brain: BrainMeasures, missing: list[str], *, from_nwbv: bool) -> tuple[Finding, ...]:
     found = []
     if brain.age is None:
-        message = "The age is unknown: the grade assumes an adult."
+        message = "The age is unknown: the grade assumes 50 or over, and means nothing below that."
         found.append(warning("severity_age_unknown", message))
     elif brain.age > OLDEST_AGE:
         raise CannotJudge(f"An age of {brain.age:g} years is beyond what the model can judge.")

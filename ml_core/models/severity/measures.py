@@ -15,12 +15,13 @@ from ml_core.subject import Subject
 from ml_core.values import Morphometry, Sex
 
 ADULT_AGE = 18
+YOUNGEST_GRADED = 50
 OLDER_AGE = 60
 MIN_PRESENT_SHARE = 0.75
 COVARIATES = ("age", "sex")
 NEEDED = (
-    "Severity is graded from anatomy, never from BOLD: open a T1, the output of FreeSurfer, "
-    "FastSurfer or SynthSeg, or a table of brain measures."
+    "Dementia severity is graded from anatomy, never from BOLD: open a T1, the output of "
+    "FreeSurfer, FastSurfer or SynthSeg, or a table of brain measures."
 )
 
 # Volumes that, relative to head size, differ by under 0.75 of the training cohort's SD between
@@ -58,7 +59,7 @@ class BrainMeasures:
     mmse: float | None = None  # as measured: shown beside the estimate, and never an input
 
     def value(self, name: str) -> float:
-        """NaN where unknown."""
+        """The input or covariate of this name; NaN where unknown."""
         if name == "age":
             # For a given atrophy the older score better; that must not count against the young.
             return nan if self.age is None else max(self.age, OLDER_AGE)
@@ -72,8 +73,8 @@ def brain_measures(
 ) -> BrainMeasures:
     """What the model can read of this morphometry, or `CannotJudge`."""
     if morphometry is None or not morphometry.measures:
-        if subject.has_t1:
-            _refuse_child(subject)
+        if subject.has_t1 and (reason := why_not_graded(subject.age)):
+            raise CannotJudge(reason)
         raise CannotJudge(NEEDED, Status.NEEDS_INPUT)
     _refuse_child(subject)
     measures = dict(morphometry.measures)
@@ -96,10 +97,17 @@ def is_child(subject: Subject) -> bool:
     return subject.age is not None and subject.age < ADULT_AGE
 
 
+def why_not_graded(age: float | None) -> str:
+    """The reason that a person of this age gets no grade; empty if they may get one."""
+    if age is None or age >= YOUNGEST_GRADED:
+        return ""
+    return f"Dementia severity is not graded under {YOUNGEST_GRADED}; this person is {int(age)}."
+
+
 def _refuse_child(subject: Subject) -> None:
+    """Young adults get no grade either, but a model may still learn from them."""
     if is_child(subject):
-        age = int(subject.age or 0)
-        raise CannotJudge(f"This person is aged {age}; the model grades adults only.")
+        raise CannotJudge(why_not_graded(subject.age))
 
 
 def measures_sketch(subject: Subject) -> Floats | None:

@@ -87,7 +87,7 @@ def test_plain_output_gives_the_record_and_the_notice(boldscope, planted_cohort)
     series = planted_cohort.with_name("0.npy")
     printed = boldscope("classify", series, "--tr", 2, "--model", "connectome").out
     assert "AUC" in printed
-    assert "20 in 1,000 of all the people you see are autistic" in printed
+    assert " times in 10" in printed
     assert "Not a cleared medical device" in printed
 
 

@@ -8,6 +8,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QLabel
 
 from ml_core.evaluation.card import Card, Record
+from ml_core.evaluation.leans import Lean
 from ml_core.evaluation.zone import Zone
 from ml_core.models import evidence as parts
 from ml_core.models.registry import MODELS
@@ -24,7 +25,8 @@ def card(model, auc_interval=(0.7, 0.78), counts=None, population="ABIDE I"):
     record = Record(900, population, "sites left out", auc, auc_interval, 0.66, (0.63, 0.69), 0.02)
     if record.above_chance:
         zone = Zone(0.38, 0.62, 0.6, 0.8, 0.78, 0.82)
-        record = replace(record, sensitivity=0.68, specificity=0.7, zone=zone)
+        leans = (Lean(0, 0.5, 400, 0.57), Lean(0.5, 0.6, 300, 0.52), Lean(0.6, 1, 200, 0.74))
+        record = replace(record, sensitivity=0.68, specificity=0.64, zone=zone, leans=leans)
     counts = counts or {"control": 450, "asd": 450}
     return Card(
         model, model, "shipped", "Its method.", "Its limits.", "Terms.", counts, record, "1"

@@ -15,6 +15,7 @@ from app.panels.results.severity import SeverityPanel
 from app.panels.results.why.panel import WhyPanel
 from app.state import tasks
 from app.views.results.scales import PlaceScale
+from ml_core.evaluation.repeatability import Repeatability
 from ml_core.findings import info, warning
 from ml_core.models.evidence import Member, Members
 from ml_core.models.result import RESEARCH_NOTICE, Result, Status
@@ -54,15 +55,17 @@ def test_one_answer_leads_and_the_papers_stay_in_sight(panel, answered):
     assert list(panel.rows) == AUTISM_MODELS
     assert [name for name, row in panel.rows.items() if row.isVisible()] == AUTISM_MODELS[:4]
     assert panel.rows["consensus"].reading.text() == "Resembles the autistic group"
-    assert "60% of people got a reading other than inconclusive, and 80%" in words(panel)
+    assert "60% of people got a reading, and 80%" in words(panel)
+    assert "It combines Connectome, Coherence and MCNNE." in words(panel)
     assert words(panel.rows["pft"]).startswith(
-        "PFT\nInconclusive\nProgressive Fourier transform\nAutism 45%"
+        "PFT\nLeans comparison, 55%\nProgressive Fourier transform\nright 6 times in 10"
     )
     assert "Comparison 55% · Autism 35% · Asperger 10%" in words(panel.rows["csldsvr"])
     assert "Control" not in words(panel)
     for fold in on_show(panel, Fold):
         click(fold.switch)
-    assert "Autism 70%" in words(panel.rows["connectome"])
+    assert "Leans autistic, 70%" in words(panel.rows["connectome"])
+    assert "right 7 times in 10" in words(panel.rows["connectome"])
     assert "DSM-5 retired it" in words(panel)
 
 
@@ -79,9 +82,23 @@ def test_the_person_is_marked_at_their_place(panel, session, person, settle, aut
     settle()
     assert panel.rows["consensus"].reading.text() == reading
     (scale,) = on_show(panel, PlaceScale)
-    image, y = scale.grab().toImage(), round(0.55 * scale.line_height)
+    image, y = scale.grab().toImage(), round(1.5 * scale.line_height)
     marked = [x for x in range(image.width()) if image.pixelColor(x, y) == theme.colours().text]
     assert sum(marked) / len(marked) / image.width() == pytest.approx(autism, abs=0.02)
+    assert ("1,000" in words(panel)) == (reading != "Inconclusive")
+
+
+def test_a_band_shows_how_far_a_repeat_would_move_the_dot(panel, session, person, settle):
+    result = diagnosis("consensus", 0.5)
+    # With this spread, four repeats in five lie within odds of 1 to 3 and 3 to 1.
+    card = replace(result.card, repeatability=Repeatability(0.6062, 300, 100))
+    session.adopt(person, {"consensus": replace(result, card=card, run_seconds=300)})
+    settle()
+    assert "A repeat scan would give 25% to 75%" in words(panel)
+    (scale,) = on_show(panel, PlaceScale)
+    image, y = scale.grab().toImage(), round(1.5 * scale.line_height) - 6
+    drawn = [x for x in range(image.width()) if image.pixel(x, y) != image.pixel(0, y)]
+    assert (drawn[0], drawn[-1]) == pytest.approx((scale.x_of(0.25), scale.x_of(0.75)), abs=4)
 
 
 def test_the_counts_follow_a_prior_that_is_typed_and_never_scrolled(panel, session, answered):
@@ -89,14 +106,18 @@ def test_the_counts_follow_a_prior_that_is_typed_and_never_scrolled(panel, sessi
     spot, plain = QPointF(5, 5), Qt.KeyboardModifier.NoModifier
     phase, button = Qt.ScrollPhase.NoScrollPhase, Qt.MouseButton.NoButton
     wheel = QWheelEvent(spot, spot, QPoint(), QPoint(0, 120), button, plain, phase, False)
-    QApplication.sendEvent(consensus.prior, wheel)
+    QApplication.sendEvent(consensus.prior.field, wheel)
     # Odds of 64 to 36 from an even start, times 2 to 98.
     assert consensus.counts.text().endswith("with this result, about 35 are autistic.")
-    consensus.prior.selectAll()
-    QTest.keyClicks(consensus.prior, "20")
-    QTest.keyClick(consensus.prior, Qt.Key.Key_Return)
-    assert session.preferences.priors.value == {"autism": 0.2}
+    consensus.prior.field.selectAll()
+    QTest.keyClicks(consensus.prior.field, "20")
+    QTest.keyClick(consensus.prior.field, Qt.Key.Key_Return)
     assert "about 308 are autistic" in consensus.counts.text()
+    assert session.decisions.value.priors == {"autism": 0.2}
+    assert session.preferences.priors.value == {}
+    consensus.prior.keep.click()
+    assert session.preferences.priors.value == {"autism": 0.2}
+    assert not consensus.prior.keep.isVisible()
 
 
 def test_a_member_that_reads_the_other_way_is_named(panel, session, person, settle):
@@ -114,8 +135,8 @@ def test_a_model_that_may_be_guessing_says_so_and_gives_no_counts(panel, session
     settle()
     assert panel.rows["consensus"].reading.text() == "Inconclusive"
     assert CHANCE_NOTE in words(panel.rows["consensus"])
-    assert CHANCE_NOTE in words(panel.rows["mcnne"])
-    assert CHANCE_NOTE not in words(panel.rows["pft"])
+    assert "not shown to beat chance" in words(panel.rows["mcnne"])
+    assert "beat chance" not in words(panel.rows["pft"])
     assert "1,000" not in words(panel)
 
 
@@ -130,6 +151,7 @@ def test_run_all_shows_each_model_pending_and_then_its_answer(panel, session, pe
     settle()
     session.run_models()
     assert {row.reading.text() for row in panel.rows.values()} == {"Running…"}
+    assert "Run" not in words(panel).split("\n")
     gate.set()
     settle()
     assert panel.rows["consensus"].reading.text() == "Resembles the autistic group"
@@ -176,7 +198,7 @@ def test_an_abstention_gives_its_reason_and_no_number(panel, session, person, se
 def test_what_every_model_says_is_said_once(panel, session, person, settle):
     session.adopt(person, {n: Result(n, Status.ABSTAINED, reason="Noise.") for n in AUTISM_MODELS})
     settle()
-    assert words(panel).count("Noise.") == 1
+    assert words(panel).count("Noise.") == words(panel).count("No answer") == 1
 
     task, age = warning("task_run", "A task."), info("age_unknown", "No age.")
     results = {
@@ -189,13 +211,6 @@ def test_what_every_model_says_is_said_once(panel, session, person, settle):
     click(panel.notes.switch)
     assert "MCNNE: No age." in words(panel)
     assert "Odd." in words(panel.rows["pft"])
-
-
-def test_only_the_demo_is_marked_synthetic(panel, session, person, demo, settle):
-    session.adopt(person)
-    assert wording.SYNTHETIC_NOTE not in words(panel)
-    session.adopt(demo)
-    assert wording.SYNTHETIC_NOTE in words(panel)
 
 
 @pytest.mark.parametrize("kind", [DiagnosesPanel, SeverityPanel, WhyPanel])
@@ -216,11 +231,12 @@ def test_rating_blind_hides_every_result(kind, show, session, person, demo, sett
 def test_the_model_card_is_one_click_away(panel, answered):
     click(panel.rows["consensus"].card_button)
     (card,) = on_show(panel, ModelCard)
-    for expected in ("Its limits.", "900 people", "ABIDE I", "68% of all; 78% of readings"):
+    for expected in ("Its limits.", "900 people", "ABIDE I", "Leans autistic, 60% to 100%"):
         assert expected in words(card)
     assert "Its method." not in words(card)
     click(on_show(card, Fold)[0].switch)
     assert "Its method." in words(card)
+    assert all(figure in words(card) for figure in ("68%", "64%", "0.66 (0.63–0.69)"))
     QTest.keyClick(card, Qt.Key.Key_Escape)
     assert not on_show(panel, ModelCard)
 
@@ -237,8 +253,7 @@ def test_a_users_model_has_a_row_like_any_other_and_its_text_stays_text(
     session.adopt(person, {str(folder): result})
     settle()
     row = panel.rows[str(folder)]
-    assert words(row).startswith("<b>mine & co\nResembles the autistic group")
-    click(panel.notes.switch)
+    assert words(row).startswith("<b>mine & co\nLeans autistic, 80%")
     assert "Percentages hold where 10% of people are autistic" in words(panel)
     assert {label.textFormat() for label in row.findChildren(QLabel)} == {Qt.TextFormat.PlainText}
     click(row.remove_button)
@@ -270,3 +285,4 @@ def test_the_terminal_words_a_probability_as_the_window_does():
     result = diagnosis("connectome", 0.001)
     assert "Resembles the comparison group: Comparison >99% · Autism <1%" in describe(result)
     assert "with this result, fewer than 2 are autistic" in describe(result)
+    assert "20 in 1,000 of all the people you see are autistic" in describe(result)

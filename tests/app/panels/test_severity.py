@@ -21,30 +21,50 @@ def panel(show):
 
 @pytest.fixture
 def graded(session, demo, settle):
-    """A person of 75 with a small hippocampus, who scored 21."""
+    """A person of 75 with a small hippocampus."""
     measures = typical_morphometry(75, np.random.default_rng(1)).measures
     factors = {"hippocampus": 0.65, "amygdala": 0.75, "inf-lat-vent": 2.5}
     measures = {k: v * factors.get(k.partition("-")[2], 1) for k, v in measures.items()}
     brain = Morphometry("x", measures)
-    subject = replace(demo, morphometry=brain, age=75, mmse=21, synthetic=False, findings=())
+    subject = replace(demo, morphometry=brain, age=75, synthetic=False, findings=())
     session.adopt(subject, {"severity": classify(subject, "severity")[0]})
     settle()
     return subject
 
 
-def test_the_grade_comes_with_the_chance_the_interval_and_the_measured_score(panel, graded):
-    shown, result = words(panel), panel.rows["severity"].result
-    assert panel.rows["severity"].reading.text() == "Mild"
-    assert f"Chance of an MMSE under 25: {result.probability:.0%}" in shown
-    assert f"Estimated MMSE {result.mmse.estimate:.0f} (90% interval" in shown
-    assert "measured 21" in shown and "does not diagnose Alzheimer’s disease" in shown
-    assert not panel.open_t1.isVisible()
+def test_the_grade_comes_with_the_interval_and_the_chance(panel, graded):
+    row = panel.rows["severity"]
+    click(row.details.switch)
+    shown = words(panel)
+    assert row.reading.text() == "Mild" and "Where 50% score under 25" in shown
+    assert f"Chance of an MMSE under 25: {row.result.probability:.0%}" in shown
+    assert f"Estimated MMSE {row.result.mmse.estimate:.0f} (90% interval" in shown
+    assert "does not diagnose Alzheimer’s disease" in shown and not panel.open_t1.isVisible()
+
+
+@pytest.mark.parametrize("has_anatomy", [True, False])
+def test_a_measured_score_leads_once(has_anatomy, panel, session, demo, settle):
+    subject = replace(demo, mmse=18, morphometry=demo.morphometry if has_anatomy else None)
+    session.adopt(subject)
+    assert words(panel).startswith("Moderate or worse: MMSE 18, measured")
+    session.adopt(subject, {"severity": classify(subject, "severity")[0]})
+    settle()
+    assert words(panel).count("Moderate or worse: MMSE 18, measured") == 1
+    assert ("From anatomy alone: low or none." in words(panel)) == has_anatomy
+    assert "does not rule impairment out" not in words(panel)
+
+
+def test_under_50_there_is_one_line_and_no_grade(panel, session, demo, settle):
+    young = replace(demo, age=49.9, mmse=22)
+    session.adopt(young, {"severity": classify(young, "severity")[0]})
+    settle()
+    assert words(panel) == "Dementia severity is not graded under 50; this person is 49."
 
 
 def test_the_prior_changes_the_whole_grade_without_a_model_running(panel, graded, session):
     row = panel.rows["severity"]
     before = row.mmse.text()
-    row.prior.setValue(5)
+    row.prior.field.setValue(5)
     assert session.jobs.idle and row.reading.text() == "Low or none"
     assert row.mmse.text() != before and row.scale.result.label == "low"
     assert "does not rule impairment out" in words(panel)

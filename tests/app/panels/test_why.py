@@ -63,15 +63,17 @@ def test_the_score_is_placed_among_controls_and_patients(panel, explain):
     assert picture.x_of(0.5) == pytest.approx(picture.width() / 2)
 
 
-def test_three_classes_get_one_set_of_percentages_and_follow_the_prior(
-    panel, session, explain, settle
-):
+def test_three_classes_get_one_set_of_percentages(panel, explain):
     explain("CSLDSVR")
     assert "Comparison 55% · Autism 35% · Asperger 10%" in words(panel)
     assert "45%" not in words(panel)
-    session.preferences.set_prior("autism", 2 / 3)  # that of its training people
-    settle()
-    assert "about 450 are autistic" in words(panel)
+
+
+def test_closing_it_takes_the_weights_off_the_brain(panel, session, explain):
+    explain("Connectome")
+    assert evidence_map(session)
+    panel.hide()
+    assert evidence_map(session) is None
 
 
 def test_the_weighty_regions_are_painted_on_their_own_side(panel, session, explain):
@@ -195,7 +197,7 @@ def test_pfts_votes_stand_under_the_right_side(panel, session, explain, settle):
 
 
 def test_the_volumes_behind_a_grade_are_percentiles(panel, explain):
-    explain("Severity")
+    explain("Dementia severity")
     (bars,) = on_show(panel, Bars)
     assert [(bar.name, bar.length, bar.figure) for bar in bars.bars] == [
         ("Hippocampus\n5,400 mm³, −1.3 points", 0.03, "3rd")

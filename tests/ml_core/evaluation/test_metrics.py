@@ -61,6 +61,27 @@ def test_the_verdict_follows_the_interval():
     assert record_of(drawn(200, 0), "", "").verdict == "not shown to be above chance"
 
 
+def test_a_cards_rates_and_balanced_accuracy_are_of_one_rule_in_an_uneven_cohort():
+    even = drawn(900, 0.7)
+    uneven = even.take(np.flatnonzero((even.people.labels == 0) | (np.arange(900) < 250)))
+    people = uneven.people
+    shown = Calibration.fit(uneven.scores, people.labels, people.weights).probabilities
+    record = record_of(Predictions(people, uneven.scores, shown(uneven.scores)), "", "")
+    assert (record.sensitivity + record.specificity) / 2 == pytest.approx(record.balanced_accuracy)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_every_interval_holds_its_estimate_even_for_a_well_calibrated_model(seed):
+    predictions = drawn(60, 0.1, seed=seed)
+    people = predictions.people
+    fitted = Calibration.fit(predictions.scores, people.labels, people.weights)
+    found = summary(
+        Predictions(people, predictions.scores, fitted.probabilities(predictions.scores))
+    )
+    for name, (low, high) in found["intervals"].items():
+        assert low <= found[name] <= high, name
+
+
 def test_calibration_recovers_the_true_posterior():
     # With unit normal scores, the true class's logit gains `separation` for each unit of score.
     predictions = drawn(20_000, 0.7)

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,8 @@ import pytest
 from app.cli.dispatch import main
 from ml_core.findings import InputError
 from ml_core.models.stored import Model
+from ml_core.training.dataset import read_people
+from ml_core.training.halves import measure_repeatability
 from ml_core.values import Inputs
 from ml_core.workflow.classifying import classify
 from ml_core.workflow.opening import open_subject
@@ -35,6 +38,20 @@ def test_a_trained_model_finds_the_effect_in_unseen_people(boldscope, trained, p
         [result] = json.loads(done.out)["results"]
         assert result["label"] == label
         assert (result["record"]["n"], result["record"]["protocol"]) == (46, "sites left out")
+
+
+def test_it_knows_how_often_its_leans_were_right(trained, planted_cohort):
+    result = result_of(trained, planted_cohort.with_name("1.npy"))
+    assert sum(lean.people for lean in result.card.record.leans) == 46
+    assert result.to_json()["lean_right"] > 0.8
+    assert result.card.repeatability is None  # half of these runs is too short for an answer
+
+
+def test_repeatability_is_measured_on_runs_whose_halves_get_an_answer(trained, planted_cohort):
+    model = Model.load(trained)
+    lenient = replace(model, training_range=replace(model.training_range, min_seconds=60))
+    found = measure_repeatability(lenient, read_people(model.estimator, [planted_cohort]))
+    assert found.runs > 40 and found.seconds == pytest.approx(120, abs=4) and found.log_odds_sd > 0
 
 
 def test_a_stored_model_is_safetensors_and_json(trained):
@@ -69,7 +86,7 @@ def test_a_model_from_a_later_release_is_refused(trained, tmp_path):
 
 @pytest.mark.parametrize(
     ("facts", "reason"),
-    [({"age": 80}, "is 80"), ({"mean_fd": 0.53}, "head moved"), ({"tr": 0.5}, "60 s")],
+    [({"age": 80}, "aged 80,"), ({"mean_fd": 0.53}, "head moved"), ({"tr": 0.5}, "60 s")],
 )
 def test_a_person_far_from_the_cohort_gets_an_abstention(trained, planted_cohort, facts, reason):
     result = result_of(trained, planted_cohort.with_name("0.npy"), **facts)

@@ -97,7 +97,7 @@ def test_bids_sessions_are_visits_and_a_cropped_one_is_left_out(tmp_path):
     [
         (t1_subject(), "voxels of 3 mm"),
         (t1_subject("sub-01_space-MNI152NLin2009cAsym_T1w.nii", (60, 60, 60), 2), "warped"),
-        (t1_subject(shape=(60, 60, 60), mm=2, age=9), "adults only"),
+        (t1_subject(shape=(60, 60, 60), mm=2, age=9), "under 50"),
     ],
 )
 def test_no_time_is_spent_on_a_t1_that_cannot_be_graded(subject, reason, network):

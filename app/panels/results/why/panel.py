@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QWidget
 
 from app import wording
@@ -52,7 +53,7 @@ class WhyPanel(Panel):
             source.changed.connect(self._follow_results)
         session.preferences.model_folders.changed.connect(self._follow_results)
         session.radiological.changed.connect(self._rebuild)
-        session.preferences.priors.changed.connect(self._rebuild)
+        session.priors.changed.connect(self._rebuild)
         session.why_requested.connect(self._show_regions)
         self._mapped: Result | None = None
 
@@ -81,6 +82,11 @@ class WhyPanel(Panel):
             self._sections.fill(self._sections_of(result) if result else ())
             self.scroller.verticalScrollBar().setValue(0)
 
+    def hideEvent(self, event: QHideEvent) -> None:
+        """Take the model's map off the brain, unless the whole window was only minimised."""
+        if not event.spontaneous():
+            self._overlay.hide()
+
     @property
     def _answers(self) -> dict[str, Result]:
         if self.session.preferences.blind.value:
@@ -100,9 +106,11 @@ class WhyPanel(Panel):
 
     def _sections_of(self, result: Result) -> Iterator[QWidget]:
         session = self.session
-        result = session.preferences.at_prior(result)
+        result = session.at_prior(result)
         unproven = summary.is_unproven(result)
         yield enlarged(text(summary.reading_title(result), "muted" if unproven else ""), 1.3)
+        if result.mmse:
+            yield text(summary.estimate_sentence(result))
         yield text(summary.probabilities_line(result), "heading")
         yield text(" ".join(_meaning(result)).strip())
         if unproven:

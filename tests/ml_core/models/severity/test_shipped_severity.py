@@ -105,7 +105,8 @@ def test_a_larger_head_with_the_same_proportions_gets_the_same_grade(model):
 @pytest.mark.parametrize(
     ("subject", "reason"),
     [
-        (person(age=12), "adults only"),
+        (person(age=12), "under 50"),
+        (person(age=49.9, mmse=20), "under 50"),
         (person(age=720), "720 years"),
         (person({name: value / 1000 for name, value in HEALTHY.items()}), "check the unit"),
         (person(scaled(etiv=1e-3)), "check the unit"),
@@ -133,7 +134,7 @@ def test_without_anatomy_it_says_what_it_needs(model):
 @pytest.mark.parametrize(
     ("subject", "code"),
     [
-        (person(age=18), "severity_under_60"),
+        (person(age=50), "severity_under_60"),
         (person(age=None), "severity_age_unknown"),
         (person(without("cc_", "csf")), "severity_measures_missing"),
     ],
@@ -174,17 +175,18 @@ def test_everything_follows_the_prior_by_bayes_rule(model):
     assert common.at_prior(0.5).mmse.estimate == pytest.approx(result.mmse.estimate)
 
 
-def test_a_measured_score_stands_beside_the_estimate_and_does_not_move_it(model):
+def test_a_measured_score_gives_the_grade_and_does_not_move_the_estimate(model):
     plain, scored = model.predict(person()), model.predict(person(mmse=15))
     assert scored.probabilities == plain.probabilities and scored.to_json()["mmse_measured"] == 15
-    assert "measured 15" in describe(scored) and "says otherwise" in describe(scored)
+    assert (scored.to_json()["grade"], scored.reading) == ("moderate_or_worse", "low")
+    assert describe(scored).split(maxsplit=1)[1].startswith("Moderate or worse: MMSE 15, measured")
     assert "does not rule impairment out" in describe(plain)
 
 
 def test_healthy_adults_from_a_newer_freesurfer_are_graded_low(model, shared_data):
     folder = shared_data / "dementia" / "freesurfer"
     table = read_cohort(next((folder / "tables" / "aomic").glob("data-subcortical*")))
-    labels = [model.predict(person(each.measures, 22)).label for each in table_measures(table)]
+    labels = [model.predict(person(each.measures, 50)).label for each in table_measures(table)]
     assert len(labels) == 226 and labels.count("low") >= 0.95 * 226
     for subject in folder.glob("*_fs*"):
         assert model.predict(person(read_morphometry(subject).measures, None)).label == "low"
@@ -207,7 +209,7 @@ def test_a_grade_is_borderline_where_low_is_the_likeliest_band_but_not_likely(mo
 
 def test_training_people_get_their_held_out_grade_from_any_of_their_tables(model, shared_data):
     folder = shared_data / "dementia" / "oasis1"
-    table = read_cohort(folder / "oasis1_joined.csv").dropna(subset=["mmse"])
+    table = read_cohort(folder / "oasis1_joined.csv").dropna(subset=["mmse"]).query("age >= 50")
     subjects = [morphometry_subject(Inputs(Path()), each) for each in table_measures(table)]
     results = [model.predict(each, explain=False) for each in subjects]
     assert all(result.held_out for result in results)
