@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from ml_core.report import Report
 from ml_core.values import Inputs
 
 
@@ -18,8 +19,11 @@ class Decisions:
         By condition, the share that was typed for this case in place of the default.
     seed : tuple of float or None
         Where the seed of the network map was put, in the millimetres of MNI space.
+    report : Report
+        The report's draft and its signed versions.
     """
 
     inputs: Inputs | None = None
     priors: dict[str, float] = field(default_factory=dict)
     seed: tuple[float, float, float] | None = None
+    report: Report = field(default_factory=Report)
