@@ -39,7 +39,8 @@ _COUNTING = ("InstanceNumber", "AcquisitionNumber", "TemporalPositionIdentifier"
 _OTHERS = (
     "SpecificCharacterSet", "ImageType", "DiffusionBValue", "PatientAge", "SeriesDate",
     "AcquisitionTime", "NumberOfTemporalPositions", "ContrastBolusAgentSequence",
-    "ImagePositionPatient", "ImagesInAcquisition", "NumberOfFrames",
+    "ImagePositionPatient", "ImagesInAcquisition", "NumberOfFrames", "SOPClassUID",
+    "SOPInstanceUID",
 )  # fmt: skip
 _TAGS = {
     name: int(Tag(name))
@@ -52,7 +53,7 @@ _OF_ONE_FILE = tuple(
     _TAGS[name]
     for name in (
         *_COUNTING, "DiffusionBValue", "ImagePositionPatient", "AcquisitionTime", "StudyDate",
-        "StudyTime", "SeriesInstanceUID",
+        "StudyTime", "SeriesInstanceUID", "SOPClassUID", "SOPInstanceUID",
     )
 )  # fmt: skip
 _PIXELS = int(Tag("PixelData"))
@@ -73,6 +74,7 @@ class DicomFile(NamedTuple):
     acquisition_time: bytes
     study_time: tuple[bytes, bytes]  # the date, and the time of day
     series_uid: bytes
+    sop: tuple[str, str]  # the UIDs of its class and of itself
 
     @property
     def path(self) -> Path:
@@ -129,7 +131,7 @@ class Header:
         return max(1, int(self.number("NumberOfFrames") or 1))
 
     def file(self, location: str, size: int) -> DicomFile:
-        instance, acquisition, time_point, b, position, time, study_date, study_time, uid = (
+        instance, acquisition, time_point, b, position, time, study_date, study_time, *uids = (
             self.layout.values(self.content, _OF_ONE_FILE)
         )
         order = "<d" if self.layout.is_little_endian else ">d"
@@ -143,7 +145,8 @@ class Header:
             position,
             time,
             (study_date, study_time),
-            uid,
+            uids[0],
+            (_uid(uids[1]), _uid(uids[2])),
         )
 
     def text(self, name: str) -> str:
@@ -204,6 +207,10 @@ def _number(stored: bytes) -> float | None:
     except ValueError:
         return None
     return number if abs(number) < 2**53 else None
+
+
+def _uid(stored: bytes) -> str:
+    return stored.strip(b" \0").decode("ascii", "replace")
 
 
 def _count(stored: bytes) -> int | None:
