@@ -9,6 +9,7 @@ Array = NDArray[Any]
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+Box = tuple[slice, ...]  # a range of voxels along each axis
 
 
 def zscore(values: Floats, axis: int = 0) -> Floats:

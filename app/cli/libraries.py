@@ -22,7 +22,10 @@ class _NoPydicomForNibabel:
 
 
 def configure_libraries() -> None:
-    """Call it before numpy and nibabel are imported."""
+    """Call this before numpy, torch and nibabel are imported."""
+    # Idle threads sleep. By default they spin, and so take the time of the thread they wait for.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads have no such setting
     if sys.platform == "win32":  # OpenBLAS's pool hangs there when two of our threads use it
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
     if _NoPydicomForNibabel not in sys.meta_path:
