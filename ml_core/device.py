@@ -19,7 +19,7 @@ def convolution_type(where: torch.device) -> torch.dtype:
 
 
 class _FullPrecision:
-    """cuDNN's flags belong to the process, so the first job sets them and the last restores them."""
+    """cuDNN's flags belong to the process: the first job sets them and the last restores them."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

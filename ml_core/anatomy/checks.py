@@ -6,20 +6,24 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from ml_core.anatomy.labels import BRAIN_STEM
+from ml_core.anatomy.labels import BRAIN_STEM, WHITE_MATTER
 from ml_core.anatomy.structures import LATERAL_VENTRICLES
-from ml_core.arrays import Array, Mask
+from ml_core.arrays import Array, Floats, Mask
 from ml_core.findings import Finding, InputError, Topic, error, warning
 from ml_core.values import Scan
 
 COARSEST_MM = 2.5
 FIELD_OF_VIEW_MM = (90, 500)
-_WHITE_MATTER, _FIRST_CORTEX = (2, 41), 1000
+_FIRST_CORTEX = 1000
 _NEVER_LOST = ("hippocampus", "cerebral-cortex", "thalamus")
 _LEAST_SIDE_SHARE = 0.3  # even a sclerotic hippocampus keeps about half
 # Motion leaves ripples that are wider than noise, and narrower than a coil's shading.
 _RIPPLE_MM, _SHADING_MM = 3, 9
+_PATCH_MM = 5
+_PATCH_DEPTH = 0.3  # of the way from white matter to cortex
+_LEAST_SOUND_SHARE = 0.03
 _SD_PER_MAD = 1.4826
+_OWN_AXES = np.eye(3)
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ def _failure(code: str, problem: str) -> Finding:
 
 
 def check_image(t1: Scan) -> None:
-    """Refuse what is plainly no T1 of a head, before a minute is spent on it."""
+    """Refuse what is plainly no T1 of a head, before time is spent on it."""
     extent = t1.voxel_mm * t1.grid_shape
     if t1.volume_count > 1:
         raise InputError(f"{t1.name} is a series of {t1.volume_count} volumes, not one T1 image.")
@@ -89,27 +93,47 @@ def check_image(t1: Scan) -> None:
         raise InputError(f"{t1.name} spans {size} mm, which is not the size of a head.")
 
 
-def measure_quality(image: Array, labels: Array, probabilities: Array) -> dict[str, float]:
-    """What `LIMITS` judges. All three are on one 1 mm grid, with a margin around the brain."""
+def measure_quality(
+    image: Array, labels: Array, probabilities: Array, scan_axes: Floats = _OWN_AXES
+) -> dict[str, float]:
+    """Measure what `LIMITS` judges. The images share a 1 mm grid, with a margin around the brain.
+
+    The rows of `scan_axes` are the directions on that grid along which the scan may be cut off.
+    """
     image = image.astype(np.float32)
-    white_matter, cortex = np.isin(labels, _WHITE_MATTER), labels > _FIRST_CORTEX
+    white_matter, cortex = np.isin(labels, WHITE_MATTER), labels > _FIRST_CORTEX
     deep = ndimage.binary_erosion(white_matter)
     ventricles = np.isin(labels, LATERAL_VENTRICLES.labels)
     if not (deep.any() and cortex.any() and ventricles.any()):
         return {"brain_ml": 0.0}
-    white, grey, csf = (float(np.median(image[each])) for each in (deep, cortex, ventricles))
+    grey, csf = (float(np.median(image[each])) for each in (cortex, ventricles))
+    sound = _normal_appearing(image, deep, grey)
+    white = float(np.median(image[sound]))
     contrast = max(abs(white - grey), 1.0)
-    fine, coarse = (_local_mean(image, deep, width) for width in (_RIPPLE_MM, _SHADING_MM))
+    fine, coarse = (_local_mean(image, sound, width) for width in (_RIPPLE_MM, _SHADING_MM))
     return {
         "brain_ml": np.count_nonzero(labels) / 1000,
         "contrast": min(white - grey, grey - csf) / max(white, grey, csf, 1.0),
         "sharpness": min(_step(image, white_matter, cortex, axis) for axis in range(3)) / contrast,
-        "noise": _SD_PER_MAD * float(np.median(np.abs(image[deep] - fine))) / contrast,
+        "noise": _SD_PER_MAD * float(np.median(np.abs(image[sound] - fine))) / contrast,
         "ripple": _SD_PER_MAD * float(np.median(np.abs(fine - coarse))) / contrast,
         "certainty": float(probabilities[labels > 0].mean()) / 255,
-        "cut_cm2": _flattest_side((labels > 0) & (labels != BRAIN_STEM)) / 100,
+        "cut_cm2": _flattest_side((labels > 0) & (labels != BRAIN_STEM), scan_axes) / 100,
         "bare_cm2": _bare_faces(white_matter, image < 0.5) / 100,
     }
+
+
+def _normal_appearing(image: Array, deep: Mask, grey: float) -> Mask:
+    """Leave out of the white matter its dark patches and their edges, which are no artefact.
+
+    Small vessel disease makes patches that are wider than a ripple, and only ever dark.
+    """
+    smooth = np.zeros_like(image)
+    smooth[deep] = _local_mean(image, deep, _PATCH_MM)
+    white = np.percentile(smooth[deep], 85)
+    patches = deep & (smooth < white - _PATCH_DEPTH * abs(white - grey))
+    sound = deep & ~ndimage.maximum_filter(patches, _PATCH_MM)
+    return sound if np.count_nonzero(sound) > _LEAST_SOUND_SHARE * np.count_nonzero(deep) else deep
 
 
 def _local_mean(image: Array, inside: Mask, width: int) -> Array:
@@ -118,19 +142,18 @@ def _local_mean(image: Array, inside: Mask, width: int) -> Array:
 
 
 def _step(image: Array, inside: Mask, outside: Mask, axis: int) -> float:
-    """The mean fall in brightness from one tissue's voxel to its neighbour in the other."""
+    """Return the mean fall in brightness from a voxel of one tissue to one of the other."""
     image, inside, outside = (np.moveaxis(each, axis, 0) for each in (image, inside, outside))
     falls = image[:-1] - image[1:]
     steps = np.r_[falls[inside[:-1] & outside[1:]], -falls[outside[:-1] & inside[1:]]]
     return float(steps.mean()) if steps.size else 0.0
 
 
-def _flattest_side(brain: Mask) -> float:
-    """A whole brain is round: the second slice from any side holds little of it."""
-    areas = [brain.sum(axis=others) for others in ((1, 2), (0, 2), (0, 1))]
-    return float(
-        max(each[each > 0][:2].max(initial=0) for row in areas for each in (row, row[::-1]))
-    )
+def _flattest_side(brain: Mask, axes: Floats) -> float:
+    """Return the largest area in the two outer slices of any side. A whole brain has little."""
+    depths = axes @ np.argwhere(brain).T
+    areas = [np.bincount(np.rint(each - each.min()).astype(int)) for each in depths]
+    return float(max(each[:2].max() for row in areas for each in (row, row[::-1])))
 
 
 def _bare_faces(white_matter: Mask, empty: Mask) -> float:

@@ -12,18 +12,35 @@ from ml_core.files import RESOURCES
 from ml_core.io.morphometry.names import measure_name
 
 BRAIN_STEM = 16
+WHITE_MATTER = (2, 41)
 _HORN_REACH_MM = 6
+_NUCLEI = (10, 11, 12, 13, 17, 18, 26, 28, 49, 50, 51, 52, 53, 54, 58, 60)
+_ISLAND_SHARE = 0.1  # of the main part; a shrunken hippocampus may be in two large ones
 
 
 @cache
 def label_names() -> dict[int, str]:
-    """FreeSurfer's number and name of each class, in the network's order."""
+    """Return FreeSurfer's number and name of each class, in the network's order."""
     lines = (RESOURCES / "mindsnap" / "labels.tsv").read_text("utf-8").splitlines()[1:]
     return {int(number): name for number, name in map(str.split, lines)}
 
 
 def as_labels(classes: Array) -> Array:
     return np.array(list(label_names()), np.int16)[classes]
+
+
+def class_of(label: int) -> int:
+    return list(label_names()).index(label)
+
+
+def remove_islands(labels: Array) -> None:
+    """Unlabel, in place, the specks of a deep nucleus that lie apart from it."""
+    boxes = ndimage.find_objects(labels, max(_NUCLEI))
+    for label in _NUCLEI:
+        if box := boxes[label - 1]:
+            parts, _ = ndimage.label(labels[box] == label, np.ones((3, 3, 3)))
+            sizes = np.bincount(parts.ravel())
+            labels[box][(parts > 0) & (sizes < _ISLAND_SHARE * sizes[1:].max())[parts]] = 0
 
 
 def largest_part(mask: Mask) -> Mask:
@@ -55,7 +72,7 @@ def complete_temporal_horns(image: Array, labels: Array) -> dict[str, float]:
 
 
 def count_voxels(labels: Array) -> dict[str, float]:
-    """Under the names of `Morphometry.measures`, with the hull."""
+    """Count each structure under its name in `Morphometry.measures`, and the hull."""
     counts = np.bincount(labels.ravel(), minlength=max(label_names()) + 1)
     volumes = {"left-cerebral-cortex": 0.0, "right-cerebral-cortex": 0.0}
     for number, name in label_names().items():

@@ -1,6 +1,7 @@
 """A T1's labels and calibrated volumes, made once for each image."""
 
 import json
+import threading
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -14,32 +15,43 @@ from scipy import ndimage
 
 from ml_core import cache
 from ml_core.anatomy import checks
+from ml_core.anatomy.asymmetry import measure_asymmetry, one_sided_findings
 from ml_core.anatomy.calibration import calibrate, shipped_lines
-from ml_core.anatomy.conform import as_ras, conform, normalise_intensity
-from ml_core.anatomy.labels import as_labels, complete_temporal_horns, count_voxels, largest_part
+from ml_core.anatomy.conform import Conformed, as_ras, conform, normalise_intensity, widened
+from ml_core.anatomy.labels import (
+    BRAIN_STEM,
+    as_labels,
+    class_of,
+    complete_temporal_horns,
+    count_voxels,
+    largest_part,
+    remove_islands,
+)
 from ml_core.anatomy.structures import Structure
-from ml_core.arrays import Array, Floats
+from ml_core.arrays import Array, Box, Mask
 from ml_core.files import written_atomically
-from ml_core.findings import Finding, InputError, Level, warning
+from ml_core.findings import Finding, InputError, Level, info, warning
 from ml_core.grids import sample_nearest
 from ml_core.io.access import check_free_memory
 from ml_core.io.morphometry.visits import person_and_visit
 from ml_core.progress import SILENT, Progress
 from ml_core.values import Morphometry, Program, Scan
 
-FORMAT_VERSION = 1  # of the cache; raise it when the labels or their measures change
+FORMAT_VERSION = 2  # of the cache; raise it when the labels or their measures change
 MEMORY_BYTES = 2 * 2**30
 _FILE = "labels.npz"
 _TISSUE = 40  # of 255
 _HEAD_TO_BRAIN = 1.5  # the least that a scalp, face and neck add
 _MARGIN = 4  # voxels around the brain
+_WIDER_BOX = 20  # voxels
+_LABELLING = threading.Lock()  # one T1 at a time, since each takes every core and much memory
 
 Point = tuple[float, float, float]
 
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
-    """Ours, or the one in a FreeSurfer folder."""
+    """A T1 with its labels, which are ours or those of a FreeSurfer folder."""
 
     t1: Scan
     labels: Scan  # FreeSurfer's numbers, on a grid of their own
@@ -47,7 +59,7 @@ class Segmentation:
     findings: tuple[Finding, ...] = ()
 
     def place_of(self, structure: Structure, side: int = 0) -> Point | None:
-        """In millimetres, the voxel nearest the middle of its left (0) or right (1) part."""
+        """Return the millimetres of a voxel in the middle of its left (0) or right (1) part."""
         labels = structure.labels
         if structure.paired:
             labels = labels[side::2]
@@ -59,7 +71,7 @@ class Segmentation:
         return x, y, z
 
     def brain(self) -> Scan:
-        """The T1 on the labels' grid, with nothing outside the brain, and so no face."""
+        """Return the T1 on the labels' grid, with nothing outside the brain, and so no face."""
         t1, labels = self.t1, self.labels
         voxels = sample_nearest(t1.volume(0), t1.affine, labels.grid_shape, labels.affine)
         inside = ndimage.maximum_filter(labels.stored[..., 0] > 0, 3)
@@ -68,7 +80,7 @@ class Segmentation:
         return replace(labels, stored=(voxels * inside)[..., None], sides_known=t1.sides_known)
 
     def save(self, path: Path, *, overwrite: bool = False) -> None:
-        """As NIfTI, voxel for voxel on the T1 as its file stores it."""
+        """Write the labels as NIfTI, voxel for voxel on the T1 as its file stores it."""
         t1, labels = self.t1, self.labels
         on_t1 = sample_nearest(labels.stored[..., 0], labels.affine, t1.grid_shape, t1.affine)
         flips = np.sign(t1.stored.strides[:3])  # a scan is a view of the file's order
@@ -89,6 +101,9 @@ def segment(t1: Scan, progress: Progress = SILENT) -> Segmentation:
     stored, findings = _cached(t1, progress)
     measures = json.loads(str(stored["measures"]))
     findings = [*checks.judge(measures["quality"], measures["volumes"]), *findings]
+    findings += one_sided_findings(measures["quality"], sides_known=t1.sides_known)
+    if tilt := measures["tilt_degrees"]:
+        findings.append(info("t1_straightened", f"The T1's head was straightened by {tilt:.0f}°."))
     image = Scan(t1.name, stored["labels"][..., None], stored["affine"], sides_known=t1.sides_known)
     found = Segmentation(t1, image, None, tuple(findings))
     if any(finding.level is Level.ERROR for finding in findings):
@@ -105,7 +120,7 @@ def segment(t1: Scan, progress: Progress = SILENT) -> Segmentation:
 
 
 def raw_volumes(t1: Scan, progress: Progress = SILENT) -> dict[str, float] | None:
-    """MindSnap's own, in mm³, with `has_skull`. None if a check fails."""
+    """Return the uncalibrated volumes in mm³, with `has_skull`; or None if a check fails."""
     measures = json.loads(str(_cached(t1, progress)[0]["measures"]))
     findings = checks.judge(measures["quality"], measures["volumes"])
     if any(finding.level is Level.ERROR for finding in findings):
@@ -137,28 +152,60 @@ def _cached(t1: Scan, progress: Progress) -> tuple[Mapping[str, Array], list[Fin
 
 
 def _label(t1: Scan, progress: Progress) -> dict[str, Array]:
-    check_free_memory("Segmenting the T1", MEMORY_BYTES)
-    progress(0, "Segmenting the T1")
+    while not _LABELLING.acquire(timeout=0.1):
+        progress(0, "Waiting for another T1")
+    try:
+        check_free_memory("Segmenting the T1", MEMORY_BYTES)
+        progress(0, "Straightening the T1")
+        head = conform(t1)
+        if not head.cube.any():
+            raise InputError(f"{t1.name} is blank.")
+        classes, probabilities = _predict(head, progress.part(0.1, 0.92))
+        progress(0.93, "Checking the segmentation")
+        return _measure(head, classes, probabilities)
+    finally:
+        _LABELLING.release()
+
+
+def _predict(head: Conformed, progress: Progress) -> tuple[Array, Array]:
+    """Label the brain, and do so again in a wider box if it reaches the edge of the first."""
     from ml_core.anatomy import mindsnap
 
-    cube, affine = conform(t1)
-    if not cube.any():
-        raise InputError(f"{t1.name} is blank.")
-    classes, probabilities = mindsnap.predict(normalise_intensity(cube), progress.part(0.03, 0.97))
-    progress(0.98, "Checking the segmentation")
-    return _measure(cube, affine, classes, probabilities)
+    cube, box = normalise_intensity(head.cube), head.box
+    while True:
+        classes, probabilities = mindsnap.predict(cube, box, progress)
+        classes *= largest_part(classes > 0)
+        # The brain stem leaves any box, and is not measured.
+        needed = widened(_box_around((classes > 0) & (classes != class_of(BRAIN_STEM))), 1)
+        pairs = list(zip(box, needed, strict=True))
+        if not classes.any() or all(a.start <= b.start and b.stop <= a.stop for a, b in pairs):
+            return classes, probabilities
+        wider = zip(box, widened(needed, _WIDER_BOX), strict=True)
+        box = tuple(slice(min(a.start, b.start), max(a.stop, b.stop)) for a, b in wider)
 
 
-def _measure(cube: Array, affine: Floats, classes: Array, probabilities: Array) -> dict[str, Array]:
-    brain = largest_part(classes > 0)
-    [box] = ndimage.find_objects(brain.view(np.uint8)) or [(slice(0, 1),) * 3]
-    box = tuple(slice(max(each.start - _MARGIN, 0), each.stop + _MARGIN) for each in box)
-    image, labels = cube[box], as_labels((classes * brain)[box])
-    affine = affine @ nib.affines.from_matvec(np.eye(3), [each.start for each in box])
-    quality = checks.measure_quality(image, labels, probabilities[box])
+def _box_around(mask: Mask) -> Box:
+    [box] = ndimage.find_objects(mask.view(np.uint8)) or [(slice(0, 1),) * 3]
+    return tuple(box)
+
+
+def _measure(head: Conformed, classes: Array, probabilities: Array) -> dict[str, Array]:
+    box = widened(_box_around(classes > 0), _MARGIN)
+    image, labels = head.cube[box], as_labels(classes[box])
+    to_cube = nib.affines.from_matvec(np.eye(3), [each.start for each in box])
+    affine = head.affine @ to_cube
+    remove_islands(labels)
+    quality = checks.measure_quality(image, labels, probabilities[box], head.scan_axes)
+    if head.pose:
+        quality |= measure_asymmetry(image, labels, head.pose.seen_from(to_cube))
     horns, voxel_mm3 = complete_temporal_horns(image, labels), abs(float(np.linalg.det(affine)))
     volumes = {name: n * voxel_mm3 for name, n in (count_voxels(labels) | horns).items()}
-    has_skull = bool(np.count_nonzero(cube > _TISSUE) > _HEAD_TO_BRAIN * np.count_nonzero(labels))
+    tissue = np.count_nonzero(head.cube > _TISSUE)
+    measures = {
+        "volumes": volumes,
+        "quality": quality,
+        "has_skull": bool(tissue > _HEAD_TO_BRAIN * np.count_nonzero(labels)),
+        "tilt_degrees": head.tilt_degrees,
+    }
     labels, affine = as_ras(labels, affine)
-    measures = json.dumps({"volumes": volumes, "quality": quality, "has_skull": has_skull})
-    return {"labels": labels, "affine": affine, "measures": np.array(measures)}
+    return {"labels": labels, "affine": affine, "measures": np.array(json.dumps(measures))}

@@ -52,7 +52,7 @@ def save(path, image, axes="RAS"):
     return path
 
 
-def predict(cube, progress):
+def predict(cube, box, progress):
     """As MindSnap does, it takes the first axis to run towards the left."""
     rows = list(label_names())
     brightness = np.rint(cube * (200 / 10 / cube.max())).astype(np.uint8)

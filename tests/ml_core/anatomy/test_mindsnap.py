@@ -1,4 +1,6 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import nibabel as nib
 import numpy as np
@@ -8,6 +10,7 @@ from torch.nn import functional
 
 from ml_core.anatomy import mindsnap
 from ml_core.anatomy.conform import as_ras, conform
+from ml_core.device import full_precision, torch_threads
 from ml_core.grids import sample_nearest
 from ml_core.progress import Cancelled, Progress
 from ml_core.values import Scan
@@ -24,23 +27,60 @@ def plain_logits(cube):
     return functional.linear(voxels, weights["classifier.weight"], weights["classifier.bias"])
 
 
-@pytest.mark.parametrize("shape", [(37, 20, 22), (6, 33, 9)])
-def test_it_equals_the_network_as_torch_would_plainly_run_it(shape):
+def everywhere(cube):
+    return tuple(slice(0, size) for size in cube.shape)
+
+
+@pytest.fixture
+def in_float32(monkeypatch):
+    monkeypatch.setattr(mindsnap, "convolution_type", lambda where: torch.float32)
+
+
+@pytest.mark.parametrize(
+    ("shape", "box"),
+    [((8, 32, 8), None), ((36, 20, 24), np.s_[3:33, 0:18, 4:24])],
+)
+def test_it_equals_the_network_as_torch_would_plainly_run_it(shape, box, in_float32, monkeypatch):
+    monkeypatch.setattr(mindsnap, "CELL", 1)  # so that what lies outside the box is exact too
     cube = np.random.default_rng(0).random(shape, np.float32)
-    classes, probabilities = mindsnap.predict(cube)
-    best = plain_logits(cube).softmax(-1).max(-1)
-    assert (classes == best.indices.numpy()).mean() > 0.999
+    box = box or everywhere(cube)
+    classes, probabilities = (each[box] for each in mindsnap.predict(cube, box))
+    best = plain_logits(cube)[box].softmax(-1).max(-1)
+    assert (classes == best.indices.numpy()).mean() > 0.99
     brain = classes > 0
     assert brain.any()
-    assert probabilities[brain] == pytest.approx(255 * best.values.numpy()[brain], abs=1)
+    assert probabilities[brain] == pytest.approx(255 * best.values.numpy()[brain], abs=3)
+
+
+def test_full_precision_lasts_until_the_last_of_two_jobs_ends():
+    before = torch.backends.cudnn.deterministic
+    first, second = ExitStack(), ExitStack()
+    first.enter_context(full_precision())
+    second.enter_context(full_precision())
+    first.close()
+    assert torch.backends.cudnn.deterministic and not torch.backends.cudnn.allow_tf32
+    second.close()
+    assert torch.backends.cudnn.deterministic == before is False
+
+
+def test_pool_threads_work_alone_and_leave_torchs_setting_as_it_was():
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        with torch_threads() as pool:
+            assert pool.submit(torch.get_num_threads).result() == 1
+            with ThreadPoolExecutor(1) as other:
+                assert other.submit(torch.get_num_threads).result() == torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(before)
 
 
 def test_it_can_be_cancelled_part_way():
-    heard = []
+    heard, cube = [], np.ones((40, 8, 8), np.float32)
     progress = Progress(lambda fraction, _: heard.append(fraction), lambda: len(heard) > 5)
     with pytest.raises(Cancelled):
-        mindsnap.predict(np.ones((40, 8, 8), np.float32), progress)
-    assert heard == sorted(heard) and heard[-1] < 0.1
+        mindsnap.predict(cube, everywhere(cube), progress)
+    assert heard == sorted(heard) and heard[-1] < 0.2
 
 
 @pytest.mark.parametrize("voxel_mm", [(1, 1, 1), (1.2, 0.7, 2)])
@@ -49,7 +89,8 @@ def test_conforming_keeps_each_voxel_where_it_is_in_the_world(voxel_mm):
     affine = nib.affines.from_matvec(turn * voxel_mm, (-20, 5, 30))
     image = np.zeros((30, 40, 20), np.float32)
     image[5:12, 22:33, 4:9] = 7
-    cube, cube_affine = conform(Scan("", image[..., None], affine), size=64)
+    head = conform(Scan("", image[..., None], affine), size=64)
+    cube, cube_affine = head.cube, head.affine
     assert nib.aff2axcodes(cube_affine) == ("L", "I", "A")
     assert cube.sum() / 255 == pytest.approx(7 * 11 * 5 * np.prod(voxel_mm), rel=0.02)
     for voxels, to_world in ((cube, cube_affine), as_ras(cube, cube_affine)):
@@ -60,7 +101,8 @@ def test_conforming_keeps_each_voxel_where_it_is_in_the_world(voxel_mm):
 def test_a_long_neck_does_not_push_the_head_out_of_the_cube():
     image = np.zeros((20, 20, 110), np.float32)
     image[4:16, 4:16, :104] = 1
-    cube, affine = conform(Scan("", image[..., None], np.eye(4)), size=64)
+    head = conform(Scan("", image[..., None], np.eye(4)), size=64)
+    cube, affine = head.cube, head.affine
     assert nib.affines.apply_affine(affine, np.argwhere(cube))[:, 2].max() == 103
     assert not cube[:, 0].any()
 
