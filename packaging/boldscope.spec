@@ -24,8 +24,8 @@ generated = Path(workpath, "generated")
 generated.mkdir(parents=True, exist_ok=True)
 write_trunk(generated / "densenet")
 converter = next(Path(dcm2niix.bin).parent.glob("dcm2niix*"))
-# Dask and the record of a preprocessed run ask for these libraries' versions.
-VERSIONED = ("dask", "distributed", *LIBRARIES)
+# Dask, pynetdicom and the record of a preprocessed run ask for these libraries' versions.
+VERSIONED = ("dask", "distributed", "pynetdicom", *LIBRARIES)
 
 analysis = Analysis(
     [str(ROOT / "main.py")],
@@ -43,6 +43,7 @@ analysis = Analysis(
     # Commands, models and Dask's plug-ins are imported by name.
     hiddenimports=[
         "h5py",  # nibabel's reader of MINC-2
+        "msgspec._utils",  # imported by its compiled core
         *collect_submodules("app"),
         *collect_submodules("ml_core"),
         *collect_submodules("distributed", lambda name: ".dashboard" not in name),

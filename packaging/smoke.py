@@ -11,6 +11,8 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 from pydicom import dcmread, examples
+from pydicom.uid import EncapsulatedPDFStorage
+from pynetdicom import AE, evt
 
 from ml_core.models.registry import MODELS
 from ml_core.values import Inputs
@@ -55,6 +57,17 @@ def main(program: Path, folder: Path) -> None:
 
     run("report", "scan.dcm", "--model", "connectome", "-o", "report.dcm")
     assert dcmread(folder / "report.dcm").EncapsulatedDocument.startswith(b"%PDF")
+
+    pacs = AE("PACS")
+    pacs.add_supported_context(EncapsulatedPDFStorage)
+    server = pacs.start_server(
+        ("127.0.0.1", 0), False, evt_handlers=[(evt.EVT_C_STORE, lambda _: 0)]
+    )
+    try:
+        address = f"PACS@127.0.0.1:{server.server_address[1]}"
+        assert "stored 1 file" in run("pacs", "send", address, "report.dcm")
+    finally:
+        pacs.shutdown()
 
     volumes = json.loads(run("volumes", "measures.csv", "--json"))["volumes"]
     assert volumes["hippocampus"]["percentile"] > 0

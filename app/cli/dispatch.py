@@ -26,6 +26,7 @@ COMMANDS = {
     "classify": "run the models on one person",
     "preprocess": "take a raw run to MNI space",
     "report": "write one person's report as a PDF",
+    "pacs": "search a PACS, fetch a study from it, or send it a report",
     "batch": "measure and classify a whole study",
     "train": "train a model on a cohort",
     "evaluate": "measure a model on people it has not seen",
@@ -80,7 +81,8 @@ def _dispatch(argv: Sequence[str]) -> int:
         _load_torch_runtime()
     command = importlib.import_module(f"app.cli.{name}")
     command.add_arguments(parser)
-    arguments = parser.parse_intermixed_args(argv)
+    # argparse cannot intermix where a command has commands of its own.
+    arguments = parser.parse_args(argv) if name == "pacs" else parser.parse_intermixed_args(argv)
     if name != "view":  # the window does this once its first slices are on the screen
         from ml_core.scratch import remove_leftovers
 

@@ -16,6 +16,8 @@ from ml_core.findings import InputError
 from ml_core.formats import DamagedFile, Format, Json, NewerFormat, convert
 from ml_core.locks import sole_writer
 from ml_core.models.result import Result
+from ml_core.pacs.inbox import DEFAULT_DAYS
+from ml_core.pacs.server import Server
 from ml_core.regions import AAL
 
 RECENT_LIMIT = 10
@@ -63,7 +65,11 @@ class Preferences(QObject):
         self.splitter = Observable[Mapping[str, str]]({})  # Qt's state, by workspace
         self.geometry = Observable("")
         self.docks = Observable[Mapping[str, str]]({})
+        self.pacs = Observable[Server | None](None)
+        self.inbox_days = Observable(DEFAULT_DAYS)  # for which fetched studies are kept
         kinds: dict[str, Any] = {
+            "pacs": Server | None,
+            "inbox_days": Annotated[int, Meta(ge=1)],
             "theme": ThemeName,
             "radiological": bool | None,
             "hide_identity": bool,

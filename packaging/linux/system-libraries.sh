@@ -18,11 +18,20 @@ for package in $wanted; do
         | grep -q 'ok installed' || missing="$missing $package"
 done
 [ -n "$missing" ] || exit 0
+# Debian starts Orthanc as a service that listens on every address. The tests start their own.
+case "$missing " in *" orthanc "*) service=orthanc ;; *) service= ;; esac
 if [ "$(id -u)" != 0 ]; then
-    echo "System packages are missing. Install them with: sudo apt-get install$missing" >&2
+    installer="apt-get install"
+    [ -z "$service" ] || installer="sh $0"
+    echo "System packages are missing. Install them with: sudo $installer$missing" >&2
     exit 1
 fi
 echo "Installing$missing" >&2
 apt-get update -qq
+if [ -n "$service" ]; then
+    # A masked service cannot start while it is installed, and a disabled one does not at boot.
+    [ ! -d /run/systemd/system ] || systemctl mask --quiet --runtime $service.service
+    trap 'update-rc.d $service disable; invoke-rc.d --quiet $service stop || true' EXIT
+fi
 # shellcheck disable=SC2086
 DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing > /dev/null

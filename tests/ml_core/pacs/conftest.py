@@ -1,0 +1,1 @@
+from tests.ml_core.pacs.fixtures import archive, network, studies  # noqa: F401
