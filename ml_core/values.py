@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import StrEnum
@@ -145,6 +145,8 @@ class Scan:
     dicom_study: Mapping[str, str] = field(default_factory=dict, repr=False)
     # What it was read from, where its path alone does not say: a DICOM series, or several echoes.
     files: tuple[Path, ...] = field(default=(), repr=False)
+    # Of a run whose echoes were combined: reads them again, each time point as (echo, x, y, z).
+    echoes: Callable[[], Iterator[Floats]] | None = field(default=None, repr=False)
 
     @property
     def grid_shape(self) -> tuple[int, int, int]:

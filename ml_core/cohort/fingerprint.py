@@ -9,6 +9,9 @@ from ml_core.files import file_digest
 from ml_core.findings import BoldscopeError, Finding
 from ml_core.io.access import reading
 from ml_core.io.companions.search import find_companions
+from ml_core.io.fieldmaps.reader import files_of
+from ml_core.io.filenames import is_image_name
+from ml_core.io.images.echoes import echo_files
 from ml_core.io.sources import data_files, files_behind
 from ml_core.values import Inputs
 
@@ -35,12 +38,21 @@ def fingerprint(inputs: Inputs) -> str:
 def fingerprint_of(found: Inputs, findings: Sequence[Finding]) -> str:
     """Return the fingerprint of what `find_companions` gave."""
     further = [(name, _stamps(path)) for name, path in found.companions]
+    further += [("beside", _stamps(file)) for file in _read_with(found)]
     found = replace(found, companions=())
     given = [each for each in fields(found) if getattr(found, each.name) != each.default]
     facts = {f.name: getattr(found, f.name) for f in given if f.repr and f.name not in _FILES}
     # A list of participants that cannot be read leaves no fact, but forbids an answer.
     doubts = sorted(finding.code for finding in findings if finding.bears_on)
     return _digest(repr((facts, doubts, _companion_stamps(found) + further)))
+
+
+def _read_with(found: Inputs) -> list[Path]:
+    """Return the run's other echoes, and the other parts of its field map."""
+    files = echo_files(found.path) if is_image_name(found.path.name) else []
+    if (fieldmap := found.attached.get("fieldmap")) and is_image_name(fieldmap.name):
+        files += files_of(fieldmap)
+    return [file for file in files if file not in found.files]
 
 
 def fingerprints_0_1(inputs: Inputs) -> set[str]:

@@ -9,11 +9,13 @@ from ml_core import cache
 from ml_core.files import file_digest
 from ml_core.findings import Finding
 from ml_core.formats import DamagedFile, Format
+from ml_core.io.fieldmaps.reader import FieldMap
 from ml_core.io.filenames import full_path
 from ml_core.io.sources import Source
 from ml_core.preprocess.registration_check import Fit, t1_findings
 from ml_core.preprocess.request import Request, key_prefix, make_request
 from ml_core.preprocess.settings import Settings
+from ml_core.quality.run import Unwarping
 from ml_core.values import Confounds, Inputs, Scan, Space
 
 _NOTE = "record.path"  # in a cache entry: where its record lies, if the user named a folder
@@ -50,6 +52,7 @@ class _Record:
     sha256: dict[str, str]
     fit: Fit = field(default_factory=Fit)
     dropped_at_end: int = 0
+    unwarping: Unwarping | None = None
 
 
 RECORD = Format("preprocessing record", _Record)
@@ -81,6 +84,9 @@ class Derivatives:
     methods: Path | None = None  # a paragraph for a paper
     t1_to_mni: Path | None = None
     mni_to_t1: Path | None = None
+    unwarping: Unwarping | None = None  # what came of a field map
+    displacement: Path | None = None  # the distortion that was corrected, in mm
+    t2star: Path | None = None  # in seconds, from several echoes
 
     def findings_for(self, inputs: Inputs) -> list[Finding]:
         """Return `findings`, and the doubts about the T1 that `inputs` leaves unsettled."""
@@ -95,11 +101,14 @@ def find_derivatives(
     *,
     confounds: Confounds | None = None,
     sides_confirmed: bool = False,
+    fieldmap: FieldMap | None = None,
 ) -> Derivatives | None:
     """Find whole derivatives of this input and these settings, wherever they were written."""
     if not cache.has_entry("derivatives", key_prefix(scan)):
         return None
-    request = make_request(scan, source, t1, settings, confounds, sides_confirmed=sides_confirmed)
+    request = make_request(
+        scan, source, t1, settings, confounds, sides_confirmed=sides_confirmed, fieldmap=fieldmap
+    )
     found = find_cached(request)
     return found and replace(found, findings=request.findings + found.findings)
 
@@ -162,4 +171,7 @@ def _from_record(record: Path, content: _Record, settings: Settings) -> Derivati
         methods=outputs.get("methods"),
         t1_to_mni=outputs.get("t1_to_mni"),
         mni_to_t1=outputs.get("mni_to_t1"),
+        unwarping=content.unwarping,
+        displacement=outputs.get("displacement"),
+        t2star=outputs.get("t2star"),
     )

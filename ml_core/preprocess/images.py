@@ -71,6 +71,13 @@ def interpolate(voxels: Array, indices: Floats) -> Floats:
     return np.asarray(ndimage.map_coordinates(voxels, indices, np.float32, 1, mode="nearest"))
 
 
+def resampled(image: Image, grid: Image) -> Image:
+    """The image on another grid. Beyond its own, it goes on as it is at the edge."""
+    to_indices = np.linalg.inv(image.affine) @ grid.affine
+    indices = apply_affine(to_indices, np.indices(grid.voxels.shape, np.float32))
+    return grid.with_voxels(interpolate(image.voxels, indices))
+
+
 def smooth_image(image: Image, fwhm_mm: float | Floats) -> Floats:
     sigma = fwhm_mm / FWHM_PER_SIGMA / image.voxel_mm
     return np.asarray(

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from ml_core.io.filenames import stem_of
+from ml_core.io.images.echoes import without_echo
 from ml_core.io.layouts.bids import entities, person_label
 from ml_core.preprocess.request import Request, key_prefix
 
 # What BIDS has no name for yet, and fMRIPrep hides from the validator too.
-BIDS_IGNORED = ("figures", "log", "*_xfm.*", "*_boldref.*", "*_timeseries.*", "*_record.json")
+BIDS_IGNORED = (
+    "figures", "log", "*_xfm.*", "*_boldref.*", "*_timeseries.*", "*_record.json", "*_fieldmap.*",
+    "*_T2starmap.*",
+)  # fmt: skip
 _OF_A_RUN = ("ses", "task", "acq", "ce", "rec", "dir", "run", "echo", "part")
 _OF_A_T1 = ("acq", "ce", "rec", "run")
 _LONGEST_LABEL = 40  # file systems limit the length of a name
@@ -41,6 +45,7 @@ class Names:
 def names_for(request: Request, source: Path, t1: Path | None) -> Names:
     """A BIDS name is kept. Any other becomes the subject's label, unless it may be a patient's."""
     stem = stem_of(source.absolute())
+    stem = without_echo(stem) if request.scan.echoes else stem
     named = entities(stem)
     if "sub" not in named:
         plain = (

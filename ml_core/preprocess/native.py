@@ -11,6 +11,7 @@ import numpy as np
 
 from ml_core.arrays import Floats, Mask
 from ml_core.findings import InputError, info, warning
+from ml_core.preprocess.distortion.field import Distortion
 from ml_core.preprocess.history import is_skull_stripped
 from ml_core.preprocess.images import Image, dilate
 from ml_core.preprocess.motion import (
@@ -52,12 +53,15 @@ class NativeRun:
     processed: bool  # by another program
     movement: Confounds | None
     needs_realigning: bool
+    picks: tuple[int, ...]  # the volumes that the reference is made of
     matrices: Floats | None = None  # from the reference to each volume, if they were realigned
     slice_timed: bool = False
+    distortion: Distortion | None = None  # of the reference, if it is to be corrected
+    t2star: Image | None = None  # in seconds, where there are several echoes
 
     @property
     def flagged(self) -> Mask:
-        """The volumes that must not reach their neighbours."""
+        """The bad volumes, which slice timing must not mix into their neighbours."""
         displacement = self.movement.framewise_displacement if self.movement else None
         if displacement is None:
             return self.artefacts.flagged
@@ -65,7 +69,16 @@ class NativeRun:
 
     @cached_property
     def _near_brain(self) -> Mask:
-        return dilate(self.reference.with_voxels(self.brain.mask), SHOWN_MARGIN_MM)
+        brain = self.reference.with_voxels(self.brain.mask)
+        if self.distortion is not None:
+            restored = brain.at(self.distortion.displaced(brain.points())) > 0.5
+            brain = brain.with_voxels(brain.voxels | restored)
+        return dilate(brain, SHOWN_MARGIN_MM)
+
+    @cached_property
+    def corrected(self) -> Image:
+        """The reference without its distortion."""
+        return self.distortion.corrected(self.reference) if self.distortion else self.reference
 
     def defaced(self, voxels: Floats) -> Image:
         return self.reference.with_voxels(voxels * self._near_brain)
@@ -76,7 +89,7 @@ def select_volumes(request: Request, writer: Writer, progress: Progress) -> Nati
     scan, progress = request.scan, progress.quiet
     brain, space = find_brain(scan), judge_space(scan)
     _check_alignable(scan, brain, space)
-    whole = _without_missing_values(scan)
+    whole = without_missing_values(scan)
     artefacts = find_artefacts(scan, brain, progress, resampled=space == "mni")
     declared = request.history.realigned or not brain.has_baseline
     processed = declared or space == "mni" or is_skull_stripped(whole(0), brain.mask)
@@ -111,6 +124,7 @@ def select_volumes(request: Request, writer: Writer, progress: Progress) -> Nati
         processed=processed,
         movement=given,
         needs_realigning=needs_realigning,
+        picks=tuple((picks - start).tolist()),
     )
     if start:
         before, after = run.defaced(whole(0)), run.defaced(whole(start))
@@ -119,7 +133,7 @@ def select_volumes(request: Request, writer: Writer, progress: Progress) -> Nati
 
 
 def measure_motion(run: NativeRun, progress: Progress) -> Motion | None:
-    """Before slice timing, which would blur a jerk. Spoilt slices do not count as movement."""
+    """Estimate motion without the spoilt slices, and before slice timing can blur a jerk."""
     if not run.needs_realigning:
         return None
     artefacts = run.artefacts
@@ -203,8 +217,8 @@ def _check_alignable(scan: Scan, brain: Brain, space: Space) -> None:
         )
 
 
-def _without_missing_values(scan: Scan) -> Callable[[int], Floats]:
-    """Gives each volume, where a missing value takes its voxel's mean, or zero if it has none."""
+def without_missing_values(scan: Scan) -> Callable[[int], Floats]:
+    """Return a reader of volumes in which a missing value is its voxel's mean, or else zero."""
     indices = range(scan.volume_count)
     if scan.stored.dtype.kind != "f" or all(
         np.isfinite(scan.stored[..., i]).all() for i in indices

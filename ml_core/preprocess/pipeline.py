@@ -12,6 +12,7 @@ from ml_core import cache
 from ml_core.files import refuse_unwritable, replace_file
 from ml_core.findings import InputError, MachineError
 from ml_core.io.access import check_free_memory
+from ml_core.io.fieldmaps.reader import FieldMap
 from ml_core.io.sources import Source
 from ml_core.preprocess.derivatives import Derivatives, find_cached, note_record, read_derivatives
 from ml_core.preprocess.naming import BIDS_IGNORED, Names, cache_names, names_for
@@ -38,6 +39,7 @@ def preprocess(
     *,
     confounds: Confounds | None = None,
     sides_confirmed: bool = False,
+    fieldmap: FieldMap | None = None,
 ) -> Derivatives:
     """Preprocess `scan`, read from `source`, into the BIDS dataset `output` or else the cache.
 
@@ -49,7 +51,14 @@ def preprocess(
     progress(0.0, "Starting")
     try:
         request = make_request(
-            scan, source, t1, settings, confounds, progress, sides_confirmed=sides_confirmed
+            scan,
+            source,
+            t1,
+            settings,
+            confounds,
+            progress,
+            sides_confirmed=sides_confirmed,
+            fieldmap=fieldmap,
         )
         if output is None:
             derivatives = find_cached(request) or _into_cache(request, progress)
@@ -86,6 +95,8 @@ def _check_input(scan: Scan, settings: Settings) -> None:
 
 def _check_memory(scan: Scan, settings: Settings, voxel_bytes: int) -> None:
     needed = memory_needed(scan.grid_shape, scan.volume_count, settings, voxel_bytes)
+    if scan.echoes:
+        needed += scan.stored.nbytes
     check_free_memory(f"Preprocessing {scan.name}", needed)
 
 
@@ -134,7 +145,7 @@ def _compute(request: Request, folder: Path, names: Names, progress: Progress) -
 
 
 def _files_in(folder: Path, names: Names) -> list[Path]:
-    """The record comes last, so that it vouches for the others."""
+    """List the files with the record last, so that it vouches for the others."""
     files = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     return sorted(files, key=lambda name: name.name == names.record.name)
 

@@ -9,12 +9,13 @@ import numpy as np
 
 import ml_core
 from ml_core.findings import Finding, InputError, warning
+from ml_core.io.fieldmaps.reader import FieldMap
 from ml_core.io.images.scan import read_scan
 from ml_core.io.sources import Source
 from ml_core.preprocess.history import History
 from ml_core.preprocess.settings import Settings
 from ml_core.progress import SILENT, Progress
-from ml_core.quality.checks import PROBLEM_FIELD
+from ml_core.quality.registration import PROBLEM_FIELD
 from ml_core.values import Confounds, Scan
 
 FORMAT_VERSION = 2  # of the record and the folders around it
@@ -30,6 +31,7 @@ class Request:
     sides_confirmed: bool  # by the user, whatever the T1 says
     key: str
     findings: tuple[Finding, ...] = ()  # these may name the user's files, so are never stored
+    fieldmap: FieldMap | None = None
 
 
 def make_request(
@@ -41,25 +43,39 @@ def make_request(
     progress: Progress = SILENT,
     *,
     sides_confirmed: bool = False,
+    fieldmap: FieldMap | None = None,
 ) -> Request:
     history = History.of(scan, source)
     head, findings = _read_t1(t1, progress.quiet) if t1 else (None, ())
-    facts = [
+    facts: list[object] = [
         [FORMAT_VERSION, ml_core.__version__, asdict(settings), history],
         [scan.tr, scan.file_axes, scan.slice_axis, scan.slice_times],
         [scan.metadata.get(PROBLEM_FIELD), head and sides_confirmed],
         [scan_digest(scan, progress), head and scan_digest(head, progress)],
     ]
+    if scan.echoes:
+        facts.append([scan.metadata["EchoTime"]])
+    if fieldmap:
+        facts.append(_fieldmap_facts(fieldmap))
     digest = hashlib.sha256(json.dumps(facts, default=str).encode())
     if confounds is not None:
         for values in (confounds.motion, confounds.framewise_displacement):
             digest.update(b"" if values is None else values.tobytes())
     key = key_prefix(scan) + digest.hexdigest()[:32]
-    return Request(scan, history, head, confounds, settings, sides_confirmed, key, findings)
+    return Request(
+        scan, history, head, confounds, settings, sides_confirmed, key, findings, fieldmap
+    )
+
+
+def _fieldmap_facts(fieldmap: FieldMap) -> list[object]:
+    scans = filter(None, (*fieldmap.images, fieldmap.magnitude))
+    shifts = [shift.tolist() for shift in (fieldmap.run_shift, *fieldmap.shifts)]
+    settings = [fieldmap.kind, fieldmap.echo_gap, fieldmap.alike, fieldmap.is_confirmed]
+    return [*settings, *shifts, *map(scan_digest, scans)]
 
 
 def key_prefix(scan: Scan) -> str:
-    """From the first volume alone, which spares most scans the hashing of the others."""
+    """Digest the first volume alone, which spares most scans the hashing of the others."""
     return scan_digest(replace(scan, stored=scan.stored[..., :1]))[:12]
 
 

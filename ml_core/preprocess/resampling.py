@@ -1,4 +1,4 @@
-"""The one spatial interpolation: head motion and the warp to MNI space, applied together."""
+"""The one spatial interpolation: head motion, distortion and the warp to MNI space together."""
 
 from dataclasses import dataclass, field
 
@@ -45,7 +45,7 @@ class Storage:
 
 
 def storage_for(scan: Scan) -> Storage:
-    """16 bits halve a long run's memory, and serve unless a few voxels dwarf the brain."""
+    """Choose 16 bits, which halve a long run's memory, unless a few voxels dwarf the brain."""
     volumes = (scan.stored[..., index] for index in range(scan.volume_count))
     ends = [end.reduce(volume, None) for volume in volumes for end in (np.fmin, np.fmax)]
     peak = np.abs(scan.scaled(np.array(ends))).max()
@@ -60,23 +60,31 @@ class Resampler:
     """Gives each volume at `points` of the reference, on the grid of the mask `wanted`.
 
     A voxel that keeps leaving the field of view is zero for good, since its coming and going
-    would dwarf any signal. `covered` is the mask of the others.
+    would dwarf any signal. `covered` is the mask of the others. `gain` scales each point's value.
     """
 
     def __init__(
-        self, reference: Image, matrices: Floats, points: Floats, wanted: Mask, storage: Storage
+        self,
+        reference: Image,
+        matrices: Floats,
+        points: Floats,
+        wanted: Mask,
+        storage: Storage,
+        gain: Floats | None = None,
     ) -> None:
         self._to_indices, self._storage = np.linalg.inv(reference.affine) @ matrices, storage
         self.covered = wanted & (reference.at(points) != 0)
         self.covered[self.covered] = self._mostly_in_view(reference, points[:, self.covered])
         # In the order of a NIfTI file, which most scans have in memory too.
         self._points = points.transpose(0, 3, 2, 1)[:, self.covered.T]
+        self._gain = np.float32(1) if gain is None else gain.T[self.covered.T]
         self._places = np.flatnonzero(self.covered.T)
 
     def stored(self, volume: Floats, index: int) -> Array:
         indices = apply_affine(self._to_indices[index], self._points)
         result = np.zeros(self.covered.T.shape, self._storage.dtype)
-        result.ravel()[self._places] = self._storage.stored(interpolate(volume, indices))
+        values = interpolate(volume, indices) * self._gain
+        result.ravel()[self._places] = self._storage.stored(values)
         return result.T
 
     def _mostly_in_view(self, grid: Image, points: Floats) -> Mask:

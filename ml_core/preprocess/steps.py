@@ -14,6 +14,12 @@ from ml_core.arrays import Array, Floats, Mask
 from ml_core.findings import Topic, error, info, warning
 from ml_core.preprocess.child import run_in_child
 from ml_core.preprocess.confounds import COMPONENTS, Signals, confound_columns
+from ml_core.preprocess.distortion.correction import (
+    Correction,
+    correct_and_normalise,
+    with_correction,
+)
+from ml_core.preprocess.echoes import with_echoes
 from ml_core.preprocess.images import Image, apply_affine, dilate, downsample
 from ml_core.preprocess.native import (
     NativeRun,
@@ -22,7 +28,7 @@ from ml_core.preprocess.native import (
     with_motion,
     with_slice_timing,
 )
-from ml_core.preprocess.normalisation import Normalisation, normalise
+from ml_core.preprocess.normalisation import Normalisation
 from ml_core.preprocess.parallel import map_volumes
 from ml_core.preprocess.qmft import denoising_weight, minimise_total_variation, psnr
 from ml_core.preprocess.registration_check import Fit
@@ -34,6 +40,7 @@ from ml_core.preprocess.writer import Writer
 from ml_core.progress import Progress
 from ml_core.quality.masks import template_brain
 from ml_core.quality.registration import PROBLEM_FIELD, registration_fields
+from ml_core.quality.run import Unwarping
 from ml_core.signals.nuisance import SLOWEST_PERIOD_S
 from ml_core.values import Scan
 
@@ -53,6 +60,7 @@ class MniRun:
     mean: Floats
     space: str  # its BIDS label
     problem: str
+    t2star: Floats | None = None
 
     def volume(self, index: int) -> Floats:
         return np.nan_to_num(self.scan.scaled(self.stored(index)), copy=False)
@@ -66,12 +74,7 @@ def run_steps(request: Request, storage: Storage, writer: Writer, progress: Prog
     writer.methods.append(f"The run was preprocessed with boldscope {ml_core.__version__}.")
     main(0, "Looking for bad volumes")
     native = select_volumes(request, writer, main)
-    # Registration needs only the reference, and takes one core, so motion is measured meanwhile.
-    with ThreadPoolExecutor(1, "boldscope-motion") as pool:
-        motion = pool.submit(measure_motion, native, main.quiet)
-        found = None if native.space == "mni" else _normalise(request, native, main.part(0.05, 0.7))
-        main(0.7, "Estimating head motion")
-        native = with_motion(native, motion.result(), writer)
+    native, found, correction = _registered(request, native, writer, main.part(0.05, 0.7))
     native = with_slice_timing(request, native, writer)
     if found is None:
         mni = _left_in_place(request, native, storage, writer)
@@ -103,13 +106,36 @@ def run_steps(request: Request, storage: Storage, writer: Writer, progress: Prog
             "registration_problem": mni.problem,
             "fit": asdict(found.fit if found else Fit()),
             "psnr_db": ratios,
+            "unwarping": correction.summary and asdict(correction.summary),
         }
     )
 
 
-def _normalise(request: Request, native: NativeRun, progress: Progress) -> Normalisation:
+def _registered(
+    request: Request, native: NativeRun, writer: Writer, progress: Progress
+) -> tuple[NativeRun, Normalisation | None, Correction]:
+    """Find the run's motion, its distortion, and its way to MNI space."""
+    if has_echoes := native.scan.echoes is not None:
+        native, motion = with_echoes(native, writer, progress.part(0, 0.3))
+        progress = progress.part(0.3, 1)
+    # Registration needs only the reference, and takes one core, so motion is measured meanwhile.
+    with ThreadPoolExecutor(1, "boldscope-motion") as pool:
+        moving = None if has_echoes else pool.submit(measure_motion, native, progress.quiet)
+        found, correction = _normalise(request, native, progress)
+        progress(1, "Estimating head motion")
+        native = with_motion(native, moving.result() if moving else motion, writer)
+    return with_correction(native, correction, request.fieldmap, writer), found, correction
+
+
+def _normalise(
+    request: Request, native: NativeRun, progress: Progress
+) -> tuple[Normalisation | None, Correction]:
+    if native.space == "mni":
+        unused = Unwarping("the run is in MNI space already.") if request.fieldmap else None
+        return None, Correction(None, unused)
     t1 = request.t1 and downsample(Image.of(request.t1), T1_MM)
-    return run_in_child(normalise, native.reference, t1, progress=progress)
+    images = native.reference, t1, request.fieldmap
+    return run_in_child(correct_and_normalise, *images, progress=progress)
 
 
 def _left_in_place(request: Request, native: NativeRun, storage: Storage, writer: Writer) -> MniRun:
@@ -126,6 +152,7 @@ def _left_in_place(request: Request, native: NativeRun, storage: Storage, writer
         mean=grid.voxels,
         space=request.history.template,
         problem=problem,
+        t2star=native.t2star.voxels * native.brain.mask if native.t2star else None,
     )
     if native.matrices is None:
         return as_given
@@ -136,7 +163,7 @@ def _left_in_place(request: Request, native: NativeRun, storage: Storage, writer
 def _normalised(
     request: Request, native: NativeRun, found: Normalisation, storage: Storage, writer: Writer
 ) -> MniRun:
-    reference, grid = native.defaced(native.reference.voxels), mni_grid(request.settings.grid)
+    reference, grid = native.defaced(native.corrected.voxels), mni_grid(request.settings.grid)
     stripped = reference.with_voxels(reference.voxels * found.brain.voxels)
     writer.step("brain", "Brain extraction: mean image", "native", reference, stripped)
     _write_t1(found, reference, writer)
@@ -144,36 +171,56 @@ def _normalised(
     before, after = (grid.with_voxels(reference.at(each)) for each in (grid.points(), points))
     writer.step("normalisation", "Normalisation: mean image", "mni", before, after)
 
+    # These two start from the reference as it was acquired, so they include its distortion.
+    acquired, restored = points, reference.points()
+    if (distortion := native.distortion) is not None:
+        acquired, restored = distortion.displaced(points), distortion.restored(restored)
     name = writer.func(f"from-boldref_to-{SPACE}_mode-image_xfm.nii.gz")
-    writer.displacement("boldref_to_mni", name, grid, points)
+    writer.displacement("boldref_to_mni", name, grid, acquired)
     name = writer.func(f"from-{SPACE}_to-boldref_mode-image_xfm.nii.gz")
-    writer.displacement("mni_to_boldref", name, reference, found.warp.to_fixed(reference.points()))
+    writer.displacement("mni_to_boldref", name, reference, found.warp.to_fixed(restored))
     _describe_normalisation(found, grid, writer)
 
-    brain = found.brain.at(points) > 0.5
+    brain, gain = found.brain.at(points) > 0.5, None
+    if distortion is not None:
+        shifts = grid.with_voxels(distortion.millimetres().at(points) * brain)
+        name = writer.func(f"space-{SPACE}_desc-displacement_fieldmap.nii.gz")
+        writer.image("displacement", name, shifts, {"Units": "mm"})
+        # No voxel may become brighter than the brightest, which the storage was chosen for.
+        most = native.reference.voxels.max() / np.maximum(native.reference.at(acquired), 1e-20)
+        gain = np.minimum(distortion.stretch(points), most)
     near = dilate(grid.with_voxels(brain | template_brain(brain.shape, grid.affine)), MARGIN_MM)
-    return replace(_resampled(native, grid, points, near, brain, storage), problem=found.problem)
+    mni = _resampled(native, grid, acquired, near, brain, storage, gain)
+    return replace(mni, problem=found.problem)
 
 
 def _resampled(
-    native: NativeRun, grid: Image, points: Floats, wanted: Mask, brain: Mask, storage: Storage
+    native: NativeRun,
+    grid: Image,
+    points: Floats,
+    wanted: Mask,
+    brain: Mask,
+    storage: Storage,
+    gain: Floats | None = None,
 ) -> MniRun:
     count = native.scan.volume_count
     matrices = np.tile(np.eye(4), (count, 1, 1)) if native.matrices is None else native.matrices
-    resampler = Resampler(native.reference, matrices, points, wanted, storage)
+    resampler = Resampler(native.reference, matrices, points, wanted, storage, gain)
+    brain = brain & resampler.covered
     return MniRun(
         scan=storage.blank(grid, count, native.scan.tr),
         stored=lambda index: resampler.stored(native.volume(index), index),
         covered=resampler.covered,
-        brain=brain & resampler.covered,
-        mean=native.reference.at(points) * resampler.covered,
+        brain=brain,
+        mean=native.reference.at(points) * resampler.covered * (1 if gain is None else gain),
         space=SPACE,
         problem="",
+        t2star=native.t2star.at(points) * brain if native.t2star else None,
     )
 
 
 def _write_t1(found: Normalisation, reference: Image, writer: Writer) -> None:
-    """A coregistration is shown even where it failed, so that a person can see why."""
+    """Write the T1 and its transforms. A failed coregistration is shown too, to explain why."""
     if found.t1_problem:
         writer.findings.append(warning("t1_not_used", f"The T1 was not used. {found.t1_problem}"))
     if found.t1 is None or found.coregistration is None:
@@ -216,8 +263,7 @@ def _describe_normalisation(found: Normalisation, grid: Image, writer: Writer) -
         f"{route} to the ICBM 2009a symmetric template ({SPACE}), with an affine and a "
         f"diffeomorphic transform (Greedy {version('picsl_greedy')}), after N4 bias field "
         f"correction (niimath {version('niimath')}). All spatial transforms were applied in one "
-        f"trilinear interpolation, to voxels of {grid.voxel_mm[0]:g} mm. Susceptibility distortion "
-        f"was not corrected. {found.problem}".strip()
+        f"trilinear interpolation, to voxels of {grid.voxel_mm[0]:g} mm. {found.problem}".strip()
     )
 
 
@@ -237,7 +283,7 @@ def _sidecar(request: Request, native: NativeRun, mni: MniRun, writer: Writer) -
 
 
 def _spatial_reference(mni: MniRun) -> dict[str, object]:
-    """BIDS asks for it where a space's label names no template of its list."""
+    """Return the field that BIDS asks for where a space is not one of its own templates."""
     return {} if _BIDS_TEMPLATE.fullmatch(mni.space) else {"SpatialReference": "orig"}
 
 
@@ -251,6 +297,9 @@ def _write_run(
     name, about = writer.func(f"{space}_desc-brain_mask.nii.gz"), _spatial_reference(mni)
     writer.image("mask", name, Image(mni.brain, scan.affine), {"Type": "Brain", **about})
     writer.image("boldref", writer.func(f"{space}_boldref.nii.gz"), Image(mni.mean, scan.affine))
+    if mni.t2star is not None:
+        name, t2star = writer.func(f"{space}_T2starmap.nii.gz"), Image(mni.t2star, scan.affine)
+        writer.image("t2star", name, t2star, {"Units": "s"})
     name = writer.func("desc-hmc_boldref.nii.gz")
     writer.image("native_boldref", name, native.defaced(native.reference.voxels))
     if native.matrices is not None:
@@ -289,7 +338,7 @@ def _write_copies(
     writer: Writer,
     progress: Progress,
 ) -> list[float]:
-    """The smoothed and the denoised run, where asked for. Returns each volume's PSNR."""
+    """Write the smoothed and the denoised run, if asked for, and return each volume's PSNR."""
     settings, count = request.settings, mni.scan.volume_count
     grid = Image(mni.covered, mni.scan.affine)
     like = Storage().blank(grid, count, mni.scan.tr)
@@ -328,7 +377,7 @@ def _write_copies(
 def _smoothed(
     request: Request, native: NativeRun, mni: MniRun, writer: Writer, progress: Progress
 ) -> Callable[[int], Floats] | None:
-    """Gives each volume of the smoothed run; None if that would be the same run."""
+    """Return a reader of the smoothed run's volumes, or None if that would be the same run."""
     fwhm, grid = request.settings.smoothing_mm, Image(mni.covered, mni.scan.affine)
     first = Image(np.nan_to_num(native.scan.volume(0)), native.scan.affine)
     if fwhm and (

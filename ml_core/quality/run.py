@@ -21,6 +21,16 @@ REGIONAL_DVARS_LIMIT = 2.5  # regional means average the noise away, so their ch
 
 
 @dataclass(frozen=True)
+class Unwarping:
+    """What came of correcting a run's distortion from its field map."""
+
+    problem: str = ""  # why the field map was not used
+    farthest_mm: float = 0.0  # the 99th percentile of the brain's displacement
+    moved_mm: float | None = None  # the head's movement between the field map and the run
+    t1_fits: tuple[float, float] | None = None  # before and after the correction
+
+
+@dataclass(frozen=True)
 class Context:
     """What the steps before the checks found out."""
 
@@ -28,6 +38,8 @@ class Context:
     registration_problem: str = ""
     has_t1: bool = False
     t1_fit: float | None = None  # likeness of the run's folds and the T1's, once registered
+    has_fieldmap: bool = False
+    unwarping: Unwarping | None = None
     acquired: Measures | None = None  # of the raw run, if the scan is its preprocessed form
     dropped_volumes: int = 0  # from its start
     sides_settled: bool = False  # the user has said which side is left

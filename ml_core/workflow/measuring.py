@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ml_core.findings import Finding, InputError, Level, Topic, bearing_on, info
 from ml_core.io.confounds import read_confounds
+from ml_core.io.fieldmaps.reader import FieldMap
 from ml_core.io.images.scan import read_scan
 from ml_core.preprocess.derivatives import Derivatives, find_derivatives
 from ml_core.preprocess.settings import Settings
@@ -107,11 +108,18 @@ def _context(subject: Subject, fit: TemplateFit | None, progress: Progress) -> C
         registration_problem=derivatives.registration_problem if derivatives else "",
         has_t1=subject.inputs.t1 is not None,
         t1_fit=derivatives.fit.t1_folds if derivatives else None,
+        has_fieldmap="fieldmap" in subject.sources,
+        unwarping=derivatives.unwarping if derivatives else None,
         acquired=acquired,
         dropped_volumes=derivatives.dropped_volumes if derivatives else 0,
         sides_settled=subject.inputs.sides is not None,
         errors=tuple(doubt for doubt in doubts if doubt.level is Level.ERROR),
     )
+
+
+def fieldmap_of(subject: Subject) -> FieldMap | None:
+    source = subject.sources.get("fieldmap")
+    return source.content if source and isinstance(source.content, FieldMap) else None
 
 
 def _cached_derivatives(subject: Subject) -> Derivatives | None:
@@ -125,6 +133,7 @@ def _cached_derivatives(subject: Subject) -> Derivatives | None:
             subject.scan,
             confounds=subject.confounds,
             sides_confirmed=subject.inputs.sides is not None,
+            fieldmap=fieldmap_of(subject),
         )
     except InputError:  # a newer release's record is reported when preprocessing needs it
         return None

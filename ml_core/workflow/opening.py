@@ -73,6 +73,7 @@ class Options(TypedDict, total=False):
     mmse: float | None
     t1: str | Path | SpatialImage | None
     confounds: str | Path | None
+    fieldmap: str | Path | None
     morphometry: str | Path | None
     mean_fd: float | None
     row: str | None

@@ -17,7 +17,7 @@ from ml_core.progress import SILENT, Progress
 from ml_core.subject import Need, Subject
 from ml_core.values import Confounds, Inputs, Modality
 from ml_core.workflow.classifying import warm
-from ml_core.workflow.measuring import with_derivatives
+from ml_core.workflow.measuring import fieldmap_of, with_derivatives
 from ml_core.workflow.opening import open_subject
 from ml_core.workflow.segmenting import has_unsegmented_t1, with_segmentation
 from ml_core.workflow.sharing import shared
@@ -96,7 +96,7 @@ def preprocess_subject(
     Parameters
     ----------
     subject : Subject or Inputs
-        As for `prepare`. Its T1 is used, if it has one.
+        As for `prepare`. Its T1 and field map are used, if it has them.
     settings : Settings, optional
         By default, those that the shipped models expect.
     progress : Progress, optional
@@ -185,7 +185,8 @@ def _derivatives_of(
         raise InputError("The demo subject is generated in MNI space: open a real scan instead.")
     sources = subject.sources
     confounds = sources["confounds"].content if "confounds" in sources else None
-    key = (key_prefix(raw), repr(settings), sources["t1"].sha256 if "t1" in sources else None)
+    digests = (sources[name].sha256 for name in ("t1", "fieldmap") if name in sources)
+    key = (key_prefix(raw), repr(settings), *digests)
     with shared(key, progress) as together:
         return preprocess(
             raw,
@@ -196,6 +197,7 @@ def _derivatives_of(
             together,
             confounds=confounds if isinstance(confounds, Confounds) else None,
             sides_confirmed=inputs.sides is not None,
+            fieldmap=fieldmap_of(subject),
         )
 
 

@@ -35,7 +35,7 @@ def confounds_for(scan: Path) -> list[Path]:
     run = run_of(stem_of(scan))
     ranked = [
         (named.get("suffix") == "motion", named.get("desc") == "filtered", file)
-        for file, named in _named_files(scan.parent, run["sub"], (".tsv",))
+        for file, named in named_files(scan.parent, run["sub"], (".tsv",))
         if {"confounds", "motion"} & {named.get("desc"), named.get("suffix")}
         and run_of(file.stem) == run
     ]
@@ -52,7 +52,7 @@ def t1s_for(path: Path) -> list[Path]:
         found = [
             (file, named.get("ses"))
             for folder in sorted(folders)
-            for file, named in _named_files(folder, wanted["sub"], (".nii",))
+            for file, named in named_files(folder, wanted["sub"], (".nii",))
             if named.get("suffix") == "T1w"
             and file.name.startswith("sub-")
             and named.get("part", "mag") == "mag"
@@ -74,7 +74,7 @@ def normalised_t1_for(path: Path) -> Path | None:
         return None
     subject = dataset_root(path) / f"sub-{wanted['sub']}"
     for folder in (path.parent, path.parent.parent / "anat", subject / "anat"):
-        for file, named in _named_files(folder, wanted["sub"], (".nii",)):
+        for file, named in named_files(folder, wanted["sub"], (".nii",)):
             if named.get("suffix") == "T1w" and named.get("space") == wanted["space"]:
                 return file
     return None
@@ -125,7 +125,7 @@ def _subject_in(name: str) -> str:
     return name.partition("sub-")[2].partition("_")[0]
 
 
-def _named_files(
+def named_files(
     folder: Path, subject: str, suffixes: tuple[str, ...]
 ) -> Iterator[tuple[Path, Mapping[str, str]]]:
     files = files_matching(folder, _subject_in, subject) if folder.is_dir() else []

@@ -1,5 +1,6 @@
 """Whether a companion is another person's, by its label, its DICOM tags, or its age and sex."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from ml_core.io.access import is_folder
@@ -27,6 +28,11 @@ def other_patient(identity: Identity, scan: Path) -> str | None:
         from ml_core.io.dicom.folders import find_series
 
         theirs = [series.header.identity for series in find_series(scan)]
+    return other_identity(identity, theirs)
+
+
+def other_identity(identity: Identity, theirs: Sequence[Identity]) -> str | None:
+    """Say which of the name, id and birth date differs. What is blank tells nothing."""
     for fact, title in (("name", "name"), ("id", "id"), ("birth_date", "birth date")):
         values = {
             str(value).casefold() for one in (identity, *theirs) if (value := getattr(one, fact))

@@ -1,6 +1,6 @@
 """How each companion is found and read. Heavy readers are imported on first use."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ml_core.findings import Finding, InputError, info
@@ -35,6 +35,10 @@ class Reading:
     path: Path | None = None  # what was read, if the path that was given holds more
     files: tuple[Path, ...] = ()  # where the path alone does not say
     is_needed: bool = True  # False if no answer rests on it
+
+
+class NoneChosen(InputError):
+    """A search found companions, and cannot take any of them for this scan's."""
 
 
 def find_confounds(path: Path) -> list[Path]:
@@ -117,6 +121,45 @@ def t1_series(path: Path) -> tuple[Path, tuple[Path, ...], tuple[Finding, ...]]:
     if len(found) > 1:
         return path, files, ()
     return path, files, (info("t1_found", f"The T1 is DICOM series {found[0].number}."),)
+
+
+def find_fieldmap(path: Path) -> list[Path]:
+    from ml_core.io.fieldmaps.search import fieldmaps_for
+
+    return fieldmaps_for(path)
+
+
+def find_fieldmap_in_study(owner: Owner) -> tuple[Path | None, list[Finding]]:
+    from ml_core.io.dicom.fieldmaps import fieldmap_in
+
+    assert owner.scan is not None
+    series = fieldmap_in(owner.inputs.path, owner.scan)
+    return series.paths[0] if series else None, []
+
+
+def read_fieldmap(path: Path, owner: Owner) -> Reading:
+    from ml_core.io.companions.people import other_identity, other_label
+    from ml_core.io.fieldmaps import reader
+    from ml_core.io.kinds import is_dicom
+
+    run, findings = owner.scan, []
+    if run is None or run.volume_count == 1:
+        raise InputError("A field map corrects a BOLD run, and this input is not one.")
+    if owner.inputs.sides == "mirrored":
+        raise InputError("The run's sides were exchanged, so the field map's are in doubt too.")
+    if is_dicom(path):
+        from ml_core.io.dicom.fieldmaps import read_dicom_fieldmap
+
+        content, series = read_dicom_fieldmap(path, owner.inputs.path, run)
+        path = series.paths[0]
+        findings.append(info("fieldmap_found", f"The field map is DICOM series {series.number}."))
+    else:
+        content = reader.read_fieldmap(path, run)
+    theirs = [scan.identity for scan in content.images]
+    reason = other_label(owner.label, path) or other_identity(run.identity, theirs)
+    content = replace(content, is_confirmed="fieldmap" in owner.inputs.same_person)
+    # Without it the run is still answered, so a doubt about it forbids nothing.
+    return Reading(content, tuple(findings), reason, path, content.files, is_needed=False)
 
 
 def _is_bids(path: Path) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 from ml_core.findings import PARTICIPANTS_UNUSABLE, Finding, InputError, Topic, error, info, warning
 from ml_core.io.access import is_folder, reading
 from ml_core.io.companions import bids
+from ml_core.io.companions.readers import NoneChosen
 from ml_core.io.companions.table import COMPANIONS, PARTICIPANTS, Companion
 from ml_core.io.filenames import full_path, is_image_name, stem_of
 from ml_core.io.images.volume_folder import numbered_runs
@@ -55,6 +56,10 @@ def _search(companion: Companion, path: Path, findings: list[Finding]) -> Path |
     try:
         with reading(path.parent):
             found = companion.find(path)
+    except NoneChosen as reason:
+        message = f"No {noun} was used: {reason}"
+        findings.append(warning(f"{field}_ambiguous", message, companion.bears_on))
+        return None
     except InputError as error:
         findings.append(warning(f"{field}_not_searched", f"No {noun} could be looked for: {error}"))
         return None

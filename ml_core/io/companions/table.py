@@ -69,6 +69,18 @@ COMPANIONS = {
             readers.find_t1_in_study,
             may_be_folder=True,
         ),
+        Companion(
+            "fieldmap",
+            "field map",
+            "Field ma&p",
+            "a phase difference, a map in Hz, or an image with the opposite phase encoding",
+            Topic.RUN,
+            readers.read_fieldmap,
+            readers.find_fieldmap,
+            readers.find_fieldmap_in_study,
+            may_be_folder=True,
+            of_runs_only=True,
+        ),
     )
 }
 

@@ -9,25 +9,36 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 import pydicom
 
-from ml_core.findings import Finding, InputError, MachineError, Topic, error, info, warning
+from ml_core.findings import (
+    BoldscopeError,
+    Finding,
+    InputError,
+    MachineError,
+    Topic,
+    error,
+    info,
+    warning,
+)
 from ml_core.io.dicom.folders import find_series
 from ml_core.io.dicom.headers import identifiers
 from ml_core.io.dicom.series import Series, missing_images
 from ml_core.io.dicom.studies import choose
 from ml_core.io.filenames import choose_series
+from ml_core.io.images.echoes import combined_echoes, is_run, one_echo
 from ml_core.io.images.formats import open_image
 from ml_core.io.images.modality import contrast_findings, modality_of, task_of
 from ml_core.io.images.source import ImageSource
 from ml_core.io.images.timing import TimeStep, is_plausible_tr
 from ml_core.io.layouts.bids import read_json
 from ml_core.io.phenotypes import recorded_age
+from ml_core.processes import start_program
 from ml_core.progress import Progress
 from ml_core.scratch import scratch_folder
 from ml_core.values import Modality
@@ -40,6 +51,7 @@ _OPTIONS = ("-g", "i", "-f", _STEM, "-ba", "y", "-c", "", "-s", "y")
 _CANNOT_WRITE = (6, 7)  # exit codes
 _SOME_VOLUMES_INCOMPLETE = 10
 _PART = " / "
+_ECHO_PART = re.compile(r" / e\d+$")
 # The rest of dcm2niix's sidecar is dropped, because it names the hospital and holds free text.
 _KEPT = frozenset(
     (
@@ -77,23 +89,54 @@ def converted_dicom(path: Path, wanted: str | None, progress: Progress) -> Itera
     found = find_series(path, progress.part(0, 0.5))
     names_part = wanted and _PART in wanted and all(each.label != wanted for each in found)
     series = choose(path, found, wanted.rpartition(_PART)[0] if wanted and names_part else wanted)
-    with scratch_folder() as output:
+    with ExitStack() as stack:
         progress(0.5, "Converting DICOM")
+        parts = stack.enter_context(converted_series(path, series, progress))
+        part = wanted if names_part and len(parts) > 1 else None
+        name = choose_series(path, list(parts), part)
+        echoes = [parts[name]]
+        try:
+            for echo in series.later_echoes:
+                later = stack.enter_context(converted_series(path, echo, progress))
+                echoes.append(next(iter(later.values())))
+        except InputError as cause:
+            yield one_echo(parts[name], str(cause))
+        else:
+            yield combined_echoes(echoes, parts[name])
+
+
+@contextmanager
+def converted_series(
+    path: Path, series: Series, progress: Progress
+) -> Iterator[dict[str, ImageSource]]:
+    """Convert one series of `path`, and yield its images by name."""
+    with scratch_folder() as output:
         status, log = _convert(series, output, progress)
         # It writes the sidecar only for an image that it could put together.
         files = [f for f in sorted(output.glob("*.nii")) if f.with_suffix(".json").exists()]
         if status not in (0, _SOME_VOLUMES_INCOMPLETE) or not files or series.damage:
             raise _failure(path, series, status, log, output)
         # One enhanced file may hold several echoes, or magnitude and phase.
-        parts = {f"{series.label}{_PART}{_part_name(file)}": file for file in files}
-        part = choose_series(path, list(parts), wanted if names_part else None)
-        try:
-            source = open_image(parts[part])
-        except InputError as cause:
-            raise InputError(f"{path} was converted, but {cause}") from cause
-        source = replace(source, name=part if len(parts) > 1 else series.label)
-        source = _with_tr(_described(source, series, parts[part]), series, log)
-        yield _apply_dcm2niix_warnings(source, series, log, status == _SOME_VOLUMES_INCOMPLETE)
+        parts = {}
+        for file in files:
+            try:
+                source = open_image(file)
+            except InputError as cause:
+                raise InputError(f"{path} was converted, but {cause}") from cause
+            name = f"{series.label}{_PART}{_part_name(file)}" if files[1:] else series.label
+            source = _with_tr(_described(replace(source, name=name), series, file), series, log)
+            is_partial = status == _SOME_VOLUMES_INCOMPLETE
+            parts[name] = _apply_dcm2niix_warnings(source, series, log, is_partial)
+        echoes = [name for name in parts if _ECHO_PART.search(name) and is_run(parts[name])]
+        if len(echoes) > 1:
+            run = combined_echoes([parts[name] for name in echoes], parts[echoes[0]])
+            if run.echoes:
+                others = {name: part for name, part in parts.items() if name not in echoes}
+                parts = {
+                    f"{series.label}{_PART}magnitude": replace(run, name=series.label),
+                    **others,
+                }
+        yield parts
 
 
 def _part_name(file: Path) -> str:
@@ -115,13 +158,12 @@ def _convert(series: Series, output: Path, progress: Progress) -> tuple[int, str
     listing = output / "files.txt"
     with _listed(names.encode(locale.getencoding(), "surrogateescape"), listing) as stdin:
         try:
-            process = subprocess.Popen(
+            process = start_program(
                 [dcm2niix.bin, *_OPTIONS, "-o", str(output), str(listing)],
                 cwd=folder,
                 stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )
         except OSError as cause:
             raise MachineError(f"dcm2niix could not be started: {cause.strerror}.") from cause
@@ -144,7 +186,8 @@ def _harmonised_copies(series: Series, folder: Path) -> dict[str, Path]:
             image = pydicom.dcmread(file.location, force=True)
             del image[0x00100000:0x00110000]  # the patient
             with pydicom.config.disable_value_validation():
-                image.update(tags)
+                for key, value in tags.items():
+                    setattr(image, key, value)
             copies[file.location] = folder / f"{len(copies)}.dcm"
             try:
                 folder.mkdir(exist_ok=True)
@@ -184,7 +227,7 @@ def _complaints(log: str, series: Series) -> list[str]:
     return list(dict.fromkeys(re.sub(secret, "…", line, flags=re.IGNORECASE) for line in lines))
 
 
-def _failure(path: Path, series: Series, status: int, log: str, output: Path) -> InputError:
+def _failure(path: Path, series: Series, status: int, log: str, output: Path) -> BoldscopeError:
     failed = f"DICOM series {series.number} of {path} could not be converted"
     is_full = "disk full" in log or shutil.disk_usage(output).free < series.size
     if status in _CANNOT_WRITE or is_full:

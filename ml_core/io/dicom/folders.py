@@ -42,7 +42,11 @@ def find_series(path: Path, progress: Progress = SILENT) -> list[Series]:
             stamps.append(stamp)
     found = _series_of(folder, stamps, progress)
     if is_one_file:
-        found = [each for each in found if any(file.location == own for file in each.files)]
+        found = [
+            each
+            for each in found
+            if any(file.location == own for echo in each.echoes for file in echo.files)
+        ]
     if not found:
         for file, *_ in stamps[:1]:
             read_first_bytes(Path(file))  # which may give a better reason
@@ -100,13 +104,19 @@ def _read_series(stamps: list[_Stamp], progress: Progress) -> Iterator[Series]:
         for stack in acquired:
             versions[stack[0].echo_ms, stack[0].part].append(stack)
         echoes = sorted({echo for echo, _ in versions})
-        for (echo, part), own in versions.items():
+        found = {}
+        for (echo, part), own in sorted(versions.items()):
             header = _usual_header(own)
             title = header.text("SeriesDescription") or header.text("ProtocolName") or "unnamed"
             ending = f"_e{echoes.index(echo) + 1}{part}" if len(echoes) > 1 else part
             label = f"{header.text('SeriesNumber') or 0}: {' '.join(title.split())}{ending}"
             files = tuple(file for _, each in own for file in each)
-            yield Series(label, header, files, instances, strays)
+            found[echo, part] = Series(label, header, files, instances, strays)
+        runs = [key for key, series in found.items() if not key[1] and series.is_run]
+        if len(runs) > 1:
+            first, *later = (found.pop(key) for key in runs)
+            yield replace(first, label=first.label.rpartition("_e")[0], later_echoes=tuple(later))
+        yield from found.values()
 
 
 def _usual_header(stacks: Sequence[_Stack]) -> Header:

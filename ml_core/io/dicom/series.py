@@ -6,11 +6,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 from ml_core.findings import Finding, Topic, error, warning
 from ml_core.io.dicom.headers import DicomFile, Header, is_cut_short
@@ -27,17 +25,22 @@ _TIME = re.compile(rb"(\d\d):?(\d\d):?(\d\d(?:\.\d*)?)")
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Series:
-    """One echo and one part, such as the magnitude, of one person's series."""
+    """One echo and one part, such as the magnitude, of a series. A run holds its later echoes."""
 
     label: str  # names nobody
     header: Header
     files: tuple[DicomFile, ...]
     instances: frozenset[int]  # of all its echoes and parts, which may be numbered together
     strays: int  # images in its folder that are too damaged to say which series they are of
+    later_echoes: "tuple[Series, ...]" = ()  # of a run, which is listed once for them all
 
     @cached_property
     def paths(self) -> tuple[Path, ...]:
-        return tuple(file.path for file in self.files)
+        return tuple(file.path for echo in self.echoes for file in echo.files)
+
+    @property
+    def echoes(self) -> "tuple[Series, ...]":
+        return (self, *self.later_echoes)
 
     @property
     def number(self) -> str:
@@ -46,7 +49,11 @@ class Series:
     @property
     def size(self) -> int:
         """The bytes in its files."""
-        return sum(file.size for file in self.files)
+        return sum(file.size for echo in self.echoes for file in echo.files)
+
+    @property
+    def is_run(self) -> bool:
+        return self.modality in (Modality.BOLD, Modality.UNKNOWN) and self.volume_count != 1
 
     @cached_property
     def description(self) -> dict[str, object]:
@@ -191,10 +198,3 @@ def _skipped(numbers: set[int]) -> list[int]:
     if (len(steps) == 1 and len(ordered) > 3) or ordered[-1] - ordered[0] > 20 * len(ordered):
         return []
     return [number for number in range(ordered[0], ordered[-1]) if number not in numbers]
-
-
-def __getattr__(name: str) -> Any:
-    """Serve `find_series` and `t1_in` until their callers import them from their own modules."""
-    if name not in ("find_series", "t1_in"):
-        raise AttributeError(name)
-    return getattr(import_module("ml_core.io.dicom.studies"), name)

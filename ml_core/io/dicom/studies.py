@@ -53,7 +53,7 @@ class Study:
     @property
     def runs(self) -> list[Series]:
         """The BOLD runs, without the short series that accompany a long one."""
-        runs = [each for each in self.series if _is_run(each)]
+        runs = [each for each in self.series if each.is_run]
         runs = [each for each in runs if not each.is_derived] or runs
         return [each for each in runs if _may_be_long(each)] or runs
 
@@ -94,7 +94,13 @@ def choose(path: Path, found: Sequence[Series], wanted: str | None) -> Series:
     people = len(persons)
     holds = f"series of {_NUMBER_WORDS.get(people, people)} people" if people > 1 else None
     choices = [_choice(series, persons.index(series.person) + 1) for series in found]
-    label = choose_series(path, choices, wanted, holds)
+    # Naming any echo of a run chooses the run.
+    of_echo = {
+        f"{series.label}_e{number}": series.label
+        for series in found
+        for number, _ in enumerate(series.later_echoes and series.echoes, 1)
+    }
+    label = choose_series(path, choices, of_echo.get(wanted or "", wanted), holds)
     return next(series for series in found if series.label == label)
 
 
@@ -103,14 +109,14 @@ def t1_in(path: Path, study: Mapping[str, str] | None = None) -> Series | None:
 
     Any of its files opens all of it.
     """
-    found = _own_series(path, study)
+    found = own_series(path, study)
     return _best_t1([each for each in found if _is_t1(each) and not _is_scattered(each)])
 
 
 def passed_over_t1s(path: Path, study: Mapping[str, str] | None = None) -> list[Finding]:
     """Say why each T1 that is not whole was left out."""
     findings = []
-    for series in filter(_is_t1, _own_series(path, study)):
+    for series in filter(_is_t1, own_series(path, study)):
         scattered = "its files lie in folders far apart" if _is_scattered(series) else ""
         if reason := _problem(series) or scattered:
             message = f"DICOM series {series.number} is a T1, but was not used: {reason}."
@@ -118,15 +124,12 @@ def passed_over_t1s(path: Path, study: Mapping[str, str] | None = None) -> list[
     return findings
 
 
-def _own_series(path: Path, study: Mapping[str, str] | None) -> list[Series]:
+def own_series(path: Path, study: Mapping[str, str] | None) -> list[Series]:
+    """Return the series of this study, or of the one person in a folder."""
     found = find_series(path)
     if study is not None:
         found = [s for s in found if all(s.header.text(key) == study[key] for key in _STUDY_KEY)]
     return found if len({series.person for series in found}) == 1 else []
-
-
-def _is_run(series: Series) -> bool:
-    return series.modality in (Modality.BOLD, Modality.UNKNOWN) and series.volume_count != 1
 
 
 def _may_be_long(series: Series) -> bool:
@@ -196,13 +199,15 @@ def _choice(series: Series, person: int) -> Choice:
     facts = [] if series.modality is Modality.UNKNOWN else [series.modality.noun]
     if series.modality is Modality.T1 and has_contrast("", series.description):
         facts = ["T1 scan with contrast"]
-    if _is_run(series) and task_of(series.description):
+    if series.is_run and task_of(series.description):
         facts = ["BOLD run of a task"]
     if (series.volume_count or 0) > 1:
         facts.append(f"{series.volume_count:,} volumes")
     elif (series.slice_count or 0) > 1:
         facts.append(f"{series.slice_count} slices")
-    count = len(series.files)
+    if series.later_echoes:
+        facts.append(f"{len(series.echoes)} echoes")
+    count = sum(len(echo.files) for echo in series.echoes)
     facts += ["1 file" if count == 1 else f"{count:,} files", f"{series.size / 1e6:,.1f} MB"]
     note, group = ", ".join(facts), heading(series.header.identity)
     return Choice(series.label, note, series.damage, group, person)

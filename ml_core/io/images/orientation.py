@@ -82,6 +82,11 @@ class Orientation:
         first, second, third = (int(axis) for axis in self.turns[:, 0])
         return first, second, third
 
+    @property
+    def file_signs(self) -> tuple[int, int, int]:
+        first, second, third = (int(sign) for sign in self.turns[:, 1])
+        return first, second, third
+
     def reverses(self, file_axis: int) -> bool:
         return bool(self.turns[file_axis, 1] < 0)
 

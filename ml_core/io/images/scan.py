@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import chain, cycle, islice
 from pathlib import Path
 
@@ -15,6 +16,14 @@ from ml_core.arrays import Array, Floats
 from ml_core.findings import Finding, InputError, warning
 from ml_core.io.access import check_free_memory, is_folder, reading
 from ml_core.io.filenames import choose_series, is_image_name, stem_of
+from ml_core.io.images.echoes import (
+    combined_echoes,
+    echo_files,
+    echo_volumes,
+    is_run,
+    one_echo,
+    without_echo,
+)
 from ml_core.io.images.formats import open_image, open_nibabel
 from ml_core.io.images.modality import contrast_findings, modality_of_file, task_of
 from ml_core.io.images.orientation import Orientation, with_sides
@@ -23,6 +32,7 @@ from ml_core.io.images.timing import resolve_slice_timing, resolve_tr
 from ml_core.io.images.volume_folder import numbered_runs, open_volumes
 from ml_core.io.kinds import holds_dicom, is_dicom_file
 from ml_core.io.layouts.bids import IDENTITY_FIELDS, entities, read_sidecars, sidecar_identity
+from ml_core.io.sources import Stamp, changed, stamp, still_there
 from ml_core.progress import SILENT, Progress
 from ml_core.values import Scan, Side, Sides, path_of
 
@@ -45,7 +55,7 @@ def read_scan(
     that does not say, and `sides` overrules one that does. `on_first_volume` gets a one-volume
     scan while the rest is still on disk.
     """
-    with reading(path_of(given)), _opened(given, series, progress) as (source, progress):
+    with reading(path_of(given)), opened_image(given, series, progress) as (source, progress):
         source = with_sides(source, first_side, sides)
         check_free_memory(source.name, source.volume_bytes * source.volume_count)
         volumes = source.empty_volumes(source.volume_count)
@@ -57,6 +67,11 @@ def read_scan(
                 if index == 0 and on_first_volume is not None:
                     on_first_volume(_as_scan(source, volumes[:1].copy(), tr))
                 missing += _count_missing(volume)
+        if source.echoes:
+            stamps = [stamp(file) for file in source.files]
+            scan = replace(
+                scan, echoes=partial(_echoes_again, path_of(given), series, source, stamps)
+            )
     return replace(scan, findings=(*scan.findings, *_missing_findings(missing, volumes.size)))
 
 
@@ -76,7 +91,7 @@ def stream_scan(
     opened: list[tuple[Scan, int]] = []
 
     def stream() -> Iterator[Floats]:
-        with reading(path_of(given)), _opened(given, series, progress) as (source, rest):
+        with reading(path_of(given)), opened_image(given, series, progress) as (source, rest):
             source = with_sides(source, first_side, sides)
             check_free_memory(source.name, 8 * source.volume_bytes)
             pair = source.empty_volumes(2)
@@ -93,8 +108,30 @@ def stream_scan(
     return *opened[0], chain([first], volumes)
 
 
+def first_volumes(source: ImageSource, count: int) -> Scan:
+    """Read no more than the first `count` volumes of an opened image."""
+    volumes = source.empty_volumes(min(count, source.volume_count))
+    for _ in islice(source.fill(volumes), len(volumes)):
+        pass
+    return _as_scan(source, volumes, None)
+
+
+def _echoes_again(
+    path: Path, series: str | None, first: ImageSource, stamps: list[Stamp]
+) -> Iterator[Floats]:
+    """Yield each time point's echoes, turned as they were when they were read as `first`."""
+    with still_there(path), opened_image(path, series, SILENT) as (source, _):
+        if source.files == first.files:
+            yield from (
+                np.moveaxis(Orientation.of(first).view(values), 3, 0)
+                for values in echo_volumes(source.echoes)
+            )
+        if [stamp(file) for file in source.files] != stamps:
+            raise changed(path)
+
+
 @contextmanager
-def _opened(
+def opened_image(
     given: Path | str | SpatialImage, series: str | None, progress: Progress
 ) -> Iterator[tuple[ImageSource, Progress]]:
     """The source, and the share of `progress` that is left for its voxels."""
@@ -118,7 +155,20 @@ def _opened(
     elif folder:
         raise InputError(f"{path} holds neither DICOM files nor a series of numbered 3D volumes.")
     else:
-        yield _with_sidecars(open_image(path), path), progress
+        yield _with_other_echoes(_with_sidecars(open_image(path), path), path), progress
+
+
+def _with_other_echoes(source: ImageSource, path: Path) -> ImageSource:
+    if not is_run(source):
+        return source
+    files = echo_files(path)
+    try:
+        echoes = [replace(_with_sidecars(open_image(f), f), files=(f,)) for f in files if f != path]
+    except InputError as cause:
+        return one_echo(source, str(cause))
+    if not echoes and without_echo(path.name) != path.name:
+        return one_echo(source, "no other lies beside it.")
+    return combined_echoes([replace(source, files=(path,)), *echoes], source)
 
 
 def _paged_in(volumes: Array, helper: Executor) -> Iterator[Array]:
@@ -171,6 +221,7 @@ def _as_scan(source: ImageSource, volumes: Array, tr: float | None) -> Scan:
         source.intercept,
         sides_known=source.sides_known,
         file_axes=orientation.file_axes,
+        file_signs=orientation.file_signs,
         metadata=source.metadata,
         findings=source.findings,
         modality=source.modality,

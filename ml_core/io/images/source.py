@@ -41,6 +41,7 @@ class ImageSource:
     identity: Identity = field(default_factory=Identity)
     dicom_study: Mapping[str, str] = field(default_factory=dict, repr=False)
     files: tuple[Path, ...] = field(default=(), repr=False)  # where its path alone does not say
+    echoes: "tuple[ImageSource, ...]" = ()  # those that `fill` combines, the earliest first
 
     def with_findings(self, *findings: Finding) -> "ImageSource":
         return replace(self, findings=(*self.findings, *findings))

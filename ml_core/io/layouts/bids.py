@@ -1,6 +1,7 @@
 """BIDS names, and the sidecars that a file inherits."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -98,6 +99,17 @@ def read_sidecars(path: Path) -> tuple[Mapping[str, object], list[Finding]]:
     if "space" in entities(stem) or not (has_own or stem.startswith("sub-")):
         metadata.pop("SliceTiming", None)  # the slices that it described have been resampled
     return metadata, findings
+
+
+def seconds_in(metadata: Mapping[str, object], key: str, longest: float = 0.5) -> float | None:
+    """A positive time from a sidecar. One above `longest` must be in milliseconds."""
+    try:
+        value = float(str(metadata.get(key)))
+    except ValueError:
+        return None
+    if not 0 < value < math.inf:
+        return None
+    return value / 1000 if value > longest else value
 
 
 def sidecar_identity(metadata: Mapping[str, object]) -> Identity:

@@ -112,7 +112,7 @@ def test_two_people_with_one_protocol_are_told_apart(dicom, tmp_path):
     assert read_scan(tmp_path, series=raised.value.choices[1]).volume_count == 2
 
 
-def test_the_echoes_of_one_series_give_a_choice(dicom, tmp_path):
+def test_the_echoes_of_one_series_open_as_one_run(dicom, tmp_path):
     folder = copy(dicom / "siemens_mosaic_axasc35", tmp_path / "run")
     folder.chmod(0o755)
     for file in list(folder.iterdir()):
@@ -121,11 +121,17 @@ def test_the_echoes_of_one_series_give_a_choice(dicom, tmp_path):
             start = content.index(tag) + len(tag)
             content = content[:start] + value + content[start + 2 :]
         file.with_name(f"{file.name}2").write_bytes(content)
-    with pytest.raises(ChoiceNeeded) as raised:
-        read_scan(folder)
-    echoes = [read_scan(folder, series=label) for label in raised.value.choices]
-    assert [(e.metadata["EchoTime"], e.volume_count) for e in echoes] == [(0.03, 2), (0.06, 2)]
-    assert echoes[0].name != echoes[1].name
+    first = read_scan(dicom / "siemens_mosaic_axasc35" / "dicom")
+    for path, series in (
+        (folder, None),
+        (folder, "6: ax_asc_35sl_e2"),
+        (next(folder.glob("*2")), None),
+    ):
+        run = read_scan(path, series=series)
+        assert (run.name, run.metadata["EchoTime"]) == ("6: ax_asc_35sl", [0.03, 0.06])
+        np.testing.assert_array_equal(run.stored, first.stored)  # the echoes are copies
+        assert len(run.files) == 4
+    assert [echoes.shape for echoes in run.echoes()] == [(2, *run.grid_shape)] * 2
 
 
 def test_of_magnitude_and_phase_the_magnitude_opens(dicom, tmp_path):

@@ -1,0 +1,1 @@
+"""Field maps: finding the one for a run, and reading it."""

@@ -1,0 +1,55 @@
+"""How far, and which way, a field displaces an echo-planar image."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from ml_core.arrays import Floats
+from ml_core.findings import InputError
+from ml_core.io.layouts.bids import seconds_in
+from ml_core.values import Scan
+
+READOUT_SECONDS = (0.002, 0.3)
+_DIRECTION = re.compile(r"([+-]?)([ijkxyz])([+-]?)")
+_OPPOSITE_COSINE = -0.95
+
+
+def encoding_of(metadata: Mapping[str, object]) -> tuple[int, int] | None:
+    """The file's axis of phase encoding and its sign, if the sidecar gives them."""
+    match = _DIRECTION.fullmatch(str(metadata.get("PhaseEncodingDirection")).strip().lower())
+    return match and ("ijkxyz".index(match[2]) % 3, -1 if "-" in match[0] else 1)
+
+
+def shift_per_hertz(scan: Scan, noun: str) -> Floats:
+    """The displacement that 1 Hz causes, in RAS millimetres. `noun` names the scan in errors."""
+    if (encoding := encoding_of(scan.metadata)) is None:
+        given = scan.metadata.get("PhaseEncodingDirection")
+        fault = "is not recorded" if given is None else "is none of i, j, k, i-, j- and k-"
+        raise InputError(
+            f"The PhaseEncodingDirection of {noun} {fault}, so the direction of its distortion is "
+            "unknown."
+        )
+    axis, sign = scan.file_axes[encoding[0]], scan.file_signs[encoding[0]] * encoding[1]
+    return np.asarray(scan.affine[:3, axis] * sign * _readout_seconds(scan, axis, noun))
+
+
+def are_opposite(first: Floats, second: Floats) -> bool:
+    """Whether two displacements point against each other."""
+    return bool(first @ second < _OPPOSITE_COSINE * np.linalg.norm(first) * np.linalg.norm(second))
+
+
+def _readout_seconds(scan: Scan, axis: int, noun: str) -> float:
+    """Only dcm2niix's estimate is to be had for Philips scanners."""
+    for prefix in ("", "Estimated"):
+        seconds = seconds_in(scan.metadata, f"{prefix}TotalReadoutTime")
+        if spacing := seconds_in(scan.metadata, f"{prefix}EffectiveEchoSpacing", longest=0.01):
+            seconds = seconds or spacing * (scan.grid_shape[axis] - 1)
+        if seconds and not READOUT_SECONDS[0] <= seconds <= READOUT_SECONDS[1]:
+            raise InputError(f"The readout time of {noun}, {seconds:g} s, is not possible.")
+        if seconds:
+            return seconds
+    raise InputError(
+        f"The readout time of {noun} (TotalReadoutTime or EffectiveEchoSpacing) is not recorded, "
+        "so the size of its distortion is unknown."
+    )

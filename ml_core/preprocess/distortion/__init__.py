@@ -1,0 +1,1 @@
+"""Susceptibility distortion: the field that causes it, and its correction."""

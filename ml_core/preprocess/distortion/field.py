@@ -1,0 +1,55 @@
+"""The magnetic field over a head, and how it displaces an echo-planar image.
+
+Signal from a point x appears at x + field(x) · shift, where `shift` is the image's displacement
+for 1 Hz: a vector in millimetres along its phase-encoding direction.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ml_core.arrays import Floats
+from ml_core.preprocess.images import Image, apply_affine, interpolate
+
+STRETCH = (0.25, 3.0)  # beyond these, signal is piled up or spread too thin to be restored
+_INVERSION_ROUNDS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Distortion:
+    hertz: Image  # at the tissue's true place
+    shift: Floats  # millimetres for 1 Hz, along x, y and z
+
+    def hertz_at(self, points: Floats) -> Floats:
+        """The field at millimetre coordinates. Beyond its grid, it goes on as at the edge."""
+        indices = apply_affine(np.linalg.inv(self.hertz.affine), points)
+        return interpolate(self.hertz.voxels, indices)
+
+    def displaced(self, points: Floats) -> Floats:
+        """Where the signal from each point appears in the image."""
+        shifts: Floats = np.multiply.outer(self.shift.astype(np.float32), self.hertz_at(points))
+        return points + shifts
+
+    def restored(self, points: Floats) -> Floats:
+        """Where the signal at each point of the image came from: the inverse of `displaced`."""
+        found = points
+        for _ in range(_INVERSION_ROUNDS):  # half steps converge even where the field is steep
+            found = found + (points - self.displaced(found)) / 2
+        return found
+
+    def stretch(self, points: Floats) -> Floats:
+        """How much the tissue at each point was stretched in the image, and so dimmed."""
+        per_hertz = np.linalg.solve(self.hertz.affine[:3, :3], self.shift).tolist()
+        slopes = np.gradient(self.hertz.voxels)
+        jacobian = 1 + sum(step * slope for step, slope in zip(per_hertz, slopes, strict=True))
+        indices = apply_affine(np.linalg.inv(self.hertz.affine), points)
+        return interpolate(np.clip(jacobian, *STRETCH), indices)
+
+    def corrected(self, image: Image) -> Image:
+        """The image on its own grid, with its signal put back where it came from."""
+        points = image.points()
+        return image.with_voxels(image.at(self.displaced(points)) * self.stretch(points))
+
+    def millimetres(self) -> Image:
+        """The displacement, which is positive in the direction of phase encoding."""
+        return self.hertz.with_voxels(self.hertz.voxels * float(np.linalg.norm(self.shift)))
