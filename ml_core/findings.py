@@ -77,6 +77,10 @@ class InputError(BoldscopeError):
     """Input that cannot be used."""
 
 
+class NoneChosen(InputError):
+    """A search found companions, and cannot take any of them for this scan's."""
+
+
 class MachineError(BoldscopeError):
     """A fault of the computer: a full disk, too little memory, a drive that has gone away.
 

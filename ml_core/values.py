@@ -143,6 +143,8 @@ class Scan:
     identity: Identity = Identity()
     # Of DICOM only: its Patient and General Study attributes, by keyword. Never stored.
     dicom_study: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # Of DICOM only: the SOP class and instance UIDs of its files. Never stored.
+    dicom_instances: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     # What it was read from, where its path alone does not say: a DICOM series, or several echoes.
     files: tuple[Path, ...] = field(default=(), repr=False)
     # Of a run whose echoes were combined: reads them again, each time point as (echo, x, y, z).

@@ -5,15 +5,17 @@ from __future__ import annotations
 import atexit
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, Unpack, get_args
 
 import nibabel as nib
 from nibabel.spatialimages import SpatialImage
 
+from ml_core.arrays import Floats
 from ml_core.findings import (
     NOT_BOLD,
     BoldscopeError,
@@ -267,7 +269,15 @@ def _with_sources(subject: Subject, before: Stamp | None) -> Subject:
         with still_there(inputs.path):
             if inputs.path.is_file() and stamp(inputs.path) != before:
                 raise changed(inputs.path)
+        if subject.scan and (echoes := subject.scan.echoes):
+            scan = replace(subject.scan, echoes=partial(_held_to, source, echoes))
+            subject = replace(subject, scan=scan)
     return replace(subject, source=source, sources={**subject.sources, **visits})
+
+
+def _held_to(source: Source, read: Callable[[], Iterator[Floats]]) -> Iterator[Floats]:
+    with source.held():
+        yield from read()
 
 
 def _name(inputs: Inputs) -> str:

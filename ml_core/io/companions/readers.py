@@ -37,10 +37,6 @@ class Reading:
     is_needed: bool = True  # False if no answer rests on it
 
 
-class NoneChosen(InputError):
-    """A search found companions, and cannot take any of them for this scan's."""
-
-
 def find_confounds(path: Path) -> list[Path]:
     from ml_core.io.companions import bids, spm
 

@@ -3,10 +3,18 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ml_core.findings import PARTICIPANTS_UNUSABLE, Finding, InputError, Topic, error, info, warning
+from ml_core.findings import (
+    PARTICIPANTS_UNUSABLE,
+    Finding,
+    InputError,
+    NoneChosen,
+    Topic,
+    error,
+    info,
+    warning,
+)
 from ml_core.io.access import is_folder, reading
 from ml_core.io.companions import bids
-from ml_core.io.companions.readers import NoneChosen
 from ml_core.io.companions.table import COMPANIONS, PARTICIPANTS, Companion
 from ml_core.io.filenames import full_path, is_image_name, stem_of
 from ml_core.io.images.volume_folder import numbered_runs

@@ -256,6 +256,7 @@ def _described(source: ImageSource, series: Series, file: Path) -> ImageSource:
         modality=Modality.DIFFUSION if file.with_suffix(".bval").exists() else modality,
         identity=header.identity,
         dicom_study=header.study,
+        dicom_instances=tuple(file.sop for echo in series.echoes for file in echo.files),
         files=series.paths,
     ).with_findings(info("dicom_converted", f"Converted DICOM series {series.number}."), *contrast)
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
+from ml_core.findings import NoneChosen
 from ml_core.io.access import folder_entries
 from ml_core.io.companions.bids import named_files, run_of
-from ml_core.io.companions.readers import NoneChosen
 from ml_core.io.fieldmaps.parts import family_of, labels_in
 from ml_core.io.fieldmaps.readout import encoding_of
 from ml_core.io.filenames import image_names, natural_order, split_name, stem_of

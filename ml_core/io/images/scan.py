@@ -13,7 +13,7 @@ import numpy as np
 from nibabel.spatialimages import SpatialImage
 
 from ml_core.arrays import Array, Floats
-from ml_core.findings import Finding, InputError, warning
+from ml_core.findings import Finding, InputError, MachineError, warning
 from ml_core.io.access import check_free_memory, is_folder, reading
 from ml_core.io.filenames import choose_series, is_image_name, stem_of
 from ml_core.io.images.echoes import (
@@ -32,7 +32,6 @@ from ml_core.io.images.timing import resolve_slice_timing, resolve_tr
 from ml_core.io.images.volume_folder import numbered_runs, open_volumes
 from ml_core.io.kinds import holds_dicom, is_dicom_file
 from ml_core.io.layouts.bids import IDENTITY_FIELDS, entities, read_sidecars, sidecar_identity
-from ml_core.io.sources import Stamp, changed, stamp, still_there
 from ml_core.progress import SILENT, Progress
 from ml_core.values import Scan, Side, Sides, path_of
 
@@ -68,10 +67,8 @@ def read_scan(
                     on_first_volume(_as_scan(source, volumes[:1].copy(), tr))
                 missing += _count_missing(volume)
         if source.echoes:
-            stamps = [stamp(file) for file in source.files]
-            scan = replace(
-                scan, echoes=partial(_echoes_again, path_of(given), series, source, stamps)
-            )
+            echoes = partial(_echoes_again, path_of(given), series, Orientation.of(source))
+            scan = replace(scan, echoes=echoes)
     return replace(scan, findings=(*scan.findings, *_missing_findings(missing, volumes.size)))
 
 
@@ -116,18 +113,12 @@ def first_volumes(source: ImageSource, count: int) -> Scan:
     return _as_scan(source, volumes, None)
 
 
-def _echoes_again(
-    path: Path, series: str | None, first: ImageSource, stamps: list[Stamp]
-) -> Iterator[Floats]:
-    """Yield each time point's echoes, turned as they were when they were read as `first`."""
-    with still_there(path), opened_image(path, series, SILENT) as (source, _):
-        if source.files == first.files:
-            yield from (
-                np.moveaxis(Orientation.of(first).view(values), 3, 0)
-                for values in echo_volumes(source.echoes)
-            )
-        if [stamp(file) for file in source.files] != stamps:
-            raise changed(path)
+def _echoes_again(path: Path, series: str | None, orientation: Orientation) -> Iterator[Floats]:
+    with reading(path), opened_image(path, series, SILENT) as (source, _):
+        if not source.echoes:
+            raise MachineError(f"The echoes of {path.name} have changed: open it again.")
+        for values in echo_volumes(source.echoes):
+            yield np.moveaxis(orientation.view(values), 3, 0)
 
 
 @contextmanager
@@ -228,6 +219,7 @@ def _as_scan(source: ImageSource, volumes: Array, tr: float | None) -> Scan:
         identity=source.identity,
         dicom_study=source.dicom_study,
         files=source.files,
+        dicom_instances=source.dicom_instances,
     )
     if source.volume_count == 1:
         return scan

@@ -40,6 +40,7 @@ class ImageSource:
     modality: Modality = Modality.UNKNOWN
     identity: Identity = field(default_factory=Identity)
     dicom_study: Mapping[str, str] = field(default_factory=dict, repr=False)
+    dicom_instances: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     files: tuple[Path, ...] = field(default=(), repr=False)  # where its path alone does not say
     echoes: "tuple[ImageSource, ...]" = ()  # those that `fill` combines, the earliest first
 

@@ -6,11 +6,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
 import nibabel as nib
+import numpy as np
 import psutil
 import pydicom
 import pytest
@@ -176,7 +176,7 @@ def test_identifiers_are_in_the_identity_and_study_alone(dicom):
     scan = read_scan(dicom / "siemens_mosaic_axasc35")
     assert (scan.metadata["PatientAge"], scan.metadata["PatientSex"]) == (33, "M")
     for identifier in ("stc_test", "crlab", "1980", "2014"):
-        assert identifier not in repr(replace(scan, stored=None, affine=None))
+        assert identifier not in repr([scan, scan.metadata, scan.findings])
     assert vars(scan.identity) == {
         "name": "stc_test",
         "id": "crlab",
