@@ -99,8 +99,8 @@ def _dicom() -> Row:
         f"open {_DICOM_FILES:,} DICOM files",
         f"{ours.seconds:.2f} s",
         f"dcm2niix alone: {peer.seconds:.2f} s",
-        "at most 3× the converter",
-        ours.seconds <= 3 * peer.seconds,
+        "at most 1.3× the converter",
+        ours.seconds <= 1.3 * peer.seconds,
     )
 
 

@@ -108,15 +108,13 @@ def t1_series(path: Path) -> tuple[Path, tuple[Path, ...], tuple[Finding, ...]]:
     if not is_dicom(path):
         return path, (), ()
     from ml_core.io.dicom.folders import find_series
-    from ml_core.io.dicom.studies import t1_in
+    from ml_core.io.dicom.studies import given_t1
 
-    found = find_series(path)
-    if len(found) > 1 and (series := t1_in(path)):
-        path, found = series.paths[0], [series]
-    files = tuple(file for series in found for file in series.paths)
-    if len(found) > 1:
-        return path, files, ()
-    return path, files, (info("t1_found", f"The T1 is DICOM series {found[0].number}."),)
+    series, *others = find_series(path)
+    if others:
+        series = given_t1(path)
+        path = series.paths[0]
+    return path, series.paths, (info("t1_found", f"The T1 is DICOM series {series.number}."),)
 
 
 def find_fieldmap(path: Path) -> list[Path]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ml_core.findings import Choice, Finding, warning
+from ml_core.findings import Choice, Finding, InputError, warning
 from ml_core.io.dicom.folders import find_series, heading
 from ml_core.io.dicom.series import Series
 from ml_core.io.filenames import choose_series, natural_order
@@ -111,6 +111,17 @@ def t1_in(path: Path, study: Mapping[str, str] | None = None) -> Series | None:
     """
     found = own_series(path, study)
     return _best_t1([each for each in found if _is_t1(each) and not _is_scattered(each)])
+
+
+def given_t1(path: Path) -> Series:
+    """Return the T1 of a folder that was given for its T1, or say why it has none."""
+    if series := t1_in(path):
+        return series
+    if not own_series(path, None):
+        raise InputError(f"{path} holds the scans of several people: give a file of the T1.")
+    if passed_over := passed_over_t1s(path):
+        raise InputError(passed_over[0].message)
+    raise InputError(f"No series in {path} is a 3D T1 of the whole brain: give a file of the T1.")
 
 
 def passed_over_t1s(path: Path, study: Mapping[str, str] | None = None) -> list[Finding]:

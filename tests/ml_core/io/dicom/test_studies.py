@@ -46,6 +46,17 @@ def test_a_study_opens_its_run_with_its_plain_t1(tmp_path):
     assert sorted(read_scan(open_subject(run[0], t1=tmp_path).inputs.t1).files) == plain
 
 
+def test_a_study_given_as_the_t1_or_as_a_visit_gives_its_t1_or_a_reason(tmp_path):
+    run = write_run(tmp_path / "now", 3)
+    write_run(earlier := tmp_path / "then", 3)
+    write_t1(earlier, 4, "T2", EchoTime=400, ScanningSequence="SE")
+    with pytest.raises(InputError, match=r"No series in .* is a 3D T1"):
+        open_subject(run[0], t1=earlier)
+    t1 = write_t1(earlier, 2, "3D sag")
+    subject = open_subject(run[0], t1=earlier, visits=[(earlier, None)])
+    assert [sorted(subject.sources[name].files) for name in ("t1", str(earlier))] == [t1, t1]
+
+
 @pytest.mark.parametrize(
     ("name", "tags"),
     [
@@ -113,7 +124,7 @@ def test_studies_are_listed_with_what_they_can_be_used_for(tmp_path):
     write_run(tmp_path, 4, "Finger tapping")
     earlier = {"StudyInstanceUID": "2.25.2", "StudyDate": "20240101", "AccessionNumber": "A1"}
     write_t1(tmp_path / "old", 5, "t1", **earlier)
-    write_run(tmp_path / "other", 6, PatientName="山田^太郎", PatientID="9")
+    write_run(tmp_path / "other", 6, PatientName="=山田^太郎", PatientID="9")
     old, new, other = studies_in(tmp_path)
     assert (old.identity.scan_date, old.accession) == (date(2024, 1, 1), "A1")
     assert (old.runs, old.default.number) == ([], "5")
