@@ -25,6 +25,13 @@ if TYPE_CHECKING:
 Sex = Literal["F", "M"]
 Side = Literal["left", "right"]
 Sides = Literal["recorded", "mirrored"]
+SliceOrder = Literal[
+    "ascending",
+    "descending",
+    "interleaved-odd",  # 1, 3, 5, … 2, 4, 6, …
+    "interleaved-even",  # 2, 4, 6, … 1, 3, 5, …
+    "interleaved-descending",  # n, n − 2, … n − 1, n − 3, …
+]
 Space = Literal["mni", "native", "unknown"]
 
 HEAD_RADIUS_MM = 50.0
@@ -346,6 +353,8 @@ class Inputs:
         Comes before what the file says.
     companions : mapping of str to path, optional
         Further companions by name, such as ``{"fieldmap": path}``.
+    slice_order : str, optional
+        The order in which a raw run's slices were acquired, as `Settings` names it.
     image : nibabel image, optional
         Read in place of the file at `path`.
     """
@@ -371,6 +380,7 @@ class Inputs:
     visits: tuple[tuple[Path, float | None], ...] = ()
     identity: Identity | None = field(default=None, repr=False)
     companions: tuple[tuple[str, Path], ...] = ()
+    slice_order: SliceOrder | None = None
     image: Any = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:

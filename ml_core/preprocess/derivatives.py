@@ -88,6 +88,9 @@ class Derivatives:
     displacement: Path | None = None  # the distortion that was corrected, in mm
     t2star: Path | None = None  # in seconds, from several echoes
 
+    def __repr__(self) -> str:
+        return f"Derivatives({self.bold.name!r} and {len(self.files) - 1} other files)"
+
     def findings_for(self, inputs: Inputs) -> list[Finding]:
         """Return `findings`, and the doubts about the T1 that `inputs` leaves unsettled."""
         return [*self.findings, *t1_findings(self.fit, inputs)]

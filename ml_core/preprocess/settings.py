@@ -4,14 +4,8 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from ml_core.findings import InputError
+from ml_core.values import SliceOrder
 
-SliceOrder = Literal[
-    "ascending",
-    "descending",
-    "interleaved-odd",  # 1, 3, 5, … 2, 4, 6, …
-    "interleaved-even",  # 2, 4, 6, … 1, 3, 5, …
-    "interleaved-descending",  # n, n − 2, … n − 1, n − 3, …
-]
 SLICE_ORDERS: tuple[SliceOrder, ...] = get_args(SliceOrder)
 GridName = Literal["3mm", "2mm"]
 WIDEST_SMOOTHING_MM = 30

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ml_core.arrays import Floats, Mask
-from ml_core.preprocess.settings import SliceOrder
+from ml_core.values import SliceOrder
 
 REACH = 5  # volumes on each side
 _LAGS = np.arange(-REACH, REACH + 1)

@@ -17,6 +17,7 @@ from ml_core.models.registry import Models, model_names
 from ml_core.models.result import Result, Status
 from ml_core.progress import SILENT, Cancelled, Progress
 from ml_core.subject import Subject
+from ml_core.workflow.arguments import check_subject
 
 if TYPE_CHECKING:
     from ml_core.models.stored import Model
@@ -57,6 +58,7 @@ def classify(
         One for each model, in order. A model that cannot answer gives a `status` and a `reason`,
         and spoils no other.
     """
+    check_subject(subject)
     priors = priors or {}
     if not all(0 < share < 1 for share in priors.values()):
         raise InputError("A prior is a share of people, above 0 and under 1.")

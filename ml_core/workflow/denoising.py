@@ -30,6 +30,7 @@ from ml_core.signals.regional import regional_means
 from ml_core.signals.seed import SeedMapper, regional_mapper, voxel_mapper
 from ml_core.subject import Subject
 from ml_core.values import RegionalSeries
+from ml_core.workflow.arguments import check_subject
 
 SEED_STRATEGY = Strategy("Seed maps", global_signal=True, optional=True)
 
@@ -60,7 +61,7 @@ def atlas_series(
     -------
     RegionalSeries
     """
-    _check_subject(subject)
+    check_subject(subject)
     atlas = as_atlas(atlas)
     if subject.raw_series is not None and subject.raw_series.atlas is atlas:
         return subject.raw_series
@@ -160,7 +161,7 @@ def seed_mapper(
     -------
     SeedMapper
     """
-    _check_subject(subject)
+    check_subject(subject)
     scan, maps = subject.scan, subject.quality.maps if subject.quality else None
     if scan is None and subject.series is not None:
         if strategy is None:
@@ -177,7 +178,7 @@ def plan_denoising(subject: Subject, strategy: Strategy | str) -> Denoising:
 
     Only the two built-in recipes fall back, with a finding, on a run too short or too restless.
     """
-    _check_subject(subject)
+    check_subject(subject)
     strategy, tr = as_strategy(strategy), subject.tr
     may_fall_back = strategy in (MODELS_STRATEGY, SEED_STRATEGY)
     if tr is None and strategy.band_hz not in (None, BAND_HZ):
@@ -198,11 +199,6 @@ def plan_denoising(subject: Subject, strategy: Strategy | str) -> Denoising:
         {kind: columns.shape[1] for kind, columns in kinds.items() if columns.size},
         degrees_of_freedom(cleaner.censored, count, tr, strategy.band_hz),
     )
-
-
-def _check_subject(subject: object) -> None:
-    if not isinstance(subject, Subject):
-        raise TypeError(f"subject is a Subject from open_subject, not {type(subject).__name__}.")
 
 
 def _censored(subject: Subject, strategy: Strategy) -> Mask:

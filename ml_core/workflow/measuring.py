@@ -129,7 +129,7 @@ def _cached_derivatives(subject: Subject) -> Derivatives | None:
         return find_derivatives(
             path,
             t1,
-            Settings(),
+            Settings(slice_order=subject.inputs.slice_order),
             subject.scan,
             confounds=subject.confounds,
             sides_confirmed=subject.inputs.sides is not None,

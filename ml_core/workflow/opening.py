@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from pathlib import Path
-from typing import Any, TypedDict, Unpack, get_args
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_args
 
 import nibabel as nib
 from nibabel.spatialimages import SpatialImage
@@ -51,9 +52,13 @@ from ml_core.values import (
     Sex,
     Side,
     Sides,
+    SliceOrder,
     path_of,
 )
 from ml_core.workflow.attaching import with_companions, with_measures
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _READING_SHARE = 0.7
 _HIGHEST = {"age": OLDEST_AGE, "mmse": BEST_MMSE, "mean_fd": math.inf}
@@ -61,6 +66,7 @@ _ALLOWED = {
     "sex": get_args(Sex),
     "first_side": get_args(Side),
     "sides": get_args(Sides),
+    "slice_order": get_args(SliceOrder),
     "modality": tuple(Modality),
 }
 
@@ -74,7 +80,7 @@ class Options(TypedDict, total=False):
     sex: str | None
     mmse: float | None
     t1: str | Path | SpatialImage | None
-    confounds: str | Path | None
+    confounds: str | Path | pd.DataFrame | None
     fieldmap: str | Path | None
     morphometry: str | Path | None
     mean_fd: float | None
@@ -87,6 +93,7 @@ class Options(TypedDict, total=False):
     without: str | Sequence[str]
     identity: Identity | None
     visits: Sequence[tuple[str | Path, float | None]]
+    slice_order: SliceOrder | None
     find_companions: bool
     companions: Mapping[str, str | Path]
 
@@ -113,7 +120,7 @@ def open_subject(
         Return a raw run preprocessed, if the cache holds exactly that work.
     **options
         Any field of `Inputs`, such as ``tr=2``, ``age=30`` or ``t1="anat.nii.gz"``. `t1` may be a
-        nibabel image.
+        nibabel image, and `confounds` a DataFrame with fMRIPrep's column names.
 
     Returns
     -------
@@ -150,8 +157,15 @@ def open_subject(
 def _as_inputs(given: str | Path | SpatialImage | Inputs, options: Options) -> Inputs:
     """Combine the input with its options, and check them as the command line does."""
     fields: dict[str, Any] = dict(options)
-    if not isinstance(t1 := fields.get("t1"), str | os.PathLike | None):
-        fields["t1"] = _as_file(t1)
+    if unknown := fields.keys() - Options.__annotations__.keys() - COMPANIONS.keys():
+        known = ", ".join(Options.__annotations__)
+        raise TypeError(f"open_subject has no option {min(unknown)}: it takes {known}.")
+    for name in fields.keys() & COMPANIONS.keys():
+        if not isinstance(fields[name], str | os.PathLike | None):
+            fields[name] = _as_file(name, fields[name])
+    for name in ("tr", *_HIGHEST):
+        if not isinstance(fields.get(name), Real | None):
+            raise TypeError(f"{name} is a number, not {type(fields[name]).__name__}.")
     fields |= {
         name: str(fields[name]) for name in ("row", "series") if fields.get(name) is not None
     }
@@ -169,11 +183,19 @@ def _as_inputs(given: str | Path | SpatialImage | Inputs, options: Options) -> I
     return inputs
 
 
-def _as_file(image: SpatialImage) -> Path:
-    """Save an image as a file that lasts until the program ends."""
+def _as_file(name: str, value: Any) -> Path:
+    """Save a companion's image or table as a file that lasts until the program ends."""
     with ExitStack() as stack:
-        path = stack.enter_context(scratch_folder()) / f"{stem_of(path_of(image))}.nii"
-        nib.Nifti1Image.from_image(image).to_filename(path)
+        folder = stack.enter_context(scratch_folder())
+        if name == "confounds" and hasattr(value, "columns"):
+            value = value.rename(columns=lambda each: each if isinstance(each, str) else f"V{each}")
+            value.to_csv(path := folder / "confounds.tsv", sep="\t", na_rep="n/a", index=False)
+        elif name == "t1" and isinstance(value, SpatialImage):
+            path = folder / f"{stem_of(path_of(value))}.nii"
+            nib.Nifti1Image.from_image(value).to_filename(path)
+        else:
+            other = {"confounds": " or a DataFrame", "t1": " or a nibabel image"}.get(name, "")
+            raise TypeError(f"{name} is a path{other}, not {type(value).__name__}.")
         atexit.register(stack.pop_all().close)
     return path
 

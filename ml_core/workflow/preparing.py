@@ -16,6 +16,7 @@ from ml_core.preprocess.settings import Settings
 from ml_core.progress import SILENT, Progress
 from ml_core.subject import Need, Subject
 from ml_core.values import Confounds, Inputs, Modality
+from ml_core.workflow.arguments import check_subject
 from ml_core.workflow.classifying import warm
 from ml_core.workflow.measuring import fieldmap_of, with_derivatives
 from ml_core.workflow.opening import open_subject
@@ -66,6 +67,7 @@ def prepare(
     if isinstance(subject, Inputs):
         subject = open_subject(subject, progress.part(0, _OPENING_SHARE))
         progress = progress.part(_OPENING_SHARE, 1)
+    check_subject(subject)
     steps = _steps(subject, names, {Need(each) for each in needs or ()}, retry)
     for step, part in progress.parts(steps):
         topic = Topic.RUN if step is Need.MNI else Topic.ANATOMY
@@ -120,6 +122,7 @@ def preprocess_subject(
     if isinstance(subject, Inputs):
         subject = open_subject(subject, progress.part(0, _OPENING_SHARE), use_cache=False)
         progress = progress.part(_OPENING_SHARE, 1)
+    check_subject(subject)
     derivatives = _derivatives_of(subject, settings, output, progress.part(0, 0.9))
     subject = _first_raw_volume(subject) if is_lean else subject
     return with_derivatives(replace(subject, failures=()), derivatives, progress.part(0.9, 1))
@@ -179,6 +182,7 @@ def _derivatives_of(
     from ml_core.preprocess.pipeline import preprocess
 
     raw, inputs, settings = subject.original or subject.scan, subject.inputs, settings or Settings()
+    settings = replace(settings, slice_order=settings.slice_order or inputs.slice_order)
     if raw is None or raw.volume_count == 1 or subject.modality is not Modality.BOLD:
         raise InputError(f"{inputs.path.name} is not a BOLD run, so it cannot be preprocessed.")
     if subject.synthetic:

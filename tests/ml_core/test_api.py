@@ -8,6 +8,7 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+import pandas as pd
 import pytest
 
 import ml_core
@@ -125,3 +126,56 @@ def test_the_t1_may_be_an_image():
     subject = open_subject(image(), t1=t1)
     assert_matches(read_scan(subject.inputs.t1), t1)
     assert "t1_other_person" not in codes(subject)
+
+
+@pytest.fixture(scope="module")
+def real(mni_run):
+    table = pd.read_csv(next(mni_run.parent.glob("*.tsv")), sep="\t")
+    table.loc[50:, "trans_x"] += 1
+    return open_subject(mni_run, confounds=table)
+
+
+def test_a_nilearn_users_guesses_work(real, mni_run, shared_data):
+    atlas = next((shared_data / "atlas" / "schaefer").glob("*100Parcels*.gz"))
+    series = ml_core.denoise_series(real, ml_core.atlas_series(real, str(atlas)), strategy="24P")
+
+    assert np.flatnonzero(np.isnan(np.asarray(series)).all(axis=1)).tolist() == [50]
+    np.testing.assert_allclose(series.to_frame().corr(), ml_core.correlation_matrix(series))
+    assert series.to_frame(interpolate=True).notna().all(axis=None)
+    ours, theirs = real.scan.to_nibabel(), nib.as_closest_canonical(nib.load(mni_run))
+    np.testing.assert_allclose(ours.dataobj[..., 9], theirs.dataobj[..., 9], rtol=1e-6)
+    assert np.allclose(ours.affine, theirs.affine) and ours.header.get_zooms()[3] == 2
+    mapper = ml_core.seed_mapper(real, strategy="6p")
+    seed_map = mapper.to_nibabel((-39, -24, 57))
+    peak = np.unravel_index(seed_map.get_fdata().argmax(), seed_map.shape)
+    np.testing.assert_allclose(
+        nib.affines.apply_affine(seed_map.affine, peak), (-39, -24, 57), atol=6
+    )
+    for value in (real, real.scan, real.quality, real.confounds, series, series.atlas, mapper):
+        assert len(repr(value)) < 200
+
+
+def test_confounds_without_names_keep_their_first_row():
+    motion = pd.DataFrame(np.arange(24).reshape(4, 6) * [1, 1, 1, 1e-3, 1e-3, 1e-3])
+    np.testing.assert_allclose(open_subject(image(), confounds=motion).confounds.motion, motion)
+
+
+@pytest.mark.parametrize(
+    ("call", "sentence"),
+    [
+        (lambda s: ml_core.atlas_series(s, np.ones((3, 3, 3))), "An atlas is a path"),
+        (lambda s: ml_core.atlas_series("run.nii", "aal"), "subject is a Subject"),
+        (lambda s: ml_core.denoise_series(s, "36p"), "write strategy="),
+        (lambda s: ml_core.denoise_series(s, strategy=36), "a name or a Strategy"),
+        (lambda s: ml_core.correlation_matrix(s), "is a RegionalSeries"),
+        (lambda s: ml_core.prepare("run.nii"), "subject is a Subject"),
+        (lambda s: ml_core.classify("run.nii"), "subject is a Subject"),
+        (lambda s: ml_core.measure_volumes("t1.nii"), "subject is a Subject"),
+        (lambda s: open_subject("run.nii", confounds=[1, 2]), "a path or a DataFrame"),
+        (lambda s: open_subject("run.nii", t_r=2), "no option t_r"),
+        (lambda s: open_subject("run.nii", tr="2"), "tr is a number"),
+    ],
+)
+def test_a_wrong_type_gets_a_sentence(real, call, sentence):
+    with pytest.raises(TypeError, match=sentence):
+        call(real)
