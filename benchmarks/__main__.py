@@ -20,6 +20,7 @@ PARTS = (
     "preprocessing",
     "batch",
     "study",
+    "matrices",
     "gpu",
 )
 

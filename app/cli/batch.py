@@ -4,14 +4,12 @@ import argparse
 import sys
 from pathlib import Path
 
-from app.cli import common
+from app.cli import common, studies
 from ml_core.cohort.batch import run_batch
 from ml_core.cohort.folder import QUALITY, RESULTS
 from ml_core.cohort.study import read_study
 from ml_core.findings import InputError
 from ml_core.models.result import RESEARCH_NOTICE
-
-SOME_FAILED = 1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,18 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     common.add_model_argument(parser)
     common.add_prior_argument(parser)
     parser.add_argument("--quality-only", action="store_true", help="run no model")
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="use this Dask cluster")
-    parser.add_argument(
-        "--workers",
-        type=common.whole_number_from(1),
-        metavar="N",
-        help="local worker processes (default: one a core, as far as memory allows)",
-    )
+    studies.add_worker_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.scheduler is not None and arguments.workers:
-        raise InputError("--workers sizes the local cluster, so it cannot go with --scheduler.")
+    studies.check_workers(arguments)
     if arguments.quality_only and arguments.models:
         raise InputError("--quality-only runs no model, so it cannot go with --model.")
     study = read_study(arguments.cohort)
@@ -52,8 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
         print(summary.qc_fc.sentence(), file=sys.stderr)
     counts, table = summary.counts, QUALITY if arguments.quality_only else RESULTS
     print(
-        f"{counts.computed:,} computed, {counts.reused:,} reused, {counts.failed:,} failed: "
-        f"see {arguments.output / table}. {RESEARCH_NOTICE}",
+        f"{counts}: see {arguments.output / table}. {RESEARCH_NOTICE}",
         file=sys.stderr,
     )
-    return SOME_FAILED if counts.failed else 0
+    return studies.SOME_FAILED if counts.failed else 0

@@ -51,6 +51,9 @@ class Counts:
     reused: int = 0
     failed: int = 0
 
+    def __str__(self) -> str:
+        return f"{self.computed:,} computed, {self.reused:,} reused, {self.failed:,} failed"
+
 
 @dataclass(frozen=True)
 class Summary:

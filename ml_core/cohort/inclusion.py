@@ -56,7 +56,7 @@ def decide(
         title = failed[0].title
         return decision(f"failing the check of {title[0].lower()}{title[1:]}", problem)
     if problem or not measures.verdict:
-        return decision("giving no regional signals", problem or "It has not been checked.")
+        return decision("giving no usable signals", problem or "It has not been checked.")
     if failed:
         return decision("", "It is rated pass, which outranks the failed checks.")
     return decision("", "It is rated unsure." if grade is Grade.UNSURE else "")

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ml_core.cohort.storage import StudyFile
-from ml_core.cohort.study import study_folder
+from ml_core.cohort.storage import StudyFile, study_folder
 from ml_core.formats import Format
 from ml_core.preprocess.settings import Settings
 from ml_core.regions import AAL, Atlas
@@ -29,7 +28,10 @@ SETTINGS = Format("study settings", StudySettings)
 
 def read_settings(study: Path) -> StudySettings:
     """Return the study's settings, or the defaults if it has none."""
-    stored, folder = StudyFile(SETTINGS, study).read() or StudySettings(), study_folder(study)
+    stored, folder = (
+        StudyFile(SETTINGS, study).read() or StudySettings(),
+        study_folder(study).absolute(),
+    )
     atlas, names = (path and folder / path for path in (stored.atlas, stored.names))
     return replace(stored, atlas=atlas, names=names)
 

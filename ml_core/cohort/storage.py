@@ -1,5 +1,6 @@
 """Where a study keeps its ratings, limits and settings, and what happens if it cannot."""
 
+import hashlib
 import os
 import shutil
 from contextlib import suppress
@@ -7,7 +8,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from ml_core.cohort.study import private_name, study_folder
 from ml_core.files import data_folder, make_private_folder
 from ml_core.findings import BoldscopeError
 from ml_core.formats import Format
@@ -17,6 +17,15 @@ from ml_core.locks import sole_writer
 T = TypeVar("T")
 
 _LANDMARKS = 8
+
+
+def study_folder(path: Path) -> Path:
+    return path if path.is_dir() else path.parent
+
+
+def private_name(path: Path) -> str:
+    """Return a name for what the user's own folders keep about the study at `path`."""
+    return hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:16]
 
 
 class StudyFolder:

@@ -1,11 +1,11 @@
 """A study: the runs of a cohort, in the order that it lists them."""
 
-import hashlib
-import os
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ml_core.cohort.storage import private_name as private_name
+from ml_core.cohort.storage import study_folder
 from ml_core.findings import Finding
 from ml_core.values import Inputs
 
@@ -28,31 +28,24 @@ class Study:
 
 
 def read_study(path: Path) -> Study:
+    from ml_core.cohort.settings import read_settings
     from ml_core.io.cohort.table import inputs_of, read_cohort
 
     path = path.absolute()
     folder = study_folder(path)
     table = read_cohort(path)
     labels = table.reindex(columns=["site", "diagnosis"]).astype(object).fillna("")
+    slice_order = read_settings(path).preprocessing.slice_order
     runs, seen = [], Counter[str]()
     for cells, (site, diagnosis) in zip(table.itertuples(False), labels.to_numpy(), strict=True):
         row = dict(zip(table.columns, cells, strict=True))
-        inputs = inputs_of(row)
+        inputs = replace(inputs_of(row), slice_order=slice_order)
         identity = _identity(row["subject"], inputs, folder)
         seen[identity] += 1
         if seen[identity] > 1:  # the same file again, perhaps with another TR or companion
             identity += f"\t{seen[identity]}"
         runs.append(StudyRun(row["subject"], row["run"], identity, inputs, site, diagnosis))
     return Study(path, tuple(runs), table.attrs["findings"])
-
-
-def study_folder(path: Path) -> Path:
-    return path if path.is_dir() else path.parent
-
-
-def private_name(path: Path) -> str:
-    """Return a name for what the user's own folders keep about the study at `path`."""
-    return hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:16]
 
 
 def _identity(subject: str, inputs: Inputs, folder: Path) -> str:

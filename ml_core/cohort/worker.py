@@ -46,7 +46,7 @@ def _program() -> str:
 
 
 def process_run(task: Task) -> tuple[Outcome, bool]:
-    """The run's outcome, and whether all of it was reused. Never raises."""
+    """Return the run's outcome, and whether all of it was reused. Never raises."""
     request, valid = task.request, Outcome()
     try:
         if request.program != _program():
@@ -57,13 +57,16 @@ def process_run(task: Task) -> tuple[Outcome, bool]:
         if not missing and (request.versions or valid.measures.is_final):
             return valid, True
         return _completed(valid, task, missing, found), False
-    except BoldscopeError as error:
-        reason = str(error)
-    except MemoryError:
-        reason = NO_MEMORY
     except Exception as error:
-        reason = f"The program failed on this run: {error!r}."
-    return failed(valid, list(request.versions), reason), False
+        return failed(valid, list(request.versions), failure_of(error)), False
+
+
+def failure_of(error: Exception) -> str:
+    """Say in a sentence why a run failed."""
+    if isinstance(error, BoldscopeError):
+        return str(error)
+    is_memory = isinstance(error, MemoryError)
+    return NO_MEMORY if is_memory else f"The program failed on this run: {error!r}."
 
 
 def failed(valid: Outcome, models: Sequence[str], reason: str) -> Outcome:

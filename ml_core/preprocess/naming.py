@@ -49,18 +49,22 @@ def names_for(request: Request, source: Path, t1: Path | None) -> Names:
     named = entities(stem)
     if "sub" not in named:
         plain = (
-            "" if request.scan.dicom_study else _label(re.sub(r"_(space|res|desc)-.*", "", stem))
+            "" if request.scan.dicom_study else label_of(re.sub(r"_(space|res|desc)-.*", "", stem))
         )
-        own, person = plain or key_prefix(request.scan)[:8], _label(person_label(source) or "")
+        own, person = plain or key_prefix(request.scan)[:8], label_of(person_label(source) or "")
         named = {"sub": person, "acq": own} if person else {"sub": own}
     elif request.scan.dicom_study:  # the folder may hold several series
         named = {"acq": key_prefix(request.scan)[:8]} | named
-    named["sub"] = _label(named["sub"]) or key_prefix(request.scan)[:8]
-    named["task"] = _label(named.get("task", "")) or _unnamed_task(request)
+    named["sub"] = label_of(named["sub"]) or key_prefix(request.scan)[:8]
+    named["task"] = label_of(named.get("task", "")) or _unnamed_task(request)
     parts = _entities(named, ("sub", *_OF_A_RUN))
     visit = tuple(part for part in parts if part.startswith(("sub-", "ses-")))
-    of_t1 = _entities(entities(stem_of(t1)), _OF_A_T1) if t1 else ()
-    return Names(visit, parts[len(visit) :], of_t1)
+    return Names(visit, parts[len(visit) :], t1_entities(t1))
+
+
+def t1_entities(t1: Path | None) -> tuple[str, ...]:
+    """Return what tells this T1 from the person's others."""
+    return _entities(entities(stem_of(t1)), _OF_A_T1) if t1 else ()
 
 
 def cache_names(request: Request) -> Names:
@@ -76,9 +80,10 @@ def _unnamed_task(request: Request) -> str:
 
 
 def _entities(named: dict[str, str], keys: tuple[str, ...]) -> tuple[str, ...]:
-    labels = {key: _label(named.get(key, "")) for key in keys}
+    labels = {key: label_of(named.get(key, "")) for key in keys}
     return tuple(f"{key}-{label}" for key, label in labels.items() if label)
 
 
-def _label(text: str) -> str:
+def label_of(text: str) -> str:
+    """Keep what a BIDS label may hold."""
     return re.sub(r"[^A-Za-z0-9]", "", text)[:_LONGEST_LABEL]

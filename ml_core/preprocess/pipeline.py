@@ -130,7 +130,7 @@ def _into_dataset(request: Request, root: Path, names: Names, progress: Progress
                 raise _taken(root / name)
         if all(each.name.startswith((".", "sub-")) for each in root.iterdir()):
             files = [
-                name for name in _describe_dataset(scratch) if not (root / name).exists()
+                name for name in describe_dataset(scratch) if not (root / name).exists()
             ] + files
         _move(scratch, files, root)
     return _published(request, record)
@@ -172,7 +172,7 @@ def _taken(path: Path) -> InputError:
     )
 
 
-def _describe_dataset(folder: Path) -> list[Path]:
+def describe_dataset(folder: Path) -> list[Path]:
     description = {
         "Name": "boldscope derivatives",
         "BIDSVersion": "1.9.0",

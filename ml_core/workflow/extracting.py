@@ -35,7 +35,7 @@ def cleaned_series(
 ) -> RegionalSeries:
     """Return the denoised series with every finding behind it."""
     raw = atlas_series(subject, atlas, progress)
-    return _with_findings(denoise_series(subject, raw, strategy), subject)
+    return with_findings(denoise_series(subject, raw, strategy), subject)
 
 
 def raw_series(inputs: Inputs, progress: Progress = SILENT, atlas: Atlas = AAL) -> RegionalSeries:
@@ -54,7 +54,7 @@ def raw_series(inputs: Inputs, progress: Progress = SILENT, atlas: Atlas = AAL) 
             findings = first.findings + atlas.findings + coverage_findings(series)
             return replace(series, findings=findings)
     subject = open_in_mni_space(inputs, progress)
-    return _with_findings(replace(atlas_series(subject, atlas), findings=()), subject)
+    return with_findings(replace(atlas_series(subject, atlas), findings=()), subject)
 
 
 def write_series(
@@ -65,11 +65,13 @@ def write_series(
     _write_table([_names(series), *_cells(values)], path, overwrite)
 
 
-def write_connectivity(series: RegionalSeries, path: Path, *, overwrite: bool = False) -> None:
+def write_connectivity(
+    series: RegionalSeries, path: Path, *, corner: str = "region", overwrite: bool = False
+) -> None:
     """Write Pearson's r, with the regions' names along the top and down the side."""
     names, cells = _names(series), _cells(correlation_matrix(series))
     rows = ([name, *row] for name, row in zip(names, cells, strict=True))
-    _write_table([["region", *names], *rows], path, overwrite)
+    _write_table([[corner, *names], *rows], path, overwrite)
 
 
 def write_mni_image(image: nib.Nifti1Image, path: Path, *, overwrite: bool = False) -> None:
@@ -86,6 +88,14 @@ def open_in_mni_space(inputs: Inputs, progress: Progress = SILENT) -> Subject:
     subject = open_subject(inputs, progress.part(0, 0.2))
     if is_worth_preprocessing(subject):
         subject = preprocess_subject(subject, None, progress.part(0.2, 1))
+    if cause := why_no_signals(subject):
+        cause = cause[0].lower() + cause[1:]
+        raise InputError(f"{inputs.path.name} gives no regional signals: {cause}")
+    return subject
+
+
+def why_no_signals(subject: Subject) -> str:
+    """Say why a prepared run has no regional signals. Empty if it has them."""
     causes = [finding.message for finding in subject.findings if finding.code == NOT_BOLD]
     if subject.series is None or subject.quality is None:
         causes.append(
@@ -94,13 +104,10 @@ def open_in_mni_space(inputs: Inputs, progress: Progress = SILENT) -> Subject:
     else:
         failed = (check for check in subject.quality.checks if check.level is CheckLevel.FAIL)
         causes += [check.message for check in failed if check.picture is Picture.TEMPLATE]
-    if causes:
-        cause = causes[0][0].lower() + causes[0][1:]
-        raise InputError(f"{inputs.path.name} gives no regional signals: {cause}")
-    return subject
+    return causes[0] if causes else ""
 
 
-def _with_findings(series: RegionalSeries, subject: Subject) -> RegionalSeries:
+def with_findings(series: RegionalSeries, subject: Subject) -> RegionalSeries:
     """Attach the findings of the input and of this series, less those of the models' series."""
     assert subject.series is not None
     of_models = subject.series.findings + coverage_findings(subject.series)
@@ -114,7 +121,8 @@ def _names(series: RegionalSeries) -> list[str]:
 
 
 def _cells(values: Floats) -> list[list[str]]:
-    return list(np.where(np.isfinite(values), np.char.mod("%.9g", values), "n/a"))
+    row = " ".join(["%.9g"] * values.shape[1])
+    return [(row % tuple(each)).replace("nan", "n/a").split() for each in values.tolist()]
 
 
 def _write_table(rows: Iterable[Sequence[str]], path: Path, overwrite: bool) -> None:

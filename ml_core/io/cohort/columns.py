@@ -14,9 +14,10 @@ from ml_core.findings import Finding, InputError, Level
 from ml_core.io.cohort.headings import SPELLINGS, spelling_in, unit_of
 from ml_core.io.companions.table import COMPANIONS, companion_names
 from ml_core.io.phenotypes import decode_phenotypes
+from ml_core.io.tables.cells import split_heading
 from ml_core.io.tables.frames import numbers
 from ml_core.io.tables.numerals import is_missing
-from ml_core.values import Modality, Side, Sides
+from ml_core.values import POWER_OVER_JENKINSON, Modality, Side, Sides
 
 # As the command line's options. A study's own column of such a name may hold other words.
 _OPTION_WORDS = {
@@ -81,11 +82,15 @@ def _numbers(table: pd.DataFrame, name: str, heading: str, path: Path) -> Floats
     values = numbers(table, heading, path)
     if name == "tr":
         return values / 1000 if unit_of(heading) in _MILLISECONDS else values
+    # Inputs hold Jenkinson's mean, as ABIDE gives it. MRIQC's `fd_mean` is Power's.
+    key, remark = split_heading(heading)
+    if "power" in remark or (key == "fdmean" and "jenkinson" not in remark):
+        values = values / POWER_OVER_JENKINSON
     return np.where(values < 0, np.nan, values)
 
 
 def _located(cell: str, folder: Path) -> str | None:
-    """Relative to the table. Windows writes backslashes, and its “Copy as path” adds quotes."""
+    """Resolve a path against the table's folder, with or without Windows' quotes and slashes."""
     if len(cell) > 1 and cell[0] in _QUOTES and cell[-1] in _QUOTES:
         cell = cell[1:-1].strip()
     if is_missing(cell):

@@ -1,6 +1,8 @@
 """Small files for the readers' tests."""
 
 import json
+import subprocess
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -57,3 +59,16 @@ def assert_matches(scan, reference):
     expected = canonical.get_fdata().reshape(*canonical.shape[:3], -1)
     np.testing.assert_allclose(values_of(scan), expected, rtol=1e-5, atol=1e-4)
     np.testing.assert_allclose(scan.affine, canonical.affine, atol=1e-3)
+
+
+def bids_report(root):
+    """The BIDS validator's errors, and the subjects that it found."""
+    import bids_validator_deno
+    from deno import find_deno_bin
+
+    script = Path(bids_validator_deno.__file__).with_name("bids-validator.js")
+    # Its own launcher would allow the network, too.
+    command = [find_deno_bin(), "run", "--allow-read", "--allow-env", script, root, "--json"]
+    report = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
+    errors = [issue for issue in report["issues"]["issues"] if issue["severity"] == "error"]
+    return errors, sorted(report["summary"]["subjects"])

@@ -321,3 +321,16 @@ def test_headings_with_units_quoted_paths_and_the_users_word(tmp_path):
         Inputs(tmp_path / "my runs/a.nii", "a", tr=0.8, mean_fd=0.2, **word),
         Inputs(tmp_path / "data/b.nii", "b", tr=2, modality="bold"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("heading", "power_mm"),
+    [("mean_fd", 0.35), ("func_mean_fd", 0.35), ("fd_mean", 0.2), ("Mean FD (Power)", 0.2)],
+)
+def test_mean_motion_is_converted_to_powers_scale(planted_cohort, tmp_path, heading, power_mm):
+    from ml_core import open_subject
+
+    table = tmp_path / "cohort.csv"
+    table.write_text(f"subject,path,{heading}\na,{planted_cohort.with_name('0.npy')},0.2\n")
+    subject = open_subject(inputs_of(read_cohort(table).iloc[0].to_dict()))
+    assert subject.quality.mean_fd == pytest.approx(power_mm)

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -26,6 +25,7 @@ from ml_core.signals.regional import regional_means
 from ml_core.signals.space import judge_space
 from ml_core.values import Inputs
 from ml_core.workflow.opening import open_subject
+from tests.ml_core.io.samples import bids_report
 
 VISUAL_REGIONS = [f"Occipital_{part}_{side}" for part in ("Mid", "Inf") for side in "LR"]
 
@@ -99,20 +99,10 @@ def test_the_consensus_is_much_the_same_with_and_without_the_t1(philips, boldsco
 
 
 def test_the_bids_validator_finds_no_error(philips, short_mni_image, tmp_path):
-    import bids_validator_deno
-    from deno import find_deno_bin
-
     root = philips[0].record.parents[2]
     short_mni_image.to_filename(source := tmp_path / "wrest_desc-preproc.nii")
     preprocess(read_scan(source), source, None, Settings(smoothing_mm=6), root)
-    script = Path(bids_validator_deno.__file__).with_name("bids-validator.js")
-    # Its own launcher would allow the network, too.
-    command = [find_deno_bin(), "run", "--allow-read", "--allow-env", script, root, "--json"]
-
-    report = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
-
-    assert [issue for issue in report["issues"]["issues"] if issue["severity"] == "error"] == []
-    assert sorted(report["summary"]["subjects"]) == ["02", "rest", "wrest"]
+    assert bids_report(root) == ([], ["02", "rest", "wrest"])
 
 
 def test_nilearn_loads_the_confounds_with_its_usual_strategies(philips):
