@@ -13,10 +13,10 @@ from ml_core.preprocess.target import template_mask
 from ml_core.signals.template import tissue_maps
 
 _COSINES = 5  # along each axis of the brain, so the shortest wave is about 8 cm long
-_STIFFNESS = 1e-4
+_STIFFNESS = (*np.geomspace(0.3, 1e-4, 18), *[1e-4] * 6)  # at each step of the fit
 _WHITE_SHARE = 0.6  # the least, in the template, of a place that is sampled
-_QUANTILE = 0.85
-_STEPS = 20
+_QUANTILE = 0.8
+_DARKEST_WHITE = 0.72  # as a share of the field
 _EVEN = 1.1  # a field whose bright part is under this many times its dark part is left in
 
 
@@ -50,13 +50,16 @@ def _cosines(positions: Array, first: float, extent: float) -> Floats:
 
 
 def _fit_quantile(basis: Floats, logs: Floats) -> Floats:
-    """Fit the upper quantile by iteratively reweighted least squares, with a penalty on bending."""
+    """Fit the upper quantile by iteratively reweighted least squares, with a penalty on bending.
+
+    The fit starts stiff and ignores what lies far below it, so it does not sink into an infarct.
+    """
     bending = np.square(np.square(np.indices(3 * [_COSINES])).sum(axis=0)).ravel()
-    penalty = np.diag(_STIFFNESS * len(logs) * bending)
-    residuals = logs - np.quantile(logs, _QUANTILE)
-    for _ in range(_STEPS):
+    residuals = np.zeros_like(logs)
+    for stiffness in _STIFFNESS:
         trust = np.where(residuals > 0, _QUANTILE, 1 - _QUANTILE) / np.maximum(abs(residuals), 0.02)
-        weighted = basis.T * trust.astype(np.float32)
+        weighted = basis.T * (trust * (residuals > np.log(_DARKEST_WHITE))).astype(np.float32)
+        penalty = np.diag(stiffness * len(logs) * bending)
         weights = np.linalg.solve(weighted @ basis + penalty, weighted @ logs).astype(np.float32)
         residuals = logs - basis @ weights
     return weights
