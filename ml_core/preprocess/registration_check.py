@@ -45,14 +45,20 @@ class Fit:
         return _stands_out(self.t1_folds, self.t1_folds_mirrored)
 
 
-def check_registration(image: Image, brain: Image, warp: Warp, fit: Fit) -> tuple[Fit, str]:
-    """Measure `warp`, from the template to `image`, and say why it failed if it did."""
+def check_registration(
+    image: Image, brain: Image, warp: Warp, fit: Fit, lesions: Image | None = None
+) -> tuple[Fit, str]:
+    """Measure `warp`, from the template to `image`, and say why it failed if it did.
+
+    What the mask `lesions` covers counts as out of view.
+    """
     mask = template_mask()
     grid = Image(mask.voxels[::2, ::2, ::2], mask.affine @ np.diag([2, 2, 2, 1]))
     points = warp.to_moving(grid.points())
-    expected, found = grid.voxels & image.sees(points), brain.at(points) > 0.5
+    sound = True if lesions is None else lesions.at(points) < 0.5
+    expected, found = grid.voxels & image.sees(points) & sound, (brain.at(points) > 0.5) & sound
     overlap = float(2 * (expected & found).sum() / max(expected.sum() + found.sum(), 1))
-    values = image.at(points)
+    values = image.at(points) * sound
     tissues = tissue_fit(values * found / values[found].mean()) if found.any() else 0.0
     outline = fit_template(Scan("", values[..., None], grid.affine))
     if not is_head_shaped(warp.matrix):

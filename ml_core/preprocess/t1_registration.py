@@ -36,6 +36,7 @@ CROWN_MM = 100.0  # this much of the top of a head is brain, whatever the length
 START_PITCHES = np.radians([0, -20, 20])
 LEAST_TEMPLATE_CORRELATION = 0.4  # sharp heads reach 0.6 to 0.8
 STIFFNESS_MM = 5.0
+FLUID_SHARE = 0.6  # of the brain's usual brightness in a T1
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +57,29 @@ def place_t1(t1: Image) -> T1:
     return T1(head.with_voxels(head.voxels * near.voxels), brain, matrix)
 
 
-def normalise_t1(t1: T1) -> Warp:
-    target = template_at(3.0)
-    in_view = t1.head.sees(apply_affine(t1.matrix, target.points()))
+def normalise_t1(t1: T1, lesions: Image) -> Warp:
+    """Warp the template to the T1, without being drawn into the run's `lesions`, a mask."""
+    target, head = template_at(3.0), _without_cavities(t1, lesions)
+    in_view = head.sees(apply_affine(t1.matrix, target.points()))
     region = (_near_brain().at(target.points()) > 0) & in_view
     metric = Metric.LOCAL_CORRELATION
-    return fit_warp(target, t1.head, region, t1.matrix, metric, (30, 20, 8), STIFFNESS_MM)
+    return fit_warp(target, head, region, t1.matrix, metric, (30, 20, 8), STIFFNESS_MM)
+
+
+def _without_cavities(t1: T1, lesions: Image) -> Image:
+    """Fill the lesions with the other hemisphere, if the T1 too lacks tissue there.
+
+    Merely masking them would leave the tissue around them with little but the affine to go by.
+    """
+    if not lesions.voxels.any():
+        return t1.head
+    head, points = t1.head, t1.head.points()
+    inside = lesions.at(points) > 0.5
+    dark = head.voxels < FLUID_SHARE * np.median(head.voxels[t1.brain & ~inside])
+    if dark[t1.brain & inside].sum() <= (t1.brain & inside).sum() / 3:
+        return head
+    mirror = t1.matrix @ np.diag([-1, 1, 1, 1]) @ np.linalg.inv(t1.matrix)
+    return head.with_voxels(np.where(inside, head.at(apply_affine(mirror, points)), head.voxels))
 
 
 def _fit_template(t1: Image) -> Floats:

@@ -14,15 +14,19 @@ from ml_core.arrays import Mask
 from ml_core.findings import SIDES_DOUBTFUL
 from ml_core.quality import timeline
 from ml_core.quality.artefacts import SPIKE_LIMIT
-from ml_core.quality.masks import BRAIN_ML, share_outside, size_problem
+from ml_core.quality.masks import BRAIN_ML, regions_filled, share_outside, size_problem
 from ml_core.quality.registration import PROBLEM_FIELD, registered_offset
 from ml_core.quality.run import MeasuredRun
 from ml_core.quality.sides import asymmetry
 from ml_core.quality.verdict import CheckResult, Limits, Measurement, Picture
 from ml_core.regions import AAL, CEREBRAL_REGIONS
+from ml_core.signals.cleaning import usable_regions
+from ml_core.signals.lesions import AFFINE, signal_map
+from ml_core.signals.regional import LOST_SHARE, lesion_shares
 from ml_core.signals.space import MAX_OFFSET_MM, MIN_EDGE_FIT, MIN_T1_FIT
 
 COVERED_SHARE = 0.5  # of a region
+_TOUCHED_SHARE = 0.15
 _BLANK_SHARE = 0.001  # of the brightest volume
 _MOST_OUTSIDE = 0.45
 _FEWEST_SIGNALS = 30
@@ -274,6 +278,40 @@ def t1_fit(run: MeasuredRun) -> Measurement | None:
     )
 
 
+@_check("Voids and cavities", "mL", Limits(caution=0), Picture.COVERAGE)
+def lesion_ml(run: MeasuredRun) -> Measurement | None:
+    if run.scan is None or run.series is None:
+        return None
+    if not (found := signal_map(run.scan)).lit.any():
+        return Measurement(
+            None, "Voids and cavities cannot be seen where the mean shows no anatomy."
+        )
+    if not found.lesion_ml:
+        return Measurement(0, "No void or cavity was found.")
+    atlas, shares = run.series.atlas, lesion_shares(run.scan, run.series.atlas)
+    worst = np.argsort(-shares, kind="stable").tolist()
+    lost = [atlas.names[i] for i in worst if shares[i] >= LOST_SHARE]
+    touched = [atlas.names[i] for i in worst if _TOUCHED_SHARE <= shares[i] < LOST_SHARE]
+    sentence = f"{found.lesion_ml:.0f} mL of the brain give no signal, as in a void or a cavity."
+    if lost:
+        sentence += f" These regions have no series: {', '.join(lost)}."
+    if touched:
+        sentence += f" These are averaged without that part: {', '.join(touched)}."
+    return Measurement(found.lesion_ml, sentence)
+
+
+def _missed(run: MeasuredRun) -> Mask:
+    """Return the regions that are less than half covered, unless by ordinary dropout."""
+    assert run.series is not None and run.coverage is not None
+    missed = run.coverage < COVERED_SHARE
+    if run.scan is None or run.series.coverage is None:
+        return missed
+    found = signal_map(run.scan)
+    filled = regions_filled(found.lit | found.dropout, AFFINE, run.series.atlas)
+    in_view = run.series.coverage * usable_regions(run.series)
+    return np.asarray(missed & (np.minimum(filled, in_view) < COVERED_SHARE))
+
+
 @_check(
     "Coverage of the cerebrum",
     "%",
@@ -289,16 +327,19 @@ def cerebrum_covered(run: MeasuredRun) -> Measurement | None:
         return _needs_mni("Coverage")
     if run.series.atlas is not AAL:
         return None
-    missed = run.coverage < COVERED_SHARE
+    missed = _missed(run)
     cerebral = int(missed[: len(CEREBRAL_REGIONS)].sum())
     sentence = (
         f"Regions less than half covered: {cerebral} in the cerebrum "
         f"and {missed.sum() - cerebral} in the cerebellum."
     )
     percent = 100 - 100 * cerebral / len(CEREBRAL_REGIONS)
+    if not missed.any():
+        but = ", apart from ordinary dropout" if run.coverage.min() < COVERED_SHARE else ""
+        sentence = f"Every region is covered{but}."
     return Measurement(
         percent,
-        sentence if missed.any() else "Every region is covered.",
+        sentence,
         f"Only {percent:.0f}% of the cerebrum's regions have signal, which is not a whole brain.",
     )
 
@@ -313,8 +354,8 @@ def cerebrum_covered(run: MeasuredRun) -> Measurement | None:
 def dmn_uncovered(run: MeasuredRun) -> Measurement | None:
     if run.series is None or run.coverage is None:
         return None
-    atlas = run.series.atlas
-    missed = [atlas.titles[i] for i in atlas.default_mode if run.coverage[i] < COVERED_SHARE]
+    atlas, is_missed = run.series.atlas, _missed(run)
+    missed = [atlas.titles[i] for i in atlas.default_mode if is_missed[i]]
     warning = f"Default mode regions lack signal: {'; '.join(missed)}."
     return Measurement(len(missed), "Every default mode region is covered.", warning)
 

@@ -11,10 +11,12 @@ from ml_core.findings import Finding, Topic, info, warning
 from ml_core.grids import sample_nearest
 from ml_core.progress import SILENT, Progress
 from ml_core.regions import AAL, Atlas
+from ml_core.signals.lesions import lesion_mask
 from ml_core.signals.template import template, tissue_maps
 from ml_core.values import RegionalSeries, Scan
 
 WHITE_MATTER, VENTRICLES = 1, 2
+LOST_SHARE = 0.5  # of a region, in a lesion or at its edge
 
 
 def regional_means(scan: Scan, progress: Progress = SILENT, atlas: Atlas = AAL) -> RegionalSeries:
@@ -25,8 +27,13 @@ def regional_means(scan: Scan, progress: Progress = SILENT, atlas: Atlas = AAL) 
 def regional_means_of_stream(
     grid: Scan, volumes: Iterable[Floats], atlas: Atlas = AAL
 ) -> RegionalSeries:
-    """Means over covered voxels: those that are ever other than zero. NaN is left out."""
-    labels = atlas.labels_on(grid.grid_shape, grid.affine).ravel(order="F")
+    """Average each region's voxels that are ever other than zero, leaving out NaN and lesions.
+
+    A region that lies largely in a lesion has no series. `grid` needs only the first volume.
+    """
+    labels = atlas.labels_on(grid.grid_shape, grid.affine)
+    lost = np.r_[False, lesion_shares(grid, atlas) >= LOST_SHARE]
+    labels = np.where(lesion_mask(grid) | lost[labels], 0, labels).ravel(order="F")
     voxels = np.flatnonzero(labels)
     regions = labels[voxels].astype(np.intp) - 1
     covered = np.zeros(len(voxels), dtype=bool)
@@ -42,15 +49,22 @@ def regional_means_of_stream(
     covered_count = np.bincount(regions[covered], minlength=atlas.count)
     counts = np.tile(covered_count, (len(sums), 1))
     for index, bits in missing.items():
-        lost = np.unpackbits(bits, count=len(voxels)).view(bool) & covered
-        counts[index] -= np.bincount(regions[lost], minlength=atlas.count)
+        gaps = np.unpackbits(bits, count=len(voxels)).view(bool) & covered
+        counts[index] -= np.bincount(regions[gaps], minlength=atlas.count)
     means = np.divide(sums, counts, out=np.full(counts.shape, np.nan), where=counts > 0)
     coverage = np.minimum(covered_count * abs(np.linalg.det(grid.affine)) / atlas.volumes_mm3, 1)
     return RegionalSeries(means, grid.tr, coverage, atlas=atlas)
 
 
+def lesion_shares(scan: Scan, atlas: Atlas) -> Floats:
+    """Return the share of each region that lies in a void or a cavity."""
+    labels = atlas.labels_on(scan.grid_shape, scan.affine)[lesion_mask(scan)]
+    voxels = np.bincount(labels, minlength=atlas.count + 1)[1:]
+    return np.asarray(voxels * abs(np.linalg.det(scan.affine)) / atlas.volumes_mm3)
+
+
 def tissue_signals(scan: Scan, progress: Progress = SILENT) -> Floats:
-    """Time by white matter and ventricles, less either that is out of view."""
+    """Return the mean signals of white matter and ventricles, if in view, a column each."""
     columns = []
     for tissue in progress.each((WHITE_MATTER, VENTRICLES), "Averaging tissues"):
         if (voxels := tissue_voxels(scan, tissue)).size:
@@ -60,20 +74,20 @@ def tissue_signals(scan: Scan, progress: Progress = SILENT) -> Floats:
 
 
 def tissue_voxels(scan: Scan, *tissues: int) -> Floats:
-    """Time by the covered voxels in the cores of these tissues."""
-    voxels = scan.scaled(scan.stored[tissue_mask(scan, *tissues)]).T
+    """Return the signals of the covered voxels in the cores of these tissues, a column each."""
+    voxels = scan.scaled(scan.stored[tissue_mask(scan, *tissues) & ~lesion_mask(scan)]).T
     return voxels[:, np.nan_to_num(voxels).any(axis=0)]
 
 
 def tissue_mask(grid: Scan, *tissues: int) -> Mask:
-    """The cores of these tissues, clear of every region, on the grid of an MNI scan."""
+    """Return the cores of these tissues, clear of every region, on the grid of an MNI scan."""
     cores = sample_nearest(_tissue_cores(), template().affine, grid.grid_shape, grid.affine)
     return np.asarray(np.isin(cores, tissues) & (AAL.labels_on(grid.grid_shape, grid.affine) == 0))
 
 
 @cache
 def _tissue_cores() -> Array:
-    """Deep white matter and the ventricles, kept well clear of grey matter's signal."""
+    """Label deep white matter and the ventricles, well clear of grey matter's signal."""
     _, white, csf, brain = tissue_maps()
     deep = ndimage.minimum_filter(brain, size=15) > 0.5
     cores = np.zeros(white.shape, dtype=np.uint8)

@@ -150,6 +150,9 @@ def test_the_prisma_run_is_judged_by_its_t1_until_its_file_is_moved(prisma, bold
     assert record["fit"]["t1_folds"] > 0.33
     bold = next(tmp_path.rglob("*desc-preproc_bold.nii.gz"))
     assert offset(bold).measurement.value == record["fit"]["template_offset"] < 2
+    # Its dropout and its strong shading are ordinary.
+    checks = {check.id: check.level.value for check in open_subject(bold).quality.checks}
+    assert {checks[name] for name in ("lesion_ml", "cerebrum_covered", "dmn_uncovered")} == {"pass"}
     image = nib.load(bold)
     voxels, shift = image.get_fdata(), nib.affines.from_matvec(np.eye(3), [6, 0, 0])
     nib.Nifti1Image(voxels, shift @ image.affine, image.header).to_filename(bold)
