@@ -98,9 +98,9 @@ def _deviations(study: Study, traits: Mapping[int, Traits]) -> Iterator[tuple[in
             for index, usual in _unusual(values, tolerance, rare).items():
                 own = as_words(values[index])
                 differences[index].append(f"{name} {own}{unit}, not {as_words(usual)}{unit}")
-    for index, each in differences.items():
+    for index, said in differences.items():
         others = "its site" if study.runs[index].site else "the study"
-        message = f"The protocol differs from the rest of {others}: {'; '.join(each)}."
+        message = f"The protocol differs from the rest of {others}: {'; '.join(said)}."
         yield index, warning("protocol_differs", message)
 
 

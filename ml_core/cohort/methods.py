@@ -74,7 +74,8 @@ def _acquisition(records: Sequence[RunRecord]) -> str:
 
 def _preprocessing(records: Sequence[RunRecord]) -> Iterator[str]:
     """Merge the runs' own sentences. Numbers that differ between runs become ranges."""
-    numbers, places = defaultdict(list), {}
+    numbers = defaultdict(list)
+    places: dict[tuple[str, ...], int] = {}
     for record in records:
         text = record.methods or "The run had been taken to MNI space by another program."
         for place, sentence in enumerate(re.split(r"(?<=\.) (?=[A-Z])", text)):

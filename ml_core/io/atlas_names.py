@@ -110,9 +110,8 @@ def _is_split_at_spaces(rows: Rows, path: Path) -> bool:
     """Whether spaces separate the cells, so that one name may have become several."""
     if not rows or path.suffix.lower() in SPREADSHEET_SUFFIXES:
         return False
-    return bool(
-        re.search(r"(?:[ \t]* [ \t]*)".join(map(re.escape, max(rows, key=len))), read_text(path))
-    )
+    longest = max(rows, key=len)
+    return bool(re.search(r"[ \t]* [ \t]*".join(map(re.escape, longest)), read_text(path)))
 
 
 def _numbers_end_names(rows: Rows, column: int, labels: tuple[int, ...], path: Path) -> bool:

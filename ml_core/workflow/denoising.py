@@ -203,9 +203,10 @@ def plan_denoising(subject: Subject, strategy: Strategy | str) -> Denoising:
 
 def _censored(subject: Subject, strategy: Strategy) -> Mask:
     """Mark the volumes to leave out. Those without values in the input always are."""
-    quality, empty = subject.quality, subject.raw_series and subject.raw_series.censored
-    if empty is None:
-        empty = np.zeros(subject.volume_count, bool)
+    quality, raw = subject.quality, subject.raw_series
+    empty = np.zeros(subject.volume_count, bool)
+    if raw is not None and raw.censored is not None:
+        empty |= raw.censored
     if not strategy.censor or quality is None:
         return empty
     if strategy.fd_limit_mm == FD_LIMIT_MM:

@@ -16,7 +16,7 @@ from app.views.plots.lanes import Traces, carpet_lane
 from app.views.plots.time_plot import TimePlot
 from ml_core.quality.assessment import Quality
 from ml_core.quality.measures import Carpet
-from ml_core.quality.motion import FD_LIMIT_MM
+from ml_core.signals.cleaning import FD_LIMIT_MM
 
 
 def motion_traces(quality: Quality) -> list[Traces]:
