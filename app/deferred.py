@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QWidget
 
 from app.chrome.plots import Plots
 from app.panels.layers.panel import LayersPanel
+from app.panels.network import NetworkPanel
 from app.panels.quality.panel import QualityPanel
 from app.panels.results.diagnoses import DiagnosesPanel
 from app.panels.results.severity import SeverityPanel
@@ -16,7 +17,7 @@ from app.state.study.state import StudyState
 from app.views.drawing import colour_table
 from ml_core.regions import AAL
 
-__all__ = ["PANELS", "Plots", "StudyState", "SubjectsPanel", "warm_up"]
+__all__ = ["PANELS", "NetworkPanel", "Plots", "StudyState", "SubjectsPanel", "warm_up"]
 
 PANELS: dict[str, Callable[[Session], QWidget]] = {
     "Diagnoses": DiagnosesPanel,

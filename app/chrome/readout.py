@@ -28,14 +28,15 @@ class Readout(ElidedLabel):
 
 
 def _readout(session: Session) -> str:
-    layers, cursor = session.layers.shown, session.cursor
-    if not layers:
+    stack, cursor = session.layers, session.cursor
+    if not stack.shown:
         return ""
-    position = cursor.position.value
-    place = (f"{axis} {millimetres(mm)}" for axis, mm in zip("xyz", position, strict=True))
-    parts = ["  ".join(place) + " mm"]
-    if session.layers.in_mni:
-        region = session.series.atlas.region_at(position)
+    layers, position = stack.as_drawn(stack.shown), stack.position
+    parts = [_coordinates(position)]
+    if stack.own_space:
+        parts.append(f"MNI {_coordinates(cursor.position.value)}")
+    if stack.in_mni:
+        region = session.series.atlas.region_at(cursor.position.value)
         parts.append("no region" if region is None else session.series.atlas.titles[region])
     if voxel := _voxel_in_file(session, layers[0], position):
         parts.append("voxel " + " ".join(map(str, voxel)))
@@ -46,6 +47,11 @@ def _readout(session: Session) -> str:
     if reasons := [reason for reason, flagged in flags if flagged[cursor.volume.value :][:1].any()]:
         parts.append(f"volume {cursor.volume.value + 1} is censored: {', '.join(reasons)}")
     return "   ·   ".join(parts)
+
+
+def _coordinates(position: Point) -> str:
+    places = (f"{axis} {millimetres(mm)}" for axis, mm in zip("xyz", position, strict=True))
+    return "  ".join(places) + " mm"
 
 
 def _voxel_in_file(session: Session, base: Layer, position: Point) -> list[int]:

@@ -8,11 +8,13 @@ from PySide6.QtWidgets import QHBoxLayout, QWidget
 from app import theme
 from app.chrome.controls import Choice, compact_combo_box, percent_slider, tool_button
 from app.state.layers import Comparison, Layer
-from app.state.presets import presets, show_preset, shown_preset
+from app.state.presets import listed_presets, show_preset, shown_preset
 from app.state.session import Session
+from app.state.sources import ANATOMY, SEED_MAP
 from app.views.drawing import short_number
 from app.widgets import with_spacing
 from ml_core.regions import PCC_MM
+from ml_core.signals.networks import network_at
 
 COMPARISONS: dict[Comparison, str] = {
     "blend": "Fusion",
@@ -40,9 +42,6 @@ class SliceControls(QWidget):
             self._level,
         ]
         self.seed_here = tool_button("Seed here", "Move the seed to the crosshair", self._seed_here)
-        self.seed_back = tool_button(
-            "Reset seed", "Put the seed back in the posterior cingulate", self._seed_back
-        )
         row = with_spacing(QHBoxLayout(self), 6, (4, 3, 4, 2))
         for widget in (self.picture, self.comparison, *self._threshold_row):
             row.addWidget(widget)
@@ -50,11 +49,12 @@ class SliceControls(QWidget):
         row.addWidget(self.opacity)
         row.addStretch()
         row.addWidget(self.seed_here)
-        row.addWidget(self.seed_back)
         self.setMinimumWidth(1)  # in a narrow window it is squeezed, and the Layers panel stands in
         self.setFixedHeight(self.picture.sizeHint().height() + 5)
         self._listed: object = None
         stack.changed.connect(self._follow)
+        stack.seed_moved.connect(self._keep_seed)
+        session.subject_changed.connect(self._restore_seed)
         self._follow()
 
     @property
@@ -79,21 +79,22 @@ class SliceControls(QWidget):
             widget.setVisible(top is not None and is_map and not top.is_discrete)
         seed = next((layer.seed for layer in stack.shown if layer.seed), None)
         self.seed_here.setVisible(seed is not None)
-        self.seed_back.setVisible(seed is not None and stack.in_mni)
-        self.seed_back.setEnabled(seed != PCC_MM)
         if top is not None:
             self._opacity_name.setText("Opacity" if is_map else "Fade")
             self._show_values(top)
 
     def _list_pictures(self) -> None:
-        stack = self._session.layers
+        session, stack = self._session, self._session.layers
         explains = any(layer.from_results for layer in stack.shown)
-        if (listed := (stack.sources, stack.ids, explains)) == self._listed:
+        listed = stack.sources, stack.ids, explains, network_at(stack.seed), session.workspace.value
+        if listed == self._listed:
             return
-        self._listed, shown = listed, None if explains else shown_preset(self._session)
-        self.picture.setPlaceholderText("What the model weighed" if explains else "Your own layers")
+        self._listed, shown = listed, None if explains else shown_preset(session)
+        other = "Your own seed" if stack.ids == [ANATOMY, SEED_MAP] else "Your own layers"
+        self.picture.setPlaceholderText("What the model weighed" if explains else other)
         self.picture.clear()
-        for preset in presets(self._session).values():
+        offered = listed_presets(session)
+        for preset in [*offered, shown] if shown and shown not in offered else offered:
             self.picture.addItem(preset.title, preset.id)
         self.picture.setCurrentIndex(self.picture.findData(shown.id) if shown else -1)
         self.picture.view().setMinimumWidth(self.picture.view().sizeHintForColumn(0) + 16)
@@ -123,9 +124,22 @@ class SliceControls(QWidget):
     def _seed_here(self) -> None:
         self._session.layers.move_seed(self._session.cursor.position.value)
 
-    def _seed_back(self) -> None:
-        self._session.layers.move_seed(PCC_MM)
-        self._session.cursor.move_to(PCC_MM)
+    def _keep_seed(self) -> None:
+        session, seed = self._session, self._session.layers.seed
+        if session.subject and session.subject.space == "mni":
+            session.decide(seed=None if seed == PCC_MM else seed)
+        self._list_pictures()
+
+    def _restore_seed(self) -> None:
+        session, seed = self._session, self._session.decisions.value.seed
+        if (
+            seed
+            and seed != session.layers.seed
+            and session.subject
+            and session.subject.space == "mni"
+        ):
+            session.layers.move_seed(seed)
+            session.cursor.move_to(seed)
 
 
 def _reach(layer: Layer) -> float:

@@ -22,6 +22,7 @@ class Transport(QWidget):
         self.slider.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.slider.valueChanged.connect(cursor.go_to_volume)
         self.play.setFixedWidth(30)
+        self.play.setStyleSheet("padding-left: 0; padding-right: 0")  # or its sign is cut short
         # With both sides fixed, new text does not lay the window out again.
         self.time.setFixedSize(LEFT_MARGIN - HANDLE_RADIUS - 4 - 30, self.fontMetrics().height())
         self.time.setIndent(8)

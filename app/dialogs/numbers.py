@@ -1,6 +1,6 @@
 """Exact values for what is otherwise dragged."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from PySide6.QtWidgets import QFormLayout, QWidget
@@ -36,6 +36,11 @@ class NumbersDialog(Dialog):
 
 
 def ask_position(view: SlicesView, navigation: Navigation) -> None:
-    mm = np.round(view.session.cursor.position.value, 1)
+    """Ask for the crosshair's place. On the person's own T1, it is asked for in MNI space."""
+    space, mm = view.session.layers.own_space, np.round(view.session.cursor.position.value, 1)
     values = dict(zip(("x (mm)", "y (mm)", "z (mm)"), mm, strict=True))
-    NumbersDialog(view, "Go to", values, lambda mm: navigation.move_to(np.array(mm))).open()
+
+    def go_to(typed: Sequence[float]) -> None:
+        navigation.move_to(np.array(space.from_mni(np.array(typed)) if space else typed))
+
+    NumbersDialog(view, "Go to, in MNI space" if space else "Go to", values, go_to).open()

@@ -5,15 +5,18 @@ from dataclasses import dataclass, field
 
 from PySide6.QtCore import QObject, Signal
 
+from app.state.cursor import Point
 from app.state.grid import Grid, transformed
 from app.state.layers import Comparison
 from app.state.session import Session
 from app.state.sources import ACQUIRED, ANATOMY, SCAN, SEED_MAP
 from app.state.stack import Look
 from ml_core.quality.verdict import CheckResult, Picture
+from ml_core.signals.networks import NETWORKS
 
 HALF: Look = {"opacity": 0.5}
 EDGES: Look = {"style": "outline", "colour": "#ff6b57"}
+OF_THE_SCAN = ("run", "regional_series")
 SUBTLE_STEPS = ("motion", "slice_timing")  # whose before and after look alike
 PLOT_SETS = {
     "motion": ("Motion and carpet", ("motion", "carpet")),
@@ -47,6 +50,7 @@ class Preset:
     mosaic: bool = False
     comparison: Comparison = "blend"
     looks: Mapping[str, Look] = field(default_factory=dict)
+    seed: Point | None = None  # of a network
 
 
 def presets(session: Session) -> dict[str, Preset]:
@@ -70,6 +74,9 @@ def show_preset(session: Session, name: str) -> bool:
     stack.mosaic_axis.set(None)
     stack.mosaic.set(preset.mosaic)
     session.display.enlarged.set(None)
+    if preset.seed is not None and preset.seed != stack.seed:
+        stack.move_seed(preset.seed)
+        session.cursor.move_to(preset.seed)
     _leave_empty_change(session)
     return True
 
@@ -77,7 +84,16 @@ def show_preset(session: Session, name: str) -> bool:
 def shown_preset(session: Session) -> Preset | None:
     stack = session.layers
     ids = tuple(name for name in stack.ids if name in stack.sources)
-    return next((each for each in presets(session).values() if each.layers == ids), None)
+    same = (each for each in presets(session).values() if each.layers == ids)
+    return next((each for each in same if each.seed in (None, stack.seed)), None)
+
+
+def listed_presets(session: Session) -> list[Preset]:
+    """Review lists the networks and the scan; the other workspaces list all but the other seeds."""
+    found = presets(session).values()
+    if session.workspace.value == "review":
+        return [each for each in found if each.id.startswith("network") or each.id in OF_THE_SCAN]
+    return [each for each in found if not each.id.startswith("network_")]
 
 
 def show_check(session: Session, check: CheckResult) -> None:
@@ -185,7 +201,9 @@ def _slicing(session: Session) -> tuple[Grid, int] | None:
 
 
 def _candidates(session: Session) -> Iterator[Preset]:
-    yield Preset("network", "Default mode network", (ANATOMY, SEED_MAP))
+    for network in NETWORKS.values():
+        name = "network" if network.name == "default_mode" else f"network_{network.name}"
+        yield Preset(name, network.title, (ANATOMY, SEED_MAP), seed=network.seed_mm)
     yield Preset("network", "Seed correlation", ("boldref", SEED_MAP))
     yield Preset("run", "The scan", (SCAN,))
     yield Preset("labels", "T1 with its structures", ("t1", "t1_labels"))

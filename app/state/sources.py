@@ -13,13 +13,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from app.state.cursor import Point
+from app.state.grid import Grid
 from app.state.layers import Image, Layer, Levels
+from app.state.own_space import Displacement, OwnSpace
 from ml_core.anatomy.structures import STRUCTURES
 from ml_core.arrays import Floats, zscore
 from ml_core.findings import BoldscopeError, Level, Topic
 from ml_core.progress import SILENT, Progress
 from ml_core.quality.verdict import Verdict
 from ml_core.regions import AAL, PCC_MM
+from ml_core.signals.networks import network_at
 from ml_core.signals.template import template, tissue_maps
 from ml_core.subject import Subject
 from ml_core.values import Modality, Space
@@ -31,7 +34,9 @@ if TYPE_CHECKING:
 
 SCAN, ACQUIRED, ANATOMY, SEED_MAP = "scan", "acquired", "anatomy", "seed_map"
 TEMPLATE_TITLE = "a standard brain, not this person’s"
+WARPED_T1_TITLE = "this person’s T1, warped to a standard brain"
 WEAKEST_CORRELATION = 0.3
+WEAKEST_TYPICAL = 0.15  # means over whole regions and many people are lower
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,26 +99,48 @@ def _seed_layer(subject: Subject, image: Image, seed: Point) -> Layer:
     region = AAL.region_at(seed) if image.in_mni else None
     title = "Seed correlation" if region is None else f"Correlation with {AAL.titles[region]}"
     partner = "the ring"
-    if image.in_mni and seed == PCC_MM:
-        title, partner = "Default mode network", "the posterior cingulate"
-    what = "whole regions" if subject.scan is None else "activity"
-    verb = "rise and fall" if subject.scan is None else "rises and falls"
-    caption = f"Colour marks {what} that {verb} with {partner}. It does not show damage."
+    if image.in_mni and (network := network_at(seed)):
+        title, partner = network.title, network.seed_title
+    what = "whole regions that rise and fall" if subject.scan is None else "what rises and falls"
+    caption = f"Colour marks {what} with {partner}. It does not show damage."
     if subject.quality is not None and subject.quality.verdict is Verdict.FAIL:
         caption += " ⚠ This run failed its quality checks."
-    return Layer(
-        SEED_MAP,
-        title,
-        image,
-        "hot",
-        levels=(0.1, 0.9),
-        threshold=(-np.inf, WEAKEST_CORRELATION),
-        opacity=0.85,
-        unit="r",
-        caption=caption,
-        smooth=subject.scan is not None,
-        seed=seed,
-    )
+    layer = _correlation_layer(title, image, WEAKEST_CORRELATION)
+    return replace(layer, caption=caption, smooth=subject.scan is not None, seed=seed)
+
+
+def _correlation_layer(title: str, image: Image, weakest: float) -> Layer:
+    threshold = -np.inf, weakest
+    return Layer(SEED_MAP, title, image, "hot", (0.1, 0.9), threshold, opacity=0.85, unit="r")
+
+
+@cache
+def typical_layers(network: str) -> list[Layer]:
+    """The template, under the comparison group's mean map of this network."""
+    from ml_core.signals.network_norms import shipped_norms
+
+    image = Image.of_regions(AAL, np.array(shipped_norms().typical_maps[network]))
+    return [_template(), _correlation_layer("A typical map", image, WEAKEST_TYPICAL)]
+
+
+def own_space(subject: Subject) -> Callable[[], OwnSpace] | None:
+    """A function that reads the person's T1 and its warp, if the run was normalised through it."""
+    derivatives, t1 = subject.derivatives, subject.sources.get("t1")
+    if not (derivatives and t1) or _is_anatomy_in_doubt(subject):
+        return None
+    # A field lies on the grid that it resamples onto, so its points go the other way.
+    to_mni, from_mni = derivatives.mni_to_t1, derivatives.t1_to_mni
+    if to_mni is None or from_mni is None:
+        return None
+
+    def read() -> OwnSpace:
+        space = OwnSpace(Image(t1.scan(), "native"), Displacement(to_mni), Displacement(from_mni))
+        assert subject.scan is not None
+        for voxels, affine in (AAL.image(), (subject.scan.stored, subject.scan.affine)):
+            space.lookup(Grid.of(voxels, affine))  # so that the first paint need not
+        return space
+
+    return read
 
 
 def read_image(path: Path, space: Space) -> Image:
@@ -265,6 +292,11 @@ def labels_layer(segmentation: Segmentation, space: Space = "native") -> Layer:
     )
 
 
+def _is_anatomy_in_doubt(subject: Subject) -> bool:
+    errors = (each for each in subject.findings if each.level is Level.ERROR)
+    return any(Topic.ANATOMY in each.bears_on for each in errors)
+
+
 def _is_named_mni(path: Path) -> bool:
     return "_space-MNI" in path.name
 
@@ -279,10 +311,9 @@ def _anatomy(subject: Subject) -> Layer:
     from ml_core.io.companions.bids import normalised_t1_for
     from ml_core.signals.space import judge_space
 
-    errors = (each for each in subject.findings if each.level is Level.ERROR)
-    if any(Topic.ANATOMY in each.bears_on for each in errors):
+    if _is_anatomy_in_doubt(subject):
         return _template()
-    given, derivatives, title = subject.sources.get("t1"), subject.derivatives, "this person’s T1"
+    given, derivatives, title = subject.sources.get("t1"), subject.derivatives, WARPED_T1_TITLE
     if derivatives is not None:
         path = derivatives.t1
         return Layer(ANATOMY, title, read_image(path, "mni")) if path else _template()

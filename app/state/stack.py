@@ -19,8 +19,19 @@ from app.jobs import Jobs, Latest, State
 from app.state.cursor import Cursor, Point, same_place
 from app.state.layers import Comparison, Layer, compared
 from app.state.observable import Observable, Switch
+from app.state.own_space import OwnSpace, can_warp
 from app.state.preferences import Preferences, WorkspaceName
-from app.state.sources import ACQUIRED, SCAN, SEED_MAP, LayerSource, default_ids, seed_maps, sources
+from app.state.sources import (
+    ACQUIRED,
+    ANATOMY,
+    SCAN,
+    SEED_MAP,
+    LayerSource,
+    default_ids,
+    own_space,
+    seed_maps,
+    sources,
+)
 from app.state.user_layers import read_layer
 from ml_core.findings import BoldscopeError
 from ml_core.progress import Progress
@@ -30,7 +41,7 @@ from ml_core.values import Scan
 if TYPE_CHECKING:
     from ml_core.subject import Subject
 
-DIFFERENCE = "difference"
+DIFFERENCE, OWN_SPACE = "difference", "own_space"
 Look = Mapping[str, Any]  # the fields of a `Layer` that the user has changed
 
 
@@ -48,6 +59,7 @@ class _Choice:
 
 class LayerStack(QObject):
     changed = Signal()
+    seed_moved = Signal()  # by the user
 
     def __init__(
         self,
@@ -76,7 +88,10 @@ class LayerStack(QObject):
         self._problems: dict[str, str] = {}
         self._file_numbers = count(1)
         self._file_jobs = Latest(jobs)
-        self._seed: Point | None = None
+        self.seed: Point | None = None  # of the seed map, which may still be on its way
+        self._own_space: OwnSpace | None = None
+        self._wants_own_space = False  # True until the open subject's has been asked for
+        self._placed: tuple[Point, Point] | None = None  # the last point chosen there, and in MNI
         self._seed_maps: Callable[[Point], Layer] | None = None
         self._cursor_in_mni = False
         self._other_place: Point | None = None  # the crosshair's, in the space not on show
@@ -87,6 +102,34 @@ class LayerStack(QObject):
     @property
     def in_mni(self) -> bool:
         return bool(self.shown) and self.shown[0].image.in_mni
+
+    @property
+    def own_space(self) -> OwnSpace | None:
+        """The T1's space, while Review draws its maps there. The cursor and layers stay in MNI."""
+        if self._workspace.value != "review" or not self.shown or self.shown[0].id != ANATOMY:
+            return None
+        return self._own_space if can_warp(self.shown[1:]) else None
+
+    @property
+    def position(self) -> Point:
+        """The crosshair, in the millimetres of the picture on show."""
+        position = self._cursor.position.value
+        if (space := self.own_space) is None:
+            return position
+        # The warp and its inverse differ a little, which must not move a point that was clicked.
+        is_placed = self._placed is not None and self._placed[1] == position
+        return self._placed[0] if self._placed and is_placed else space.from_mni(position)
+
+    def move_to(self, mm: Iterable[float]) -> None:
+        """Put the crosshair at these millimetres of the picture on show."""
+        x, y, z = map(float, mm)
+        if space := self.own_space:
+            self._placed = (x, y, z), space.to_mni((x, y, z))
+        self._cursor.move_to(self._placed[1] if space and self._placed else (x, y, z))
+
+    def as_drawn(self, layers: Sequence[Layer]) -> Sequence[Layer]:
+        """`shown`, with any outlines over it, in the space of the picture on show."""
+        return space.layers(layers) if (space := self.own_space) else layers
 
     @property
     def ids(self) -> list[str]:
@@ -208,8 +251,10 @@ class LayerStack(QObject):
 
     def move_seed(self, mm: Point) -> None:
         """One map is worked out at a time, for the newest place, so a drag builds no queue."""
-        self._seed = mm
-        self._follow_seed()
+        if mm != self.seed:
+            self.seed = mm
+            self._follow_seed()
+            self.seed_moved.emit()
 
     @property
     def _defaults(self) -> tuple[str, ...]:
@@ -238,10 +283,11 @@ class LayerStack(QObject):
                 if made is not None and not made.unit:  # the next run has a scale of its own
                     choice.looks[name] = _without(look, "levels", "threshold")
         self._made, self._problems, self._seed_maps = {}, {}, None
+        self._own_space, self._placed, self._wants_own_space = None, None, True
         in_mni = subject is not None and subject.space == "mni"
         if subject is None or not same_place(previous, subject):
             self._cursor_in_mni, self._other_place = in_mni, None
-        self._seed = PCC_MM if in_mni else None
+        self.seed = PCC_MM if in_mni else None
 
     def _enter_workspace(self) -> None:
         left = self._choice
@@ -279,7 +325,18 @@ class LayerStack(QObject):
         }
         self.entries, self.shown = layers, shown
         self._carry_crosshair()
+        self._ask_for_own_space()
         self.changed.emit()
+
+    def _ask_for_own_space(self) -> None:
+        if self._wants_own_space and self._subject and self._workspace.value == "review":
+            self._wants_own_space = False
+            if read := own_space(self._subject):
+                self._start(OWN_SPACE, lambda _: read(), self._take_own_space)
+
+    def _take_own_space(self, space: OwnSpace) -> None:
+        self._own_space = space
+        self._update()
 
     def _layer(self, name: str) -> Layer | None:
         """As the user has styled it. It stays one object while nothing changes."""
@@ -311,14 +368,12 @@ class LayerStack(QObject):
 
         def failed(error: Exception) -> None:
             is_expected = isinstance(error, BoldscopeError)
-            self._problems[name] = (
-                f"{self.sources[name].title}: {error if is_expected else 'failed.'}"
-            )
+            self._problems[name] = f"{title}: {error if is_expected else 'failed.'}"
             if not is_expected:
                 self._jobs.failed.emit(error)
             self._update()
 
-        title = self.sources[name].title
+        title = self.sources[name].title if name in self.sources else "The T1 as scanned"
         job = self._jobs.start(title, task, take, on_failed=failed, on_end=ended, quiet=True)
         self._making[name] = job
 
@@ -327,10 +382,10 @@ class LayerStack(QObject):
         self._update()
 
     def _take_seed_maps(self, maps: Callable[[Point], Layer]) -> None:
-        self._seed_maps, self._seed = maps, self._seed or self._cursor.position.value
+        self._seed_maps, self.seed = maps, self.seed or self._cursor.position.value
 
     def _follow_seed(self) -> None:
-        maps, seed, made = self._seed_maps, self._seed, self._made.get(SEED_MAP)
+        maps, seed, made = self._seed_maps, self.seed, self._made.get(SEED_MAP)
         if maps and seed and SEED_MAP not in self._making and not (made and made.seed == seed):
             self._start(SEED_MAP, lambda _: maps(seed), self._take)
 

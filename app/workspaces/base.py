@@ -23,4 +23,5 @@ class Workspace:
     right: tuple[Tabs, ...] = ()
     slices_share: float = 0.5  # of the centre's height
     lower: Callable[[Session], QWidget] | None = None  # made on first entry; None: the time plots
+    beside: Callable[[Session], QWidget] | None = None  # a column at the right of a network's map
     has_image: Callable[[Subject], bool] = lambda subject: True  # if not, `lower` takes the centre

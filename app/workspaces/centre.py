@@ -1,7 +1,8 @@
 """Shares the middle of the window between the slices and a workspace's lower half."""
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QSizePolicy, QSplitter, QVBoxLayout, QWidget
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QGridLayout, QSizePolicy, QSplitter, QVBoxLayout, QWidget
 
 from app.chrome.slice_controls import SliceControls
 from app.state.session import Session
@@ -9,6 +10,7 @@ from app.widgets import with_spacing
 from app.workspaces.base import Workspace
 
 SCALE = 100_000  # Qt scales sizes to the room that there is
+BESIDE_SHARE, NARROWEST_SHARED = 0.21, 1000  # of the width in pixels, for the column by the slices
 
 
 class Centre(QSplitter):
@@ -30,10 +32,16 @@ class Centre(QSplitter):
         self._stack = with_spacing(QVBoxLayout(self._lower))
         self._stack.addWidget(self._timed)
         self._slices = QWidget()
-        upper = with_spacing(QVBoxLayout(self._slices))
         self.controls = SliceControls(session)
-        upper.addWidget(slices, 1)
-        upper.addWidget(self.controls)
+        self.beside: QWidget | None = None
+        self._beside = QWidget()  # it has its room from the start, so that the slices do not jump
+        self._beside_box = with_spacing(QVBoxLayout(self._beside))
+        upper = with_spacing(QGridLayout(self._slices))
+        upper.addWidget(slices, 0, 0)
+        upper.addWidget(self.controls, 1, 0)
+        upper.addWidget(self._beside, 0, 1, 2, 1)
+        upper.setRowStretch(0, 1)
+        upper.setColumnStretch(0, 1)
         self.addWidget(self._slices)
         self.addWidget(self._lower)
         for signal in (
@@ -59,6 +67,10 @@ class Centre(QSplitter):
         upper = round(workspace.slices_share * SCALE)
         self.setSizes([upper, SCALE - upper])
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._beside.setFixedWidth(round(BESIDE_SHARE * max(self.width(), NARROWEST_SHARED)))
+
     def _show_halves(self) -> None:
         workspace, subject = self._workspace, self._session.subject
         if workspace is None:
@@ -67,6 +79,10 @@ class Centre(QSplitter):
             self.lowers[workspace.name] = workspace.lower(self._session)
             self._stack.addWidget(self.lowers[workspace.name])
             self.extended.emit()
+        if workspace.beside and self._may_build and self.beside is None:
+            self.beside = workspace.beside(self._session)
+            self._beside_box.addWidget(self.beside)
+        self._beside.setVisible(bool(workspace.beside and subject and subject.series))
         for name, lower in self.lowers.items():
             lower.setVisible(name == workspace.name)
         is_run = subject is None or self._session.previewing.value or subject.volume_count > 1

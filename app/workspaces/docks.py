@@ -11,6 +11,7 @@ from app.workspaces.base import Workspace
 LAYOUT_VERSION = 1
 LEFT, RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
 TITLES = ("Subjects", "Quality", "Why", "Diagnoses", "Severity", "Layers")
+SHOWN_AS = {"Severity": "Dementia severity"}  # saved layouts know a panel by its key in TITLES
 NARROW_WIDTH = 1200  # under which all panels share one side
 TOP_SHARE = 0.64  # of a side that holds two panels
 
@@ -20,7 +21,7 @@ class Docks:
 
     def __init__(self, window: QMainWindow) -> None:
         self._window = window
-        self.by_title = {title: QDockWidget(title, window) for title in TITLES}
+        self.by_title = {title: QDockWidget(SHOWN_AS.get(title, title), window) for title in TITLES}
         self.panels: dict[str, QWidget] = {}
         self._shared: tuple[int, int] | None = None  # the last total height, and the lower's
         # A panel lies in a holder, so that hiding it does not collapse its dock.

@@ -187,8 +187,9 @@ def estimate_sentence(result: Result) -> str:
     """What anatomy says. It follows `reading_title`, and names its band if that did not."""
     if (mmse := result.mmse) is None:
         return ""
-    band = "" if mmse.measured is None else f" alone: {_band_title(result).lower()}"
-    return f"From anatomy{band}. {mmse_line(mmse)}."
+    if mmse.measured is None:
+        return f"{mmse_line(mmse)}."
+    return f"From anatomy alone: {_band_title(result).lower()}. {mmse_line(mmse)}."
 
 
 def impaired_chance(result: Result) -> str:

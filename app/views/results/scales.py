@@ -17,6 +17,21 @@ from ml_core.models.result import Result
 MARK_RADIUS = 7
 
 
+def draw_mark(painter: QPainter, x: float, y: float, interval: tuple[float, float] | None) -> None:
+    """Draw the person's dot on a scale, inside a band between the ends of its interval."""
+    colours = theme.colours()
+    if interval:
+        band = QColor(colours.text)
+        band.setAlphaF(0.25)
+        painter.setPen(QPen(QColor(colours.text), 1))
+        painter.setBrush(band)
+        outline = QRectF(interval[0], y - MARK_RADIUS, interval[1] - interval[0], 2 * MARK_RADIUS)
+        painter.drawRoundedRect(outline, 3, 3)
+    painter.setPen(QPen(QColor(colours.surface), 2))
+    painter.setBrush(QColor(colours.text))
+    painter.drawEllipse(QPointF(x, y), MARK_RADIUS, MARK_RADIUS)
+
+
 class PlaceScale(Figure):
     """A scale from one group to the other: the hatched zone, the person, and their repeat band."""
 
@@ -43,17 +58,8 @@ class PlaceScale(Figure):
             fill(painter, self._span(start, end, middle, 4), colour)
         fill(painter, self._span(low, high, middle, 10), colours.raised)
         fill(painter, self._span(low, high, middle, 10), colours.muted, hatched=True)
-        painter.setPen(QPen(QColor(colours.text), 1.5))
-        if interval := result.repeat_interval:
-            band = QColor(colours.text)
-            band.setAlphaF(0.25)
-            painter.setBrush(band)
-            outline = self._span(*interval, middle, 2 * MARK_RADIUS)
-            painter.drawRoundedRect(outline, MARK_RADIUS, MARK_RADIUS)
-        painter.setPen(QPen(QColor(colours.surface), 2))
-        painter.setBrush(QColor(colours.text))
-        dot = self.x_of(result.probability)
-        painter.drawEllipse(QPointF(dot, middle), *[MARK_RADIUS] * 2)
+        dot, repeat = self.x_of(result.probability), result.repeat_interval
+        draw_mark(painter, dot, middle, repeat and (self.x_of(repeat[0]), self.x_of(repeat[1])))
         row = QRectF(0, 0, self.width(), line)
         unaffected, affected = summary.group_names(result)
         write(painter, row, unaffected, class_colour(0))

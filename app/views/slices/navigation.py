@@ -18,7 +18,7 @@ ZOOM_STEP = 1.25
 WHEEL_NOTCH = 120
 CONTRAST_DRAG_PIXELS = 250
 SEED_REACH = 3  # pixels beyond its ring
-LEAST_DRAG = 3  # pixels, before a press on the seed moves it
+LEAST_DRAG = 3  # pixels, before a press moves the seed or starts a measurement
 Button, Shape = Qt.MouseButton, Qt.CursorShape
 Held = Literal["crosshair", "seed", "ruler"]
 
@@ -32,6 +32,7 @@ class Navigation(QObject):
         self._held: Held = "crosshair"
         self._pressed = self._last = QPointF()
         self._wheel_turned = 0
+        self._earlier_rulers: list[tuple[Point, Point]] = []  # before the present drag
         view.setMouseTracking(True)
         view.installEventFilter(self)
         self._cursor.position.changed.connect(self._keep_crosshair_in_view)
@@ -68,7 +69,7 @@ class Navigation(QObject):
         if (scene := self._view.scene) is None:
             return
         inside = scene.grid.clamp(transformed(scene.turn, mm))
-        self._cursor.move_to(transformed(np.linalg.inv(scene.turn), inside))
+        self._stack.move_to(transformed(np.linalg.inv(scene.turn), inside))
         atlas = self._view.session.series.atlas
         region = atlas.region_at(self._cursor.position.value) if self._stack.in_mni else None
         if region is not None:
@@ -80,7 +81,7 @@ class Navigation(QObject):
             return
         old = self._display.zoom.value
         new = min(MOST_ZOOM, max(1.0, old * ZOOM_STEP**steps))
-        fixed = self._cursor.position.value if about is None else about
+        fixed = self._stack.position if about is None else about
         offset = transformed(scene.turn, fixed) - scene.box.mean(axis=0)
         self._pan_to(offset + (self._view.pan - offset) * old / new if new > 1 else np.zeros(3))
         self._display.zoom.set(new)
@@ -149,10 +150,9 @@ class Navigation(QObject):
         self._pressed = self._last = event.position()
         self._dragged = pane = self._activate(event.position())
         self._held = self._under(pane, event.position())
-        if pane is not None and event.button() == Button.LeftButton:
-            self._view.ruler = None if self._held == "ruler" else self._view.ruler
-            if self._held != "ruler":
-                self.move_to(pane.mm_at(event.position()))
+        self._earlier_rulers = self._view.rulers
+        if pane is not None and event.button() == Button.LeftButton and self._held != "ruler":
+            self.move_to(pane.mm_at(event.position()))
 
     def _move(self, event: QMouseEvent) -> None:
         pane, point, last = self._dragged, event.position(), self._last
@@ -172,7 +172,9 @@ class Navigation(QObject):
 
     def _drag(self, pane: Pane, point: QPointF) -> None:
         if self._held == "ruler":
-            self._view.ruler = _as_point(pane.mm_at(self._pressed)), _as_point(pane.mm_at(point))
+            ends = _as_point(pane.mm_at(self._pressed)), _as_point(pane.mm_at(point))
+            is_drag = (point - self._pressed).manhattanLength() > LEAST_DRAG
+            self._view.rulers = [*self._earlier_rulers, ends] if is_drag else self._earlier_rulers
             self._view.update()
             return
         self.move_to(pane.mm_at(point))
@@ -195,7 +197,7 @@ class Navigation(QObject):
     def _step(self, voxels: Floats) -> None:
         if scene := self._view.scene:
             shift = np.linalg.solve(scene.turn[:3, :3], voxels * scene.grid.step_mm)
-            self.move_to(self._cursor.position.value + shift)
+            self.move_to(self._stack.position + shift)
 
     def _pan_to(self, pan: Floats) -> None:
         if scene := self._view.scene:
@@ -206,7 +208,7 @@ class Navigation(QObject):
     def _keep_crosshair_in_view(self) -> None:
         if self._dragged is not None or self._display.zoom.value == 1:
             return
-        scene, position = self._view.scene, self._cursor.position.value
+        scene, position = self._view.scene, self._stack.position
         panes = self._view.panes
         if scene and not all(pane.frame.contains(pane.point_of(position)) for pane in panes):
             self._pan_to(transformed(scene.turn, position) - scene.box.mean(axis=0))

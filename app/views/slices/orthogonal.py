@@ -37,7 +37,7 @@ class SlicesView(View):
         super().__init__(session, "Slices")
         self.pan: Floats = np.zeros(3)  # millimetres from the middle of the image
         self.active_axis = 2  # the plane that the keys move in
-        self.ruler: tuple[Point, Point] | None = None
+        self.rulers: list[tuple[Point, Point]] = []  # the ends of each measurement
         self._framed: tuple[object, ...] = ()  # what the zoom and pan were set for
         self._flickered = False
         self._flicker = QTimer(self, interval=FLICKER_MS)
@@ -50,7 +50,7 @@ class SlicesView(View):
         stack = session.layers
         stack.changed.connect(self.redraw)
         for signal in (session.subject_changed, display.ruler.changed):
-            signal.connect(self._drop_ruler)
+            signal.connect(self._drop_rulers)
         for state in (
             *(cursor.position, cursor.region, stack.mosaic, stack.mosaic_axis),
             *(display.zoom, display.enlarged, display.as_acquired, display.outlines),
@@ -74,8 +74,8 @@ class SlicesView(View):
         doubted = any(finding.code == SIDES_DOUBTFUL for finding in subject.findings)
         x, y, z = self.pan.tolist()
         return Scene(
-            [*layers, *self._atlas_outlines()],
-            session.cursor.position.value,
+            stack.as_drawn([*layers, *self._atlas_outlines()]),
+            stack.position,
             mosaic=self._mosaic_axis if stack.mosaic.value else None,
             most_tiles=MOST_TILES if session.workspace.value == "quality" else OVERVIEW_TILES,
             enlarged=display.enlarged.value,
@@ -85,12 +85,12 @@ class SlicesView(View):
             comparison=stack.comparison.value,
             smooth=display.smooth.value,
             note="SYNTHETIC" if subject.synthetic else "",
-            remark=f"{SIDES_REMARK * doubted} {stack.problem}".strip(),
+            remark=f"{SIDES_REMARK} {stack.problem}".strip() if doubted else stack.problem,
             zoom=display.zoom.value,
             pan=(x, y, z),
             crosshair=display.crosshair.value,
             active_axis=self.active_axis if self.hasFocus() else None,
-            ruler=self.ruler,
+            rulers=tuple(self.rulers),
         )
 
     @property
@@ -99,15 +99,15 @@ class SlicesView(View):
         return [] if scene is None else scene.panes(QRectF(self.rect()))
 
     def redraw(self) -> None:
-        stack, cursor = self.session.layers, self.session.cursor
+        stack = self.session.layers
         if stack.shown:
-            image = stack.shown[0].image
+            image = stack.as_drawn(stack.shown)[0].image
             framed = (True,) if image.in_mni else (False, image.grid)
             if framed != self._framed:
-                self._framed, self.pan, self.ruler = framed, np.zeros(3), None
+                self._framed, self.pan, self.rulers = framed, np.zeros(3), []
                 self.session.display.zoom.set(1.0)
-                if image.grid.voxel_at(cursor.position.value) is None:
-                    cursor.move_to(image.frame().mean(axis=0))
+                if image.grid.voxel_at(stack.position) is None:
+                    stack.move_to(image.frame().mean(axis=0))
         if not (stack.pair and stack.comparison.value == "flicker"):
             self._flicker.stop()
         elif not self._flicker.isActive():
@@ -134,7 +134,8 @@ class SlicesView(View):
         mm = np.vstack(points)
         columns = {"plane": np.repeat(names, [len(each) for each in points])}
         columns |= dict(zip(("x_mm", "y_mm", "z_mm"), mm.T, strict=True))
-        for layer in self.session.layers.shown:
+        stack = self.session.layers
+        for layer in stack.as_drawn(stack.shown):
             columns[layer.id] = layer.image.grid.sample(layer.image.volume(scene.volume), mm)
         return columns
 
@@ -178,8 +179,8 @@ class SlicesView(View):
         if any(layer.image.volume_count > 1 for layer in self.session.layers.shown):
             self.update()
 
-    def _drop_ruler(self) -> None:
-        self.ruler = None
+    def _drop_rulers(self) -> None:
+        self.rulers = []
         self.update()
 
     def _flip(self) -> None:

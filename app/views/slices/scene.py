@@ -47,7 +47,7 @@ class Scene:
     pan: Point = (0.0, 0.0, 0.0)
     crosshair: bool = False
     active_axis: int | None = None
-    ruler: tuple[Point, Point] | None = None
+    rulers: Sequence[tuple[Point, Point]] = ()
 
     @property
     def is_tiled(self) -> bool:
@@ -215,8 +215,9 @@ class Scene:
             labels.paint_crosshair(painter, pane, position)
         if self.seed:
             labels.paint_seed(painter, pane, self.seed)
-        if self.ruler and all(self.holds(pane, end) for end in self.ruler):
-            labels.paint_ruler(painter, pane, self.ruler)
+        for ends in self.rulers:
+            if all(self.holds(pane, end) for end in ends):
+                labels.paint_ruler(painter, pane, ends)
 
     def _where(self, pane: Pane) -> str:
         """A slice of a mosaic or of an oblique run has a number, from 1 at the low end."""
@@ -234,20 +235,20 @@ class Scene:
 
     def _label_planes(self, painter: QPainter, panes: list[Pane]) -> None:
         size = np.ptp(self.box, axis=0)
+        tallest = max(size[plane_axes(pane.axis)[1]] for pane in panes)
         for pane in panes:
             frame, active = pane.frame, pane.axis == self.active_axis
             way_back = self.enlarged is not None and self.active_axis is not None
-            where = self._where(pane) + "  ·  double-click to go back" * way_back
+            where = self._where(pane) + ("  ·  double-click to go back" if way_back else "")
             labels.paint_plane_name(painter, pane, where, active=active)
-            width, height = size[list(plane_axes(pane.axis))] * pane.scale
-            spare = max(6, (frame.width() - width - labels.LETTER_ROOM) / 2)
-            above = max(0, (frame.height() - NAME_ROOM - height) / 2)
-            row = [each.frame.left() for each in panes if each.frame.top() == frame.top()]
+            width = size[plane_axes(pane.axis)[0]] * pane.scale
+            spare = max(labels.LETTER_INSET, (frame.width() - width - labels.LETTER_ROOM) / 2)
+            above = max(0, (frame.height() - NAME_ROOM - tallest * pane.scale) / 2)
             labels.paint_side_letters(
                 painter,
                 frame.adjusted(spare, NAME_ROOM + above, -spare, -above),
                 pane.letters(self.sides_known),
-                labels.LETTER_HEIGHTS[row.index(frame.left()) % 2],
+                labels.LETTER_HEIGHT,
                 frame.top(),
             )
 

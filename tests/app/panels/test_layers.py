@@ -11,6 +11,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog, QMenu
 
 from app.dialogs.atlas import AtlasDialog
+from app.state.presets import show_preset
 from ml_core.regions import AAL, PCC_MM
 from ml_core.values import Inputs
 from ml_core.workflow.opening import open_subject
@@ -115,7 +116,8 @@ def test_the_seed_is_dragged_and_the_strip_sets_the_threshold(user):
     user.turn_wheel(start, 360)
     user.settle()
     assert user.stack.shown[-1].seed == pytest.approx(target, abs=1.5)
-    user.click(controls.seed_back)
+    assert controls.picture.currentIndex() == -1
+    show_preset(user.session, "network")
     user.settle()
     user.bare_slices()
     assert np.ptp(user.colour_at(PCC_MM)) > 60
@@ -136,10 +138,12 @@ def test_a_double_click_enlarges_and_the_ruler_measures_millimetres(user, run):
     position, (pane,) = user.cursor.position.value, user.slices.panes
     start = pane.point_of((-20, 0, 10))
     user.drag(user.slices, LEFT, start, (pane.point_of((10, 0, 50)) - start).toPoint().toTuple())
-    assert np.linalg.norm(np.subtract(*user.slices.ruler)) == pytest.approx(50, abs=1)
+    user.drag(user.slices, LEFT, start, (pane.point_of((0, 0, 10)) - start).toPoint().toTuple())
+    lengths = [np.linalg.norm(np.subtract(*ends)) for ends in user.slices.rulers]
+    assert lengths == pytest.approx([50, 20], abs=1)
     assert user.cursor.position.value == position
     user.adopt(replace(run, name="someone else"))
-    assert user.slices.ruler is None
+    assert not user.slices.rulers
 
 
 @pytest.fixture(scope="module")

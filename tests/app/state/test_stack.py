@@ -192,7 +192,10 @@ def test_fmripreps_t1_in_mni_space_lies_under_the_run(run, tmp_path):
         write_image(path, np.full(MNI_GRID, value, np.float32), MNI_AFFINE)
     subject = replace(run, inputs=Inputs(tmp_path / "sub-01/func" / run.inputs.path.name))
     anatomy = default_layers(subject, "review")[0]
-    assert (anatomy.title, anatomy.image.value_at(ANGULAR, 0)) == ("this person’s T1", 2)
+    assert (anatomy.title, anatomy.image.value_at(ANGULAR, 0)) == (
+        "this person’s T1, warped to a standard brain",
+        2,
+    )
     doubted = subject.with_findings([error("t1_mismatch", "Not theirs.", Topic.ANATOMY)])
     assert sources(doubted)["anatomy"].make().image.is_template
 

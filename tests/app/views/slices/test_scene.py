@@ -135,10 +135,10 @@ def test_the_letter_l_stands_on_the_markers_side(written, how, radiological):
     assert (places["L"] > places["R"]) == rightwards == radiological
 
 
-def test_neighbouring_planes_letters_are_not_read_as_a_pair(written):
+def test_neighbouring_planes_letters_are_level_and_not_read_as_a_pair(written):
     rgb(Scene([Layer("base", "Base", in_memory(head((10, 12, 10))))]))
     (_, coronal_right), (_, axial_left) = written[1:3]
-    assert abs(coronal_right.y() - axial_left.y()) > SIZE[1] / 3
+    assert coronal_right.y() == axial_left.y() and axial_left.x() - coronal_right.x() > 45
 
 
 @pytest.mark.parametrize("mosaic", [None, 2])
