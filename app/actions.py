@@ -42,6 +42,7 @@ def _file(window: Window) -> Iterator[Command]:
     opening = partial(Command, "File", group="open")
     yield opening("&Open a scan…", partial(files.open_files, window, opener), ("Ctrl+O",))
     yield opening("Open a &folder…", partial(files.open_folder, window, opener), ("Ctrl+D",))
+    yield opening("Search the &PACS…", window.search_pacs, ("Ctrl+Shift+O",))
     for path in () if preferences.hide_identity.value else preferences.recent.value:
         yield opening(literal(path), partial(opener.open_paths, [path]), submenu="Open &recent")
     if preferences.recent.value:
@@ -49,6 +50,9 @@ def _file(window: Window) -> Iterator[Command]:
             "&Clear this list", partial(preferences.recent.set, ()), submenu="Open &recent"
         )
     yield opening("Open the &demo", opener.open_demo)
+    if window.worklist is not None:
+        tool = Tool("Worklist", "worklist", place="main")
+        yield Command("File", "&Worklist", window.show_worklist, ("Ctrl+Shift+W",), tool=tool)
     subject = partial(Command, "File", group="subject")
     yield subject("Person’s deta&ils…", window.ask_details, ("Ctrl+I",), lambda: session.can_revise)
     yield _tick(subject, "Hide &who this is", preferences.hide_identity, "H")
@@ -165,7 +169,7 @@ def _signals(window: Window) -> Iterator[Command]:
     plots = partial(Command, "Signals", group="plots")
     for name, title in PLOT_TITLES.items():
         is_open = partial(lambda name: name in window.session.open_plots.value, name)
-        yield plots(title, partial(window.session.toggle_plot, name), checked=is_open)
+        yield plots(title, partial(window.session.open_plots.toggle, name), checked=is_open)
     yield plots("Scroll the plots up", partial(window.scroll_plots, -1), ("Shift+PgUp",))
     yield plots("Scroll the plots down", partial(window.scroll_plots, 1), ("Shift+PgDown",))
     series = partial(Command, "Signals", group="series")
@@ -225,13 +229,16 @@ def _models(window: Window) -> Iterator[Command]:
     for name in session.model_names:
         title = literal(model_title(name))
         yield run(title, partial(session.run_models, [name]), submenu="Run &one")
-    yield Command("Models", "&Cancel, or dismiss a message", window.escape, ("Esc",), group="run")
+    yield Command(
+        "Models", "&Leave a tool, or dismiss a message", window.escape, ("Esc",), group="run"
+    )
     own = partial(Command, "Models", group="own models")
     yield own("Supply &DenseNet’s weights…", partial(files.supply_densenet, window, session))
     yield own("Add a &trained model…", partial(files.add_model, window, session))
 
 
 def _last(window: Window) -> Iterator[Command]:
+    yield Command("File", "Set &up the PACS…", window.set_up_pacs, group="quit")
     yield Command("File", "Clear the cac&he…", window.ask_to_clear_cache, group="quit")
     yield Command("File", "&Quit", window.close, ("Ctrl+Q",), group="quit")
     tool = Tool("Help", "help", place="help")

@@ -28,7 +28,7 @@ class Job:
 
     message: str
     quiet: bool  # no progress bar, and Cancel leaves it alone
-    on_end: Callable[[State], None] | None
+    on_end: Callable[[State], object] | None
     fraction: float = 0.0
     state: State = State.RUNNING
 
@@ -64,7 +64,7 @@ class Jobs(QObject):
         on_done: Callable[[T], object],
         *,
         on_failed: Callable[[Exception], object] | None = None,
-        on_end: Callable[[State], None] | None = None,
+        on_end: Callable[[State], object] | None = None,
         quiet: bool = False,
     ) -> Job:
         """Run `work` on a thread. `on_end` comes last, however the job ends."""

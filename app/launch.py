@@ -22,6 +22,7 @@ from app.state.preferences import Preferences, WorkspaceName
 from app.state.session import Session
 from app.views.base import View
 from app.window import Window
+from ml_core.cases.store import CaseStore
 from ml_core.files import cache_folder, data_folder, refuse_existing
 from ml_core.findings import InputError
 from ml_core.models.registry import MODELS
@@ -64,9 +65,10 @@ def run_window(
     unattended = screenshot is not None or not has_display
     if screenshot is not None:
         _check_screenshot_path(screenshot)
-    # A picture neither depends on the person's settings nor changes them.
+    # A picture neither depends on the person's settings and cases, nor changes them.
     preferences = Preferences(None if unattended else data_folder() / "settings.json")
-    window = open_window(preferences, size or (PICTURE_SIZE if unattended else None))
+    store = None if unattended else CaseStore()
+    window = open_window(preferences, size or (PICTURE_SIZE if unattended else None), store)
     session = window.session
     if workspace:
         window.opener.start_in(workspace)
@@ -108,18 +110,20 @@ def start_application() -> QApplication:
     return application
 
 
-def open_window(preferences: Preferences, size: tuple[int, int] | None) -> Window:
+def open_window(
+    preferences: Preferences, size: tuple[int, int] | None, store: CaseStore | None = None
+) -> Window:
     """With no `size`, it is as it was left, or else fills the screen."""
     theme.apply(preferences.theme.value)
     screen = QApplication.primaryScreen().availableSize()
-    window = make_window(Session(preferences), size or (screen.width(), screen.height()))
+    window = make_window(Session(preferences), size or (screen.width(), screen.height()), store)
     if size is None:
         window.restore_or_maximise()
     return window
 
 
-def make_window(session: Session, size: tuple[int, int]) -> Window:
-    window = Window(session, size)
+def make_window(session: Session, size: tuple[int, int], store: CaseStore | None = None) -> Window:
+    window = Window(session, size, store)
     window.use_commands(partial(command_table, window))
     return window
 

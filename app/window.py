@@ -23,12 +23,14 @@ from app.dialogs.choices import ChoiceDialog
 from app.dialogs.crash import CrashReporter
 from app.state.opener import Opener
 from app.state.session import Session
+from app.state.worklist import Worklist
 from app.views.slices.navigation import Navigation
 from app.views.slices.orthogonal import SlicesView
 from app.widgets import with_spacing
 from app.workspaces.arrangement import Arrangement
 from app.workspaces.centre import Centre
 from app.workspaces.docks import as_bytes, as_text
+from ml_core.cases.store import CaseStore
 from ml_core.findings import ChoiceNeeded
 from ml_core.io.filenames import is_image_name
 from ml_core.progress import Progress
@@ -37,6 +39,7 @@ from ml_core.values import Inputs
 if TYPE_CHECKING:
     from app.chrome.plots import Plots
     from app.dialogs.help import Manual
+    from app.dialogs.pacs_search import PacsSearch
     from app.state.study.state import StudyState
 
 STEP_PAUSE_MS = 2
@@ -47,9 +50,12 @@ TITLE_BAR = 18  # the least that a window manager adds, in pixels
 class Window(QMainWindow):
     completed = Signal()  # every plot and panel is there
 
-    def __init__(self, session: Session, size: tuple[int, int]) -> None:
+    def __init__(
+        self, session: Session, size: tuple[int, int], store: CaseStore | None = None
+    ) -> None:
         super().__init__()
-        self.session, self.opener = session, Opener(session)
+        self.worklist = Worklist(session, store) if store else None
+        self.session, self.opener = session, Opener(session, self.worklist)
         self.slices = SlicesView(session)
         self.navigation = Navigation(self.slices)
         self.banner, self.status = Banner(session, self.opener), StatusBar(session)
@@ -62,6 +68,7 @@ class Window(QMainWindow):
         self.crashes = CrashReporter(self)
         self.plots: Plots | None = None
         self.manual: Manual | None = None
+        self.pacs: PacsSearch | None = None
         self.is_complete = False
         self._middle = QWidget(focusPolicy=Qt.FocusPolicy.ClickFocus)
         self.study: StudyState | None = None  # made with the panels
@@ -110,20 +117,23 @@ class Window(QMainWindow):
 
     def focus_slices(self) -> None:
         self.activateWindow()
-        (self.slices if self.slices.isVisible() else self._middle).setFocus()
+        page = self.arrangement.pages.currentWidget()
+        home = page if page and page.focusProxy() else self._middle
+        (self.slices if self.slices.isVisible() else home).setFocus()
 
     def scroll_plots(self, pages: int) -> None:
         if self.plots is not None:
             self.plots.scroll_page(pages)
 
     def escape(self) -> None:
-        """Leave a text field, or else dismiss a message, or else stop the work on this person."""
+        """Leave a text field, dismiss a message, or leave a tool. No job is stopped."""
         focused = QApplication.focusWidget()
         if focused and focused.testAttribute(Qt.WidgetAttribute.WA_InputMethodEnabled):
             self.focus_slices()
         elif self.notices.problem.isVisible():
             self.notices.dismiss()
-        elif not self.session.cancel():
+        else:
+            self.session.display.ruler.set(False)
             self.focus_slices()
 
     def close_input(self) -> None:
@@ -131,6 +141,27 @@ class Window(QMainWindow):
         self.opener.listed.set(())
         if self.study is not None:
             self.study.leave_if_of_one_person()
+
+    def show_worklist(self) -> None:
+        self.close_input()
+        if self.study is not None:
+            self.study.close()
+
+    def search_pacs(self) -> None:
+        """With a patient open, the search starts with their studies."""
+        from app.dialogs.pacs_search import PacsSearch
+
+        if self.pacs is None:
+            self.pacs = PacsSearch(self, self.session)
+            for signal in (self.pacs.fetched, self.pacs.earlier_fetched):
+                signal.connect(self._take_fetched)
+        subject = self.session.subject
+        self.pacs.present(subject.identity if subject and subject.dicom_study else None)
+
+    def set_up_pacs(self) -> None:
+        from app.dialogs.pacs_setup import PacsSetup
+
+        PacsSetup(self, self.session).open()
 
     def show_manual(self, page: str = "viewer") -> None:
         from app.dialogs.help import Manual
@@ -141,7 +172,7 @@ class Window(QMainWindow):
     def ask_to_clear_cache(self) -> None:
         from app.dialogs.cache import ClearCacheDialog
 
-        ClearCacheDialog(self, self.session, self.status.show_done).open()
+        ClearCacheDialog(self, self.session, self._take_cleared).open()
 
     def show_keys(self) -> None:
         from app.dialogs.help import ShortcutSheet
@@ -234,6 +265,11 @@ class Window(QMainWindow):
         self.banner.show_icons()
         self.arrangement.fit_panels_soon()
         self._bind_commands()
+        if self.worklist is not None:
+            from app.chrome.earlier import EarlierStudies
+
+            self.notices.add_last(EarlierStudies(self.worklist))
+            self.worklist.begin()
         if self._awaited_study is not None:
             self.study.open(self._awaited_study)
 
@@ -242,9 +278,18 @@ class Window(QMainWindow):
         self.toolbar.fill()
 
     def _make_start_page(self) -> QWidget:
-        from app.chrome.start_page import StartPage
+        from app.chrome.start_page import Home
 
-        return StartPage(self.session, self.opener)
+        return Home(self.session, self.opener, self.worklist, self.search_pacs)
+
+    def _take_fetched(self, folder: Path) -> None:
+        if self.worklist is not None:
+            self.worklist.add(folder)
+
+    def _take_cleared(self, text: str) -> None:
+        if self.worklist is not None:
+            self.worklist.drop_memory()
+        self.status.show_done(text)
 
     def _step(self) -> None:
         if self._steps is None or next(self._steps, True):

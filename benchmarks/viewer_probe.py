@@ -68,7 +68,7 @@ class Probe:
             _wait(20)
 
     def _interact(self) -> None:
-        self.session.show_plots(PLOT_TITLES)
+        self.session.open_plots.show_only(PLOT_TITLES)
         self.session.display.outlines.set("all")
         self.session.layers.choose(["scan"])
         self._step_and_drag()

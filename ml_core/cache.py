@@ -5,7 +5,9 @@ An entry is a folder. Its names and contents hold no face and no identifier.
 
 import os
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -15,6 +17,8 @@ Kind = Literal["derivatives", "anatomy"]
 
 LIMIT_BYTES = 20 * 2**30
 _CLEARED = (*get_args(Kind), "studies")
+_MARK = ".used-for-"
+_owner = ContextVar("owner", default="")
 
 
 def private_folder(name: str) -> Path:
@@ -32,6 +36,7 @@ def entry(kind: Kind, key: str) -> Path:
     folder = cache_folder().absolute() / kind / key
     with suppress(OSError):
         os.utime(folder)
+        _mark(folder)
     return folder
 
 
@@ -47,7 +52,29 @@ def new_entry(kind: Kind, key: str) -> Path:
     """The entry's folder, ready to be written in. Call `keep` once it is filled."""
     folder = private_folder(kind) / key
     folder.mkdir(0o700, exist_ok=True)
+    _mark(folder)
     return folder
+
+
+@contextmanager
+def used_for(digest: str) -> Iterator[None]:
+    """Mark the entries that this thread uses meanwhile as those of the input with this digest."""
+    token = _owner.set(_owner.get() or digest)  # a visit's entries belong to the visited case
+    try:
+        yield
+    finally:
+        _owner.reset(token)
+
+
+def forget(digest: str) -> None:
+    """Remove every entry that was used for the input with this digest."""
+    for mark in list(cache_folder().glob(f"*/*/{_MARK}{digest}")) if digest else ():
+        shutil.rmtree(mark.parent)
+
+
+def _mark(folder: Path) -> None:
+    if digest := _owner.get():
+        (folder / f"{_MARK}{digest}").touch(0o600)
 
 
 def keep(folder: Path) -> None:

@@ -1,6 +1,8 @@
 """All that the user has said about one input."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from ml_core.report import Report
 from ml_core.values import Inputs
@@ -27,3 +29,17 @@ class Decisions:
     priors: dict[str, float] = field(default_factory=dict)
     seed: tuple[float, float, float] | None = None
     report: Report = field(default_factory=Report)
+
+    @property
+    def paths(self) -> list[Path]:
+        inputs = self.inputs
+        return [*inputs.files, *(path for path, _ in inputs.visits)] if inputs else []
+
+    def with_paths(self, moved: Callable[[Path], Path]) -> "Decisions":
+        """Return these decisions with each path passed through `moved`."""
+        if (inputs := self.inputs) is None:
+            return self
+        visits = tuple((moved(path), age) for path, age in inputs.visits)
+        attached = {name: moved(path) for name, path in inputs.attached.items()}
+        inputs = replace(inputs, path=moved(inputs.path), visits=visits).attach(attached)
+        return replace(self, inputs=inputs)

@@ -121,6 +121,11 @@ class Subject:
         return inputs.attach(dict.fromkeys(same))
 
     @property
+    def sha256(self) -> str:
+        """The digest of the input as it was read, or nothing if it came from no file."""
+        return self.source.sha256 if self.source else ""
+
+    @property
     def volume_count(self) -> int:
         if self.scan is not None:
             return self.scan.volume_count

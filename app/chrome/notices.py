@@ -70,6 +70,9 @@ class Notices(QWidget):
         for first, second in pairwise((widget, *stops)):
             QWidget.setTabOrder(first, second)
 
+    def add_last(self, widget: QWidget) -> None:
+        self._column.addWidget(widget)
+
     def show_problem(self, sentence: str) -> None:
         self.problem.label.setText(sentence)
         self.problem.show()

@@ -48,7 +48,7 @@ class PlotsButton(QToolButton):
     def _fill_menu(self) -> None:
         self._menu.clear()
         for name, title in PLOT_TITLES.items():
-            action = self._menu.addAction(title, partial(self._session.toggle_plot, name))
+            action = self._menu.addAction(title, partial(self._session.open_plots.toggle, name))
             action.setCheckable(True)
             action.setChecked(name in self._session.open_plots.value)
         self._menu.addSeparator()
@@ -111,7 +111,7 @@ class PlotTabs(Row):
         return set(PLOT_SETS[name][1]) == set(self.session.open_plots.value)
 
     def _choose(self, name: str) -> None:
-        self.session.show_plots(() if self._is_open(name) else PLOT_SETS[name][1])
+        self.session.open_plots.show_only(() if self._is_open(name) else PLOT_SETS[name][1])
 
     def _follow(self) -> None:
         for name, tab in self.buttons.items():

@@ -5,13 +5,15 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QPushButton, QStackedWidget, QVBoxLayout, QWidget
 
 from app import theme
 from app.chrome.controls import ElidedLabel, literal, push_button
+from app.chrome.worklist import WorklistPage
 from app.dialogs import files
 from app.state.opener import Opener
 from app.state.session import Session
+from app.state.worklist import Worklist
 from app.widgets import with_spacing
 from ml_core.models.result import RESEARCH_NOTICE
 
@@ -21,7 +23,7 @@ PURPOSE = (
     "Run research models for autism and dementia, and learn how far to trust each answer.",
 )
 PRIVACY = "Scans stay on this computer."
-WIDTH = 720
+WIDTH = 880
 MOST_RECENT = 6
 
 
@@ -48,9 +50,41 @@ class LargeButton(QPushButton):
         self._icon.setPixmap(theme.icon(self._icon_name, theme.colours().accent).pixmap(28))
 
 
-class StartPage(QWidget):
-    def __init__(self, session: Session, opener: Opener) -> None:
+class Home(QStackedWidget):
+    """Shows the worklist once there is a case, and the start page until then."""
+
+    def __init__(
+        self,
+        session: Session,
+        opener: Opener,
+        worklist: Worklist | None,
+        search_pacs: Callable[[], None],
+    ) -> None:
         super().__init__()
+        self._worklist = worklist
+        self.addWidget(StartPage(session, opener, search_pacs))
+        if worklist is not None:
+            ways_in: dict[str, Callable[[], object]] = {
+                "Open a scan": partial(files.open_files, self, opener),
+                "Open a folder": partial(files.open_folder, self, opener),
+                "Search the PACS": search_pacs,
+                "Try the demo": opener.open_demo,
+            }
+            self.addWidget(WorklistPage(worklist, ways_in))
+            worklist.changed.connect(self._follow)
+            worklist.begin()
+            self._follow()
+
+    def _follow(self) -> None:
+        has_cases = self._worklist is not None and self._worklist.has_cases
+        self.setCurrentIndex(1 if has_cases else 0)
+        self.setFocusProxy(self.currentWidget() or self)
+
+
+class StartPage(QWidget):
+    def __init__(self, session: Session, opener: Opener, search_pacs: Callable[[], None]) -> None:
+        super().__init__()
+        self._search_pacs = search_pacs
         self._preferences, self._opener = session.preferences, opener
         content = QWidget()
         content.setMaximumWidth(WIDTH)
@@ -96,8 +130,14 @@ class StartPage(QWidget):
             LargeButton(
                 "folder",
                 "Open a folder",
-                "DICOM from a scanner or a PACS, one person’s files, or a study",
+                "DICOM of one or several people, or a research study",
                 partial(files.open_folder, self, self._opener),
+            ),
+            LargeButton(
+                "worklist",
+                "Search the PACS",
+                "Fetch a study from the hospital’s archive",
+                self._search_pacs,
             ),
             LargeButton(
                 "network",

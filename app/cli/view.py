@@ -6,18 +6,9 @@ from pathlib import Path
 
 from app.cli.common import add_input_arguments, add_model_argument, inputs_from
 from ml_core.findings import InputError
+from ml_core.io.companions.table import COMPANIONS
 
-_OF_ONE_PERSON = (
-    "age",
-    "sex",
-    "t1",
-    "confounds",
-    "mean_fd",
-    "morphometry",
-    "row",
-    "mmse",
-    "same_person",
-)
+_OF_ONE_PERSON = ("age", "sex", "mean_fd", "row", "mmse", "same_person")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +40,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from app.launch import run_window
 
-    given = [name for name in _OF_ONE_PERSON if getattr(arguments, name) is not None]
+    given = [
+        name for name in (*_OF_ONE_PERSON, *COMPANIONS) if getattr(arguments, name) is not None
+    ]
     if given and len(arguments.path) > 1:
         raise InputError(
             f"--{given[0].replace('_', '-')} describes one person, but several inputs were named."

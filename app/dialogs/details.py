@@ -17,8 +17,8 @@ from ml_core.subject import Subject
 from ml_core.values import Identity, Inputs
 
 NOTE = (
-    "What you type here is not saved: it goes only on the screen and in the reports that you "
-    "write. Clear a file to go without it."
+    "What you type here is kept with the case, on this computer, until you forget the case. "
+    "Clear a file to go without it."
 )
 DAYS_A_YEAR = 365.25
 

@@ -8,6 +8,8 @@ from PySide6.QtCore import QObject, Signal
 from app.state.observable import Observable
 from app.state.preferences import WorkspaceName
 from app.state.session import Session
+from app.state.worklist import Worklist
+from ml_core.files import data_folder
 from ml_core.subject import Subject
 from ml_core.values import Inputs
 
@@ -19,21 +21,27 @@ def workspace_for(subject: Subject) -> WorkspaceName:
 class Opener(QObject):
     chosen = Signal()  # a new input, not merely the next of a list
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, worklist: Worklist | None) -> None:
         super().__init__()
-        self._session = session
+        self._session, self._worklist = session, worklist
         self.listed = Observable[tuple[Inputs, ...]](())  # files that were opened together
         self._suited: WorkspaceName | None = "review"  # to the last input; None: choose afresh
         self._named: WorkspaceName | None = None
         self._index = 0
-        session.opened.connect(self._remember)
+        if worklist is not None:
+            worklist.opening.connect(lambda: self._begin((), []))
         session.opened.connect(self._follow_subject)
         session.study_requested.connect(session.preferences.remember_opened)
 
     @property
     def last_folder(self) -> str:
-        recent = self._session.preferences.recent.value
-        return str(Path(recent[0]).parent) if recent else ""
+        cases = self._worklist.newest_first() if self._worklist else []
+        paths = [
+            *(str(case.inputs.path) for case in cases),
+            *self._session.preferences.recent.value,
+        ]
+        outside = (Path(each) for each in paths if not Path(each).is_relative_to(data_folder()))
+        return next((str(path.parent) for path in outside), "")
 
     def start_in(self, workspace: WorkspaceName) -> None:
         """For the first input, in place of the workspace that suits it."""
@@ -79,14 +87,9 @@ class Opener(QObject):
         """A correction, or the next of several like files, keeps the workspace that is on show."""
         if (subject := self._session.subject) and workspace_for(subject) != self._suited:
             self._suited = workspace_for(subject)
-            self._enter(self._suited)
+            left_in = self._worklist.workspace_left_in() if self._worklist else None
+            self._enter(left_in or self._suited)
 
     def _enter(self, workspace: WorkspaceName) -> None:
         named, self._named = self._named, None
         self._session.workspace.set(named or workspace)
-
-    def _remember(self) -> None:
-        """The runs of a study are not listed, and so do not crowd out the recent files."""
-        subject = self._session.subject
-        if subject and any(each.path == subject.inputs.path for each in self.listed.value):
-            self._session.preferences.remember_opened(subject.inputs.path)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
@@ -16,12 +16,13 @@ from app.state.cursor import Cursor, Point, same_place, starting_point
 from app.state.display import Display
 from app.state.messages import Messages
 from app.state.observable import Observable, Switch
+from app.state.plots import OpenPlots
 from app.state.preferences import Preferences, WorkspaceName
 from app.state.series import ShownSeries
 from app.state.stack import LayerStack
 from app.state.work import Results, WorkQueue
 from ml_core.decisions import Decisions
-from ml_core.findings import ChoiceNeeded
+from ml_core.findings import ChoiceNeeded, Finding
 from ml_core.models.registry import MODELS
 from ml_core.models.result import Result
 from ml_core.preprocess.settings import Settings
@@ -41,6 +42,34 @@ class _Covered:
     results: Mapping[str, Result]
     position: Point
     volume: int
+    case: str
+
+
+@dataclass(frozen=True)
+class Recalled:
+    """An input's stored case."""
+
+    key: str
+    decisions: Decisions  # whose inputs are to be opened
+    findings: Sequence[Finding] = ()
+    subject: Subject | None = None  # if it is still in memory
+    results: Mapping[str, Result] | None = None
+
+
+Recall = Callable[[Progress], Recalled | None]
+
+
+class Keeper(Protocol):
+    """Keeps cases, and the work on those that are not open."""
+
+    def recall(self, inputs: Inputs, progress: Progress) -> Recalled | None:
+        """Find the input's case. This runs in the opening job."""
+
+    def keep(self, key: str, after: Decisions, before: Decisions) -> None:
+        """Store a change to a case's decisions."""
+
+    def take_over(self, key: str, job: Job) -> None:
+        """Watch a job that goes on after its case has been left."""
 
 
 def with_companion(inputs: Inputs, name: str, path: Path | None) -> Inputs:
@@ -65,6 +94,10 @@ def _named(subject: Subject, identity: Identity | None) -> Subject:
     return replace(subject, inputs=replace(subject.inputs, identity=identity))
 
 
+def _person(subject: Subject) -> object:
+    return subject.sha256, subject.inputs.path, subject.name
+
+
 def _is_about(decisions: Decisions, inputs: Inputs) -> bool:
     return (correction := decisions.inputs) is not None and (
         (correction.path.absolute(), correction.name) == (inputs.path.absolute(), inputs.name)
@@ -78,6 +111,8 @@ class Session(QObject):
     opening = Signal()  # an `open` has begun
     opened = Signal()  # an `open` or `adopt` is complete
     closing = Signal()  # the last moment to save anything
+    decided = Signal(object)  # the Decisions, after each change by the user
+    stopped = Signal()  # the user has cancelled the work on the open subject
     why_requested = Signal()
     details_requested = Signal()  # show the companions, TR, age and sex, to be changed
     study_requested = Signal(object)  # the Path given to `open` holds many people
@@ -95,16 +130,19 @@ class Session(QObject):
         self.previewing = Switch(False)  # `subject` is only a name and the first volume so far
         self.workspace = Observable[WorkspaceName]("review")
         self.radiological = Switch(False)  # the convention in force: the user's, or the file's
-        self.open_plots = Observable[tuple[str, ...]](())  # those of the workspace on show
+        self.open_plots = OpenPlots(self.preferences, self.workspace, self.display)
         self.series = ShownSeries(
             self.jobs, self.cursor, self.display, self.preferences.dmn_regions
         )
         self.layers = LayerStack(self.jobs, self.cursor, self.workspace, self.preferences)
         self.subject: Subject | None = None
         self.judge: Callable[[Subject], Subject] = lambda subject: subject  # by a study's limits
+        self.keeper: Keeper | None = None  # the worklist, if there is one
+        self.case = ""  # the key of the open subject's case, if it has one
         self.decisions = Observable(Decisions())  # about the open subject
         self.priors = Observable[Mapping[str, float]]({})  # this case's, over the user's defaults
         self._decided: list[Decisions] = []  # about each input, the newest first
+        self._left: dict[object, tuple[str, Decisions]] = {}  # of subjects that were open
         self._covered: _Covered | None = None
         self._opening: Job | None = None
         self._running = WorkQueue(
@@ -115,12 +153,9 @@ class Session(QObject):
         self.jobs.failed.connect(self.messages.report)
         self.preferences.failed.connect(self.messages.problem)
         self.preferences.radiological.changed.connect(self._follow_convention)
-        for state in (self.workspace, self.preferences.plots, self.preferences.quality_plots):
-            state.changed.connect(self._follow_plots)
         self.decisions.changed.connect(self._follow_priors)
         self.preferences.priors.changed.connect(self._follow_priors)
         self._follow_convention()
-        self._follow_plots()
         self._follow_priors()
 
     @property
@@ -138,9 +173,17 @@ class Session(QObject):
         """Whether the subject came from a file, and is not about to make way for another."""
         return self.subject is not None and not self.subject.synthetic and self._opening is None
 
-    def open(self, inputs: Inputs) -> None:
-        """Open in the background, with any corrections. If that fails, what was open stays."""
-        self._open(self.corrected(inputs), self._opened)
+    def open(self, inputs: Inputs, recall: Recall | None = None) -> None:
+        """Open in the background, as it was left. If that fails, what was open stays."""
+        if recall is None and self.keeper is not None:
+            recall = partial(self.keeper.recall, inputs)
+        self._open(self.corrected(inputs), recall)
+
+    def remember(self, decisions: Decisions) -> None:
+        """Take decisions that were stored, or made elsewhere. They are not announced as new."""
+        self._keep(decisions)
+        if self.subject is not None and _is_about(decisions, self.subject.inputs):
+            self.decisions.set(decisions)
 
     def corrected(self, inputs: Inputs) -> Inputs:
         """Return these inputs as the user last corrected them."""
@@ -156,9 +199,20 @@ class Session(QObject):
     def decide(self, **changes: Any) -> None:
         """Change fields of the open subject's `Decisions`. Its inputs change through `revise`."""
         if self.subject is not None and not self.previewing.value:
-            said = self.decisions.value.inputs or _as_said(self.subject.inputs, self.subject)
-            self._keep(replace(replace(self.decisions.value, inputs=said), **changes))
-            self.decisions.set(self._decided[0])
+            self.redecide(self.subject, partial(replace, **changes))
+
+    def redecide(self, subject: Subject, change: Callable[[Decisions], Decisions]) -> Decisions:
+        """Change the decisions about a subject, which need not be open any more."""
+        is_open = self.subject is not None and _person(self.subject) == _person(subject)
+        left = self._left.get(_person(subject), ("", Decisions()))
+        key, before = (self.case, self.decisions.value) if is_open else left
+        before = replace(before, inputs=before.inputs or _as_said(subject.inputs, subject))
+        after = change(before)
+        if is_open or not key:
+            self.remember(after)
+        self._left[_person(subject)] = key, after
+        self._announce(key, after, before)
+        return after
 
     def set_prior(self, condition: str, share: float) -> None:
         self.decide(priors={**self.decisions.value.priors, condition: share})
@@ -179,12 +233,14 @@ class Session(QObject):
 
     def revise(self, inputs: Inputs) -> None:
         """Open with an answer or a correction, and go on with the models that were asked for."""
-        names = self._held
-        if self.subject is not None and self.subject.inputs.path == inputs.path:
+        names, subject = self._held, self.subject
+        if subject is not None and _is_about(Decisions(inputs), subject.inputs):
             names = [*names, *self.results.by_model, *self.results.pending]
-            inputs = _as_said(inputs, self.subject)
-        self._open(inputs, partial(self._revised, inputs))
-        self._cancel(self._running.job)
+            self._open(_as_said(inputs, subject), None, revised=subject)
+            self._leave_work(goes_on=inputs.attached == subject.inputs.attached)
+        else:  # a series or a row has been chosen
+            self._keep(replace(self._decisions_about(inputs), inputs=inputs))
+            self.open(inputs)
         if again := [name for name in self.model_names if name in names]:
             self.run_models(again)
 
@@ -248,23 +304,16 @@ class Session(QObject):
     def cancel_job(self, job: Job) -> None:
         if job is self._running.job:
             self._running.forget_waiting()
+            self.stopped.emit()
         self.jobs.cancel(job)
 
-    def cancel(self) -> bool:
-        """Stop the newest work on the open person, if any. A batch or an export goes on."""
-        own = (self._opening, self._running.job, *self._subject_jobs)
-        running = [job for job in self.jobs.shown if job in own]
-        if running:
-            self.cancel_job(running[-1])
-        return bool(running)
-
-    def toggle_plot(self, name: str) -> None:
-        self._chosen_plots.set(tuple(sorted({*self.open_plots.value} ^ {name})))
+    def cancel(self) -> None:
+        """Stop the models, or the step that is being prepared."""
+        if self._running.job is not None:
+            self.cancel_job(self._running.job)
 
     def show_plots(self, names: Iterable[str]) -> None:
-        """In place of those that are open."""
-        self.display.all_scalograms.set(False)
-        self._chosen_plots.set(tuple(sorted(names)))
+        self.open_plots.show_only(names)
 
     def close_subject(self) -> None:
         self._cancel(self._opening)
@@ -294,11 +343,6 @@ class Session(QObject):
     def step_region(self, steps: int) -> None:
         self.go_to_region(self.series.step_region(steps), self.series.atlas)
 
-    @property
-    def _chosen_plots(self) -> Observable[tuple[str, ...]]:
-        in_quality = self.workspace.value == "quality"
-        return self.preferences.quality_plots if in_quality else self.preferences.plots
-
     def _decisions_about(self, inputs: Inputs) -> Decisions:
         return next((each for each in self._decided if _is_about(each, inputs)), Decisions())
 
@@ -307,37 +351,60 @@ class Session(QObject):
         others = [each for each in self._decided if not _is_about(each, decisions.inputs)]
         self._decided = [decisions, *others]
 
+    def _announce(self, key: str, after: Decisions, before: Decisions) -> None:
+        if key and self.keeper is not None:
+            self.keeper.keep(key, after, before)
+        self.decided.emit(after)
+
     def _follow_priors(self) -> None:
         self.priors.set({**self.preferences.priors.value, **self.decisions.value.priors})
-
-    def _follow_plots(self) -> None:
-        self.open_plots.set(self._chosen_plots.value)
 
     def _follow_convention(self) -> None:
         chosen = self.preferences.radiological.value
         is_dicom = self.subject is not None and bool(self.subject.dicom_study)
         self.radiological.set(is_dicom if chosen is None else chosen)
 
-    def _open(self, inputs: Inputs, on_done: Callable[[Subject], None]) -> None:
+    def _open(self, inputs: Inputs, recall: Recall | None, revised: Subject | None = None) -> None:
         same = self.subject is not None and self.subject.inputs.path == inputs.path
 
-        def read(progress: Progress) -> Subject:
+        def read(progress: Progress) -> tuple[Subject, Recalled | None]:
+            if revised is not None and revised.source is not None:
+                revised.source.check()  # or the decisions would go to another person's scan
+            case = recall(progress) if recall else None
+            if case is not None and case.subject is not None:
+                return case.subject, case
+            wanted = (case and case.decisions.inputs) or inputs
+
             def preview(scan: Scan) -> None:
-                self.jobs.post(progress, partial(self._preview, inputs, scan))
+                self.jobs.post(progress, partial(self._preview, wanted, scan))
 
-            return tasks.read(inputs, progress, None if same else preview)
+            subject = tasks.read(wanted, progress, None if same else preview)
+            return subject.with_findings(case.findings) if case else subject, case
 
-        self._start_opening("Opening", read, on_done, partial(self._refused, inputs))
+        def show(opened: tuple[Subject, Recalled | None]) -> None:
+            subject, case = opened
+            if revised is None:
+                self._opened(subject, case.results if case else None, case)
+                return
+            before = self._decisions_about(revised.inputs)
+            after = replace(before, inputs=inputs)
+            self._opened(subject, None, Recalled(self.case, after))
+            self._announce(self.case, after, before)
 
-    def _revised(self, inputs: Inputs, subject: Subject) -> None:
-        self._keep(replace(self._decisions_about(inputs), inputs=inputs))
-        self._opened(subject)
+        self._start_opening("Opening", read, show, partial(self._refused, inputs))
+
+    def _leave_work(self, *, goes_on: bool = True) -> None:
+        """The work on a case goes on in the background. Any other is cancelled."""
+        if not (goes_on and self.keeper and self.case):
+            self._cancel(self._running.job)
+        elif job := self._running.let_go():
+            self.keeper.take_over(self.case, job)
 
     def _start_opening(
         self,
         message: str,
-        read: Callable[[Progress], Subject],
-        on_done: Callable[[Subject], None],
+        read: Callable[[Progress], T],
+        on_done: Callable[[T], None],
         refused: Callable[[Exception], None],
     ) -> None:
         self._cancel(self._opening)
@@ -355,6 +422,8 @@ class Session(QObject):
             self.choice_needed.emit(inputs, error)
         elif isinstance(error, tasks.IsStudy):
             self.study_requested.emit(inputs.path)
+        elif isinstance(error, tasks.AreCases):
+            self.close_subject()
         else:
             self.messages.report(error)
 
@@ -364,16 +433,24 @@ class Session(QObject):
             self.results.by_model,
             self.cursor.position.value,
             self.cursor.volume.value,
+            self.case,
         )
         self.previewing.set(True)
         self._switch_to(Subject(inputs.name or scan.name, inputs, scan), {})
 
-    def _opened(self, subject: Subject, results: Mapping[str, Result] | None = None) -> None:
+    def _opened(
+        self,
+        subject: Subject,
+        results: Mapping[str, Result] | None = None,
+        case: Recalled | None = None,
+    ) -> None:
+        if case is not None:
+            self._keep(case.decisions)
         covered, self._covered = self._covered, None
         position = self.cursor.position.value
         was_moved = covered and self.subject and position != starting_point(self.subject)
         self.previewing.set(False)
-        self._switch_to(subject, results or {})
+        self._switch_to(subject, results or {}, case.key if case else "")
         if was_moved:
             self.cursor.move_to(position)
         elif covered and same_place(covered.subject, subject):
@@ -385,18 +462,24 @@ class Session(QObject):
         covered, self._covered = self._covered, None
         if covered is not None:
             self.previewing.set(False)
-            self._switch_to(covered.subject, covered.results)
+            self._switch_to(covered.subject, covered.results, covered.case)
             self.cursor.move_to(covered.position)
             self.cursor.go_to_volume(covered.volume)
         if state is not State.DONE:
             self._running.forget_waiting()
         self._running.start_next()
 
-    def _switch_to(self, subject: Subject | None, results: Mapping[str, Result]) -> None:
+    def _switch_to(
+        self, subject: Subject | None, results: Mapping[str, Result], case: str = ""
+    ) -> None:
         if self._opening is None:
             self._running.forget_waiting()
-        for job in (*self._subject_jobs, self._running.job):
+        for job in self._subject_jobs:
             self._cancel(job)
+        self._leave_work()
+        if self.subject is not None and self.decisions.value.inputs is not None:
+            self._left[_person(self.subject)] = self.case, self.decisions.value
+        self.case = case
         self.cursor.playing.set(False)
         self.cursor.go_to_volume(0)
         self._show(

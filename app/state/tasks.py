@@ -19,6 +19,10 @@ class IsStudy(Exception):
     """The path holds many people, not one."""
 
 
+class AreCases(Exception):
+    """The folder holds several studies, which have joined the worklist."""
+
+
 def read(
     inputs: Inputs, progress: Progress, on_first_volume: Callable[[Scan], None] | None
 ) -> Subject:

@@ -55,6 +55,7 @@ class WorkQueue:
         self.job: Job | None = None
         self.waiting: list[str] = []
         self._needs: set[Need] = set()
+        self._turn = 0  # counts the jobs that were let go
 
     def ask(self, names: Sequence[str] = (), needs: Iterable[Need] = ()) -> None:
         # During an opening, what is running is for the person who is about to be replaced.
@@ -77,21 +78,39 @@ class WorkQueue:
             return
         if self.waiting:
             names, self.waiting = self.waiting, []
-            self._start(
-                "Running the models", partial(self._classify, subject, names), lambda _: None
-            )
+            self._start("Running the models", self._classify(subject, names), lambda _: None)
         elif self._needs:
             needs, self._needs = self._needs, set()
             self._start("Preparing", partial(tasks.prepare, subject, needs), self._prepared)
 
-    def _classify(self, subject: Subject, names: Sequence[str], progress: Progress) -> None:
-        def on_prepared(prepared: Subject) -> None:
-            self._jobs.post(progress, partial(self._learn, prepared))
+    def let_go(self) -> Job | None:
+        """Leave the running job to finish unseen, for the sake of the cache, and return it."""
+        job, self.job = self.job, None
+        self._turn += 1
+        if job is not None:
+            job.quiet = True
+            self._results.expect(self.waiting)
+            self._jobs.changed.emit()
+        return job
 
-        def on_result(name: str, result: Result) -> None:
-            self._jobs.post(progress, partial(self._results.add, name, result))
+    def _in_turn(self, deliver: Callable[..., object]) -> Callable[..., object]:
+        """Return `deliver`, made to do nothing once the present job has been let go."""
+        turn = self._turn
+        return lambda *values: deliver(*values) if turn == self._turn else None
 
-        tasks.classify(subject, names, progress, on_prepared, on_result)
+    def _classify(self, subject: Subject, names: Sequence[str]) -> Callable[[Progress], None]:
+        learn, add = self._in_turn(self._learn), self._in_turn(self._results.add)
+
+        def classify(progress: Progress) -> None:
+            def on_prepared(prepared: Subject) -> None:
+                self._jobs.post(progress, partial(learn, prepared))
+
+            def on_result(name: str, result: Result) -> None:
+                self._jobs.post(progress, partial(add, name, result))
+
+            tasks.classify(subject, names, progress, on_prepared, on_result)
+
+        return classify
 
     def _prepared(self, prepared: Subject) -> None:
         """No model's row says why a step failed, so a fault of the machine is reported here."""
@@ -109,7 +128,13 @@ class WorkQueue:
     def _start(
         self, message: str, task: Callable[[Progress], T], on_done: Callable[[T], object]
     ) -> None:
-        self.job = self._jobs.start(message, task, on_done, on_end=self._ended)
+        self.job = self._jobs.start(
+            message,
+            task,
+            self._in_turn(on_done),
+            on_failed=self._in_turn(self._jobs.failed.emit),
+            on_end=self._in_turn(self._ended),
+        )
         self._jobs.changed.emit()
 
     def _ended(self, state: State) -> None:

@@ -77,14 +77,18 @@ def sampled_digest(inputs: Inputs) -> str:
         return ""
     try:
         with reading(inputs.path):
-            files = sorted(data_files(inputs.path))
-            chosen = files[:: max(1, len(files) // SAMPLES)]
-            digest = hashlib.sha256(str(len(files)).encode())
-            for file in chosen:
-                digest.update(_samples(file, max(2, SAMPLES // len(chosen))))
+            return sample_files(sorted(data_files(inputs.path)))[:16]
     except BoldscopeError:
         return ""
-    return digest.hexdigest()[:16]
+
+
+def sample_files(files: Sequence[Path]) -> str:
+    """Return a digest of the number of files, and of evenly spread parts of some of them."""
+    chosen = files[:: max(1, len(files) // SAMPLES)]
+    digest = hashlib.sha256(str(len(files)).encode())
+    for file in chosen:
+        digest.update(_samples(file, max(2, SAMPLES // len(chosen))))
+    return digest.hexdigest()
 
 
 def _samples(path: Path, count: int) -> bytes:

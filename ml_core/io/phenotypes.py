@@ -98,8 +98,10 @@ def recorded_age(stated: object, identity: Identity) -> tuple[float | None, list
     age = _header_age(stated)
     if identity.birth_date is None or identity.scan_date is None:
         return age, []
-    # Rounded, so that the age does not give the birth date away.
-    years = round((identity.scan_date - identity.birth_date).days / _PER_YEAR["day"], 1)
+    # In whole tenths, so that it neither gives the birth date away nor passes the next birthday.
+    years = (
+        int(10 * ((identity.scan_date - identity.birth_date).days + 0.75) / _PER_YEAR["day"]) / 10
+    )
     if age is None or years <= 0 or abs(years - age) <= _MOST_YEARS_APART:
         return age or _header_age(years), []
     message = f"The scan's header gives the age as {age:g}, which its birth date contradicts."

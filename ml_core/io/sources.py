@@ -29,15 +29,15 @@ class Source:
         What was opened.
     files : tuple of Path
         The files that hold its data, without sidecars.
-    sha256 : str
-        The digest of the one file, or of the files' digests in the order of their names.
+    digests : tuple of str
+        The SHA-256 of each.
     content : object
         What a companion's reader made of it. An image is left to `scan`.
     """
 
     path: Path
     files: tuple[Path, ...]
-    sha256: str
+    digests: tuple[str, ...]
     stamps: tuple[Stamp, ...]
     content: object = None
     _scan: list[Scan] = field(default_factory=list)
@@ -48,13 +48,20 @@ class Source:
         with still_there(path):
             files = tuple(sorted(files or data_files(path)))
             stamps = tuple(map(stamp, files))
-            return cls(path, files, _digest(files), stamps, content)
+            return cls(path, files, tuple(map(file_digest, files)), stamps, content)
+
+    @property
+    def sha256(self) -> str:
+        """The digest of the one file, or of the files' digests in the order of their names."""
+        if len(self.digests) == 1:
+            return self.digests[0]
+        return hashlib.sha256("".join(self.digests).encode()).hexdigest()
 
     def check(self) -> None:
         """Raise `MachineError` unless the files still hold what they held."""
         with still_there(self.path):
             is_untouched = tuple(map(stamp, self.files)) == self.stamps
-            if not is_untouched and _digest(self.files) != self.sha256:
+            if not is_untouched and tuple(map(file_digest, self.files)) != self.digests:
                 raise changed(self.path)
 
     @contextmanager
@@ -124,8 +131,3 @@ def files_behind(path: Path) -> list[Path]:
 
 def _stem_in(name: str) -> str:
     return split_name(name)[0]
-
-
-def _digest(files: Sequence[Path]) -> str:
-    digests = [file_digest(file) for file in files]
-    return digests[0] if len(files) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()

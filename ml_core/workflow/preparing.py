@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from ml_core import cache
 from ml_core.findings import BoldscopeError, InputError, MachineError, Topic, bearing_on, error
 from ml_core.models.registry import Models, entry_for, model_names
 from ml_core.models.screening import MIN_VOLUMES
@@ -170,10 +171,11 @@ def _steps(subject: Subject, models: Models, needs: set[Need], retry: bool) -> l
 
 
 def _with_anatomy(subject: Subject, step: Need, progress: Progress) -> Subject:
-    if step is Need.VISITS:
-        return with_visits(subject, progress)
-    # Preprocessing may just have found the T1 to be another person's.
-    return with_segmentation(subject, progress) if has_unsegmented_t1(subject) else subject
+    with cache.used_for(subject.sha256):
+        if step is Need.VISITS:
+            return with_visits(subject, progress)
+        # Preprocessing may just have found the T1 to be another person's.
+        return with_segmentation(subject, progress) if has_unsegmented_t1(subject) else subject
 
 
 def _derivatives_of(
@@ -191,7 +193,7 @@ def _derivatives_of(
     confounds = sources["confounds"].content if "confounds" in sources else None
     digests = (sources[name].sha256 for name in ("t1", "fieldmap") if name in sources)
     key = (key_prefix(raw), repr(settings), *digests)
-    with shared(key, progress) as together:
+    with cache.used_for(subject.sha256), shared(key, progress) as together:
         return preprocess(
             raw,
             inputs.path,

@@ -26,7 +26,7 @@ if __name__ == "__main__":
     session.adopt(
         Subject("s", Inputs(Path("s")), None, "mni", tr=2, raw_series=series, quality=quality)
     )
-    session.show_plots(["series", "mean", "voxel", "carpet", "motion", "scalogram"])
+    session.open_plots.show_only(["series", "mean", "voxel", "carpet", "motion", "scalogram"])
     stack = Plots(session)
     list(stack.build())
     stack.resize(773, 640)

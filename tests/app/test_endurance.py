@@ -100,7 +100,7 @@ def test_a_thousand_random_actions(user, run, files, monkeypatch):
         lambda: user.turn_wheel(QPointF(rng.randrange(700), 99), rng.choice([-360, 120])): 4,
         lambda: session.run_models(rng.sample(QUICK_MODELS, 2)): 6,
         lambda: rng.choice([models.gate.set, models.gate.set, models.gate.clear])(): 5,
-        lambda: session.toggle_plot(rng.choice(list(PLOT_TITLES))): 2,
+        lambda: session.open_plots.toggle(rng.choice(list(PLOT_TITLES))): 2,
         session.cancel: 2,
         lambda: models.gate.set() or user.press("Ctrl+R") or user.settle(): 1,
         session.close_subject: 1,

@@ -56,6 +56,7 @@ def test_by_dialog_by_drop_and_from_the_recent_files(posix, user, files, monkeyp
     user.settle()
     assert user.window.banner.files.currentText() == "2/2  native.nii"
 
+    user.session.preferences.remember_opened(odd)
     user.choose("File", "Open recent", str(odd).replace("&", ""))
     user.settle()
     assert user.session.subject.inputs.path == odd

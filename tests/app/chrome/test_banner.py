@@ -56,6 +56,7 @@ def test_one_key_hides_every_name_and_path(user, patient, files):
     user.press("H")
     assert [secret for secret in secrets if secret in all_words(user.window)] == []
     assert "73 y F" in all_words(user.window)
+    user.session.preferences.remember_opened(user.session.subject.inputs.path)
     recent = user.submenu(user.menu_item("File", "Open recent"))
     assert [action.text() for action in recent.actions() if ".nii" in action.text()] == []
 

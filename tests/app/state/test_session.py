@@ -42,11 +42,10 @@ def test_the_slices_answer_while_the_models_run(user, running):
     assert not user.window.status.jobs
 
 
-@pytest.mark.parametrize("how", ["button", "key"])
-def test_cancel_drops_even_what_arrives_later(user, running, how):
+def test_cancel_drops_even_what_arrives_later(user, running):
     running.heeds_cancel = False
     (progress,) = user.window.status.jobs.values()
-    user.click(progress.cancel) if how == "button" else user.press("Esc")
+    user.click(progress.cancel)
     assert not user.session.results.pending
     assert not user.window.status.jobs
     running.gate.set()
@@ -56,15 +55,15 @@ def test_cancel_drops_even_what_arrives_later(user, running, how):
     assert not user.session.results.by_model
 
 
-def test_each_job_is_cancelled_by_itself_and_esc_spares_a_batch(user, running):
+def test_each_job_is_cancelled_by_itself_and_esc_cancels_none(user, running):
     ended = threading.Event()
     batch = user.session.jobs.start("Running on all", lambda _: ended.wait(60), lambda _: None)
     export = user.session.jobs.start("Exporting", lambda _: ended.wait(60), lambda _: None)
     user.click(user.window.status.jobs[export].cancel)
     assert (export.state, batch.state) == (State.CANCELLED, State.RUNNING)
-    assert user.session.busy
-    user.press("Esc", "Esc")
-    assert (user.session.busy, batch.state) == (False, State.RUNNING)
+    user.press("L", "Esc", "Esc")
+    assert not user.display.ruler.value
+    assert (user.session.busy, batch.state) == (True, State.RUNNING)
     ended.set()
 
 

@@ -64,7 +64,7 @@ def turn_wheel(plot, point, notches, modifier):
 
 
 def test_a_click_on_any_time_axis_goes_to_that_volume(user, run):
-    user.session.show_plots(PLOT_TITLES)
+    user.session.open_plots.show_only(PLOT_TITLES)
     user.display.denoising.set(0.2)
     user.adopt(run)
     assert len(open_plots(user)) == 8
@@ -77,7 +77,7 @@ def test_a_click_on_any_time_axis_goes_to_that_volume(user, run):
 
 
 def test_zoom_and_pan_move_every_plot_and_one_button_undoes_them(user, run):
-    user.session.show_plots(["series", "motion", "scalogram"])
+    user.session.open_plots.show_only(["series", "motion", "scalogram"])
     user.adopt(run)
     plots, back = open_plots(user), user.window.plots.controls.zoom.whole
     point = QPointF(plots[0].x_of(30), 40)
@@ -120,7 +120,7 @@ def test_the_pointer_reads_the_value_under_it(user):
 
 
 def test_flagged_volumes_are_shaded_on_every_time_axis(user, run):
-    user.session.show_plots(PLOT_TITLES)
+    user.session.open_plots.show_only(PLOT_TITLES)
     user.adopt(run)
     assert np.flatnonzero(run.quality.flagged).tolist() == [JERK]
     for plot in open_plots(user):
@@ -168,7 +168,7 @@ def test_an_overlaid_curve_can_be_picked(user):
 
 def test_the_curves_are_the_files_numbers(user, run, files):
     user.adopt(run)
-    user.session.show_plots(["series", "mean", "voxel"])
+    user.session.open_plots.show_only(["series", "mean", "voxel"])
     user.settle()
     series, mean, voxel = (user.window.plots.views[name] for name in ("series", "mean", "voxel"))
     before = pixels(voxel)
@@ -249,7 +249,7 @@ def test_a_scan_outside_mni_space_has_its_voxel_and_a_reason(user, files):
 
 
 def test_every_view_exports_its_picture_and_its_numbers(user, run, tmp_path, monkeypatch):
-    user.session.show_plots(PLOT_TITLES)
+    user.session.open_plots.show_only(PLOT_TITLES)
     user.adopt(run)
     user.stack.choose(["scan"])
     monkeypatch.setattr(

@@ -1,0 +1,1 @@
+"""Cases: a person's sources with all that the user decided about them, stored."""
