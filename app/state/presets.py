@@ -37,6 +37,7 @@ CHECK_PICTURES = {
     Picture.TSNR: ("tsnr", None),
     Picture.TEMPLATE: ("template", None),
     Picture.T1: ("t1_outline", None),
+    Picture.DISTORTION: ("displacement", None),
     Picture.COVERAGE: ("coverage", None),
     Picture.CONNECTIVITY: ("network", "connectivity"),
 }
@@ -214,6 +215,8 @@ def _candidates(session: Session) -> Iterator[Preset]:
     yield Preset("sd", "Standard deviation", ("sd",), mosaic=True)
     yield Preset("background", "Background", ("background",), mosaic=True)
     yield Preset("tsnr", "Temporal SNR", ("tsnr",), mosaic=True)
+    yield Preset("t2star", "T2* map", ("t2star",), mosaic=True)
+    yield Preset("displacement", "Distortion that was corrected", ("boldref", "displacement"))
     yield Preset("mask", "Brain mask", ("boldref", "mask"))
     yield Preset("template", "Fit to the template", ("boldref", "template_outline"))
     derivatives = session.subject.derivatives if session.subject else None

@@ -350,6 +350,29 @@ def _steps(derivatives: Derivatives) -> Iterator[LayerSource]:
     ):
         if run is not None:
             yield _file(name, title, run, "mni")
+    if derivatives.displacement and derivatives.unwarping:
+        farthest = max(round(derivatives.unwarping.farthest_mm), 2)
+        yield _source(
+            "displacement",
+            "Displacement by distortion",
+            True,
+            partial(read_image, derivatives.displacement, "mni"),
+            slow=True,
+            colour_map="diverging",
+            levels=(-farthest, farthest),
+            threshold=(-1, 1),
+            unit="mm",
+            opacity=0.7,
+            caption="How far the signal lay from its place, along the direction of phase encoding.",
+        )
+    if derivatives.t2star:
+        t2star = partial(_in_milliseconds, derivatives.t2star)
+        look: dict[str, Any] = {"colour_map": "viridis", "levels": (0, 100), "unit": "ms"}
+        yield _source("t2star", "T2*", True, t2star, slow=True, **look)
+
+
+def _in_milliseconds(path: Path) -> Image:
+    return Image(replace(read_image(path, "mni").scan, slope=1000.0), "mni")
 
 
 def _after(name: str, step: Step) -> Layer:

@@ -266,6 +266,32 @@ def template_offset(run: MeasuredRun) -> Measurement:
     )
 
 
+@_check("Field map", "", Limits(caution=0), Picture.MEAN)
+def fieldmap_unused(run: MeasuredRun) -> Measurement | None:
+    if (found := run.context.unwarping) is None or not found.problem:
+        return None
+    return Measurement(1, "The run has a field map that could not be used, so it is distorted.")
+
+
+@_check("Distortion", "mm", Limits(caution=15), Picture.DISTORTION)
+def displacement(run: MeasuredRun) -> Measurement | None:
+    if not run.context.has_fieldmap:
+        return None
+    if (found := run.context.unwarping) is None:
+        return _needs_mni("Distortion")
+    if found.problem:
+        return None
+    sentence = f"The brain was displaced by up to {found.farthest_mm:.1f} mm, which was corrected"
+    fit = ""
+    if found.t1_fits:
+        fit = "; its fit to the T1 went from {:.2f} to {:.2f}".format(*found.t1_fits)
+    return Measurement(
+        found.farthest_mm,
+        f"{sentence}{fit}.",
+        f"{sentence}, but signal that has piled up so far cannot be separated again.",
+    )
+
+
 @_check("Fit to the T1", "", Limits(caution=MIN_T1_FIT), Picture.T1, higher_is_worse=False)
 def t1_fit(run: MeasuredRun) -> Measurement | None:
     if (likeness := run.context.t1_fit) is not None:

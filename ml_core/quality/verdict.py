@@ -33,6 +33,7 @@ class Picture(StrEnum):
     TSNR = "tsnr"
     TEMPLATE = "template"
     T1 = "t1"
+    DISTORTION = "distortion"
     COVERAGE = "coverage"
     CONNECTIVITY = "connectivity"
 

@@ -11,7 +11,7 @@ from ml_core.preprocess.settings import Settings
 from ml_core.progress import SILENT, Progress
 from ml_core.quality.assessment import assess
 from ml_core.quality.measures import measure_scan
-from ml_core.quality.run import Context
+from ml_core.quality.run import Context, Unwarping
 from ml_core.signals.regional import coverage_findings, regional_means
 from ml_core.signals.space import (
     TemplateFit,
@@ -109,12 +109,22 @@ def _context(subject: Subject, fit: TemplateFit | None, progress: Progress) -> C
         has_t1=subject.inputs.t1 is not None,
         t1_fit=derivatives.fit.t1_folds if derivatives else None,
         has_fieldmap="fieldmap" in subject.sources,
-        unwarping=derivatives.unwarping if derivatives else None,
+        unwarping=_unwarping(subject),
         acquired=acquired,
         dropped_volumes=derivatives.dropped_volumes if derivatives else 0,
         sides_settled=subject.inputs.sides is not None,
         errors=tuple(doubt for doubt in doubts if doubt.level is Level.ERROR),
     )
+
+
+def _unwarping(subject: Subject) -> Unwarping | None:
+    """Return what came of the run's field map, which may have been put aside as it was opened."""
+    was_found = "fieldmap" in (*subject.found, *subject.withheld) or any(
+        finding.code == "fieldmap_ambiguous" for finding in subject.findings
+    )
+    if was_found and "fieldmap" not in subject.sources:
+        return Unwarping(problem="it could not be read.")
+    return subject.derivatives.unwarping if subject.derivatives else None
 
 
 def fieldmap_of(subject: Subject) -> FieldMap | None:

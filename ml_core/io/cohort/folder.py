@@ -12,11 +12,13 @@ from ml_core.io.filenames import (
     ARRAY_SUFFIXES,
     TEXT_SUFFIXES,
     image_names,
+    is_image_name,
     names_before_spm,
     natural_order,
     split_name,
     stem_of,
 )
+from ml_core.io.images.echoes import echo_files, name_of_echoes, without_echo
 from ml_core.io.images.formats import open_image
 from ml_core.io.images.modality import modality_of
 from ml_core.io.images.volume_folder import numbered_runs
@@ -106,23 +108,25 @@ def _bids_runs(folder: Path, findings: list[Finding]) -> list[Path]:
 
 
 def _one_version_each(files: list[Path], findings: list[Finding]) -> list[Path]:
-    """fMRIPrep writes several files for a run, and a multi-echo run has several."""
+    """Choose one file for each run, of the versions that fMRIPrep writes and of its echoes."""
     versions = defaultdict(list)
     for file in files:
         versions[tuple(run_of(stem_of(file)).items())].append(file)
     best = {min(each, key=_preference) if each[1:] else each[0]: each for each in versions.values()}
     chosen = sorted(best, key=lambda file: natural_order(file.name))
-    kinds = Counter(_version(file) for file in chosen if len(best[file]) > 1)
+    # Any echo opens its run with the others, so those are not passed over.
+    others = {file: len({name_of_echoes(each.name) for each in best[file]}) - 1 for file in chosen}
+    kinds = Counter(_version(file) for file in chosen if others[file])
     for kind, count in kinds.items():
         message = f"Of the several versions of {count:,} of the runs, {kind} is used."
         findings.append(info("version_chosen", message))
-    if others := len(files) - len(chosen):
-        findings.append(info("passed_over", f"Passed over {others:,} other versions of runs."))
+    if count := sum(others.values()):
+        findings.append(info("passed_over", f"Passed over {count:,} other versions of runs."))
     return chosen
 
 
 def _version(file: Path) -> str:
-    stem = stem_of(file)
+    stem = without_echo(stem_of(file))
     own = (f"{k}-{v}" for k, v in entities(stem).items() if k not in (*run_of(stem), "suffix"))
     return "_".join(own) or "the plain one"
 
@@ -144,7 +148,7 @@ def _preference(file: Path) -> tuple[object, ...]:
 
 
 def _echo_distance(file: Path, number: str) -> tuple[float, int]:
-    """Without echo times, the second: protocols of three or four echoes put it near 30 ms."""
+    """Rank the echo that is used if they cannot be combined: the nearest 30 ms, or the second."""
     seconds = read_sidecars(file)[0].get("EchoTime")
     from_second = abs(int(number) - 2) if number.isdigit() else 0
     if not isinstance(seconds, int | float):
@@ -166,6 +170,7 @@ def _plain_runs(
     runs = [file for file in _last_steps(folder, image_names(names)) if _is_run(file, in_anatomy)]
     runs += _series(folder, [n for n in tables if not (runs and n.endswith(".mat"))])  # SPM's
     listed = {run.name for run in runs}
+    runs = [run for run in runs if not is_image_name(run.name) or echo_files(run)[0] == run]
     passed_over += [folder / name for name in (*image_names(names), *tables) if name not in listed]
     for inner in (Path(entry) for entry in entries if entry.is_dir()):
         is_anatomy = in_anatomy or bool(_SELDOM_A_RUN.search(inner.name))

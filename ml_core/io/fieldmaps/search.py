@@ -2,14 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
-from ml_core.findings import NoneChosen
+import numpy as np
+
+from ml_core.arrays import Floats
+from ml_core.findings import InputError, NoneChosen
 from ml_core.io.access import folder_entries
 from ml_core.io.companions.bids import named_files, run_of
 from ml_core.io.fieldmaps.parts import family_of, labels_in
-from ml_core.io.fieldmaps.readout import encoding_of
+from ml_core.io.fieldmaps.readout import are_opposite, encoding_of
 from ml_core.io.filenames import image_names, natural_order, split_name, stem_of
+from ml_core.io.images.formats import open_image
 from ml_core.io.layouts.bids import dataset_root, entities, is_bold_name, read_sidecars
 
 # Those that measure the field come first. A magnitude alone is found so that the gap is reported.
@@ -28,6 +33,21 @@ class _File:
     def at(cls, path: Path) -> "_File":
         return cls(path, entities(stem_of(path)), read_sidecars(path)[0])
 
+    @cached_property
+    def direction(self) -> Floats | None:
+        """Its phase encoding in the world, since files may store their axes in different orders."""
+        if (encoding := encoding_of(self.metadata)) is None:
+            return None
+        try:
+            return np.asarray(open_image(self.path).affine[:3, encoding[0]] * encoding[1])
+        except InputError:
+            return None
+
+    def opposes(self, other: "_File") -> bool:
+        if self.direction is None or other.direction is None:
+            return False
+        return are_opposite(self.direction, other.direction)
+
     @property
     def targets(self) -> list[str]:
         """The names of the files that it is intended for."""
@@ -35,7 +55,7 @@ class _File:
 
 
 def fieldmaps_for(path: Path) -> list[Path]:
-    """One file of the field map that is meant for this run; the reader finds the others.
+    """Return one file of the field map that is meant for this run. The reader finds the rest.
 
     Raises `NoneChosen` if the session has field maps and none can be taken for this run's.
     """
@@ -80,30 +100,28 @@ def _is_raw(file: Path) -> bool:
 
 
 def _best(files: list[_File], run: _File) -> Path:
-    """Of a pair, the image that is encoded unlike the run, since it can be paired with the run."""
+    """Choose the file to start from: of a pair, the image that can be paired with the run."""
 
     def rank(file: _File) -> tuple[bool, int]:
         is_echo_planar = file.named["suffix"] in ("epi", "bold", "sbref")
-        is_alike = is_echo_planar and encoding_of(file.metadata) == encoding_of(run.metadata)
-        return is_alike, _SUFFIXES.index(file.named["suffix"])
+        return is_echo_planar and not file.opposes(run), _SUFFIXES.index(file.named["suffix"])
 
     return min(files, key=rank).path
 
 
 def _is_for_others(file: _File, person: Path) -> bool:
-    """Names of files that do not exist are left over from a renaming, and say nothing."""
+    """True if it is intended for files that exist. Other names are left over from a renaming."""
     return bool(file.targets) and any(each.name in file.targets for each in person.rglob("sub-*"))
 
 
 def _opposite_run(files: list[_File], run: _File) -> list[Path]:
-    """The session's run of the same protocol with another `dir` label, best of the same number."""
+    """Return the session's run that is encoded the other way, best of the same task and number."""
     others = [
         file
         for file in files
         if file.named["suffix"] == "bold"
         and all(file.named.get(key) == run.named.get(key) for key in ("ses", "echo"))
-        and (ours := encoding_of(run.metadata))
-        and encoding_of(file.metadata) == (ours[0], -ours[1])
+        and run.opposes(file)
     ]
     others.sort(key=lambda f: [f.named.get(k) != run.named.get(k) for k in ("task", "acq", "run")])
     return [file.path for file in others[:1]]

@@ -17,7 +17,7 @@ from ml_core.io.layouts.bids import seconds_in
 from ml_core.values import Modality, Scan
 
 T2STAR_SECONDS = (0.002, 0.5)
-DROPOUT_SHARE = 1 / 3
+DROPOUT_SHARES = (0.2, 0.4)  # of an echo's usual signal, between which its weight fades
 FITTED_VOLUMES = 10  # so few that the first slices need not wait for the whole run
 _ECHO = re.compile(r"_echo-?(\d+)(?=[_.]|$)|_e(\d)(?=\.|$)")  # as BIDS and dcm2niix name it
 
@@ -30,13 +30,14 @@ def echo_files(path: Path) -> list[Path]:
     """The files whose names differ from this one only in the number of the echo, in order."""
     if not _ECHO.search(path.name):
         return [path]
-    alike = files_matching(path.parent, _echoes_name, _echoes_name(path.name))
+    alike = files_matching(path.parent, name_of_echoes, name_of_echoes(path.name))
     names = sorted(image_names([file.name for file in alike]), key=natural_order)
     by_stem = {stem_of(file): file for file in map(path.with_name, names)} | {stem_of(path): path}
     return list(by_stem.values())
 
 
-def _echoes_name(name: str) -> str:
+def name_of_echoes(name: str) -> str:
+    """Return what the names of one run's echoes share."""
     return _ECHO.sub("_echo", stem_of(Path(name)))
 
 
@@ -61,8 +62,7 @@ def echo_weights(means: Floats, times: Sequence[float]) -> Floats:
     weights = _column(times) * np.exp((min(times) - _column(times)) / fit_t2star(means, times))
     head = means[0] >= means[0].mean()
     for weight, mean in zip(weights[2:], means[2:], strict=True):
-        dropout = max(DROPOUT_SHARE * float(np.median(mean[head])), 1e-20)
-        weight *= np.clip(mean / dropout - 0.5, 0, 1)
+        weight *= np.interp(mean / max(float(np.median(mean[head])), 1e-20), DROPOUT_SHARES, (0, 1))
     return np.asarray(weights / weights.sum(axis=0))
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ml_core.findings import InputError, Topic, info, warning
+from ml_core.findings import InputError, Topic, error, info, other_person, warning
 from ml_core.io.fieldmaps.reader import FieldMap, Kind
 from ml_core.preprocess.coregistration import Folds, coregister
-from ml_core.preprocess.distortion.estimation import check_fit, estimate_distortion
+from ml_core.preprocess.distortion.estimation import OtherHead, check_fit, estimate_distortion
 from ml_core.preprocess.distortion.field import Distortion
 from ml_core.preprocess.images import Image
 from ml_core.preprocess.native import NativeRun
@@ -33,6 +33,7 @@ class Correction:
 
     distortion: Distortion | None = None
     summary: Unwarping | None = None
+    is_other_head: bool = False
 
 
 def correct_and_normalise(
@@ -50,7 +51,8 @@ def correct_and_normalise(
         found = normalise(estimate.distortion.corrected(reference), t1, progress.part(0.1, 1))
         fits = _fits_to_t1(reference, found)
     except InputError as cause:
-        return normalise(reference, t1, progress), Correction(None, Unwarping(problem=str(cause)))
+        unused = Correction(None, Unwarping(problem=str(cause)), isinstance(cause, OtherHead))
+        return normalise(reference, t1, progress), unused
     shifts = np.abs(estimate.distortion.millimetres().voxels[found.brain.voxels])
     farthest = round(float(np.percentile(shifts, FARTHEST_PERCENTILE)), 2) if shifts.size else 0.0
     moved = estimate.moved_mm and round(estimate.moved_mm, 2)
@@ -76,8 +78,12 @@ def with_correction(
     distortion, summary = correction.distortion, correction.summary
     if fieldmap is None or summary is None or distortion is None:
         if summary is not None:
-            message = f"Distortion was not corrected, and the field map not used: {summary.problem}"
-            writer.findings.append(warning("fieldmap_not_used", message, Topic.RUN))
+            message = f"The field map was not used: {summary.problem}"
+            writer.findings.append(
+                error(other_person("fieldmap"), message)  # a question, which forbids no answer
+                if correction.is_other_head
+                else warning("fieldmap_not_used", message, Topic.RUN)
+            )
         if run.space != "mni":
             writer.methods.append("Susceptibility distortion was not corrected.")
         return run

@@ -19,6 +19,10 @@ LEAD_OVER_MIRROR = 0.02
 TOLERANCE = 0.005  # a fit that falls by less than this is as good as before
 
 
+class OtherHead(InputError):
+    """The field map seems to show someone else, which the user can overrule."""
+
+
 @dataclass(frozen=True, eq=False)
 class Estimate:
     distortion: Distortion  # on the grid of the run
@@ -84,9 +88,9 @@ def check_fit(target: str, before: float, after: float) -> None:
 
 def _check_person(fieldmap: FieldMap, similarity: float, other: str) -> None:
     if similarity < LEAST_SIMILARITY and not fieldmap.is_confirmed:
-        raise InputError(
+        raise OtherHead(
             f"its head is unlike that of {other} (r {similarity:.2f}), so it may be another "
-            "person's. If it is not, say so with --same-person."
+            "person's."
         )
 
 

@@ -283,13 +283,12 @@ def test_the_plainest_version_of_a_run_is_used(tmp_path, best, others, inside):
     assert best.removeprefix("bold_").split("_")[0] in messages_of(tmp_path)
 
 
-def test_the_echo_nearest_30_ms_is_used(tmp_path):
+def test_a_run_of_several_echoes_is_listed_by_the_one_nearest_30_ms(tmp_path):
     for echo, seconds in enumerate((0.009, 0.019, 0.029, 0.045), 1):
         write(tmp_path / f"sub-1/func/sub-1_task-rest_echo-{echo}_bold.nii", "x")
         write(tmp_path / f"task-rest_echo-{echo}_bold.json", {"EchoTime": seconds})
     write(tmp_path / "sub-2/anat/sub-2_T1w.nii", "x")
     assert [row.path.name for row in rows_of(tmp_path)] == ["sub-1_task-rest_echo-3_bold.nii"]
-    assert "echo-3 is used" in messages_of(tmp_path)
     assert "1 of the people, who have no BOLD run: sub-2" in messages_of(tmp_path)
 
 
