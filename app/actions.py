@@ -42,7 +42,7 @@ def _file(window: Window) -> Iterator[Command]:
     opening = partial(Command, "File", group="open")
     yield opening("&Open a scan…", partial(files.open_files, window, opener), ("Ctrl+O",))
     yield opening("Open a &folder…", partial(files.open_folder, window, opener), ("Ctrl+D",))
-    yield opening("Search the &PACS…", window.search_pacs, ("Ctrl+Shift+O",))
+    yield opening("Search the &PACS…", window.search_pacs)
     for path in () if preferences.hide_identity.value else preferences.recent.value:
         yield opening(literal(path), partial(opener.open_paths, [path]), submenu="Open &recent")
     if preferences.recent.value:
@@ -84,7 +84,7 @@ def _frame(window: Window) -> Iterator[Command]:
     frame = partial(Command, "View", group="frame")
     for number, title in enumerate(TITLES, 1):
         yield frame(
-            "Se&verity" if title == "Severity" else f"&{title}",
+            "Dementia se&verity" if title == "Severity" else f"&{title}",
             partial(window.docks.focus, title),
             (f"Ctrl+{number}",),
             partial(window.arrangement.can_show, title),

@@ -113,7 +113,7 @@ def show_check(session: Session, check: CheckResult) -> None:
     if not show_preset(session, preset):
         session.layers.reset()
         plots = plots or "motion"
-    session.show_plots(PLOT_SETS[plots][1] if plots else ())
+    session.open_plots.show_only(PLOT_SETS[plots][1] if plots else ())
     if volumes := check.volumes:
         volume = volumes[(volumes.index(now) + 1) % len(volumes) if now in volumes else 0]
         session.cursor.go_to_volume(volume)
@@ -158,7 +158,7 @@ class CheckPictures(QObject):
             session.layers.reset()
             if preset is not None:
                 show_preset(session, preset.id)
-            session.show_plots(plots)
+            session.open_plots.show_only(plots)
         self._before = None
         _leave_empty_change(session)
         self.left.emit()

@@ -312,9 +312,6 @@ class Session(QObject):
         if self._running.job is not None:
             self.cancel_job(self._running.job)
 
-    def show_plots(self, names: Iterable[str]) -> None:
-        self.open_plots.show_only(names)
-
     def close_subject(self) -> None:
         self._cancel(self._opening)
         self._switch_to(None, {})
