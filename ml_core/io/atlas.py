@@ -66,7 +66,7 @@ def read_atlas(
         named, findings = read_names(Path(names), file_labels)
     elif names is not None:
         named = names_in_order(list(map(str, names)), file_labels, "The sequence")
-    plain = [named.get(number, str(number)) for number in file_labels]
+    plain = [" ".join(named.get(number, str(number)).split()) for number in file_labels]
     repeats = Counter(plain)
     unique = tuple(
         f"{name}_{number}" if repeats[name] > 1 else name

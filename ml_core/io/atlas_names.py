@@ -154,6 +154,8 @@ def _listed_names(path: Path, labels: tuple[int, ...]) -> dict[int, str]:
 
 def names_in_order(names: list[str], labels: tuple[int, ...], source: str) -> dict[int, str]:
     """Match a list of names, which may start with the background, to the labels."""
+    if not all(names):
+        raise InputError(f"{source} has a row without a name.")
     if names and _BACKGROUND.search(names[0]):
         names = names[1:]
     if len(names) == labels[-1]:

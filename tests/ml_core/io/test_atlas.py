@@ -120,6 +120,7 @@ def test_missing_and_repeated_names_keep_their_columns_apart(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("index,name\n2,\n300,\n70000,\n", "without a name"),
         ("a\nb\n", "2 names, but the image has 3"),
         ("1,a\n2,b\n3,c\n", "another atlas"),
         ("2,a\n2,b\n300,c\n70000,d\n", "label 2 two names"),
