@@ -18,6 +18,7 @@ PARTS = (
     "analysis",
     "anatomy",
     "preprocessing",
+    "distortion",
     "batch",
     "study",
     "matrices",
