@@ -31,6 +31,8 @@ def traits_of(subject: Subject) -> Traits:
         return Traits()
     scan, acquired = subject.original or subject.scan, subject.quality.acquired
     tags = scan.metadata if scan else {}
+    if isinstance(times := tags.get("EchoTime"), list) and times:
+        tags = {**tags, "EchoTime": times[0]}
     tesla, echo = _number(tags, "MagneticFieldStrength"), _number(tags, "EchoTime")
     make = (
         tesla and f"{tesla:.2g} T",

@@ -14,7 +14,7 @@ from ml_core.io.dicom.series import Series
 from ml_core.io.dicom.studies import own_series
 from ml_core.io.fieldmaps.parts import Part, part_of
 from ml_core.io.fieldmaps.reader import MOST_VOLUMES, FieldMap, assemble, one_volume
-from ml_core.io.fieldmaps.readout import encoding_of
+from ml_core.io.fieldmaps.readout import are_opposite, direction_of
 from ml_core.progress import SILENT
 from ml_core.values import Modality, Scan
 
@@ -39,18 +39,20 @@ def read_dicom_fieldmap(path: Path, run_path: Path, run: Scan) -> tuple[FieldMap
     if len({series.person for series in given}) > 1:
         raise InputError(f"{path.name} holds series of several people.")
     chosen = (len(given) > 1 and _best(given, None, run)) or given[0]
-    # Its other parts may lie beside it, or anywhere in the run's study.
-    folder = chosen.paths[0].parent
-    places = [run_path] if run.dicom_study and folder.is_relative_to(run_path.absolute()) else []
-    others = own_series(places[0] if places else folder.parent, chosen.header.study)
-    others = [each for each in others if each.paths[0] not in (chosen.paths[0], *run.files)]
-    parts = _parts(chosen)
-    if not parts:
-        raise InputError(f"DICOM series {chosen.number} is no field map.")
+    parts, folder = _parts(chosen), chosen.paths[0].parent
     is_pair = parts[0][0] is Part.ECHO_PLANAR
-    for series in _nearest_first(others, chosen):
-        if _belong_together(chosen, series, is_pair):
-            parts += _parts(series)
+    # Its other parts lie in the run's study, or else in its own folder or one beside that.
+    is_in_study = run.dicom_study and folder.is_relative_to(run_path.absolute())
+    for place in [run_path] if is_in_study else [folder, folder.parent]:
+        others = [
+            series
+            for series in _nearest_first(own_series(place, chosen.header.study), chosen)
+            if series.paths[0] not in (chosen.paths[0], *run.files)
+            and _belong_together(chosen, series, is_pair)
+        ]
+        parts += [part for series in others for part in _parts(series)]
+        if others or (is_pair and not _is_named(chosen)):
+            break
     return assemble(parts, run), chosen
 
 
@@ -60,21 +62,14 @@ def _best(found: Sequence[Series], own: Series | None, run: Scan) -> Series | No
     measured = [series for series in named if not _is_echo_planar(series)]
     if phases := [series for series in measured if series.header.part]:
         return phases[0]
-    if (ours := encoding_of(run.metadata)) is not None:
+    if (ours := direction_of(run)) is not None:
         planar = sorted(filter(_is_echo_planar, found), key=lambda series: series not in named)
         for series in planar[:_MOST_TRIED]:
             with suppress(InputError):
-                if any(_is_opposite(scan, run, ours) for _, scan in _parts(series, 1)):
+                theirs = direction_of(_parts(series, 1)[0][1])
+                if theirs is not None and are_opposite(ours, theirs):
                     return series
     return next(iter(named), None)  # the reader says what it lacks
-
-
-def _is_opposite(scan: Scan, run: Scan, ours: tuple[int, int]) -> bool:
-    theirs = encoding_of(scan.metadata)
-    return theirs is not None and (
-        scan.file_axes[theirs[0]] == run.file_axes[ours[0]]
-        and scan.file_signs[theirs[0]] * theirs[1] == -run.file_signs[ours[0]] * ours[1]
-    )
 
 
 def _parts(series: Series, volumes: int = MOST_VOLUMES) -> list[tuple[Part, Scan]]:
@@ -128,8 +123,9 @@ def _is_named(series: Series) -> bool:
 
 def _is_echo_planar(series: Series) -> bool:
     header = series.header
-    is_planar = "EP" in header.text("ScanningSequence") or "ep" in header.text("PulseSequenceName")
-    return (is_planar or series.is_run) and not header.part
+    if technique := header.text("ScanningSequence"):
+        return "EP" in technique and not header.part
+    return ("ep" in header.text("PulseSequenceName") or series.is_run) and not header.part
 
 
 def _is_ruled_out(series: Series) -> bool:

@@ -16,22 +16,30 @@ _OPPOSITE_COSINE = -0.95
 
 
 def encoding_of(metadata: Mapping[str, object]) -> tuple[int, int] | None:
-    """The file's axis of phase encoding and its sign, if the sidecar gives them."""
+    """Return the file's axis of phase encoding and its sign, if the sidecar gives them."""
     match = _DIRECTION.fullmatch(str(metadata.get("PhaseEncodingDirection")).strip().lower())
     return match and ("ijkxyz".index(match[2]) % 3, -1 if "-" in match[0] else 1)
 
 
-def shift_per_hertz(scan: Scan, noun: str) -> Floats:
-    """The displacement that 1 Hz causes, in RAS millimetres. `noun` names the scan in errors."""
+def direction_of(scan: Scan) -> Floats | None:
+    """Return one voxel's step in the direction of phase encoding, in RAS millimetres."""
     if (encoding := encoding_of(scan.metadata)) is None:
+        return None
+    axis, sign = encoding
+    return np.asarray(scan.affine[:3, scan.file_axes[axis]] * scan.file_signs[axis] * sign)
+
+
+def shift_per_hertz(scan: Scan, noun: str) -> Floats:
+    """Return the displacement that 1 Hz causes, in RAS mm. `noun` names the scan in errors."""
+    if (direction := direction_of(scan)) is None:
         given = scan.metadata.get("PhaseEncodingDirection")
         fault = "is not recorded" if given is None else "is none of i, j, k, i-, j- and k-"
         raise InputError(
             f"The PhaseEncodingDirection of {noun} {fault}, so the direction of its distortion is "
             "unknown."
         )
-    axis, sign = scan.file_axes[encoding[0]], scan.file_signs[encoding[0]] * encoding[1]
-    return np.asarray(scan.affine[:3, axis] * sign * _readout_seconds(scan, axis, noun))
+    axis = int(np.abs(np.linalg.solve(scan.affine[:3, :3], direction)).argmax())
+    return direction * _readout_seconds(scan, axis, noun)
 
 
 def are_opposite(first: Floats, second: Floats) -> bool:
@@ -40,7 +48,7 @@ def are_opposite(first: Floats, second: Floats) -> bool:
 
 
 def _readout_seconds(scan: Scan, axis: int, noun: str) -> float:
-    """Only dcm2niix's estimate is to be had for Philips scanners."""
+    """Return the total readout time, or else dcm2niix's estimate, which is all that Philips has."""
     for prefix in ("", "Estimated"):
         seconds = seconds_in(scan.metadata, f"{prefix}TotalReadoutTime")
         if spacing := seconds_in(scan.metadata, f"{prefix}EffectiveEchoSpacing", longest=0.01):

@@ -13,7 +13,7 @@ import numpy as np
 from nibabel.spatialimages import SpatialImage
 
 from ml_core.arrays import Array, Floats
-from ml_core.findings import Finding, InputError, MachineError, warning
+from ml_core.findings import Finding, InputError, MachineError, info, warning
 from ml_core.io.access import check_free_memory, is_folder, reading
 from ml_core.io.filenames import choose_series, is_image_name, stem_of
 from ml_core.io.images.echoes import (
@@ -22,7 +22,6 @@ from ml_core.io.images.echoes import (
     echo_volumes,
     is_run,
     one_echo,
-    without_echo,
 )
 from ml_core.io.images.formats import open_image, open_nibabel
 from ml_core.io.images.modality import contrast_findings, modality_of_file, task_of
@@ -157,8 +156,9 @@ def _with_other_echoes(source: ImageSource, path: Path) -> ImageSource:
         echoes = [replace(_with_sidecars(open_image(f), f), files=(f,)) for f in files if f != path]
     except InputError as cause:
         return one_echo(source, str(cause))
-    if not echoes and without_echo(path.name) != path.name:
-        return one_echo(source, "no other lies beside it.")
+    if not echoes and "echo" in entities(stem_of(path)):
+        message = "The file is named as one of several echoes, and no other lies beside it."
+        return source.with_findings(info("single_echo", message))
     return combined_echoes([replace(source, files=(path,)), *echoes], source)
 
 

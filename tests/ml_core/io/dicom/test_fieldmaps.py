@@ -84,3 +84,9 @@ def test_a_magnitude_without_its_phase_is_reported(tmp_path, write_mosaic):
     for file in write_gradient_echo(tmp_path, 3):
         file.unlink()
     assert "its phase is missing" in str(open_subject(tmp_path).findings)
+
+
+def test_a_given_series_is_joined_by_the_one_in_the_next_folder(tmp_path, write_mosaic):
+    run, first = write_mosaic(6, "rest"), write_mosaic(2, "fmap_AP", volumes=1)
+    write_mosaic(3, "fmap_PA", reverse=True, volumes=1)
+    assert fieldmap_of(run, fieldmap=first).kind is Kind.PAIR
