@@ -15,7 +15,7 @@ from app import theme
 from app.dialogs.base import Dialog, PathField
 from app.jobs import Latest
 from app.state.session import Session
-from ml_core.findings import BoldscopeError
+from ml_core.findings import BoldscopeError, InputError
 from ml_core.pacs.server import Server
 from ml_core.progress import Progress
 
@@ -73,12 +73,15 @@ class PacsSetup(Dialog):
         self.finished.connect(self._testing.cancel_all)
         self._show_tls_files()
         self.setMinimumWidth(500)
+        self.ae_title.setFocus()
 
     def apply(self) -> None:
         self._session.preferences.pacs.set(self._server())
         self._session.preferences.inbox_days.set(self.days.value())
 
     def _server(self) -> Server:
+        if not all(each.text().strip() for each in (self.ae_title, self.host, self.own_ae_title)):
+            raise InputError("Fill in the host and both AE titles.")
         tls = self.tls.isChecked()
         paths = (each.path if tls else None for each in (self.ca_file, self.certificate, self.key))
         ca_file, certificate, key = (str(path.absolute()) if path else "" for path in paths)

@@ -46,6 +46,10 @@ _STATUSES = {
 }
 
 
+class NotOffered(PacsError):
+    """The PACS does not provide the service that was asked for."""
+
+
 class Connection:
     """An association, and a watch that cuts it when the PACS is silent or the user cancels."""
 
@@ -154,7 +158,9 @@ class Connection:
             )
             return self.error(f"refused the connection: {cause.format(server=server)}")
         if association.rejected_contexts:
-            return self.error("does not offer this service, or not for this kind of object")
+            return NotOffered(
+                f"The PACS {server} does not offer this service for this kind of data."
+            )
         if self.timed_out:
             return self.lost()
         hint = "wants a certificate from us" if server.tls else "needs TLS, or is not a PACS"

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from pydicom import Dataset
 from pynetdicom import build_context, build_role, evt
+from pynetdicom.presentation import PresentationContext
 
 from ml_core.files import refuse_existing, refuse_unwritable, written_atomically
 from ml_core.findings import InputError
 from ml_core.pacs import inbox
-from ml_core.pacs.connection import Connection, connected
+from ml_core.pacs.connection import Connection, NotOffered, connected
 from ml_core.pacs.finding import (
     PENDING,
     STUDY_ROOT_FIND,
@@ -28,6 +29,14 @@ from ml_core.scratch import scratch_folder
 
 _GET, _MOVE = "1.2.840.10008.5.1.4.1.2.2.3", "1.2.840.10008.5.1.4.1.2.2.2"
 _SUB_OPERATIONS = ("Remaining", "Completed", "Failed", "Warning")
+
+
+class _NotSent(PacsError):
+    """A failure after which another way of asking may succeed."""
+
+    def __init__(self, message: str, *, may_be_the_syntax: bool = False) -> None:
+        super().__init__(message)
+        self.may_be_the_syntax = may_be_the_syntax
 
 
 @dataclass(frozen=True)
@@ -113,25 +122,54 @@ def _retrieve(
     receiver: Receiver,
     progress: Progress,
 ) -> None:
-    storage = storage_contexts(study.sop_classes)
-    kinds = dict.fromkeys(str(context.abstract_syntax) for context in storage)
-    roles = [build_role(kind, scp_role=True) for kind in kinds]
-    contexts = [build_context(_GET), build_context(_MOVE), *storage]
-    handlers = [(evt.EVT_C_STORE, receiver.store)]
-    with connected(server, contexts, progress, ext_neg=roles, handlers=handlers) as connection:
-        association, can_move = connection.association, connection.accepts(_MOVE)
-        if connection.accepts(_GET) and any(c.as_scp for c in association.accepted_contexts):
+    """Try C-GET, then C-MOVE, and each again if most images could not be sent.
+
+    Some archives cannot decompress, and try only the first transfer syntax that we offer.
+    """
+    failure: PacsError = PacsError(f"The PACS {server} offers neither C-GET nor C-MOVE.")
+    for attempt in (_get, _move):
+        for compressed_first in (False, True):
+            storage = storage_contexts(study.sop_classes, compressed_first=compressed_first)
             try:
-                for request in requests:
-                    _follow(connection, association.send_c_get(request, _GET), receiver, _GET)
-            except PacsError:
-                # Some archives agree to C-GET, and only then refuse it to us.
-                if not can_move or receiver.count or receiver.foreign or connection.timed_out:
-                    raise
+                attempt(server, storage, requests, receiver, progress)
+            except NotOffered:
+                break
+            except _NotSent as cause:
+                failure = cause
+                if not cause.may_be_the_syntax:
+                    break
             else:
                 return
-        elif not can_move:
-            raise connection.error("offers neither C-GET nor C-MOVE")
+        if receiver.count:
+            break
+    raise failure
+
+
+def _get(
+    server: Server,
+    storage: list[PresentationContext],
+    requests: list[Dataset],
+    receiver: Receiver,
+    progress: Progress,
+) -> None:
+    kinds = dict.fromkeys(str(context.abstract_syntax) for context in storage)
+    roles = [build_role(kind, scp_role=True) for kind in kinds]
+    contexts, handlers = [build_context(_GET), *storage], [(evt.EVT_C_STORE, receiver.store)]
+    with connected(server, contexts, progress, ext_neg=roles, handlers=handlers) as connection:
+        association = connection.association
+        if not connection.accepts(_GET) or not any(c.as_scp for c in association.accepted_contexts):
+            raise NotOffered
+        for request in requests:
+            _follow(connection, association.send_c_get(request, _GET), receiver, _GET)
+
+
+def _move(
+    server: Server,
+    storage: list[PresentationContext],
+    requests: list[Dataset],
+    receiver: Receiver,
+    progress: Progress,
+) -> None:
     with (
         connected(server, [build_context(_MOVE)], progress) as connection,
         listening(connection, receiver, storage),
@@ -157,22 +195,28 @@ def _follow(
     connection.progress.check()
     if receiver.fault:
         raise receiver.fault
-    if receiver.stranger:
-        raise connection.error(f"sends from {receiver.stranger}, which is not its own address")
     if receiver.foreign:
         raise _in_part(server, receiver, "sent images that were not asked for")
     if "Status" not in last:
-        raise PacsError(f"{str(connection.lost())[:-1]}{_after(receiver)}")
-    if not last.Status and receiver.arrivals - before >= matched:
+        # An archive that agreed to C-GET may refuse it to us by hanging up.
+        kind = PacsError if receiver.count or connection.timed_out else _NotSent
+        raise kind(f"{str(connection.lost())[:-1]}{_after(receiver)}")
+    arrived = receiver.arrivals - before
+    if not last.Status and arrived >= matched:
         return
+    if receiver.stranger:
+        raise connection.error(f"seems to send from {receiver.stranger}, which is not its address")
     if receiver.count:
-        raise _in_part(server, receiver, "could not send the whole study")
-    if service == _MOVE:
-        raise connection.error(
+        cause = _in_part(server, receiver, "could not send the whole study")
+    elif service == _MOVE:
+        cause = connection.error(
             f"sent nothing by C-MOVE (status {last.Status:04X}): it must know "
-            f"{server.own_ae_title} as this computer, on port {server.own_port}"
+            f"{server.own_ae_title} as this computer, on port {server.own_port}, and use a "
+            "transfer syntax that we read"
         )
-    raise connection.refusal("send the study", last)
+    else:
+        cause = connection.refusal("send the study", last)
+    raise _NotSent(str(cause), may_be_the_syntax=2 * arrived < matched)
 
 
 def _in_part(server: Server, receiver: Receiver, what: str) -> PacsError:

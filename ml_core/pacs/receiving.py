@@ -25,10 +25,11 @@ from ml_core.progress import Cancelled, Progress
 
 _UNCOMPRESSED = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
 # Those that dcm2niix reads. A PACS that has the choice takes the first, so lossy ones come last.
-_SYNTAXES = (
-    *_UNCOMPRESSED, uid.ExplicitVRBigEndian, uid.JPEGLosslessSV1, uid.JPEGLossless,
-    uid.JPEGLSLossless, uid.JPEG2000Lossless, uid.RLELossless, uid.JPEG2000, uid.JPEGBaseline8Bit,
+_LOSSLESS = (
+    uid.JPEGLosslessSV1, uid.JPEGLossless, uid.JPEGLSLossless, uid.JPEG2000Lossless,
+    uid.RLELossless,
 )  # fmt: skip
+_LAST = (uid.ExplicitVRBigEndian, uid.JPEG2000, uid.JPEGBaseline8Bit)
 _IMAGES = (
     uid.MRImageStorage, uid.EnhancedMRImageStorage, uid.LegacyConvertedEnhancedMRImageStorage,
     uid.SecondaryCaptureImageStorage,
@@ -48,13 +49,14 @@ _STUDY_UID, _SERIES_UID = Tag("StudyInstanceUID"), Tag("SeriesInstanceUID")
 _STORED, _NOT_AUTHORISED, _OUT_OF_RESOURCES = 0x0000, 0x0124, 0xA700
 
 
-def storage_contexts(listed: Sequence[str]) -> list[PresentationContext]:
+def storage_contexts(listed: Sequence[str], *, compressed_first: bool) -> list[PresentationContext]:
     """Return what we offer to store, including the SOP classes that the PACS lists for a study.
 
     An image has a context for each transfer syntax, so that it can come as it is stored.
     """
     others = dict.fromkeys((*_OTHER_OBJECTS, *filter(_UID.fullmatch, listed)))
-    contexts = [build_context(kind, syntax) for kind in _IMAGES for syntax in _SYNTAXES]
+    first = (*_LOSSLESS, *_UNCOMPRESSED) if compressed_first else (*_UNCOMPRESSED, *_LOSSLESS)
+    contexts = [build_context(kind, syntax) for kind in _IMAGES for syntax in (*first, *_LAST)]
     for kind in others:
         if uid_to_service_class(kind) is ServiceClass:
             register_uid(kind, f"Private_{kind.replace('.', '_')}", StorageServiceClass)

@@ -22,7 +22,8 @@ def name_keys(typed: str) -> list[str]:
     keys = []
     for word in (words[0], words[-1]):
         if len(re.findall("[A-Za-z]", word)) < 2 and not word.isascii():
-            keys.append(f"*{word}*")  # ideographs follow the name in letters
+            # Ideographs follow the name in letters.
+            keys += [f"*{each}*" for each in (word, word.upper(), word.capitalize())]
         else:
             portable = re.sub(r"[^ -~]+", "*", word)
             keys += [

@@ -52,7 +52,7 @@ def test_setting_up_is_tested_and_stored(parent, session, archive, idle, tmp_pat
     PacsSearch(parent, session).present()
     setup = parent.findChild(PacsSetup)
     setup.accept()
-    assert "not an AE title" in setup.problem.text()
+    assert "Fill in the host" in setup.problem.text()
     setup.host.setText(archive.host)
     setup.port.setValue(archive.port)
     for title, outcome in (("WRONG", "its AE title is not WRONG"), ("ORTHANC", "lets us search")):

@@ -94,6 +94,8 @@ def test_a_move_that_cannot_reach_us_says_what_to_set_up(mover, tmp_path):
     for wrong in ({"own_ae_title": "OTHER"}, {"own_port": servers.free_port()}):
         with pytest.raises(PacsError, match=r"sent nothing by C-MOVE.*must know"):
             fetch_to_folder(replace(mover, **wrong), "2.25.2", tmp_path)
+    with pytest.raises(PacsError, match=r"send from 127\.0\.0\.1, which is not its address"):
+        fetch_to_folder(replace(mover, host="127.0.0.2"), "2.25.2", tmp_path)
     with (
         socket.create_server((mover.host, mover.own_port)),
         pytest.raises(MachineError, match=f"Port {mover.own_port} cannot be opened"),
@@ -116,6 +118,16 @@ def test_compressed_images_come_as_they_are_and_open(network, tmp_path, packer, 
         send(server, files[:1])
     assert images_in(folder) == images(files)
     assert np.array_equal(read_scan(folder).stored, plain.stored)
+
+
+@pytest.mark.parametrize("options", [[], ["-xs", "--disable-get"]], ids=["get", "move"])
+def test_an_archive_that_cannot_decompress_is_asked_again(network, tmp_path, options):
+    files = write_run(tmp_path, 1, volumes=1)
+    for file in files:
+        subprocess.run([servers.program("dcmcjpeg"), file, file], check=True)
+    with servers.dcmtk(tmp_path, "+xs", *options) as server:
+        servers.load(server, files, "-xs")
+        assert images_in(fetch_to_inbox(server, "2.25.1").folder) == images(files)
 
 
 def test_a_report_lies_in_its_study(archive, tmp_path):
