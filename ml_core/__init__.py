@@ -28,6 +28,7 @@ _NAMES_IN = {
     "workflow.classifying": ("classify",),
     "workflow.demo": ("demo_subject",),
     "workflow.denoising": ("atlas_series", "denoise_run", "denoise_series", "seed_mapper"),
+    "workflow.networks": ("measure_networks",),
     "workflow.opening": ("open_subject",),
     "workflow.preparing": ("prepare", "preprocess_subject"),
     "workflow.questions": ("open_questions",),

@@ -29,6 +29,7 @@ from ml_core.workflow.denoising import atlas_series as atlas_series
 from ml_core.workflow.denoising import denoise_run as denoise_run
 from ml_core.workflow.denoising import denoise_series as denoise_series
 from ml_core.workflow.denoising import seed_mapper as seed_mapper
+from ml_core.workflow.networks import measure_networks as measure_networks
 from ml_core.workflow.opening import open_subject as open_subject
 from ml_core.workflow.preparing import prepare as prepare
 from ml_core.workflow.preparing import preprocess_subject as preprocess_subject

@@ -174,7 +174,7 @@ def class_notes(result: Result) -> list[str]:
 
 def measured_grade(mmse: float, bands: Sequence[str] = THREE_BANDS) -> str:
     """The band of a measured score, which needs no model."""
-    band = IMPAIRMENT.class_title(bands[band_of(np.array(mmse), bands)])
+    band = IMPAIRMENT.class_title(bands[int(band_of(np.array(mmse), bands))])
     return f"{band}: MMSE {mmse:g}, measured"
 
 

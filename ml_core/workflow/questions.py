@@ -8,7 +8,7 @@ from ml_core.findings import Finding, Level
 from ml_core.io.companions.table import COMPANIONS, PARTICIPANTS, companion_names, noun_of
 from ml_core.io.layouts.abide import site_tr
 from ml_core.subject import Subject
-from ml_core.values import Inputs, Modality
+from ml_core.values import Identity, Inputs, Modality
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,18 @@ def open_questions(subject: Subject) -> list[Question]:
     errors = (finding for finding in subject.findings if finding.level is Level.ERROR)
     asked = (Question(finding, _answers(finding, subject)) for finding in errors)
     return [question for question in asked if question.answers]
+
+
+def other_patients(question: Question, subject: Subject) -> list[Identity]:
+    """Read who the withheld scan behind a question is recorded as. For the screen only."""
+    from ml_core.io.companions.people import identities_in, other_identity
+    from ml_core.io.kinds import Kind, kind_of
+
+    paths = {codes.other_person(name): path for name, path in subject.withheld.items()}
+    if (path := paths.get(question.finding.code)) is None or kind_of(path) is not Kind.SCAN:
+        return []
+    recorded = dict.fromkeys(identities_in(path))
+    return [each for each in recorded if other_identity(subject.identity, [each])]
 
 
 def likely_tr(subject: Subject) -> float | None:

@@ -72,6 +72,6 @@ class TypicalMap(Figure):
             for layer in self._layers:
                 paint_layer(painter, pane, layer, 0, smooth=True)
         axial = QRectF(pane.frame.left() + 3, 1, pane.frame.width() - 6, self.line_height)
-        left, right, _ = pane.letters(sides_known=True)
-        write(painter, axial, left, theme.DARK.text)
-        write(painter, axial, right, theme.DARK.text, Align.AlignRight)
+        letters = pane.letters(sides_known=True)
+        write(painter, axial, letters[0], theme.DARK.text)
+        write(painter, axial, letters[1], theme.DARK.text, Align.AlignRight)

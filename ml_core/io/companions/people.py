@@ -22,13 +22,16 @@ def other_patient(identity: Identity, scan: Path) -> str | None:
     """Why a scan's DICOM tags or sidecar are not this patient's. What is blank tells nothing."""
     if not (identity.name or identity.id or identity.birth_date):
         return None
-    if is_image_name(scan.name) or (is_folder(scan) and not holds_dicom(scan)):
-        theirs = [sidecar_identity(read_sidecars(scan)[0])]
-    else:
-        from ml_core.io.dicom.folders import find_series
+    return other_identity(identity, identities_in(scan))
 
-        theirs = [series.header.identity for series in find_series(scan)]
-    return other_identity(identity, theirs)
+
+def identities_in(scan: Path) -> list[Identity]:
+    """Read whose a scan is, from its sidecar or from each of its DICOM series."""
+    if is_image_name(scan.name) or (is_folder(scan) and not holds_dicom(scan)):
+        return [sidecar_identity(read_sidecars(scan)[0])]
+    from ml_core.io.dicom.folders import find_series
+
+    return [series.header.identity for series in find_series(scan)]
 
 
 def other_identity(identity: Identity, theirs: Sequence[Identity]) -> str | None:
