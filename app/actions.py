@@ -22,7 +22,7 @@ Row = Callable[..., Command]
 
 
 def command_table(window: Window) -> list[Command]:
-    parts = (window.slices, window.navigation, *window.centre.lowers.values())
+    parts = (window.reports, window.slices, window.navigation, *window.centre.lowers.values())
     sources = (e for e in (*parts, *window.panels.values()) if isinstance(e, CommandSource))
     return [
         *_file(window),

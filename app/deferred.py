@@ -12,12 +12,23 @@ from app.panels.results.diagnoses import DiagnosesPanel
 from app.panels.results.severity import SeverityPanel
 from app.panels.results.why.panel import WhyPanel
 from app.panels.subjects.panel import SubjectsPanel
+from app.report.commands import ReportCommands
+from app.report.desk import ReportDesk
 from app.state.session import Session
 from app.state.study.state import StudyState
 from app.views.drawing import colour_table
 from ml_core.regions import AAL
 
-__all__ = ["PANELS", "NetworkPanel", "Plots", "StudyState", "SubjectsPanel", "warm_up"]
+__all__ = [
+    "PANELS",
+    "NetworkPanel",
+    "Plots",
+    "ReportCommands",
+    "ReportDesk",
+    "StudyState",
+    "SubjectsPanel",
+    "warm_up",
+]
 
 PANELS: dict[str, Callable[[Session], QWidget]] = {
     "Diagnoses": DiagnosesPanel,

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from app.chrome.plots import Plots
     from app.dialogs.help import Manual
     from app.dialogs.pacs_search import PacsSearch
+    from app.report.commands import ReportCommands
     from app.state.study.state import StudyState
 
 STEP_PAUSE_MS = 2
@@ -72,6 +73,7 @@ class Window(QMainWindow):
         self.is_complete = False
         self._middle = QWidget(focusPolicy=Qt.FocusPolicy.ClickFocus)
         self.study: StudyState | None = None  # made with the panels
+        self.reports: ReportCommands | None = None
         self._awaited_study: Path | None = None  # asked for before then
         self._steps: Iterator[None] | None = None
         self._stepper = QTimer(self, interval=STEP_PAUSE_MS)
@@ -214,6 +216,9 @@ class Window(QMainWindow):
         menu.popup(self.mapToGlobal(event.position().toPoint()))
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        if self.reports is not None and not self.reports.may_quit():
+            event.ignore()
+            return
         preferences = self.session.preferences
         preferences.geometry.set(as_text(self.saveGeometry()))
         self.arrangement.remember()
@@ -252,6 +257,8 @@ class Window(QMainWindow):
         self.centre.add_plots(self.plots)
         yield from self.plots.build()
         self.study = deferred.StudyState(self.session, self)
+        self.reports = deferred.ReportCommands(deferred.ReportDesk(self.slices, self.study), self)
+        self.reports.desk.done.connect(self.status.show_done)
         subjects = deferred.SubjectsPanel(self.study)
         self.study.replaced.connect(self._follow_study)
         subjects.wanted.connect(self._reveal_study)

@@ -127,8 +127,19 @@ def proposed_name(whose: str, what: str, suffix: str) -> str:
     return re.sub(r"[^\w-]+", "-", f"{whose}_{what}").strip("_-") + suffix
 
 
+def ask_where(parent: QWidget, title: str, name: str) -> Path | None:
+    """Ask for a file to write. The dialog asks before replacing one, with its suffix added."""
+    suffix = Path(name).suffix
+    dialog = QFileDialog(parent, title, name, f"{suffix[1:].upper()} (*{suffix})")
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(suffix)
+    chosen = Path(dialog.selectedFiles()[0]) if dialog.exec() else None
+    dialog.deleteLater()
+    return chosen
+
+
 def may_write(session: Session, path: Path, inputs: Iterable[Path]) -> bool:
-    """Tells the person if not."""
+    """Say whether the path is none of the inputs, and tell the user if it is one."""
     try:
         refuse_input(path, inputs)
     except BoldscopeError as error:

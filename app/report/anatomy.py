@@ -10,8 +10,11 @@ from PySide6.QtGui import QColor, QImage, QPainter
 
 from app import theme, wording
 from app.report.contents import OLDEST_STATED_AGE, Contents, stated_age
+from app.report.figures import sides_sentence
 from app.report.markup import (
     WIDTH,
+    Part,
+    encoded,
     figure,
     inline_image,
     joined,
@@ -31,63 +34,60 @@ from ml_core.anatomy.structures import HIPPOCAMPUS, LATERAL_VENTRICLES
 from ml_core.anatomy.volumetry import Anatomy, Volume
 from ml_core.models import summary
 from ml_core.models.result import Result
+from ml_core.report import Section
 
 _TYPE = 24  # pixels, in charts
 _CHART_HEIGHT = 450
 _TRACK = 190, 30
 
 
-def impression(contents: Contents, result: Result | None) -> list[str]:
-    anatomy = _anatomy(contents)
-    sentences = volumes.conclusions(anatomy) if anatomy else []
-    if result is None:
-        return sentences
-    grade = (
-        f"Cognitive impairment, estimated from anatomy: {summary.reading_title(result).lower()}."
-    )
-    if result.mmse:
-        grade += f" {summary.impaired_chance(result)}. {summary.grade_caveat(result)}"
-    return [*sentences, grade.strip()]
-
-
-def anatomy_page(contents: Contents) -> Markup:
+def brain_volumes(contents: Contents) -> Part:
     if (anatomy := _anatomy(contents)) is None:
-        return section("Brain volumes", _slices(contents))
-    doubts = [paragraph(contents.finding(each), "caution") for each in anatomy.findings]
+        sentence = "Brain volumes: not measured."
+        return Part(paragraph(sentence, "muted"), [sentence], _slices(contents))
     method = f"{volumes.head_size_line(anatomy)}. {volumes.source_line(anatomy)}"
-    return joined(
-        [
-            section(
-                "Brain volumes",
-                _slices(contents),
-                _volumes(anatomy),
-                paragraph(f"{method} {volumes.key_line(anatomy)}", "small"),
-                *doubts,
-                _curves(anatomy),
-            ),
-            section("Visits", _visits(contents, anatomy)),
-        ]
+    body = (
+        _volumes(anatomy),
+        paragraph(f"{method} {volumes.key_line(anatomy)}", "small"),
+        _curves(anatomy),
+        section("Visits", _visits(contents, anatomy)),
     )
+    return Part(joined(body), volumes.conclusions(anatomy), _slices(contents), anatomy.findings)
 
 
-def severity_section(contents: Contents, result: Result) -> Markup:
-    title = "Cognitive impairment, estimated from anatomy"
+def severity(contents: Contents) -> Part:
+    results = list(contents.answers(Section.SEVERITY).values())
+    if not results:
+        return Part(paragraph("No model has answered.", "muted"))
+    body = joined(_grade(contents, result) for result in results)
+    return Part(body, [_grade_sentence(results[0])] if results[0].mmse else [])
+
+
+def _grade_sentence(result: Result) -> str:
+    title = summary.reading_title(result)
+    grade = f"{title[0].lower()}{title[1:]}."
+    if result.mmse and result.mmse.measured is not None:
+        return f"Dementia severity: {grade} {summary.grade_caveat(result)}".strip()
+    words = f"{grade} {summary.impaired_chance(result)}. {summary.grade_caveat(result)}"
+    return f"Dementia severity, estimated from anatomy: {words}".strip()
+
+
+def _grade(contents: Contents, result: Result) -> Markup:
     if result.mmse is None:
-        reason = contents.reason(result.reason)
-        return section(title, paragraph(f"{summary.reading_title(result)}. {reason}"))
+        return paragraph(f"{summary.reading_title(result)}. {contents.why_no_answer(result)}")
     bands = _painted(WIDTH // 2, round(LINES * 42), 27, partial(draw_bands, result=result))
     words = [
         paragraph(styled(summary.reading_title(result), "lead strong")),
-        paragraph(f"{summary.impaired_chance(result)}. {summary.mmse_line(result.mmse)}."),
+        paragraph(f"{summary.estimate_sentence(result)} {summary.impaired_chance(result)}."),
     ]
     notes = summary.grade_prior(result), summary.grade_record(result), wording.SEVERITY_NOTE
-    return section(
-        title,
+    body = (
         table([[joined(words), inline_image(bands, WIDTH // 2 - 20)]], [1, 1], ruled=False),
         paragraph(summary.grade_caveat(result), "caution"),
         paragraph(" ".join(filter(None, notes))),
         paragraph(result.card.record.sentence() + "." if result.card else "", "small"),
     )
+    return joined(body)
 
 
 def _anatomy(contents: Contents) -> Anatomy | None:
@@ -99,7 +99,7 @@ def _anatomy(contents: Contents) -> Anatomy | None:
 
 
 def _slices(contents: Contents) -> Markup:
-    """Through the hippocampi and the ventricles. An anonymous report shows the brain alone."""
+    """Cut through the hippocampi and the ventricles. An anonymous report shows the brain alone."""
     if (segmentation := contents.subject.segmentation) is None:
         return Markup()
     hippocampus, ventricle = map(segmentation.place_of, (HIPPOCAMPUS, LATERAL_VENTRICLES))
@@ -109,12 +109,13 @@ def _slices(contents: Contents) -> Markup:
     layers = [Layer("t1", "T1", Image(t1, "native")), labels_layer(segmentation)]
     cuts = [(0, hippocampus[0]), (1, hippocampus[1]), (2, hippocampus[2]), (2, ventricle[2])]
     scene = Scene(layers, cuts=cuts, radiological=contents.radiological, legend=False)
-    return inline_image(render(scene, 760, 178, 2.5))
+    caption = f"The T1, with the measured structures in colour. {sides_sentence(scene)}"
+    return figure(encoded(render(scene, 760, 178, 2.5), "JPEG"), caption)
 
 
 def _volumes(anatomy: Anatomy) -> Markup:
     rows = [_row(volume) for volume in anatomy.volumes.values()]
-    headings, shares = [*volumes.HEADINGS, ""], [4.5, 1.2, 1.2, 1.2, 1.9, 2.2, 1.8, 2.4]
+    headings, shares = [*volumes.HEADINGS, ""], [4.5, 2.3, 2.3, 1.2, 1.9, 2.2, 1.8, 2.4]
     if volumes.has_change(anatomy):
         headings, shares = [*headings, volumes.CHANGE_HEADING], [*shares, 2.4]
     rows = [row[: len(headings)] for row in rows]
@@ -165,8 +166,8 @@ def _visits(contents: Contents, anatomy: Anatomy) -> Markup:
     return table(rows, shares, headings=headings, right=range(1, len(headings)))
 
 
-def _painted(width: int, height: int, type_size: int, draw: Callable[..., None]) -> QImage:
-    """At twice the page's resolution, in the light theme's colours."""
+def _painted(width: int, height: int, type_size: int, draw: Callable[..., None]) -> bytes:
+    """Paint at twice the page's resolution, in the light theme's colours."""
     image = QImage(2 * width, 2 * height, QImage.Format.Format_RGB32)
     image.fill(QColor("white"))
     font = report_font()
@@ -176,4 +177,4 @@ def _painted(width: int, height: int, type_size: int, draw: Callable[..., None])
         painter.scale(2, 2)
         painter.setFont(font)
         draw(painter, QRectF(0, 0, width, height), colours=theme.LIGHT)
-    return image
+    return encoded(image)

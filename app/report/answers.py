@@ -2,28 +2,27 @@
 
 from collections.abc import Iterator
 
-from markupsafe import Markup
-
 from app.report.contents import Contents
-from app.report.markup import lines, paragraph, section, styled, table
+from app.report.markup import Part, joined, lines, paragraph, styled, table
 from ml_core.findings import Level
 from ml_core.models import summary
 from ml_core.models.registry import MODELS
 from ml_core.models.result import INCONCLUSIVE, Result, Status
+from ml_core.report import Section
 
-HEADINGS = ("Model", "Reading", "Record on people it had not seen")
+HEADINGS = ("Model", "Answer", "Record on people it had not seen")
 
 
-def impression(contents: Contents) -> Iterator[str]:
-    """For each condition, its leading answer in plain sentences."""
+def _impression(contents: Contents) -> Iterator[str]:
+    """Put each condition's leading answer in plain sentences."""
     for model, result in _leading(contents).items():
         if (condition := result.condition) is None:
-            yield f"{contents.model_title(model)} could not run. {contents.reason(result.reason)}"
+            yield f"{contents.model_title(model)} could not run."
             continue
         by = "" if model in MODELS and MODELS[model].members else contents.model_title(model)
         about = f"{condition.title} pattern" + (f", by {by}" if by else "")
         if result.status is not Status.OK:
-            yield f"{about}: no answer. {contents.reason(result.reason)}"
+            yield f"{about}: no answer. {contents.why_no_answer(result)}"
         elif summary.is_unproven(result):
             yield f"{about}: no usable answer. {summary.CHANCE_NOTE}"
         elif result.reading == INCONCLUSIVE:
@@ -34,11 +33,12 @@ def impression(contents: Contents) -> Iterator[str]:
             yield f"{about}: {reading[0].lower()}{reading[1:]}. {meaning}"
 
 
-def diagnoses(contents: Contents) -> Markup:
-    results = contents.answers(graded=False)
+def diagnoses(contents: Contents) -> Part:
+    results = contents.answers(Section.AUTISM)
     answered = [result for result in results.values() if result.status is Status.OK]
+    sentences = list(_impression(contents))
     if not answered and len({result.reason for result in results.values()}) <= 1:
-        return Markup()  # the impression has said why
+        return Part(paragraph(" ".join(sentences) or "No model has answered.", "muted"), sentences)
     leading = _leading(contents)
     order = sorted(results, key=lambda model: (model not in leading, not _is_published(model)))
     notes = [
@@ -49,20 +49,19 @@ def diagnoses(contents: Contents) -> Markup:
         ),
         *(summary.dissent(result) for result in leading.values()),
         *map(summary.base_rate_note, answered),
-        *(note for result in answered for note in summary.class_notes(result)),
     ]
-    return section(
-        "The models’ answers",
-        table([_row(contents, model) for model in order], (5, 6, 6), headings=HEADINGS),
+    body = (
+        table([_row(contents, model) for model in order], (6, 5, 7), headings=HEADINGS),
         paragraph(" ".join(filter(None, dict.fromkeys(notes)))),
         *(paragraph(note, "muted") for note in _remarks(contents, answered)),
         paragraph(_cohorts(contents) if answered else "", "small"),
     )
+    return Part(joined(body), sentences)
 
 
 def _leading(contents: Contents) -> dict[str, Result]:
-    """An ensemble if there is one, or else the first model that was asked for."""
-    results, first = contents.answers(graded=False), dict[str, str]()
+    """Pick each condition's ensemble if it has one, or else its first model."""
+    results, first = contents.answers(Section.AUTISM), dict[str, str]()
     for model in sorted(results, key=lambda model: not (model in MODELS and MODELS[model].members)):
         condition = results[model].condition
         first.setdefault(condition.name if condition else "", model)
@@ -78,20 +77,17 @@ def _row(contents: Contents, model: str) -> list[str]:
     title = styled(contents.model_title(model), "strong" if leads else "")
     reading = styled(summary.reading_title(result), "strong" if leads else "")
     if result.status is not Status.OK or result.card is None:
-        return [title, reading, contents.reason(result.reason)]
+        return [title, reading, contents.why_no_answer(result)]
     record = result.card.record
-    readings = "Always inconclusive"
-    if zone := record.zone:
-        read, right = summary.percent(zone.share_read), summary.percent(zone.share_right)
-        readings = f"A reading for {read}, right for {right}"
+    answer, tested = summary.lean_line(result), summary.lean_record(result).capitalize()
+    if leads:
+        share = f"{summary.share_line(result)}. {summary.repeat_sentence(result)}"
+        title = lines(title, styled(summary.members_sentence(result), "small"))
+        answer, tested = lines(reading, styled(share, "small")), summary.readings_sentence(record)
     if summary.is_unproven(result):
-        readings = styled(summary.CHANCE_NOTE, "caution")
+        tested = styled(summary.CHANCE_NOTE, "caution")
     auc = f"AUC {summary.with_interval(record.auc, record.auc_interval)} in {record.n} people"
-    return [
-        title,
-        lines(reading, styled(summary.probabilities_line(result), "small")),
-        lines(readings, styled(auc, "small")),
-    ]
+    return [title, answer, lines(tested, styled(auc, "small"))]
 
 
 def _remarks(contents: Contents, answered: list[Result]) -> list[str]:
@@ -101,7 +97,7 @@ def _remarks(contents: Contents, answered: list[Result]) -> list[str]:
 
 
 def _cohorts(contents: Contents) -> str:
-    """A user's own card holds words from their files, which an anonymous report leaves out."""
+    """Say who the models were tested on. An anonymous report omits a user's own card's words."""
     tested = {
         result.card.record.population: None
         for model, result in _leading(contents).items()

@@ -3,20 +3,21 @@
 Every function escapes plain strings, so that a user's text stays text.
 """
 
+from base64 import b64encode
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
 
 from markupsafe import Markup
-from PySide6.QtCore import QBuffer
-from PySide6.QtGui import QImage
+from PySide6.QtCore import QBuffer, QByteArray
+from PySide6.QtGui import QImage, QImageReader
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from ml_core.findings import Finding
 
 WIDTH = 1800  # of the text on an A4 page
 UNITS_PER_INCH = 254
 INK, GREY, FAINT, ACCENT = "#1a1d21", "#555c66", "#c9ced6", "#1d4f7c"
 GOOD, CAUTION, BAD = "#14602e", "#7a4a00", "#9b1c1c"
+PAGE_BREAK = Markup('<p style="page-break-after: always; font-size: 1px">&nbsp;</p>')
 
 STYLE_SHEET = f"""
 body {{ color: {INK}; }}
@@ -29,6 +30,7 @@ table.ruled td, table.ruled th {{ padding: 7px 14px 7px 0; border-bottom: 2px so
 th {{ color: {GREY}; font-size: 25px; font-weight: normal; }}
 .title {{ font-size: 50px; font-weight: bold; }}
 .lead {{ font-size: 32px; }}
+.signed {{ margin: 30px 0 10px 0; }}
 .strong {{ font-weight: bold; }}
 .muted {{ color: {GREY}; }}
 .small {{ color: {GREY}; font-size: 25px; }}
@@ -37,6 +39,16 @@ th {{ color: {GREY}; font-size: 25px; font-weight: normal; }}
 .caution {{ color: {CAUTION}; }}
 .bad {{ color: {BAD}; }}
 """
+
+
+@dataclass(frozen=True)
+class Part:
+    """A section of the report, and what it gives to the first page."""
+
+    body: Markup
+    sentences: Sequence[str] = ()  # for the impression
+    picture: Markup = field(default_factory=Markup)
+    doubts: Sequence[Finding] = ()  # besides the subject's and the models'
 
 
 def joined(parts: Iterable[str], between: str = "") -> Markup:
@@ -48,7 +60,7 @@ def lines(*parts: str) -> Markup:
 
 
 def styled(text: str, role: str) -> Markup:
-    """`role` is one or more of the style sheet's classes."""
+    """Set the text in one or more of the style sheet's classes."""
     return Markup('<span class="{}">{}</span>').format(role, text) if text else Markup()
 
 
@@ -57,7 +69,7 @@ def paragraph(text: str, role: str = "") -> Markup:
 
 
 def section(title: str, *parts: str) -> Markup:
-    """Nothing, if the parts are all empty. A heading is never left at the foot of a page."""
+    """Put the parts under a heading, or return nothing if they are all empty."""
     body = joined(parts)
     return Markup("<h2>{}</h2>{}").format(title, body) if body else Markup()
 
@@ -70,7 +82,7 @@ def table(
     right: Sequence[int] = (),
     ruled: bool = True,
 ) -> Markup:
-    """Columns as wide as `shares`; those in `right` are set flush right. Kept on one page."""
+    """Make columns as wide as `shares`, with those in `right` set flush right."""
 
     def row(tag: str, cells: Sequence[str]) -> Markup:
         cell = Markup('<{0} width="{1:.0%}" align="{2}" valign="top">{3}</{0}>')
@@ -94,36 +106,26 @@ def shaded(content: str, colour: str = "#eef3f8") -> Markup:
     ).format(colour, content)
 
 
-def inline_image(image: QImage, width: int = WIDTH) -> Markup:
+def encoded(image: QImage, kind: str = "PNG") -> bytes:
+    """Encode a chart as PNG, or slices as JPEG, which keeps a stored report small."""
     buffer = QBuffer()
-    image.save(buffer, "PNG", 90)  # type: ignore[call-overload]  # light compression, for speed
-    return Markup('<img width="{}" height="{}" src="data:image/png;base64,{}">').format(
-        width, round(width * image.height() / image.width()), buffer.data().toBase64().toStdString()
+    image.save(buffer, kind, 92 if kind == "JPEG" else 70)  # type: ignore[call-overload]
+    return bytes(buffer.data().data())
+
+
+def inline_image(image: bytes, width: int = WIDTH) -> Markup:
+    buffer = QBuffer()
+    buffer.setData(QByteArray(image))
+    size = QImageReader(buffer).size()
+    return Markup('<img width="{}" height="{}" src="data:image;base64,{}">').format(
+        width, round(width * size.height() / size.width()), b64encode(image).decode()
     )
 
 
-def figure(image: QImage, caption: str = "", width: int = WIDTH) -> Markup:
-    """A picture that stays with its caption."""
-    return table([[inline_image(image, width) + paragraph(caption, "caption")]], [1], ruled=False)
+def captioned(image: bytes, caption: str, width: int = WIDTH) -> Markup:
+    return inline_image(image, width) + paragraph(caption, "caption")
 
 
-def new_plot(height: int, width: int = WIDTH) -> "Figure":
-    """A Matplotlib figure that prints at its true size; `plot_image` draws it."""
-    from matplotlib.figure import Figure
-
-    inches = width / UNITS_PER_INCH, height / UNITS_PER_INCH
-    return Figure(inches, dpi=UNITS_PER_INCH, layout="constrained")
-
-
-def plot_image(plot: "Figure") -> QImage:
-    """Drawn in the report's type and colours."""
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-
-    for axes in plot.axes:
-        axes.tick_params(labelsize=6.5, color=FAINT, labelcolor=GREY, length=2)
-        axes.spines[:].set_color(FAINT)
-        for label in (axes.xaxis.label, axes.yaxis.label):
-            label.set(fontsize=7, color=GREY)
-        axes.title.set(fontsize=8, color=INK)
-    pixels, (width, height) = FigureCanvasAgg(plot).print_to_buffer()  # type: ignore[no-untyped-call]
-    return QImage(pixels, width, height, QImage.Format.Format_RGBX8888).copy()
+def figure(image: bytes, caption: str = "") -> Markup:
+    """Make a picture that stays on one page with its caption."""
+    return table([[captioned(image, caption)]], [1], ruled=False)

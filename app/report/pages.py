@@ -5,10 +5,11 @@ from functools import cache
 from pathlib import Path
 
 from markupsafe import Markup
-from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSizeF
+from PySide6.QtCore import QBuffer, QEventLoop, QMarginsF, QRectF, QSize, QSizeF, Qt
 from PySide6.QtGui import (
     QFont,
     QFontDatabase,
+    QImage,
     QPageSize,
     QPainter,
     QPdfWriter,
@@ -19,39 +20,61 @@ from PySide6.QtGui import (
 
 import ml_core
 from app.report.markup import STYLE_SHEET, UNITS_PER_INCH, WIDTH
+from ml_core.progress import Progress
 
+A4 = QSize(2100, 2970)
 LEFT, TOP, BOTTOM = 150, 100, 2800  # the footer lies below BOTTOM
 GAP = 24
 _BREAK = QTextFormat.PageBreakFlag.PageBreak_AlwaysBefore
 
 
-def as_pdf(title: str, banner: Markup, body: Markup, footer: Callable[[int, int], Markup]) -> bytes:
+class Pages:
     """`banner` heads every page; `footer` is given the page's number and the count of pages."""
-    head, text = _document(banner), _document(body)
-    top = TOP + head.size().height() + GAP
-    height = BOTTOM - GAP - top
-    text.setPageSize(QSizeF(WIDTH, height))
-    _keep_together(text)
 
-    # Into memory, because Qt would not tell us of a failed write to a file.
-    buffer = QBuffer()
-    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
-    writer = QPdfWriter(buffer)
-    writer.setPageSize(QPageSize(QPageSize.PageSizeId.A4))
-    writer.setPageMargins(QMarginsF())
-    writer.setResolution(UNITS_PER_INCH)
-    writer.setCreator(f"boldscope {ml_core.__version__}")
-    writer.setTitle(title)
-    with QPainter(writer) as painter:
-        painter.setRenderHint(QPainter.RenderHint.LosslessImageRendering)
-        for page in range(text.pageCount()):
-            if page:
-                writer.newPage()
-            _paint(painter, head, TOP)
-            # One unit short, or the next page's first line would lie hidden on this one too.
-            _paint(painter, text, top, QRectF(0, page * height, WIDTH, height - 1))
-            _paint(painter, _document(footer(page + 1, text.pageCount())), BOTTOM)
-    return bytes(buffer.data().data())
+    def __init__(self, banner: Markup, body: Markup, footer: Callable[[int, int], Markup]) -> None:
+        QEventLoop()  # Qt's layout starts timers, and complains on a thread that never had a loop
+        self._banner, self._body, self._footer = _document(banner), _document(body), footer
+        self._top = TOP + self._banner.size().height() + GAP
+        self._height = BOTTOM - GAP - self._top
+        self._body.setPageSize(QSizeF(WIDTH, self._height))
+        _keep_together(self._body)
+
+    def pdf(self, title: str) -> bytes:
+        # Into memory, because Qt would not tell us of a failed write to a file.
+        buffer = QBuffer()
+        buffer.open(QBuffer.OpenModeFlag.WriteOnly)
+        writer = QPdfWriter(buffer)
+        writer.setPageSize(QPageSize(QPageSize.PageSizeId.A4))
+        writer.setPageMargins(QMarginsF())
+        writer.setResolution(UNITS_PER_INCH)
+        writer.setCreator(f"boldscope {ml_core.__version__}")
+        writer.setTitle(title)
+        with QPainter(writer) as painter:
+            painter.setRenderHint(QPainter.RenderHint.LosslessImageRendering)
+            for page in range(self._body.pageCount()):
+                if page:
+                    writer.newPage()
+                self._paint(painter, page)
+        return bytes(buffer.data().data())
+
+    def pictures(self, width: int, progress: Progress) -> list[QImage]:
+        """Paint each page, this many pixels wide."""
+        pictures, scale = [], width / A4.width()
+        for page in progress.each(range(self._body.pageCount()), "Painting the pages"):
+            pictures.append(QImage(A4 * scale, QImage.Format.Format_RGB32))
+            pictures[-1].fill(Qt.GlobalColor.white)
+            with QPainter(pictures[-1]) as painter:
+                painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+                painter.scale(scale, scale)
+                self._paint(painter, page)
+        return pictures
+
+    def _paint(self, painter: QPainter, page: int) -> None:
+        _paint(painter, self._banner, TOP)
+        # One unit short, or the next page's first line would lie hidden on this one too.
+        part = QRectF(0, page * self._height, WIDTH, self._height - 1)
+        _paint(painter, self._body, self._top, part)
+        _paint(painter, _document(self._footer(page + 1, self._body.pageCount())), BOTTOM)
 
 
 def report_font() -> QFont:
@@ -71,7 +94,7 @@ def _document(html: Markup) -> QTextDocument:
 
 
 def _keep_together(document: QTextDocument) -> None:
-    """Qt has no such rule: start a new page before a table or heading that the edge would cut."""
+    """Start a new page before a table or heading that the page's end would cut."""
     layout, height = document.documentLayout(), document.pageSize().height()
     part = document.rootFrame().begin()
     heading = None
@@ -108,7 +131,7 @@ def _paint(
 
 @cache
 def _family() -> str:
-    """The same type on every machine, even one without fonts."""
+    """Load our own type, so that it is the same on every machine, even one without fonts."""
     import matplotlib
 
     folder = Path(matplotlib.get_data_path(), "fonts", "ttf")

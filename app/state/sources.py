@@ -18,7 +18,7 @@ from app.state.layers import Image, Layer, Levels
 from app.state.own_space import Displacement, OwnSpace
 from ml_core.anatomy.structures import STRUCTURES
 from ml_core.arrays import Floats, zscore
-from ml_core.findings import BoldscopeError, Level, Topic
+from ml_core.findings import Level, Topic
 from ml_core.progress import SILENT, Progress
 from ml_core.quality.verdict import Verdict
 from ml_core.regions import AAL, PCC_MM
@@ -67,17 +67,6 @@ def default_ids(subject: Subject, workspace: str) -> tuple[str, ...]:
     if subject.scan is None or (workspace == "review" and subject.series is not None):
         return ANATOMY, SEED_MAP
     return (SCAN,)
-
-
-def default_layers(subject: Subject, workspace: str) -> list[Layer]:
-    """Ready to draw, without those that cannot be made. Call it in the background."""
-    available, layers = sources(subject), []
-    for source in filter(None, map(available.get, default_ids(subject, workspace))):
-        try:
-            layers.append(source.make())
-        except BoldscopeError:
-            continue
-    return layers
 
 
 def seed_maps(subject: Subject, progress: Progress = SILENT) -> Callable[[Point], Layer]:

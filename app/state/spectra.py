@@ -70,7 +70,7 @@ class Spectra(QObject):
         self._jobs.cancel("scalograms")
         if self.scores is not None and self._tr:
             task = partial(
-                _scalograms, self.scores, self._tr, self._session.display.transform.value
+                scalograms_of, self.scores, self._tr, self._session.display.transform.value
             )
             self._jobs["scalograms"] = self._session.start(
                 "Scalograms", task, self._set_scalograms, quiet=True
@@ -104,7 +104,9 @@ class Spectra(QObject):
         self.denoised_changed.emit()
 
 
-def _scalograms(scores: Floats, tr: float, transform: Transform, progress: Progress) -> Scalograms:
+def scalograms_of(
+    scores: Floats, tr: float, transform: Transform, progress: Progress
+) -> Scalograms:
     method = pft.pft
     if transform == "cwt":
         from ml_core.signals.cwt import morlet as method
@@ -126,4 +128,6 @@ def _denoised(
     progress: Progress,
 ) -> Denoised:
     signal = pft.denoise(scores[:, region], tr, threshold)
-    return Denoised(region, signal, _scalograms(signal[:, None], tr, transform, progress).sizes[0])
+    return Denoised(
+        region, signal, scalograms_of(signal[:, None], tr, transform, progress).sizes[0]
+    )

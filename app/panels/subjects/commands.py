@@ -4,17 +4,14 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from app.commands import Command, Tool
-from app.dialogs.export import may_write
+from app.commands import Command
+from app.dialogs.export import ask_where, may_write
 from app.panels.subjects.limits import LimitsDialog
 from app.panels.subjects.rating import GRADE_KEYS, RatingBox
-from app.report.dialog import ReportDialog, ask_where
 from app.state.study import tasks
 from app.state.study.state import StudyState
-from ml_core.cohort.ratings import Rating
 
 TABLES = "Cohort tables (*.csv *.tsv *.txt *.xlsx *.xls *.ods);;All files (*)"
 
@@ -40,14 +37,6 @@ class StudyCommands:
             for grade, key in (*GRADE_KEYS.items(), (None, "U"))
         ]
         return [
-            Command(
-                "File",
-                "Write a re&port…",
-                self._report,
-                ("Ctrl+P",),
-                self._can_report,
-                tool=Tool("Report", "report", place="main"),
-            ),
             Command("Study", "&Open a study folder…", self.choose_folder),
             Command("Study", "Open a cohort &table…", self.choose_table),
             study("Clo&se the study", state.close),
@@ -121,16 +110,3 @@ class StudyCommands:
             outcomes = list(zip(self._state.runs, self._state.outcomes, strict=True))
             work = partial(tasks.export_quality, outcomes, self._state.limits, path)
             self._session.save("Exporting quality", path, work)
-
-    def _can_report(self) -> bool:
-        return self._session.subject is not None and not self._session.previewing.value
-
-    def _report(self) -> None:
-        subject, index = self._session.subject, self._state.cursor.on_screen
-        if subject is not None and self._can_report():
-            self._box.save_note()
-            rating = Rating() if index is None else self._state.ratings.of(index)
-            rating = Rating() if rating.of_another_file else rating
-            dialog = ReportDialog(self._session, subject, rating, self._parent)
-            dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-            dialog.open()

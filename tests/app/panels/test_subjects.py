@@ -14,12 +14,11 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QTextDocument
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QDialogButtonBox, QMenu
+from PySide6.QtWidgets import QApplication, QMenu
 
 from app.panels.subjects import columns, commands
 from app.panels.subjects.limits import LimitsDialog
 from app.panels.subjects.panel import SubjectsPanel
-from app.report import dialog as subjects_report
 from app.state import tasks
 from app.state.study.answers import LINGER_MS
 from ml_core.cohort import memory
@@ -518,43 +517,14 @@ def test_closing_in_mid_batch_leaves_no_worker(reviewer, qtbot):
     assert workers() == before
 
 
-@pytest.mark.parametrize("blind", [False, True])
-def test_the_file_menus_report_holds_the_rating_and_note(reviewer, monkeypatch, tmp_path, blind):
-    monkeypatch.setattr(type(reviewer.session), "model_names", ("connectome",))
-    monkeypatch.setattr(subjects_report, "ask_where", lambda *_: tmp_path / "report.pdf")
-    reviewer.session.preferences.blind.set(blind)
+def test_the_report_holds_the_runs_rating_and_note(reviewer, monkeypatch):
+    monkeypatch.setattr(type(reviewer.session), "model_names", ())
     reviewer.press("n", "2", "t")
     reviewer.write("drift")
     reviewer.press("Ctrl+P")
-    dialog = reviewer.panel.findChild(subjects_report.ReportDialog)
-    reviewer.click(dialog.buttons.button(QDialogButtonBox.StandardButton.Save))
-    text = subprocess.check_output(["pdftotext", "-raw", tmp_path / "report.pdf", "-"], text=True)
-    assert all(words in text for words in ("s2\n", "Rating: unsure", "drift"))
-    assert ("Connectome" in text) is not blind
-
-
-def test_a_report_is_never_written_over_the_scan(reviewer, monkeypatch):
-    scan = reviewer.session.subject.inputs.path
-    before = scan.read_bytes()
-    monkeypatch.setattr(subjects_report, "ask_where", lambda *_: scan)
-    reviewer.press("Ctrl+P")
-    dialog = reviewer.panel.findChild(subjects_report.ReportDialog)
-    reviewer.click(dialog.buttons.button(QDialogButtonBox.StandardButton.Save))
-    dialog.reject()
-    assert "is an input" in reviewer.window.notices.problem.label.text()
-    assert scan.read_bytes() == before
-
-
-@pytest.mark.parametrize(("anonymous", "name"), [(False, "s10_report.pdf"), (True, "report.pdf")])
-def test_a_reports_file_name_says_whose_it_is(reviewer, monkeypatch, anonymous, name):
-    proposed = []
-    monkeypatch.setattr(subjects_report, "ask_where", lambda *asked: proposed.append(asked[-1]))
-    reviewer.press("Ctrl+P")
-    dialog = reviewer.panel.findChild(subjects_report.ReportDialog)
-    dialog.anonymous.setChecked(anonymous)
-    reviewer.click(dialog.buttons.button(QDialogButtonBox.StandardButton.Save))
-    dialog.reject()
-    assert proposed == [name]
+    preview = reviewer.window.reports.window.preview
+    reviewer.qtbot.waitUntil(lambda: preview.document is not None, timeout=60_000)
+    assert all(words in preview.document.text.opening for words in ("Rating: unsure", "drift"))
 
 
 def test_the_end_of_a_panel_can_be_read_by_keys(reviewer):

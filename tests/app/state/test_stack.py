@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from app.state.presets import presets, show_preset
-from app.state.sources import default_layers, sources
+from app.state.sources import sources
 from ml_core.findings import Topic, error
 from ml_core.preprocess.derivatives import Derivatives, Step
 from ml_core.preprocess.settings import Settings
@@ -191,7 +191,7 @@ def test_fmripreps_t1_in_mni_space_lies_under_the_run(run, tmp_path):
         path = tmp_path / f"sub-01/anat/{name}_desc-preproc_T1w.nii"
         write_image(path, np.full(MNI_GRID, value, np.float32), MNI_AFFINE)
     subject = replace(run, inputs=Inputs(tmp_path / "sub-01/func" / run.inputs.path.name))
-    anatomy = default_layers(subject, "review")[0]
+    anatomy = sources(subject)["anatomy"].make()
     assert (anatomy.title, anatomy.image.value_at(ANGULAR, 0)) == (
         "this person’s T1, warped to a standard brain",
         2,
