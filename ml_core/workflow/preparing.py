@@ -85,6 +85,8 @@ def prepare(
                 subject = _with_anatomy(subject, step, part)
         except BoldscopeError as cause:
             subject = _with_reason(subject, step, cause)
+        except MemoryError:
+            subject = _with_reason(subject, step, MachineError("There is not enough free memory."))
     return _first_raw_volume(subject) if is_lean and subject.original else subject
 
 
