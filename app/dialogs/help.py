@@ -30,7 +30,7 @@ from ml_core.models.result import RESEARCH_NOTICE
 
 MANUAL = RESOURCES.resolve().parent / "docs"
 CONTENTS = (  # the order of the pages; any others follow
-    *("walk-throughs", "viewer", "reading-a-result", "anatomy", "inputs"),
+    *("walk-throughs", "viewer", "reading-a-result", "anatomy", "reports", "inputs"),
     *("checking-preprocessing", "quality-checks"),
     *("studies", "preprocessing", "validation", "commands", "training", "clusters", "python-api"),
 )
