@@ -10,11 +10,12 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QLineEdit, QVBoxLayou
 from app import theme
 from app.chrome.controls import push_button, tool_button
 from app.dialogs.base import as_text, tr_in
+from app.jobs import Latest
 from app.state.session import Session
 from app.widgets import with_accessible_name, with_spacing
 from ml_core.findings import InputError
 from ml_core.subject import Subject
-from ml_core.values import Inputs, Side
+from ml_core.values import Identity, Inputs, Side
 
 TR_QUESTION = "What is the TR, the time between volumes? The file does not say."
 TR_OFFER = "The file does not give the TR, the time between volumes. At its site it was {:g} s."
@@ -33,6 +34,24 @@ class Bar(QFrame):
         for control in controls:
             row.addWidget(control)
         self.hide()
+
+
+class DoubtBar(Bar):
+    """States a doubt, and names the other patient of a withheld scan unless names are hidden."""
+
+    def __init__(self, session: Session, doubt: str, *controls: QWidget) -> None:
+        super().__init__("question", doubt, *controls)
+        self._doubt, self._is_hidden = doubt, session.preferences.hide_identity
+        self._others: list[Identity] = []
+        self._is_hidden.changed.connect(self._word)
+
+    def name(self, others: list[Identity]) -> None:
+        self._others = others
+        self._word()
+
+    def _word(self) -> None:
+        whose = "" if self._is_hidden.value else "; ".join(map(_identity_line, self._others))
+        self.label.setText(f"{self._doubt} It is recorded as: {whose}." if whose else self._doubt)
 
 
 class Notices(QWidget):
@@ -55,7 +74,8 @@ class Notices(QWidget):
         self.preprocess = push_button("Preprocess only", session.preprocess)
         self.preprocess.setToolTip("Show the network, without running the models")
         self.raw_note = Bar("note", RAW_NOTE, self.preprocess)
-        self.doubts: list[Bar] = []  # each withholds an answer until the user settles it
+        self._naming = Latest(session.jobs)
+        self.doubts: list[DoubtBar] = []  # each withholds an answer until the user settles it
         self._column = with_spacing(QVBoxLayout(self), 1)
         for bar in (self.problem, self.tr_question, self.side_question, self.raw_note):
             self._column.addWidget(bar)
@@ -101,12 +121,13 @@ class Notices(QWidget):
             self.tr_question.label.setText(TR_OFFER.format(likely) if likely else TR_QUESTION)
 
     def _ask_about_doubts(self, subject: Subject | None) -> None:
+        self._naming.cancel_all()
         while self.doubts:
             self.doubts[-1].hide()
             self.doubts.pop().deleteLater()
         if subject is None:
             return
-        from ml_core.workflow.questions import open_questions
+        from ml_core.workflow.questions import open_questions, other_patients
 
         stops: list[QWidget] = [self.on_right]
         for question in open_questions(subject):
@@ -114,7 +135,10 @@ class Notices(QWidget):
                 push_button(answer.label, partial(self._settle, answer.inputs))
                 for answer in question.answers
             ]
-            self.doubts.append(bar := Bar("question", question.finding.message, *buttons))
+            self.doubts.append(bar := DoubtBar(self._session, question.finding.message, *buttons))
+            if subject.withheld:
+                read = partial(other_patients, question, subject)
+                self._naming[bar] = self._session.jobs.start("Reading", read, bar.name, quiet=True)
             self._column.insertWidget(self._column.indexOf(self.raw_note), bar)
             bar.show()
             stops += buttons
@@ -148,3 +172,8 @@ class Notices(QWidget):
         first_is_on_left = stored_in_order != self._session.radiological.value
         side: Side = "left" if first_is_on_left == on_left else "right"
         self._settle(replace(subject.inputs, first_side=side))
+
+
+def _identity_line(identity: Identity) -> str:
+    born = identity.birth_date and f"born {identity.birth_date}"
+    return " · ".join(filter(None, (identity.name, identity.id and f"ID {identity.id}", born)))

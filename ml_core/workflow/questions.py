@@ -7,6 +7,7 @@ from ml_core import findings as codes
 from ml_core.findings import Finding, Level
 from ml_core.io.companions.table import COMPANIONS, PARTICIPANTS, companion_names, noun_of
 from ml_core.io.layouts.abide import site_tr
+from ml_core.progress import SILENT, Progress
 from ml_core.subject import Subject
 from ml_core.values import Identity, Inputs, Modality
 
@@ -41,7 +42,9 @@ def open_questions(subject: Subject) -> list[Question]:
     return [question for question in asked if question.answers]
 
 
-def other_patients(question: Question, subject: Subject) -> list[Identity]:
+def other_patients(
+    question: Question, subject: Subject, progress: Progress = SILENT
+) -> list[Identity]:
     """Read who the withheld scan behind a question is recorded as. For the screen only."""
     from ml_core.io.companions.people import identities_in, other_identity
     from ml_core.io.kinds import Kind, kind_of
@@ -49,6 +52,7 @@ def other_patients(question: Question, subject: Subject) -> list[Identity]:
     paths = {codes.other_person(name): path for name, path in subject.withheld.items()}
     if (path := paths.get(question.finding.code)) is None or kind_of(path) is not Kind.SCAN:
         return []
+    progress(0, "Reading whose scan it is")
     recorded = dict.fromkeys(identities_in(path))
     return [each for each in recorded if other_identity(subject.identity, [each])]
 

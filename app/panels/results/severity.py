@@ -29,8 +29,9 @@ from ml_core.models import summary
 from ml_core.models.conditions import Condition
 from ml_core.models.registry import MODELS, entry_for, model_title
 from ml_core.models.result import Result
-from ml_core.models.severity.measures import why_not_graded
+from ml_core.models.severity.measures import YOUNGEST_GRADED, why_not_graded
 
+TOO_YOUNG = f"Not graded under the age of {YOUNGEST_GRADED}."
 NEEDS = "An estimate needs brain anatomy. Open one of these:"
 
 
@@ -61,7 +62,8 @@ class SeverityPanel(Panel):
         self._list_models()
         is_blind = session.preferences.blind.value
         has_anatomy = bool(subject and (subject.has_t1 or subject.morphometry or subject.withheld))
-        message = why_not_graded(subject.age if subject else None) or ("" if has_anatomy else NEEDS)
+        is_young = subject is not None and bool(why_not_graded(subject.age))
+        message = TOO_YOUNG if is_young else "" if has_anatomy else NEEDS
         message = wording.BLIND_NOTE if is_blind else message
         set_text_or_hide(self._message, message)
         self._openers.setVisible(message == NEEDS)

@@ -35,6 +35,19 @@ def test_another_persons_t1_is_joined_only_on_the_users_word(user, scan, label, 
     assert (user.session.subject.inputs.t1 == t1) == is_joined
 
 
+def test_the_bar_names_the_other_patient_unless_names_are_hidden(user, files, tmp_path):
+    scan = shutil.copy(files.native, tmp_path / "rest.nii")
+    t1 = write_image(tmp_path / "head.nii", np.ones((8, 8, 8), np.int16), np.eye(4))
+    (tmp_path / "rest.json").write_text('{"PatientName": "Doe^Jane"}')
+    (tmp_path / "head.json").write_text('{"PatientName": "Roe^Sam", "PatientID": "5120"}')
+    user.open(scan, t1=t1)
+    (bar,) = user.window.notices.doubts
+    assert bar.label.text().endswith("It is recorded as: ROE, Sam · ID 5120.")
+    assert "ROE" not in str(user.session.subject.findings)
+    user.press("H")
+    assert "ROE" not in bar.label.text() and "another person" in bar.label.text()
+
+
 def test_unusable_confounds_hold_the_answers_back_until_the_user_goes_on(user, scan):
     names = "\t".join(f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz")
     short = scan.with_name("sub-01_task-rest_desc-confounds_timeseries.tsv")

@@ -58,7 +58,7 @@ def test_under_50_there_is_one_line_and_no_grade(panel, session, demo, settle):
     young = replace(demo, age=49.9, mmse=22)
     session.adopt(young, {"severity": classify(young, "severity")[0]})
     settle()
-    assert words(panel) == "Dementia severity is not graded under 50; this person is 49."
+    assert words(panel) == "Not graded under the age of 50."
 
 
 def test_the_prior_changes_the_whole_grade_without_a_model_running(panel, graded, session):
