@@ -117,6 +117,7 @@ class PacsSearch(Dialog):
     def _connect(self) -> None:
         for field in self.terms.values():
             field.returnPressed.connect(self._search)
+            field.textEdited.connect(self._drop_given_id)
         self.search_button.clicked.connect(self._search)
         self.table.itemSelectionChanged.connect(self._look_for_earlier)
         self.table.itemActivated.connect(self._fetch)
@@ -129,6 +130,11 @@ class PacsSearch(Dialog):
         self._session.jobs.changed.connect(self._show_progress)
         self._preferences.pacs.changed.connect(self._clear)
         self._preferences.hide_identity.changed.connect(self._show_identities)
+
+    def _drop_given_id(self) -> None:
+        """Typing starts a new search, which the open patient's ID must not narrow."""
+        if not self.terms["id"].isModified():
+            self.terms["id"].clear()
 
     def _set_up(self) -> None:
         PacsSetup(self, self._session).open()

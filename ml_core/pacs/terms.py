@@ -21,7 +21,7 @@ def name_keys(typed: str) -> list[str]:
         return [typed]
     keys = []
     for word in (words[0], words[-1]):
-        if len(re.findall("[A-Za-z]", word)) < 2 and not word.isascii():
+        if not _is_latin(word):
             # Ideographs follow the name in letters.
             keys += [f"*{each}*" for each in (word, word.upper(), word.capitalize())]
         else:
@@ -39,8 +39,10 @@ def is_pattern(typed: str) -> bool:
 
 def name_matches(typed: str, name: str) -> bool:
     """True if each word that was typed begins a word of the name, whatever its case or accents."""
-    parts = _words(_folded(name))
-    return all(any(part.startswith(word) for part in parts) for word in _words(_folded(typed)))
+    parts, words = _words(_folded(name)), _words(_folded(typed))
+    if all(map(_is_latin, parts)):  # an archive may match letters that its answers cannot hold
+        words = list(filter(_is_latin, words))
+    return all(any(part.startswith(word) for part in parts) for word in words)
 
 
 def date_key(typed: str) -> str:
@@ -80,6 +82,10 @@ def _day(text: str) -> str:
         return date(year, month, day).isoformat().replace("-", "")
     except ValueError as cause:
         raise InputError(f"“{text}” is not a day of the calendar.") from cause
+
+
+def _is_latin(word: str) -> bool:
+    return word.isascii() or len(re.findall("[A-Za-z]", word)) >= 2
 
 
 def _words(name: str) -> list[str]:

@@ -9,6 +9,7 @@ from app.dialogs.pacs_setup import PacsSetup
 from app.state.preferences import Preferences
 from ml_core.pacs.inbox import inbox_folder
 from ml_core.pacs.server import Server
+from ml_core.values import Identity
 from tests.ml_core.pacs import servers
 from tests.ml_core.pacs.fixtures import archive, images, images_in, network, studies  # noqa: F401
 
@@ -86,6 +87,15 @@ def test_a_study_and_an_earlier_one_are_fetched_with_the_window_closed(search, s
     dialog.close()
     idle()
     assert folders == [("chosen", images(studies.usable)), ("earlier", images(studies.earlier))]
+
+
+def test_the_open_patient_is_listed_until_another_name_is_typed(search, idle, qtbot):
+    dialog = search()
+    dialog.present(Identity(id="../9"))
+    idle()
+    assert cells(dialog)[1] == "../9"
+    qtbot.keyClicks(dialog.terms["name"], "roe")
+    assert cells(search())[0] == "ROE, Sam"
 
 
 def test_the_eye_hides_people_here_too(search, session):

@@ -54,6 +54,12 @@ def test_a_name_is_found_where_case_and_bytes_must_match(mover):
     assert [s.identity.name for s in find_studies(mover, name="PRÜFUNG")] == ["PRÜFUNG, Test"] * 2
 
 
+def test_a_name_is_found_that_the_archive_cannot_spell(network, studies, tmp_path):
+    with servers.orthanc(tmp_path, DefaultEncoding="Latin1") as server:
+        servers.load(server, [*studies.ideographs, *studies.earlier])
+        assert [study.uid for study in find_studies(server, name="山田")] == ["2.25.4"]
+
+
 def test_earlier_studies_leave_out_another_person_with_the_same_id(archive):
     [latest] = find_studies(archive, accession="A17")
     assert [study.uid for study in earlier_studies(archive, latest.identity)] == ["2.25.2"]
