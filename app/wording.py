@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+from ml_core.anatomy.summary import whole_percentile
 from ml_core.models.evidence import Driver
 from ml_core.subject import Subject
 
@@ -34,7 +35,7 @@ def ordinal_percentile(percentile: float) -> str:
         return MISSING
     if not 1 <= percentile <= 99:
         return "below 1st" if percentile < 1 else "above 99th"
-    rank = round(percentile)
+    rank = int(whole_percentile(percentile))
     ending = "th" if rank in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(rank % 10, "th")
     return f"{rank}{ending}"
 

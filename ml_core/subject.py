@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from ml_core.findings import Finding, Level, Topic, bearing_on
 from ml_core.io.layouts.bids import person_label
 from ml_core.values import (
+    AnatomyVisit,
     Confounds,
     Identity,
     Inputs,
@@ -88,6 +89,8 @@ class Subject:
     morphometry: Morphometry | None = None
     segmentation: Segmentation | None = None  # of the T1
     visits: tuple[Morphometry, ...] | None = None  # in other files; None until they are looked for
+    visit_images: Mapping[str, Segmentation] = field(default_factory=dict)  # by the visit's name
+    anatomy_visit: AnatomyVisit | None = None  # if the brain measures are not of this visit
     source: Source | None = None
     sources: Mapping[str, Source] = field(default_factory=dict)
     found: frozenset[str] = frozenset()  # the companions that were found, and not named by the user
@@ -164,6 +167,11 @@ class Subject:
         """The measures that we took from the T1, if any; otherwise those from a file."""
         return (self.segmentation and self.segmentation.morphometry) or self.morphometry
 
+    @property
+    def anatomy_age(self) -> float | None:
+        """The age at which the brain measures were taken."""
+        return self.anatomy_visit.age if self.anatomy_visit else self.age
+
     @cached_property
     def anatomy(self) -> Anatomy | None:
         """The volumes with their percentiles. None without any, or where an error forbids them."""
@@ -174,10 +182,11 @@ class Subject:
             return None
         return measure_anatomy(
             measures,
-            None if bearing_on(errors, [Topic.AGE]) else self.age,
+            None if bearing_on(errors, [Topic.AGE]) else self.anatomy_age,
             self.sex,
             (*measures.other_visits, *(self.visits or ())),
             sides_known=self.segmentation is None or self.segmentation.t1.sides_known,
+            rejected=self.inputs.rejected,
         )
 
     @property

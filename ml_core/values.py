@@ -283,6 +283,22 @@ class Program(StrEnum):
     MINDSNAP = "mindsnap"  # ours, calibrated to FREESURFER_4
 
 
+@dataclass(frozen=True)
+class Scanner:
+    """What is known of the scanner behind some brain measures."""
+
+    make: str = ""
+    tesla: float | None = None
+
+
+@dataclass(frozen=True)
+class AnatomyVisit:
+    """Another visit than the open scan's, from which a person's brain measures come."""
+
+    which: str  # follows "The brain volumes are"
+    age: float | None
+
+
 @dataclass(frozen=True, eq=False)
 class Morphometry:
     """One person's brain measures, under names that mean the same whatever wrote the file."""
@@ -299,6 +315,8 @@ class Morphometry:
     years: float | None = None  # of another visit: after the one that is open, by their dates
     other_visits: tuple[Morphometry, ...] = ()  # in the same table
     folder: Path | None = None  # FreeSurfer's, for this visit
+    scanner: Scanner | None = None
+    day: date | None = field(default=None, repr=False)  # for the screen and reports: never stored
 
 
 def path_of(scan: str | os.PathLike[str] | SpatialImage) -> Path:
@@ -349,6 +367,9 @@ class Inputs:
         Companions to go on without.
     visits : tuple of (path, age or None)
         Further T1s or FreeSurfer folders of this person, with the age at each.
+    rejected : tuple of str
+        Structures whose labels are wrong, by their keys in `Anatomy.volumes`. They are left out
+        of the volumes and the grade.
     identity : Identity, optional
         Comes before what the file says.
     companions : mapping of str to path, optional
@@ -381,6 +402,7 @@ class Inputs:
     identity: Identity | None = field(default=None, repr=False)
     companions: tuple[tuple[str, Path], ...] = ()
     slice_order: SliceOrder | None = None
+    rejected: tuple[str, ...] = ()
     image: Any = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -394,7 +416,7 @@ class Inputs:
         object.__setattr__(self, "visits", visits)
         further = dict(self.companions or ()).items()
         object.__setattr__(self, "companions", tuple(sorted((n, Path(p)) for n, p in further if p)))
-        for name in ("same_person", "without"):
+        for name in ("same_person", "without", "rejected"):
             given = getattr(self, name) or ()
             names = {given} if isinstance(given, str) else set(given)
             object.__setattr__(self, name, tuple(sorted(names)))

@@ -1,4 +1,4 @@
-"""From MindSnap's volumes to those of the FreeSurfer that the models and norms were fitted on."""
+"""Puts MindSnap's volumes on the scale of the FreeSurfer behind the models and norms."""
 
 import json
 from collections.abc import Mapping
@@ -23,11 +23,13 @@ class Line:
     offset_mm3: float
     error: float  # SD of the logarithm, in people left out of the fit
     stripping: float = 1.0  # the lines are of stripped brains: their volume over a whole head's
+    asymmetry: float = 0.0  # MindSnap's mean log of left over right, less FreeSurfer's
+    asymmetry_error: float = 0.0  # the SD of that difference
 
 
 @cache
 def shipped_lines() -> Mapping[str, Line]:
-    """By measure. `reproduce severity` writes the file."""
+    """Return the lines by measure. `reproduce severity` writes their file."""
     stored = json.loads((RESOURCES / "anatomy" / "calibration.json").read_bytes())
     return {name: Line(**fields) for name, fields in stored["lines"].items()}
 
@@ -40,7 +42,7 @@ def on_line(volume: float | Floats, factor: float, offset_mm3: float) -> Floats:
 def calibrate(
     volumes: Mapping[str, float], lines: Mapping[str, Line], *, has_skull: bool
 ) -> dict[str, float]:
-    """Only what has a line. Both sides take the same one, so that no asymmetry is added."""
+    """Calibrate each volume that has a line. Both sides take the same, which adds no asymmetry."""
     volumes = {**volumes, HEAD_SIZE: volumes[HULL]}
     measures = {}
     for name, line in lines.items():

@@ -6,13 +6,14 @@ import numpy as np
 from scipy import ndimage, spatial
 
 from ml_core.anatomy.calibration import HULL
-from ml_core.anatomy.structures import HIPPOCAMPUS, LATERAL_VENTRICLES, TEMPORAL_HORNS
+from ml_core.anatomy.structures import BRAIN, HIPPOCAMPUS, LATERAL_VENTRICLES, TEMPORAL_HORNS
 from ml_core.arrays import Array, Mask
 from ml_core.files import RESOURCES
 from ml_core.io.morphometry.names import measure_name
 
 BRAIN_STEM = 16
 WHITE_MATTER = (2, 41)
+FLUID = (4, 5, 14, 15, 24, 43, 44)
 _HORN_REACH_MM = 6
 _NUCLEI = (10, 11, 12, 13, 17, 18, 26, 28, 49, 50, 51, 52, 53, 54, 58, 60)
 _ISLAND_SHARE = 0.1  # of the main part; a shrunken hippocampus may be in two large ones
@@ -85,7 +86,9 @@ def count_voxels(labels: Array) -> dict[str, float]:
         elif measure := measure_name(name):
             volumes[measure] = counts[number]
     # How much of the stem an image holds depends on where the neck was cut.
-    volumes[HULL] = _hull_voxels((labels > 0) & (labels != BRAIN_STEM))
+    brain = (labels > 0) & (labels != BRAIN_STEM)
+    volumes[HULL] = _hull_voxels(brain)
+    volumes[BRAIN.measure] = np.count_nonzero(brain) - counts[list(FLUID)].sum()
     return {name: float(volume) for name, volume in volumes.items()}
 
 

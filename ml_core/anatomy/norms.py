@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
@@ -48,7 +49,7 @@ class Norm:
 
     @staticmethod
     def fit(structure: Structure, values: Floats, people: Sequence[Covariates]) -> "Norm":
-        """By maximum likelihood."""
+        """Fit the norm by maximum likelihood."""
         from scipy import optimize
 
         rows = np.array([person.row for person in people])
@@ -69,7 +70,7 @@ class Norm:
         return Norm(structure.is_ratio, found[0], found[3:], found[1:3])
 
     def with_version_shift(self, values: Floats, people: Sequence[Covariates]) -> "Norm":
-        """From unimpaired people whom a current FreeSurfer measured."""
+        """Measure the shift in unimpaired people whom a current FreeSurfer measured."""
         usual = np.array([person.row for person in people]) @ self.log_median
         shift = np.median(_logs(values, self.is_ratio) - usual)
         return replace(self, version_shift=round(float(shift), 5))
@@ -90,7 +91,7 @@ class Norm:
         return self._from_log(log_median + off)
 
     def moved(self, value: float, by: float) -> float:
-        """`value` with `by` added to its logarithm."""
+        """Return `value` with `by` added to its logarithm."""
         return self._from_log(float(_logs(np.array(value), self.is_ratio)) + by)
 
     def _from_log(self, log: float) -> float:
@@ -103,6 +104,73 @@ class Norm:
         return float(row @ self.log_median), spread
 
 
+@dataclass(frozen=True)
+class SideNorm:
+    """What is usual for one side of a paired structure, and for the difference between the sides.
+
+    That difference is the logarithm of left over right, or of their odds for a ratio.
+    """
+
+    one_side: Norm  # of either side, once the usual difference is taken out
+    usual_difference: float
+    log_spread: Sequence[float]  # of the difference, by the first two columns of `Covariates.row`
+    version_shift: float = 0.0  # of the usual difference, from OASIS's FreeSurfer to version 6
+    version_error: float = 0.0  # the SD that version 6 adds to the difference
+    error: float = 0.0  # the SD that the program in use adds
+
+    @staticmethod
+    def fit(structure: Structure, pairs: Floats, people: Sequence[Covariates]) -> "SideNorm":
+        """Fit the norm to a row of left and right for each person."""
+        differences = _differences(pairs, structure.is_ratio)
+        usual = round(float(np.median(differences)), 5)
+        ages = np.array([person.row[:2] for person in people])
+        # The log of the variance is a line in age, fitted by Fisher's scoring.
+        squares = np.square(differences - usual)
+        log_variance = np.array([math.log(squares.mean()), 0])
+        for _ in range(20):
+            log_variance += np.linalg.lstsq(ages, squares / np.exp(ages @ log_variance) - 1)[0]
+        logs = (_logs(pairs, structure.is_ratio) - [usual / 2, -usual / 2]).T.ravel()
+        values = 1 / (1 + np.exp(-logs)) if structure.is_ratio else np.exp(logs)
+        one_side = Norm.fit(structure, values, [*people, *people])
+        return SideNorm(one_side, usual, (log_variance / 2).round(5).tolist())
+
+    def with_version_shift(self, pairs: Floats, people: Sequence[Covariates]) -> "SideNorm":
+        """Measure the shift in unimpaired people whom a current FreeSurfer measured."""
+        differences = _differences(pairs, self.one_side.is_ratio)
+        variance = np.mean([self._spread(person) ** 2 for person in people])
+        return replace(
+            self,
+            one_side=self.one_side.with_version_shift(pairs.T.ravel(), [*people, *people]),
+            version_shift=round(float(np.median(differences)) - self.usual_difference, 5),
+            version_error=round(math.sqrt(max(differences.var() - variance, 0)), 5),
+        )
+
+    def for_current_freesurfer(self) -> "SideNorm":
+        usual, one_side = self.usual_difference, self.one_side.for_current_freesurfer()
+        return SideNorm(
+            one_side, usual + self.version_shift, self.log_spread, error=self.version_error
+        )
+
+    def percentiles(self, left: float, right: float, person: Covariates) -> tuple[float, float]:
+        norm, half = self.one_side, self.usual_difference / 2
+        return (
+            norm.percentile(norm.moved(left, -half), person),
+            norm.percentile(norm.moved(right, half), person),
+        )
+
+    def asymmetry_percentile(self, left: float, right: float, person: Covariates) -> float:
+        """Return a percentile that is high where the left side is unusually the larger."""
+        [difference] = _differences(np.array([[left, right]]), self.one_side.is_ratio)
+        return 100 * NormalDist(self.usual_difference, self._spread(person)).cdf(difference)
+
+    def _spread(self, person: Covariates) -> float:
+        return math.hypot(math.exp(person.row[:2] @ self.log_spread), self.error)
+
+
+def _differences(pairs: Floats, is_ratio: bool) -> Floats:
+    return np.asarray(_logs(pairs, is_ratio) @ [1, -1])
+
+
 def _logs(values: Floats, is_ratio: bool) -> Floats:
     return np.asarray(np.log(values / (1 - values) if is_ratio else values))
 
@@ -113,6 +181,17 @@ def _box_cox(logs: Floats, power: float) -> Floats:
 
 @cache
 def shipped_norms() -> Mapping[str, Norm]:
-    """By `Structure.key`. `reproduce severity` writes the file."""
-    stored = json.loads((RESOURCES / "anatomy" / "norms.json").read_bytes())
-    return {key: Norm(**fields) for key, fields in stored["norms"].items()}
+    """Return the norms by `Structure.key`. `reproduce severity` writes their file."""
+    return {key: Norm(**fields) for key, fields in _stored()["norms"].items()}
+
+
+@cache
+def shipped_side_norms() -> Mapping[str, SideNorm]:
+    return {
+        key: SideNorm(**fields | {"one_side": Norm(**fields["one_side"])})
+        for key, fields in _stored()["sides"].items()
+    }
+
+
+def _stored() -> Any:
+    return json.loads((RESOURCES / "anatomy" / "norms.json").read_bytes())

@@ -15,6 +15,7 @@ from scipy import ndimage
 
 from ml_core import cache
 from ml_core.anatomy import checks
+from ml_core.anatomy.alignment import hippocampal_turn
 from ml_core.anatomy.asymmetry import measure_asymmetry, one_sided_findings
 from ml_core.anatomy.calibration import calibrate, shipped_lines
 from ml_core.anatomy.conform import Conformed, as_ras, conform, normalise_intensity, widened
@@ -28,7 +29,7 @@ from ml_core.anatomy.labels import (
     remove_islands,
 )
 from ml_core.anatomy.structures import Structure
-from ml_core.arrays import Array, Box, Mask
+from ml_core.arrays import Array, Box, Floats, Mask
 from ml_core.files import written_atomically
 from ml_core.findings import Finding, InputError, Level, info, warning
 from ml_core.grids import sample_nearest
@@ -37,7 +38,7 @@ from ml_core.io.morphometry.visits import person_and_visit
 from ml_core.progress import SILENT, Progress
 from ml_core.values import Morphometry, Program, Scan
 
-FORMAT_VERSION = 2  # of the cache; raise it when the labels or their measures change
+FORMAT_VERSION = 3  # of the cache; raise it when the labels or their measures change
 MEMORY_BYTES = 2 * 2**30
 _FILE = "labels.npz"
 _TISSUE = 40  # of 255
@@ -90,6 +91,10 @@ class Segmentation:
         image.header.set_xyzt_units("mm")
         with written_atomically(path, overwrite=overwrite) as scratch:
             image.to_filename(scratch)
+
+    @cached_property
+    def hippocampal_turn(self) -> Floats | None:
+        return hippocampal_turn(self.labels)
 
     @cached_property
     def _coarse(self) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ml_core.anatomy.structures import HIPPOCAMPUS, value_of
-from ml_core.anatomy.volumetry import Anatomy, Change, Volume
+from ml_core.anatomy.volumetry import USUAL, Anatomy, Change, Volume
 from ml_core.findings import Finding, Level, Topic, bearing_on
 from ml_core.io.morphometry.visits import VISIT_DATES, VISIT_LEFT_OUT
 from ml_core.values import Program
@@ -34,7 +34,7 @@ def signed_percent(share: float | None, decimals: int = 0) -> str:
 
 
 def whole_percentile(percentile: float) -> str:
-    """Rounded away from the middle near the limits, so that a marked row never reads 5 or 95."""
+    """Round away from the middle near the limits, so that a marked value never reads 5 or 95."""
     if not 1 <= percentile <= 99:
         return "<1" if percentile < 1 else ">99"
     if percentile < 5:
@@ -42,11 +42,17 @@ def whole_percentile(percentile: float) -> str:
     return str(max(round(percentile), 96) if percentile > 95 else round(percentile))
 
 
-def percentile_cell(volume: Volume) -> str:
-    if volume.percentile is None:
+def marked_percentile(percentile: float | None) -> str:
+    if percentile is None:
         return NOTHING
-    mark = "" if not volume.is_unusual else "▼ " if volume.percentile < 50 else "▲ "
-    return mark + whole_percentile(volume.percentile)
+    mark = "▼ " if percentile < USUAL[0] else "▲ " if percentile > USUAL[1] else ""
+    return mark + whole_percentile(percentile)
+
+
+def side_cell(value: float | None, percentile: float | None) -> str:
+    if percentile is None:
+        return amount(value)
+    return f"{amount(value)} ({marked_percentile(percentile).replace(' ', '')})"
 
 
 def interval_cell(volume: Volume) -> str:
@@ -64,14 +70,15 @@ def change_cell(change: Change | None) -> str:
 
 
 def cells(volume: Volume) -> list[str]:
-    """Under `HEADINGS`."""
+    """Return a row's cells under `HEADINGS`."""
     usual = volume.usual_range
     return [
         volume.structure.title,
-        *(amount(value) for value in (volume.left, volume.right, volume.value)),
-        signed_percent(volume.asymmetry),
+        *map(side_cell, (volume.left, volume.right), volume.side_percentiles),
+        amount(volume.value),
+        ("◆ " if volume.is_asymmetric else "") + signed_percent(volume.asymmetry),
         "–".join(amount(end) for end in usual) if usual else NOTHING,
-        percentile_cell(volume),
+        marked_percentile(volume.percentile),
     ]
 
 
@@ -87,11 +94,13 @@ def head_size_line(anatomy: Anatomy) -> str:
 
 
 def key_line(anatomy: Anatomy) -> str:
-    """How to read the table."""
+    """Say how to read the table."""
     line = (
-        "Volumes in mL; asymmetry is left less right; usual is the 5th to 95th percentile for age, "
-        "sex and head size."
+        "Volumes in mL, with each side’s percentile in brackets. Usual is the 5th to 95th for age, "
+        "sex and head size. Asymmetry is left less right."
     )
+    if any(volume.is_asymmetric for volume in anatomy.volumes.values()):
+        line += " ◆ unusual asymmetry."
     return line + (" * beyond the measurement error." if has_change(anatomy) else "")
 
 
@@ -100,9 +109,9 @@ def source_line(anatomy: Anatomy) -> str:
 
 
 def conclusions(anatomy: Anatomy) -> list[str]:
-    """What stands out, in a sentence on percentiles and one on change."""
+    """Say what stands out, in sentences on percentiles, on asymmetry and on change."""
     changed = [change_line(volume) for volume in anatomy.volumes.values() if volume.change]
-    return list(filter(None, [_percentiles_line(anatomy), *changed[:1]]))
+    return list(filter(None, [_percentiles_line(anatomy), _asymmetry_line(anatomy), *changed[:1]]))
 
 
 def _percentiles_line(anatomy: Anatomy) -> str:
@@ -111,20 +120,51 @@ def _percentiles_line(anatomy: Anatomy) -> str:
         return ""
     parts = []
     for atrophy, words in (("smaller", "Small for age"), ("larger", "Enlarged for age")):
-        marked = (v for v in ranked if v.suggests_atrophy and v.structure.atrophy == atrophy)
-        if names := ", ".join(map(_with_percentile, marked)):
+        marked = (_towards_atrophy(v) for v in ranked if v.structure.atrophy == atrophy)
+        if names := ", ".join(filter(None, marked)):
             parts.append(f"{words}: {names}.")
-    hippocampus = anatomy.volumes.get(HIPPOCAMPUS.key)
-    if hippocampus in ranked and hippocampus and not hippocampus.suggests_atrophy:
-        parts.insert(0, f"The {_with_percentile(hippocampus)} is not small for age.")
-    if not any(volume.suggests_atrophy for volume in ranked):
+    if not parts:
         parts.append("No measure here lies beyond the usual range towards atrophy.")
+    hippocampus = anatomy.volumes.get(HIPPOCAMPUS.key)
+    if hippocampus in ranked and hippocampus and not _towards_atrophy(hippocampus):
+        named = _with_percentile(hippocampus, hippocampus.percentile)
+        parts.insert(0, f"The {named} is not small for age.")
     return " ".join(parts)
 
 
-def _with_percentile(volume: Volume) -> str:
-    title = volume.structure.title.partition(" (")[0].lower()
-    return f"{title} (percentile {whole_percentile(volume.percentile or 0)})"
+def _towards_atrophy(volume: Volume) -> str:
+    """Name the structure if it suggests atrophy; or one side, if that alone does and it matters.
+
+    A side just beyond the limit is common by chance. It is named for the hippocampus, and for any
+    structure whose asymmetry is unusual.
+    """
+    if volume.suggests_atrophy:
+        return _with_percentile(volume, volume.percentile)
+    if not (volume.is_asymmetric or volume.structure is HIPPOCAMPUS):
+        return ""
+    sides = zip(("left", "right"), volume.side_percentiles, strict=True)
+    return ", ".join(
+        f"{side} {_with_percentile(volume, percentile)}"
+        for side, percentile in sides
+        if volume.is_towards_atrophy(percentile)
+    )
+
+
+def _asymmetry_line(anatomy: Anatomy) -> str:
+    named = [
+        f"{_name(volume)} ({'left' if (volume.asymmetry or 0) < 0 else 'right'} smaller)"
+        for volume in anatomy.volumes.values()
+        if volume.is_asymmetric and (volume.structure is HIPPOCAMPUS or _towards_atrophy(volume))
+    ]
+    return f"Unusually asymmetric: {', '.join(named)}." if named else ""
+
+
+def _name(volume: Volume) -> str:
+    return volume.structure.title.partition(" (")[0].lower()
+
+
+def _with_percentile(volume: Volume, percentile: float | None) -> str:
+    return f"{_name(volume)} (percentile {whole_percentile(percentile or 0)})"
 
 
 def change_line(volume: Volume) -> str:
@@ -140,20 +180,20 @@ def change_line(volume: Volume) -> str:
 
 
 def visit_rows(anatomy: Anatomy, keys: Sequence[str]) -> list[list[str]]:
-    """Headings, then each visit's name, age, these measures, and the MMSE if any visit has one."""
+    """Return headings, then each visit's title, age, these measures, and any MMSE."""
     structures = [anatomy.volumes[key].structure for key in keys]
     rows = [["Visit", "Age", *(structure.title for structure in structures), "MMSE"]]
     for visit in anatomy.visits:
         age = NOTHING if visit.age is None else f"{visit.age:.1f}"
         values = (amount(value_of(each, visit.morphometry.measures)) for each in structures)
         mmse = visit.morphometry.mmse
-        rows.append([visit.name, age, *values, NOTHING if mmse is None else f"{mmse:g}"])
+        rows.append([visit.title, age, *values, NOTHING if mmse is None else f"{mmse:g}"])
     has_mmse = any(row[-1] != NOTHING for row in rows[1:])
     return rows if has_mmse else [row[:-1] for row in rows]
 
 
 def doubts(findings: Sequence[Finding], anatomy: Anatomy | None) -> list[Finding]:
-    """Of a subject's findings, those that belong beside the volumes; and the volumes' own."""
+    """Return the subject's findings that belong beside the volumes, and the volumes' own."""
     about_visits = (each for each in findings if each.code in (VISIT_LEFT_OUT, VISIT_DATES))
     own = (
         *bearing_on(findings, [Topic.ANATOMY]),
@@ -172,7 +212,7 @@ def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def describe(anatomy: Anatomy) -> str:
-    """For a terminal."""
+    """Lay out the volumes for a terminal."""
     rows = [[*HEADINGS, "", CHANGE_HEADING if has_change(anatomy) else ""]]
     for volume in anatomy.volumes.values():
         interval = interval_cell(volume)

@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ml_core.anatomy.norms import OLDEST, YOUNGEST, Covariates, Norm, shipped_norms
+from ml_core.anatomy.calibration import shipped_lines
+from ml_core.anatomy.norms import (
+    OLDEST,
+    YOUNGEST,
+    Covariates,
+    Norm,
+    SideNorm,
+    shipped_norms,
+    shipped_side_norms,
+)
 from ml_core.anatomy.structures import (
     HIPPOCAMPUS,
     OCCUPANCY,
@@ -17,24 +27,33 @@ from ml_core.anatomy.structures import (
     TEMPORAL_HORNS,
     Structure,
     value_of,
+    without_structures,
 )
 from ml_core.arrays import Floats
 from ml_core.findings import Finding, Level, info, warning
+from ml_core.io.filenames import natural_order
 from ml_core.io.morphometry.plausibility import head_size_ml
-from ml_core.io.morphometry.visits import VISIT_DATES, VISIT_LEFT_OUT
+from ml_core.io.morphometry.visits import VISIT_CONFLICT, VISIT_DATES, VISIT_LEFT_OUT
 from ml_core.values import Morphometry, Program, Sex
 
+REJECTED = "structures_rejected"  # the code of a finding
 USUAL = (5, 95)  # percentiles
+USUAL_ASYMMETRY = (0.5, 99.5)  # wider, or most healthy people would have a mark in some row
 CURVES = (5, 25, 50, 75, 95)
 _Z_90, _Z_95 = 1.645, 1.96
 _SHORTEST_YEARS = 0.25  # over less, a rate a year would mostly be error
 # One person's head size repeats within about 2%, and two people's differ by about 12%.
 _OTHER_HEAD = 0.08
+_MOST_AGE_ERROR = 1.5  # years by which rounded ages can differ from dates
+
+
+def is_unusual(percentile: float | None, usual: tuple[float, float] = USUAL) -> bool:
+    return percentile is not None and not usual[0] <= percentile <= usual[1]
 
 
 @dataclass(frozen=True)
 class Change:
-    """Along a line through the logarithms of all visits."""
+    """A change along a line through the logarithms of all visits."""
 
     years: float  # from the first visit to the last
     share: float  # over that time
@@ -59,6 +78,11 @@ class Visit:
     morphometry: Morphometry
     is_open: bool = False
 
+    @property
+    def title(self) -> str:
+        """The scan's date where it is known, for the screen and reports; otherwise the name."""
+        return self.morphometry.day.isoformat() if self.morphometry.day else self.name
+
 
 @dataclass(frozen=True)
 class Volume:
@@ -72,6 +96,7 @@ class Volume:
     norm: Norm | None
     person: Covariates | None
     change: Change | None
+    side_norm: SideNorm | None = None
 
     @property
     def asymmetry(self) -> float | None:
@@ -87,8 +112,33 @@ class Volume:
         return self.norm.percentile(self.value, self.person)
 
     @property
+    def side_percentiles(self) -> tuple[float, float] | tuple[None, None]:
+        """The percentile of the left side, and of the right."""
+        if self.side_norm and self.person and self.left and self.right:
+            return self.side_norm.percentiles(self.left, self.right, self.person)
+        return None, None
+
+    @property
+    def asymmetry_percentile(self) -> float | None:
+        if self.side_norm and self.person and self.left and self.right:
+            return self.side_norm.asymmetry_percentile(self.left, self.right, self.person)
+        return None
+
+    @property
+    def is_asymmetric(self) -> bool:
+        return is_unusual(self.asymmetry_percentile, USUAL_ASYMMETRY)
+
+    def is_towards_atrophy(self, percentile: float | None) -> bool:
+        """Say whether a percentile of this structure is unusual in the direction of atrophy."""
+        if percentile is None:
+            return False
+        return (
+            percentile < USUAL[0] if self.structure.atrophy == "smaller" else percentile > USUAL[1]
+        )
+
+    @property
     def interval(self) -> tuple[float, float] | None:
-        """Of a volume that we measured: where the norms' method would put it, 9 times in 10."""
+        """Where the norms' method would put a volume that we measured, 9 times in 10."""
         if self.norm is None or not self.error:
             return None
         low, high = (self.norm.moved(self.value, z * self.error) for z in (-_Z_90, _Z_90))
@@ -110,12 +160,11 @@ class Volume:
 
     @property
     def is_unusual(self) -> bool:
-        return self.percentile is not None and not USUAL[0] <= self.percentile <= USUAL[1]
+        return is_unusual(self.percentile)
 
     @property
     def suggests_atrophy(self) -> bool:
-        is_small = (self.percentile or 0) < USUAL[0]
-        return self.is_unusual and is_small == (self.structure.atrophy == "smaller")
+        return self.is_towards_atrophy(self.percentile)
 
     def to_json(self) -> dict[str, Any]:
         unit = "" if self.structure.is_ratio else "_ml"
@@ -128,7 +177,10 @@ class Volume:
             f"right{unit}": self.right,
             "total_ml" if unit else "value": self.value,
             "asymmetry": self.asymmetry,
+            "asymmetry_unusual": self.is_asymmetric,
             "percentile": self.percentile,
+            "left_percentile": self.side_percentiles[0],
+            "right_percentile": self.side_percentiles[1],
             "percentile_interval": self.percentile_interval,
             f"usual_range{unit}": self.usual_range,
             "change": change,
@@ -137,7 +189,7 @@ class Volume:
 
 @dataclass(frozen=True, eq=False)
 class AgeCurves:
-    """For this person's sex and head size, with their visits."""
+    """The norms over age for this person's sex and head size, with their visits."""
 
     ages: Floats
     values: Floats  # by `CURVES` and age
@@ -193,14 +245,19 @@ def measure_anatomy(
     others: Iterable[Morphometry] = (),
     *,
     sides_known: bool = True,
+    rejected: Collection[str] = (),
 ) -> Anatomy | None:
-    """None if the morphometry has none of the table's structures. `others` are further visits."""
-    measures, head = morphometry.measures, head_size_ml(morphometry.measures)
+    """Return None if the morphometry has none of the table's structures.
+
+    `others` are further visits. `rejected` holds the keys of structures to leave out.
+    """
+    measures = without_structures(morphometry.measures, rejected)
+    head = head_size_ml(measures)
     person = Covariates(age, sex, head) if age is not None and age >= YOUNGEST else None
     visits, findings = _visits(morphometry, age, others)
     volumes = {}
     for structure in STRUCTURES:
-        if (value := value_of(structure, measures)) is None:
+        if structure.key in rejected or (value := value_of(structure, measures)) is None:
             continue
         left, right = (
             value_of(structure, measures, side) if structure.paired and sides_known else None
@@ -208,10 +265,16 @@ def measure_anatomy(
         )
         norm = _norm(structure, morphometry.program) if person or age is None else None
         error, change = _error(structure, morphometry), _change(structure, visits)
-        volumes[structure.key] = Volume(structure, value, left, right, error, norm, person, change)
+        sides = _side_norm(structure, morphometry.program) if norm else None
+        volumes[structure.key] = Volume(
+            structure, value, left, right, error, norm, person, change, sides
+        )
     if not volumes:
         return None
     findings = [*_doubts(age, head), *findings]
+    if titles := [each.title.lower() for each in STRUCTURES if each.key in rejected]:
+        message = f"Rejected as wrongly labelled, and left out: {', '.join(titles)}."
+        findings.append(warning(REJECTED, message))
     return Anatomy(morphometry.program, sex, head, volumes, visits, tuple(dict.fromkeys(findings)))
 
 
@@ -222,9 +285,25 @@ def _norm(structure: Structure, program: Program) -> Norm | None:
     return norm.for_current_freesurfer() if structure.portable else None
 
 
+def _side_norm(structure: Structure, program: Program) -> SideNorm | None:
+    norm = shipped_side_norms().get(structure.key)
+    if norm is None or program is Program.FREESURFER_4:
+        return norm
+    if program is not Program.MINDSNAP:
+        return norm.for_current_freesurfer()
+    # MindSnap has a left-right bias of its own. The odds of occupancy are hippocampus over horn.
+    first, *second = (shipped_lines()[part.measure] for part in _parts(structure))
+    bias = first.asymmetry - sum(line.asymmetry for line in second)
+    error = math.hypot(*(line.asymmetry_error for line in (first, *second)))
+    return replace(norm, usual_difference=norm.usual_difference + bias, error=error)
+
+
+def _parts(structure: Structure) -> tuple[Structure, ...]:
+    return (HIPPOCAMPUS, TEMPORAL_HORNS) if structure is OCCUPANCY else (structure,)
+
+
 def _error(structure: Structure, morphometry: Morphometry) -> float:
-    parts = (HIPPOCAMPUS, TEMPORAL_HORNS) if structure is OCCUPANCY else (structure,)
-    return math.hypot(*(morphometry.errors.get(part.measure, 0.0) for part in parts))
+    return math.hypot(*(morphometry.errors.get(part.measure, 0.0) for part in _parts(structure)))
 
 
 def _doubts(age: float | None, head: float | None) -> list[Finding]:
@@ -253,22 +332,62 @@ def _visits(
         if reason := _why_not_comparable(current, other):
             findings.append(warning(VISIT_LEFT_OUT, f"Visit “{name}” is left out: {reason}"))
             continue
-        years = _years_between(current, age, other)
-        if years is None:
-            message = f"Visit “{name}” has no date or age, so no change is given for it."
-            findings.append(warning(VISIT_DATES, message))
+        years, doubt = _years_between(current, age, other, name)
+        findings += filter(None, (doubt, _other_scanner(current, other, name)))
         then = other.age if age is None or years is None else age + years
         visits.append(Visit(name, years, then, other))
-    visits.sort(key=lambda visit: math.inf if visit.years is None else visit.years)
+    visits.sort(key=lambda v: (math.inf if v.years is None else v.years, natural_order(v.name)))
     return tuple(visits) if len(visits) > 1 else (), findings
 
 
-def _years_between(current: Morphometry, age: float | None, other: Morphometry) -> float | None:
-    """By dates where there are any, since ages are often rounded."""
-    if other.years is not None:
-        return other.years
+def _years_between(
+    current: Morphometry, age: float | None, other: Morphometry, name: str
+) -> tuple[float | None, Finding | None]:
+    """Return the years to another visit, or why they are unknown. Dates come before ages."""
+    if conflict := next((f for f in current.findings if f.code == VISIT_CONFLICT), None):
+        return None, conflict
     own = age if current.age is None else current.age
-    return None if own is None or other.age is None else other.age - own
+    by_age = None if own is None or other.age is None else other.age - own
+    if other.years is not None:
+        if by_age and abs(by_age - other.years) > _MOST_AGE_ERROR:
+            message = (
+                f"Visit “{name}” is {_apart(other.years)} by its date but {_apart(by_age)} by its "
+                "age, so no change is given for it: check both."
+            )
+            return None, warning(VISIT_CONFLICT, message)
+        return other.years, None
+    if by_age is None:
+        message = f"Visit “{name}” has no date or age, so no change is given for it."
+    elif by_age == 0 and not _are_numbered(current.visit, other.visit):
+        message = f"Visit “{name}” has no date and the same age, so no change is given for it."
+    else:
+        return by_age, None
+    return None, warning(VISIT_DATES, message)
+
+
+def _apart(years: float) -> str:
+    return f"{abs(years):.1f} years {'later' if years > 0 else 'earlier'}"
+
+
+def _are_numbered(first: str, second: str) -> bool:
+    """Say whether two visits' names differ only in a number, which then gives their order."""
+    return first != second and re.sub(r"\d+", "0", first) == re.sub(r"\d+", "0", second)
+
+
+def _other_scanner(current: Morphometry, other: Morphometry, name: str) -> Finding | None:
+    if current.scanner is None or other.scanner is None:
+        return None
+    own, theirs = current.scanner, other.scanner
+    differences = []
+    if own.make and theirs.make and own.make != theirs.make:
+        differences.append(f"{theirs.make}, not {own.make}")
+    if own.tesla and theirs.tesla and own.tesla != theirs.tesla:
+        differences.append(f"{theirs.tesla:g} T, not {own.tesla:g} T")
+    message = (
+        f"Visit “{name}” is from another scanner ({'; '.join(differences)}), which alone can "
+        "change a volume by more than the measurement error."
+    )
+    return warning("visit_other_scanner", message) if differences else None
 
 
 def _why_not_comparable(current: Morphometry, other: Morphometry) -> str:

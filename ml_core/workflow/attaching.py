@@ -17,13 +17,14 @@ from ml_core.io.companions.table import COMPANIONS, Companion
 from ml_core.io.sources import Source, still_there
 from ml_core.subject import Subject
 from ml_core.values import Confounds, Modality, Morphometry
+from ml_core.workflow.visit_dates import with_anatomy_visit
 
 
 def with_companions(subject: Subject, label: str | None) -> Subject:
     """Read each companion of the person with this `sub-` label."""
     for companion in COMPANIONS.values():
         subject = _with_companion(_searched_in_study(subject, companion, label), companion, label)
-    return subject
+    return with_anatomy_visit(subject)
 
 
 def with_measures(subject: Subject, morphometry: Morphometry) -> Subject:

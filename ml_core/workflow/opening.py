@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_args
 import nibabel as nib
 from nibabel.spatialimages import SpatialImage
 
+from ml_core.anatomy.structures import STRUCTURES
 from ml_core.arrays import Floats
 from ml_core.findings import (
     NOT_BOLD,
@@ -68,6 +69,7 @@ _ALLOWED = {
     "sides": get_args(Sides),
     "slice_order": get_args(SliceOrder),
     "modality": tuple(Modality),
+    "rejected": tuple(each.key for each in STRUCTURES),
 }
 
 
@@ -91,6 +93,7 @@ class Options(TypedDict, total=False):
     modality: str | None
     same_person: str | Sequence[str]
     without: str | Sequence[str]
+    rejected: str | Sequence[str]
     identity: Identity | None
     visits: Sequence[tuple[str | Path, float | None]]
     slice_order: SliceOrder | None

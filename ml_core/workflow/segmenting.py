@@ -21,12 +21,13 @@ from ml_core.progress import SILENT, Progress
 from ml_core.subject import Subject
 from ml_core.values import Modality, Scan
 from ml_core.workflow.sharing import shared
+from ml_core.workflow.visit_dates import with_anatomy_visit
 
 T1_UNUSABLE = "t1_unusable"  # the code of a finding
 
 
 def has_unsegmented_t1(subject: Subject) -> bool:
-    """Whether there is a T1 to measure, and no file of measures that spares it."""
+    """Say whether there is a T1 to measure, and no file of measures that spares it."""
     doubts = bearing_on(subject.findings, [Topic.ANATOMY])
     is_settled = subject.segmentation or any(
         each.level is Level.ERROR or each.code == T1_UNUSABLE for each in doubts
@@ -51,7 +52,7 @@ def with_segmentation(subject: Subject, progress: Progress = SILENT) -> Subject:
         findings += remarks
     if subject.morphometry and NWBV in subject.morphometry.measures:  # which can still be graded
         findings = [_at_most_a_warning(each) for each in findings]
-    return subject.with_findings(findings)
+    return with_anatomy_visit(subject.with_findings(findings))
 
 
 def _at_most_a_warning(finding: Finding) -> Finding:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ml_core.findings import (
     InputError,
@@ -16,12 +17,16 @@ from ml_core.io.filenames import stem_of
 from ml_core.io.images.scan import read_scan
 from ml_core.io.layouts.bids import person_label
 from ml_core.io.morphometry.stats import images_in, other_visit_folders
-from ml_core.io.morphometry.visits import VISIT_LEFT_OUT, other_sessions, person_and_visit, years_of
+from ml_core.io.morphometry.visits import VISIT_LEFT_OUT, other_sessions, person_and_visit
+from ml_core.io.tables.dates import years_between
 from ml_core.progress import SILENT, Progress
 from ml_core.subject import Subject
 from ml_core.values import Inputs, Morphometry
 from ml_core.workflow.opening import open_subject
 from ml_core.workflow.segmenting import has_unsegmented_t1, with_segmentation
+
+if TYPE_CHECKING:
+    from ml_core.anatomy.segmentation import Segmentation
 
 
 def with_visits(subject: Subject, progress: Progress = SILENT) -> Subject:
@@ -50,16 +55,22 @@ def _with_freesurfer_images(subject: Subject) -> Subject:
 
 
 def _with_visits(subject: Subject, progress: Progress) -> Subject:
-    visits, findings = [], []
+    visits: list[Morphometry] = []
+    images: dict[str, Segmentation] = {}
+    findings = []
     for inputs, part in progress.parts(_other_visits(subject)):
         name = _visit_name(inputs.path)
         source = subject.sources.get(str(inputs.path))
         try:
             with source.held() if source else nullcontext():
-                visits.append(replace(_read_visit(subject, inputs, part), visit=name))
+                measures, segmentation = _read_visit(subject, inputs, part)
         except InputError as cause:
             findings.append(warning(VISIT_LEFT_OUT, f"Visit “{name}” is left out: {cause}"))
-    return replace(subject, visits=tuple(visits)).with_findings(findings)
+            continue
+        name = name if name not in images else f"{name} ({len(visits) + 1})"
+        visits.append(replace(measures, visit=name))
+        images |= {name: segmentation} if segmentation else {}
+    return replace(subject, visits=tuple(visits), visit_images=images).with_findings(findings)
 
 
 def _other_visits(subject: Subject) -> list[Inputs]:
@@ -81,7 +92,9 @@ def _visit_name(path: Path) -> str:
     return person_and_visit(stem)[1] or stem
 
 
-def _read_visit(subject: Subject, inputs: Inputs, progress: Progress) -> Morphometry:
+def _read_visit(
+    subject: Subject, inputs: Inputs, progress: Progress
+) -> tuple[Morphometry, Segmentation | None]:
     is_of_t1s = subject.brain_measures is not subject.morphometry
     if is_of_t1s:  # or FreeSurfer's volumes of that visit would stand in for ours
         inputs = replace(inputs, without=("morphometry",))
@@ -94,17 +107,17 @@ def _read_visit(subject: Subject, inputs: Inputs, progress: Progress) -> Morphom
     if other.brain_measures is None or other.anatomy is None:
         errors = (each.message for each in other.findings if each.level is Level.ERROR)
         raise InputError(next(errors, "it holds no volumes."))
-    t1 = subject.segmentation.t1 if subject.segmentation else None
-    then = other.identity.scan_date
-    now = (t1 and t1.identity.scan_date) or subject.identity.scan_date
-    years = years_of(then) - years_of(now) if then and now else None
-    return replace(other.brain_measures, age=other.age, sex=other.sex, mmse=other.mmse, years=years)
+    measures = other.brain_measures
+    now = subject.brain_measures and subject.brain_measures.day
+    years = years_between(now, measures.day) if now and measures.day else None
+    measures = replace(measures, age=other.anatomy_age, sex=other.sex, mmse=other.mmse, years=years)
+    return measures, _with_freesurfer_images(other).segmentation
 
 
 def _are_two_people(subject: Subject, other: Subject) -> bool:
     first, second = subject.identity, other.identity
     pairs = (
-        (person_label(subject.inputs.path), person_label(other.inputs.path)),
+        tuple((person_label(each.inputs.path) or "").casefold() for each in (subject, other)),
         (first.name.casefold(), second.name.casefold()),
         (first.birth_date, second.birth_date),
         (subject.dicom_study.get("PatientID"), other.dicom_study.get("PatientID")),

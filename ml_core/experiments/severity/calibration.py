@@ -12,11 +12,11 @@ from scipy import optimize
 
 from ml_core.anatomy.calibration import FORMAT_VERSION, HULL, Line, on_line
 from ml_core.anatomy.segmentation import raw_volumes
-from ml_core.anatomy.structures import STRUCTURES
+from ml_core.anatomy.structures import STRUCTURES, with_totals
 from ml_core.arrays import Floats
 from ml_core.findings import InputError
 from ml_core.io.images.scan import read_scan
-from ml_core.io.morphometry.names import HEAD_SIZE, with_sides_added
+from ml_core.io.morphometry.names import HEAD_SIZE
 from ml_core.io.tables.frames import write_table
 from ml_core.models.severity.measures import PORTABLE
 from ml_core.progress import Progress
@@ -39,27 +39,45 @@ def write_calibration(
     rows = []
     for (subject, path), part in progress.parts(scans[["subject", "path"]].to_numpy().tolist()):
         if volumes := raw_volumes(read_scan(Path(path)), part):
-            rows.append({"subject": subject, HEAD_SIZE: volumes[HULL], **with_sides_added(volumes)})
+            rows.append({"subject": subject, HEAD_SIZE: volumes[HULL], **with_totals(volumes)})
     ours = pd.DataFrame(rows, columns=["subject", *_MEASURES]).set_index("subject")
     has_skull = np.array([row["has_skull"] for row in rows], dtype=bool)
     theirs = pd.DataFrame(
-        [with_sides_added(each.measures) for each in known], [each.name for each in known]
+        [with_totals(each.measures) for each in known], [each.name for each in known]
     )
     lines, record = fit_lines(ours[~has_skull], theirs.reindex(columns=list(_MEASURES)))
     stripped, whole = (ours[each].groupby(level=0).first() for each in (~has_skull, has_skull))
     ratios = np.exp(np.log(stripped / whole).mean()).fillna(1).round(4)
     ratios[list(_WITH_OFFSET)] = 1  # a ratio of young, narrow ventricles would not suit wide ones
     lines = {name: replace(line, stripping=float(ratios[name])) for name, line in lines.items()}
+    lines = _with_asymmetries(lines, pd.DataFrame(rows).set_index("subject")[~has_skull], theirs)
     stored = {"format_version": FORMAT_VERSION, "lines": {n: asdict(v) for n, v in lines.items()}}
     (folder / "calibration.json").write_text(json.dumps(stored, indent=1) + "\n", "utf-8")
     write_table(ours.round().reset_index(), folder / "mindsnap_volumes.csv")
     return {"scans": len(scans), "failed_checks": len(scans) - len(ours), "measures": record}
 
 
+def _with_asymmetries(
+    lines: Mapping[str, Line], ours: pd.DataFrame, theirs: pd.DataFrame
+) -> dict[str, Line]:
+    """Add how left over right, once calibrated, differs from FreeSurfer's in the same people."""
+    ours, theirs = (each[~each.index.duplicated()] for each in (ours, theirs))
+    found = dict(lines)
+    for name, line in lines.items():
+        sides = [f"left-{name}", f"right-{name}"]
+        if sides[0] in ours and sides[0] in theirs:
+            calibrated = on_line(ours[sides].to_numpy(float), line.factor, line.offset_mm3 / 2)
+            true = theirs[sides].where(theirs[sides] > 0).reindex(ours.index).to_numpy(float)
+            gaps = np.log(calibrated / true) @ [1, -1]
+            mean, spread = (round(float(x), 4) for x in (np.nanmean(gaps), np.nanstd(gaps, ddof=1)))
+            found[name] = replace(line, asymmetry=mean, asymmetry_error=spread)
+    return found
+
+
 def fit_lines(
     ours: pd.DataFrame, theirs: pd.DataFrame
 ) -> tuple[dict[str, Line], Mapping[str, Mapping[str, Any]]]:
-    """Both are by person. A measure earns a line if its error is under its spread among people."""
+    """Fit tables by person. A measure earns a line if its error is under people's spread."""
     first, again = ours[~ours.index.duplicated()], ours[ours.index.duplicated()]
     theirs = theirs[~theirs.index.duplicated()].where(theirs > 0)
     lines, record = {}, {}
@@ -100,7 +118,7 @@ def left_out_in_turn(measured: Floats, true: Floats, has_offset: bool) -> Floats
 
 
 def _fit(measured: Floats, true: Floats, has_offset: bool) -> tuple[float, float]:
-    """By relative errors. A plain ratio, unlike a regression, does not pull atrophy to the mean."""
+    """Fit by relative errors. A ratio, unlike a regression, does not pull atrophy to the mean."""
     ratio, typical = float(np.exp(np.log(true / measured).mean())), float(np.median(true))
     if not has_offset:
         return ratio, 0.0

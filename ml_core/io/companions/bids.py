@@ -16,7 +16,9 @@ _SURFERS = ("freesurfer", "fastsurfer")
 def dataset_roots(path: Path) -> list[Path]:
     """The file's dataset, then the raw dataset that it was derived from."""
     root = dataset_root(path)
-    above = [folder.parent for folder in (root, root.parent) if folder.name == "derivatives"]
+    # fMRIPrep keeps FreeSurfer's folders in derivatives/fmriprep/sourcedata/freesurfer.
+    nearby = (root, *root.parents[: 3 if root.parent.name == "sourcedata" else 1])
+    above = [folder.parent for folder in nearby if folder.name == "derivatives"]
     inside = root / "sourcedata" / "raw"
     return [root, *above, *([inside] if inside.is_dir() else [])]
 
@@ -43,28 +45,60 @@ def confounds_for(scan: Path) -> list[Path]:
 
 
 def t1s_for(path: Path) -> list[Path]:
-    """The T1s of the same visit; else those of no visit; else those of the other visits."""
-    wanted = entities(stem_of(path))
-    subject = f"sub-{wanted['sub']}"
+    """Return the T1s of the same visit; else those of no visit; else those of the other visits."""
+    session = entities(stem_of(path)).get("ses")
+    raw = t1s_by_session(path)
+    if _has_own_among_several(raw, session):  # fMRIPrep's T1 of no visit is then their average
+        return _t1s_in(dataset_root(path), path).get(session) or raw[session]
     for root in dataset_roots(path):
-        visits = _subfolders(root / subject, ("ses-",))
-        folders = {path.parent, *(place / "anat" for place in (root / subject, *visits))}
-        found = [
-            (file, named.get("ses"))
-            for folder in sorted(folders)
-            for file, named in named_files(folder, wanted["sub"], (".nii",))
-            if named.get("suffix") == "T1w"
-            and file.name.startswith("sub-")
-            and named.get("part", "mag") == "mag"
-            and "space" not in named
-        ]
-        found.sort(key=lambda each: _t1_preference(each[0]))
-        for session in (wanted.get("ses"), None):
-            if fitting := [file for file, visit in found if visit == session]:
-                return fitting
-        if found:
-            return [file for file, _ in found]
+        if found := _t1s_in(root, path):
+            others = [file for files in found.values() for file in files]
+            return found.get(session) or found.get(None) or others
     return []
+
+
+def t1s_by_session(path: Path) -> dict[str | None, list[Path]]:
+    """Return the person's T1s in the least processed dataset that has any."""
+    if "sub" not in entities(stem_of(path)):
+        return {}
+    found = (_t1s_in(root, path) for root in reversed(dataset_roots(path)))
+    return next(filter(None, found), {})
+
+
+def sessions_behind(path: Path) -> set[str]:
+    """Return the sessions that a file or FreeSurfer folder was made from, where that is known."""
+    if session := visit_of(path):
+        return {session}
+    if path.name.startswith("ses-"):
+        return {path.name.removeprefix("ses-")}
+    by_session = t1s_by_session(path)
+    return set() if None in by_session else set(filter(None, by_session))
+
+
+def _has_own_among_several(t1s: Mapping[str | None, object], session: str | None) -> bool:
+    return session is not None and session in t1s and len(t1s.keys() - {None}) > 1
+
+
+def _t1s_in(root: Path, path: Path) -> dict[str | None, list[Path]]:
+    """Return the T1s in one dataset of the person whom `path` names, by session, the best first."""
+    label = entities(stem_of(path))["sub"]
+    person = root / f"sub-{label}"
+    folders = {place / "anat" for place in (person, *_subfolders(person, ("ses-",)))}
+    if root == dataset_root(path):
+        folders.add(path.parent)
+    found = [
+        (file, named.get("ses"))
+        for folder in sorted(folders)
+        for file, named in named_files(folder, label, (".nii",))
+        if named.get("suffix") == "T1w"
+        and file.name.startswith("sub-")
+        and named.get("part", "mag") == "mag"
+        and "space" not in named
+    ]
+    by_session: dict[str | None, list[Path]] = {}
+    for file, session in sorted(found, key=lambda each: _t1_preference(each[0])):
+        by_session.setdefault(session, []).append(file)
+    return by_session
 
 
 def normalised_t1_for(path: Path) -> Path | None:
@@ -96,11 +130,14 @@ def freesurfer_for(path: Path) -> list[Path]:
     followed = [folder for folder in own if ".long." in folder.name]
     bases = {folder.with_name(folder.name.partition(".long.")[2]) for folder in followed}
     visit = (f"{person}_ses-{session}", f"{person}/ses-{session}") if session else ()
-    for folders in (
+    candidates = [
         [folder for folder in followed if session and visit_of(folder) == session],
-        *([home / name for home in homes] for name in (*visit, person)),
-        followed,
-    ):
+        *([home / name for home in homes] for name in visit),
+    ]
+    # A folder of no visit may average them all. A visit's own T1 is measured instead.
+    if not _has_own_among_several(t1s_by_session(path), session):
+        candidates += [[home / person for home in homes], followed]
+    for folders in candidates:
         if found := [f for f in folders if f not in bases and volume_file_in(f)]:
             return found
     return []

@@ -81,6 +81,8 @@ def _search(companion: Companion, path: Path, findings: list[Finding]) -> Path |
     shown = found[0].name if field != "morphometry" else "/".join(found[0].parts[-2:])
     among = f", chosen from {len(found)}" if len(found) > 1 else ""
     elsewhere = visits.isdisjoint({None, entities(stem_of(path)).get("ses")})
+    # `workflow.visit_dates` says this of the anatomy, with the age at which it is judged.
+    elsewhere = elsewhere and companion.bears_on is not Topic.ANATOMY
     message = f"Found the {noun} {shown}{among}{', from another visit' if elsewhere else ''}."
     findings.append((warning if elsewhere else info)(f"{field}_found", message))
     if field == "t1" and "ce" in entities(stem_of(found[0])):

@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,11 @@ from ml_core.findings import Finding, InputError
 from ml_core.io.access import reading
 from ml_core.io.cohort.headings import KNOWN_COLUMNS, spelling_in
 from ml_core.io.layouts.bids import read_json
+from ml_core.io.layouts.sessions import SESSION_COLUMNS, session_dates, session_key
 from ml_core.io.phenotypes import Phenotypes, decode_phenotypes, middle_age
 from ml_core.io.tables.cells import read_columns
+from ml_core.io.tables.dates import years_between
 from ml_core.io.tables.numerals import decimal_marks
-
-_SESSION_COLUMNS = ("session_id", "session")
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,14 @@ class _Table:
 
 
 def read_participant(roots: list[Path], subject: str, session: str | None) -> Participant:
-    """What the lists in these datasets say. A visit's facts replace the person's."""
+    """Return what the lists in these datasets say. A visit's facts replace the person's."""
+    found = _listed(roots, subject, session)
+    if session and (age := _age_from_dates(roots, subject, session_key(session))) is not None:
+        return replace(found, facts={**found.facts, "age": age})
+    return found
+
+
+def _listed(roots: list[Path], subject: str, session: str | None) -> Participant:
     found = Participant()
     for root in reversed(roots):
         table = _table(root / "participants.tsv", [root / "participants.json"], by_visit=False)
@@ -52,6 +59,22 @@ def read_participant(roots: list[Path], subject: str, session: str | None) -> Pa
         table = _table(path, sidecars, by_visit=True)
         found = found.updated(_entry(table, "ses-", session or "", None))
     return found
+
+
+def _age_from_dates(roots: list[Path], subject: str, session: str) -> float | None:
+    """Count a session's age from the first dated session at which that same age is listed.
+
+    Most datasets list one age for a person, which is that of their first visit.
+    """
+    dates = session_dates(roots, subject)
+    if session not in dates:
+        return None
+    in_order = sorted(dates, key=dates.__getitem__)
+    ages = {label: _listed(roots, subject, label).facts.get("age") for label in in_order}
+    listed = (label for label, age in ages.items() if age and ages[session] in (age, None))
+    if (first := next(listed, session)) == session:
+        return None
+    return round(float(ages[first] or 0) + years_between(dates[first], dates[session]), 1)
 
 
 def _entry(table: _Table | None, prefix: str, label: str, session: str | None) -> Participant:
@@ -88,8 +111,8 @@ def _table(path: Path, sidecars: list[Path], *, by_visit: bool) -> _Table | None
 @lru_cache(maxsize=8)  # a batch asks once for each person
 def _read(files: tuple[Path, ...], by_visit: bool, stamps: object) -> _Table:
     path, *sidecars = files
-    columns = read_columns(path, (*KNOWN_COLUMNS, *_SESSION_COLUMNS))
-    visit = next((name for name in _SESSION_COLUMNS if name in columns), None)
+    columns = read_columns(path, (*KNOWN_COLUMNS, *SESSION_COLUMNS))
+    visit = next((name for name in SESSION_COLUMNS if name in columns), None)
     key = visit if by_visit else spelling_in(columns, "subject")
     if key is None or (columns[key] and not any(columns[key])):
         wanted = "session_id" if by_visit else "participant_id"
@@ -99,5 +122,5 @@ def _read(files: tuple[Path, ...], by_visit: bool, stamps: object) -> _Table:
     rows = defaultdict(list)
     for index, label in enumerate(columns[key]):
         rows[label.casefold()].append(index)
-    sessions = [cell.casefold().removeprefix("ses-") for cell in columns[visit]] if visit else None
+    sessions = list(map(session_key, columns[visit])) if visit else None
     return _Table(path.name, decoded, dict(rows), sessions)

@@ -74,10 +74,10 @@ def visit_folders(subjects: Path) -> list[Path]:
 
 
 def other_visit_folders(folder: Path) -> list[Path]:
-    """The same person's, from the same stream: its results differ from the cross-sectional."""
+    """Return the person's other folders from the same stream, since the two streams differ."""
 
     def series_of(each: Path) -> tuple[str, bool]:
-        return person_and_visit(each.name)[0], LONGITUDINAL in each.name
+        return person_and_visit(each.name)[0].casefold(), LONGITUDINAL in each.name
 
     if not person_and_visit(folder.name)[1]:
         return []

@@ -1,5 +1,6 @@
 """Tables with a row of brain measures for each person or visit."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -9,19 +10,19 @@ import numpy as np
 import pandas as pd
 
 from ml_core.arrays import Floats
-from ml_core.findings import Finding, InputError, Topic, error, warning
+from ml_core.findings import Finding, InputError, Topic, error, info, warning
 from ml_core.io.access import reading
 from ml_core.io.morphometry.names import (
-    NWBV,
     OASIS_HEAD_SIZE,
     SPELLINGS,
     SYNTHSEG_HEAD_SIZE,
     measure_name,
 )
 from ml_core.io.morphometry.plausibility import implausible
-from ml_core.io.morphometry.visits import DAYS_A_YEAR, VISIT_DATES, dates_in_years, person_and_visit
+from ml_core.io.morphometry.visits import VISIT_CONFLICT, VISIT_DATES, person_and_visit, scanner_of
 from ml_core.io.phenotypes import decode_phenotypes
 from ml_core.io.tables.cells import column_key
+from ml_core.io.tables.dates import DAYS_A_YEAR, parse_dates
 from ml_core.io.tables.frames import numbers, read_table
 from ml_core.io.tables.numerals import is_missing
 from ml_core.values import Morphometry, Program
@@ -40,6 +41,11 @@ _ELAPSED = {  # since a first visit, with how many make a year
 _DATE = ("examdate", "scan_date", "acq_time", "visit_date", "study_date", "date")
 _SYNTHSEG_ONLY = (SYNTHSEG_HEAD_SIZE, "left inferior lateral ventricle")
 _QUALITY = "overallqc"
+_SCANNER = {
+    "Manufacturer": ("manufacturer", "vendor"),
+    "MagneticFieldStrength": ("magneticfieldstrength", "field_strength", "fldstreng", "tesla"),
+}
+_OASIS_ID = re.compile(r"OAS[12]_", re.IGNORECASE)
 
 
 def read_measure_table(path: Path) -> pd.DataFrame:
@@ -52,7 +58,7 @@ def read_measure_table(path: Path) -> pd.DataFrame:
 
 
 def cached_measure_table(path: Path) -> pd.DataFrame:
-    """`read_measure_table`, once for a batch that opens row after row. Not to be changed."""
+    """Read a table once for a batch that opens row after row. The result must not be changed."""
     with reading(path):
         status = path.stat()
     return _table_as_of(path.absolute(), status.st_mtime_ns, status.st_size)
@@ -64,7 +70,7 @@ def _table_as_of(path: Path, modified: int, size: int) -> pd.DataFrame:
 
 
 def other_person_in(table: pd.DataFrame, row: int) -> str | None:
-    """Someone else whom this row names, as when differently sorted tables were pasted together."""
+    """Return anyone else whom this row names, as in tables that were pasted together wrongly."""
     people = _people(table)
     others = {person for person in people if person and not person.isdigit()} - {people[row]}
     ids = (_text(table.iloc[[row]], (column,))[0] for column in _PERSON)
@@ -75,9 +81,9 @@ def other_person_in(table: pd.DataFrame, row: int) -> str | None:
 def row_names(table: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
     """A unique label for each row, and the ids that each answers to."""
     people = _people(table)
-    counts = Counter(people)
+    counts = Counter(person.casefold() for person in people)
     labels = [
-        f"{person} {visit}".strip() if counts[person] > 1 else person
+        f"{person} {visit}".strip() if counts[person.casefold()] > 1 else person
         for person, visit in zip(people, _text(table, _VISIT + _SCAN), strict=True)
     ]
     counts = Counter(labels)
@@ -94,14 +100,14 @@ def visits_of(table: pd.DataFrame) -> list[str]:
 
 
 def other_visits_in(table: pd.DataFrame, row: int) -> list[int]:
-    people = [person_and_visit(person)[0] for person in _people(table)]
+    people = [person_and_visit(person)[0].casefold() for person in _people(table)]
     return [at for at, person in enumerate(people) if person == people[row] != "" and at != row]
 
 
 def row_measures(
     table: pd.DataFrame, path: Path, rows: Sequence[int] | None = None
 ) -> list[Morphometry]:
-    """Of these rows, whose `years` count from the first of them; or of all."""
+    """Read these rows, whose `years` then count from the first of them; or read every row."""
     dates, doubts = _dates(table, path, rows) if rows and len(rows) > 1 else (None, [])
     rows = range(len(table)) if rows is None else rows
     years = np.full(len(rows), np.nan) if dates is None else dates - dates[0]
@@ -113,46 +119,74 @@ def row_measures(
     if is_synthseg:
         columns.pop("csf", None)  # all the fluid around the brain, not FreeSurfer's midline CSF
     cells = zip(_people(chosen), _text(chosen, _VISIT), _text(chosen, (_QUALITY,)), strict=True)
+    scanners = {key: _text(chosen, columns) for key, columns in _SCANNER.items()}
+    ages = np.array([facts.row(row).get("age", np.nan) for row in rows], float)
+    if dates is not None and _is_age_at_baseline(ages, dates):
+        ages += dates - np.nanmin(dates)
+        message = "The table gives one age for all visits, which is taken as that at the first."
+        doubts.append(info("visit_ages_counted", message))
     found = []
     for at, (row, (person, visit, quality)) in enumerate(zip(rows, cells, strict=True)):
         measures = {name: float(v[at]) for name, v in columns.items() if np.isfinite(v[at])}
-        own, program = facts.row(row), Program.SYNTHSEG if is_synthseg else _freesurfer(measures)
+        own, program = (
+            facts.row(row),
+            Program.SYNTHSEG if is_synthseg else _freesurfer(person, measures),
+        )
         findings = [*_doubts(quality, conflicts.get(at), program), *implausible(measures), *doubts]
         findings += [facts.age_doubts[row]] if row in facts.age_doubts else []
         found.append(
             Morphometry(
                 person or path.stem,
                 measures,
-                own.get("age"),
+                float(ages[at]) if np.isfinite(ages[at]) else own.get("age"),
                 own.get("sex"),
                 tuple(findings),
                 own.get("mmse"),
                 program,
                 visit=visit or person_and_visit(person)[1],
                 years=float(years[at]) if np.isfinite(years[at]) else None,
+                scanner=scanner_of(
+                    {key: cells[at] for key, cells in scanners.items() if not is_missing(cells[at])}
+                ),
             )
         )
     return found
 
 
-def _freesurfer(measures: Mapping[str, float]) -> Program:
-    """Lesions have had no side since version 5."""
-    signs = ("left-wm-hypointensities", OASIS_HEAD_SIZE, NWBV)
-    return Program.FREESURFER_4 if any(map(measures.get, signs)) else Program.FREESURFER
+def _freesurfer(person: str, measures: Mapping[str, float]) -> Program:
+    """Know the old version by OASIS's ids or head size, or by lesions that have a side."""
+    signs = ("left-wm-hypointensities", OASIS_HEAD_SIZE)
+    is_old = _OASIS_ID.match(person) or any(map(measures.get, signs))
+    return Program.FREESURFER_4 if is_old else Program.FREESURFER
+
+
+def _is_age_at_baseline(ages: Floats, dates: Floats) -> bool:
+    """Say whether visits over a year apart have one age, as they do in ADNI's tables."""
+    known = dates[np.isfinite(dates)]
+    return bool(known.size and np.ptp(ages) == 0 and np.ptp(known) > 1)
 
 
 def _dates(
     table: pd.DataFrame, path: Path, rows: Sequence[int]
 ) -> tuple[Floats | None, list[Finding]]:
-    """In years, on a clock that these rows share."""
+    """Return the rows' dates in years, on a clock that they share."""
     for name, a_year in _ELAPSED.items():
         if column := _find(table, (name,)):
             return numbers(table, column, path)[list(rows)] / a_year, []
     if (column := _find(table, _DATE)) is None:
         return None, []
-    cells = ["" if is_missing(cell) else cell for cell in _text(table, (column,))]
-    if (years := dates_in_years(cells)) is not None:
-        return np.array(years, dtype=float)[list(rows)], []
+    if (days := parse_dates(_text(table, (column,)))) is not None:
+        years = np.array([day.toordinal() / DAYS_A_YEAR if day else np.nan for day in days])
+        years, visits = years[list(rows)], _text(table.iloc[list(rows)], _VISIT)
+        if all(map(str.isdecimal, visits)):
+            in_order = years[np.argsort(list(map(int, visits)), kind="stable")]
+            if len(set(visits)) == len(visits) and (np.diff(in_order) < 0).any():
+                message = (
+                    f"The dates in column {column} contradict the visits' numbers, so no change is "
+                    "given: check them, and write them as 2024-12-31."
+                )
+                return None, [warning(VISIT_CONFLICT, message)]
+        return years, []
     message = (
         f"The dates in column {column} cannot be read in just one way, so visits are placed by "
         "age: write them as 2024-12-31."

@@ -1,30 +1,25 @@
-"""Which rows or folders are visits of one person, and when they took place. Light to import."""
+"""Which rows or folders are visits of one person, and on what scanner. Light to import."""
 
 import glob
 import re
-from collections.abc import Sequence
-from contextlib import suppress
-from datetime import date, datetime
+from collections.abc import Mapping
 from pathlib import Path
 
 from ml_core.io.filenames import full_path, natural_order, stem_of
 from ml_core.io.layouts.bids import entities
+from ml_core.values import Scanner
 
-VISIT_LEFT_OUT, VISIT_DATES = "visit_left_out", "visit_undated"  # the codes of findings
-DAYS_A_YEAR = 365.25
+# The codes of findings.
+VISIT_LEFT_OUT, VISIT_DATES, VISIT_CONFLICT = "visit_left_out", "visit_undated", "visit_conflict"
 LONGITUDINAL = ".long."  # FreeSurfer names a visit VISIT.long.TEMPLATE
 
 _OASIS_SCAN = re.compile(r"(OAS\d_\d+)_(MR\d)")
-_TIME_OF_DAY = re.compile(r"[ T]\d{1,2}:\d\d.*")
-_DATE_FORMATS = (
-    "%Y %m %d", "%Y%m%d",
-    *(f"{order} {year}" for order in ("%d %m", "%m %d", "%d %b", "%b %d", "%d %B", "%B %d")
-      for year in ("%Y", "%y")),
-)  # fmt: skip
+_MAKES = {"ge": "GE", "general": "GE", "toshiba": "Canon"}
+_GAUSS = 10_000  # in a tesla; some old scanners write these
 
 
 def person_and_visit(name: str) -> tuple[str, str]:
-    """From a subject's id as BIDS, OASIS or FreeSurfer's longitudinal stream write it."""
+    """Split a subject's id as BIDS, OASIS or FreeSurfer's longitudinal stream write it."""
     scan, is_longitudinal, template = name.partition(LONGITUDINAL)
     named = entities(scan)
     if "sub" in named and "ses" in named:
@@ -36,7 +31,7 @@ def person_and_visit(name: str) -> tuple[str, str]:
 
 
 def other_sessions(t1: Path) -> list[Path]:
-    """A BIDS T1's like in each of the person's other sessions."""
+    """Return the T1 most like this one in each of the person's other sessions."""
     t1, session = full_path(t1), entities(stem_of(t1)).get("ses")
     if session is None or t1.parent.parent.name != f"ses-{session}":
         return []
@@ -50,18 +45,11 @@ def other_sessions(t1: Path) -> list[Path]:
     return found
 
 
-def years_of(day: date) -> float:
-    return day.toordinal() / DAYS_A_YEAR
-
-
-def dates_in_years(cells: Sequence[str]) -> list[float | None] | None:
-    """None unless the whole column can be read in just one way: 01/02/2024 alone cannot."""
-    spaced = [re.sub(r"\W+", " ", _TIME_OF_DAY.sub("", cell)).strip() for cell in cells]
-    distinct, readings = sorted(filter(None, set(spaced))), set()
-    for spelling in _DATE_FORMATS:
-        with suppress(ValueError):
-            readings.add(tuple(datetime.strptime(cell, spelling).date() for cell in distinct))
-    if len(readings) != 1:
-        return None
-    years = dict(zip(distinct, map(years_of, readings.pop()), strict=True))
-    return [years.get(cell) for cell in spaced]
+def scanner_of(tags: Mapping[str, object]) -> Scanner | None:
+    """Read the make and field strength from a sidecar, or from a table's cells under its keys."""
+    first_word, *_ = *re.findall(r"[^\W\d]+", str(tags.get("Manufacturer") or "")), ""
+    make = _MAKES.get(first_word.casefold(), first_word.capitalize())
+    number = re.search(r"\d+([.,]\d+)?", str(tags.get("MagneticFieldStrength") or ""))
+    tesla = float(number[0].replace(",", ".")) if number else 0
+    tesla = round(2 * (tesla / _GAUSS if tesla > _GAUSS / 10 else tesla)) / 2  # 2.89 T is sold as 3
+    return Scanner(make, tesla or None) if make or tesla else None

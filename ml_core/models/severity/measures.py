@@ -6,6 +6,7 @@ from math import nan
 
 import numpy as np
 
+from ml_core.anatomy.structures import HIPPOCAMPUS, without_structures
 from ml_core.arrays import Floats
 from ml_core.io.morphometry.names import HEAD_SIZE, NWBV, OASIS_HEAD_SIZE, with_sides_added
 from ml_core.io.morphometry.plausibility import head_size_ml, unit_problem
@@ -73,24 +74,26 @@ def brain_measures(
 ) -> BrainMeasures:
     """What the model can read of this morphometry, or `CannotJudge`."""
     if morphometry is None or not morphometry.measures:
-        if subject.has_t1 and (reason := why_not_graded(subject.age)):
+        if subject.has_t1 and (reason := why_not_graded(subject.anatomy_age)):
             raise CannotJudge(reason)
         raise CannotJudge(NEEDED, Status.NEEDS_INPUT)
     _refuse_child(subject)
-    measures = dict(morphometry.measures)
+    measures = without_structures(morphometry.measures, subject.inputs.rejected)
     if portable:
         measures = with_sides_added(measures)
     inputs = _relative_to_head(measures) if portable else dict(measures)
     if NWBV in measures:
         _check_unit(NWBV, measures[NWBV])
         inputs[NWBV] = measures[NWBV]
+    if not inputs and HIPPOCAMPUS.key in subject.inputs.rejected:
+        raise CannotJudge("The grade rests on the hippocampus, whose label was rejected.")
     if not inputs:
         raise CannotJudge(
             "These brain measures lack what the model needs: both hippocampi with the "
             "intracranial volume, as in aseg.stats, or nWBV."
         )
     errors = morphometry.errors
-    return BrainMeasures(measures, inputs, subject.age, subject.sex, errors, subject.mmse)
+    return BrainMeasures(measures, inputs, subject.anatomy_age, subject.sex, errors, subject.mmse)
 
 
 def is_child(subject: Subject) -> bool:
