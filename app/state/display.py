@@ -19,6 +19,7 @@ class Display:
         self.zoom = Observable(1.0)
         self.enlarged = Observable[int | None](None)  # the axis of the one plane on show
         self.as_acquired = Switch(False)  # planes follow an oblique run's own slices
+        self.along_hippocampus = Switch(False)  # in Anatomy, coronals cut across its long axis
         self.ruler = Switch(False)  # a drag measures, and leaves the crosshair where it is
         self.outlines = Observable[AtlasShown]("region")
         self.atlas = Observable[Atlas](AAL)

@@ -16,6 +16,7 @@ from app.state.cursor import Point
 from app.state.grid import Grid
 from app.state.layers import Image, Layer, Levels
 from app.state.own_space import Displacement, OwnSpace
+from app.state.visits import visit_layer, visit_titles
 from ml_core.anatomy.structures import STRUCTURES
 from ml_core.arrays import Floats, zscore
 from ml_core.findings import Level, Topic
@@ -257,6 +258,9 @@ def _anatomies(subject: Subject) -> Iterator[LayerSource]:
         yield LayerSource(
             "t1_labels", "Structures", in_mni, partial(labels_layer, segmentation, space)
         )
+        for name, (title, other) in visit_titles(subject).items():
+            aligned = partial(visit_layer, name, title, other, segmentation, in_mni)
+            yield LayerSource(name, title, in_mni, aligned, slow=True)
     elif t1 := subject.sources.get("t1"):
         space = "mni" if _is_named_mni(t1.path) else "native"
         yield _source("t1", "T1", space == "mni", lambda: Image(t1.scan(), space), slow=True)

@@ -1,7 +1,7 @@
 """The fixed table of structures."""
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QPainter, QPixmap
+from PySide6.QtGui import QColor, QPainter, QPalette, QPixmap
 from PySide6.QtWidgets import (
     QHeaderView,
     QStyledItemDelegate,
@@ -13,14 +13,15 @@ from PySide6.QtWidgets import (
 
 from app import theme
 from app.state.session import Session
-from app.views.anatomy.charts import draw_percentile, mark_colour
+from app.views.anatomy.charts import draw_percentile
 from app.views.base import Columns, View
 from app.views.drawing import Align
 from app.widgets import with_spacing
 from ml_core.anatomy import summary
-from ml_core.anatomy.volumetry import Volume
+from ml_core.anatomy.structures import Structure
+from ml_core.anatomy.volumetry import Volume, is_unusual
 
-RIGHT_SIDE = summary.HEADINGS.index("Right")
+LEFT_SIDE, RIGHT_SIDE, _ASYMMETRY = map(summary.HEADINGS.index, ("Left", "Right", "Asymmetry"))
 _TRACK = len(summary.HEADINGS)  # the column after the percentile
 _TRACK_WIDTH = 70
 _VOLUME = Qt.ItemDataRole.UserRole
@@ -44,6 +45,7 @@ class VolumeTable(View):
         self.grid.verticalHeader().setMinimumSectionSize(0)
         self.grid.horizontalHeader().setHighlightSections(False)
         self.grid.horizontalHeader().setSectionsClickable(False)
+        self.grid.setItemDelegate(_KeepsColour(self.grid))
         self.grid.setItemDelegateForColumn(_TRACK, _Track(self.grid))
         self.grid.cellClicked.connect(self._choose)
         self.grid.currentCellChanged.connect(self._choose)
@@ -55,7 +57,7 @@ class VolumeTable(View):
         anatomy = self.session.subject.anatomy if self.session.subject else None
         self._volumes = list(anatomy.volumes.values()) if anatomy else []
         has_change = anatomy is not None and summary.has_change(anatomy)
-        headings = [*summary.HEADINGS, "", *[summary.CHANGE_HEADING] * has_change]
+        headings = [*summary.HEADINGS, "", *([summary.CHANGE_HEADING] if has_change else [])]
         grid, colours = self.grid, theme.colours()
         grid.setStyleSheet(_STYLE.format(c=colours))
         grid.clear()
@@ -77,6 +79,11 @@ class VolumeTable(View):
         width = sum(max(grid.sizeHintForColumn(at), header.sectionSizeHint(at)) for at in columns)
         self.full_size = QSize(width + _TRACK_WIDTH, height)
 
+    @property
+    def selected(self) -> Structure | None:
+        rows = [index.row() for index in self.grid.selectionModel().selectedRows()]
+        return self._volumes[rows[0]].structure if rows and rows[0] < len(self._volumes) else None
+
     def numbers(self) -> Columns:
         volumes = self._volumes
         return {
@@ -86,6 +93,8 @@ class VolumeTable(View):
             "total": [each.value for each in volumes],
             "asymmetry": [each.asymmetry for each in volumes],
             "percentile": [each.percentile for each in volumes],
+            "left_percentile": [each.side_percentiles[0] for each in volumes],
+            "right_percentile": [each.side_percentiles[1] for each in volumes],
             "change_a_year": [each.change and each.change.per_year for each in volumes],
         }
 
@@ -97,7 +106,7 @@ class VolumeTable(View):
 _STYLE = """
 QTableWidget {{ background: {c.surface}; outline: 0; }}
 QTableWidget::item {{ padding: 0 3px; }}
-QTableWidget::item:selected {{ background: {c.border}; color: {c.text}; }}
+QTableWidget::item:selected {{ background: {c.border}; }}
 QHeaderView::section {{
     background: {c.surface}; color: {c.muted}; padding: 2px 5px;
     border: none; border-bottom: 1px solid {c.border};
@@ -118,16 +127,36 @@ def _cell(volume: Volume, text: str, column: int) -> QTableWidgetItem:
         swatch = QPixmap(9, 9)
         swatch.fill(QColor(volume.structure.colour or "transparent"))
         item.setData(Qt.ItemDataRole.DecorationRole, swatch)
-    if column in (0, _TRACK - 1) and volume.is_unusual:
+    left, right = volume.side_percentiles
+    ranks = {
+        0: volume.percentile,
+        LEFT_SIDE: left,
+        RIGHT_SIDE: right,
+        _TRACK - 1: volume.percentile,
+    }
+    rank = ranks.get(column)
+    item.setForeground(QColor(colours.bad if volume.is_towards_atrophy(rank) else colours.text))
+    if is_unusual(rank) or (column == _ASYMMETRY and volume.is_asymmetric):
         font = item.font()
         font.setBold(True)
         item.setFont(font)
-        item.setForeground(QColor(mark_colour(volume, colours)))
     if column in (_TRACK - 1, _TRACK) and (interval := summary.interval_cell(volume)):
         item.setToolTip(f"With the measurement’s error: percentile {interval}, 9 times in 10")
     if column > _TRACK and volume.change:
         item.setToolTip(summary.change_line(volume))
     return item
+
+
+class _KeepsColour(QStyledItemDelegate):
+    """Draws a selected cell in its own colour, which says whether it is abnormal."""
+
+    def initStyleOption(
+        self, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex
+    ) -> None:
+        super().initStyleOption(option, index)
+        palette = option.palette
+        palette.setBrush(QPalette.ColorRole.HighlightedText, palette.text())
+        option.palette = palette
 
 
 class _Track(QStyledItemDelegate):

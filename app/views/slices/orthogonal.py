@@ -54,6 +54,7 @@ class SlicesView(View):
         for state in (
             *(cursor.position, cursor.region, stack.mosaic, stack.mosaic_axis),
             *(display.zoom, display.enlarged, display.as_acquired, display.outlines),
+            display.along_hippocampus,
             *(display.crosshair, display.smooth, session.radiological, preferences.dmn_regions),
             *(session.open_plots, session.series),
         ):
@@ -80,6 +81,7 @@ class SlicesView(View):
             most_tiles=MOST_TILES if session.workspace.value == "quality" else OVERVIEW_TILES,
             enlarged=display.enlarged.value,
             as_acquired=display.as_acquired.value,
+            angle=self._angle,
             volume=session.cursor.volume.value,
             radiological=session.radiological.value,
             comparison=stack.comparison.value,
@@ -150,6 +152,15 @@ class SlicesView(View):
                 return
             scene.paint(painter, QRectF(self.rect()))
         self.painted.emit()
+
+    @property
+    def _angle(self) -> Floats | None:
+        """The turn to the hippocampus, where it is asked for and the T1 is the lowest layer."""
+        session, subject = self.session, self.session.subject
+        is_wanted = session.display.along_hippocampus.value and session.workspace.value == "anatomy"
+        if is_wanted and subject and subject.segmentation and session.layers.shown[0].id == "t1":
+            return subject.segmentation.hippocampal_turn
+        return None
 
     @property
     def _mosaic_axis(self) -> int:

@@ -36,6 +36,7 @@ class Scene:
     most_tiles: int = MOST_TILES
     enlarged: int | None = None  # only the plane through `position` that cuts this axis
     as_acquired: bool = False  # planes follow the lowest layer's voxels, as a mosaic always does
+    angle: Floats | None = None  # a turn that the three planes follow instead
     volume: int = 0
     radiological: bool = False
     comparison: Comparison = "blend"
@@ -56,6 +57,8 @@ class Scene:
     @cached_property
     def turn(self) -> Floats:
         """From the world to the millimetres in which the planes are straight."""
+        if self.angle is not None and self.mosaic is None:
+            return self.angle
         own_slices = self.as_acquired or self.mosaic is not None
         return self.layers[0].image.grid.straightening if own_slices else np.eye(4)
 
@@ -221,6 +224,8 @@ class Scene:
 
     def _where(self, pane: Pane) -> str:
         """A slice of a mosaic or of an oblique run has a number, from 1 at the low end."""
+        if self.turn is self.angle:
+            return "angled"
         if self.mosaic is None and not (self.as_acquired and self.layers[0].image.grid.is_oblique):
             return f"{labels.world_level(pane)} mm"
         number = str(np.abs(self.grid.levels(pane.axis) - pane.level).argmin() + 1)

@@ -3,11 +3,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from nibabel.affines import from_matvec
 from PySide6.QtCore import Qt
+from scipy.spatial.transform import Rotation
 
 from app.panels.volumes import VolumesPanel
 from app.report import anatomy as page
 from app.report.contents import Contents
+from app.views.slices.orthogonal import SlicesView
 from ml_core.anatomy.segmentation import Segmentation
 from ml_core.findings import Topic, error
 from ml_core.subject import Subject
@@ -50,7 +53,8 @@ def row_of(panel, title):
 def test_it_shows_the_table_and_has_the_person_graded(panel, session, patient, settle, qtbot):
     session.adopt(patient)
     cells = [item.text() for item in row_of(panel, "Hippocampus")]
-    assert cells[1] == f"{patient.morphometry.measures['left-hippocampus'] / 1000:.2f}"
+    left = patient.morphometry.measures["left-hippocampus"] / 1000
+    assert cells[1].startswith(f"{left:.2f} (▼")
     assert cells[6].startswith("▼") and cells[-1] == f"−{100 * (1 - 0.65 ** (1 / 3)):.1f}% *"
     assert "Small for age: hippocampus" in words(panel)
     qtbot.waitUntil(lambda: session.subject.visits is not None, timeout=60_000)
@@ -70,6 +74,45 @@ def test_a_click_goes_to_that_side_of_the_structure(panel, session, patient, set
     assert labels.classes[53] == "Hippocampus, right"
 
 
+def test_a_selected_row_keeps_its_red_and_the_last_column_stays_in_sight(panel, session, patient):
+    session.adopt(patient)
+    panel.resize(panel.table.full_size.width() + 100, 300)
+    grid, cells = panel.table.grid, row_of(panel, "Hippocampus")
+    grid.selectRow(cells[0].row())
+    picture = grid.viewport().grab(grid.visualItemRect(cells[0]).adjusted(20, 0, 0, 0)).toImage()
+    pixels = np.ndindex(picture.width(), picture.height())
+    assert any((c := picture.pixelColor(x, y)).red() > c.green() + 60 for x, y in pixels)
+    assert grid.viewport().rect().contains(grid.visualItemRect(cells[-1]))
+
+
+def test_an_earlier_visit_is_shown_aligned_beside_this_one(panel, session, patient, qtbot):
+    own = patient.segmentation
+    move = from_matvec(Rotation.from_euler("xz", [12, -8], degrees=True).as_matrix(), [9, -20, 4])
+    moved = (replace(each, affine=move @ each.affine) for each in (own.t1, own.labels))
+    images = {patient.morphometry.other_visits[0].visit: Segmentation(*moved)}
+    session.adopt(replace(patient, visits=(), visit_images=images))
+    panel.compare_button.click()
+    stack = session.layers
+    qtbot.waitUntil(lambda: len(stack.shown) == 2 and stack.shown[1].id.startswith("visit"))
+    assert (stack.comparison.value, stack.shown[1].title) == (
+        "side_by_side",
+        "T1, 3.0 years earlier",
+    )
+    assert stack.shown[1].image.scan.affine == pytest.approx(own.t1.affine, abs=0.01)
+    session.adopt(replace(patient, inputs=Inputs(Path("someone else"))))
+    assert (stack.comparison.value, stack.ids) == ("blend", ["t1", "t1_labels"])
+
+
+def test_coronals_can_be_angled_to_a_tilted_hippocampus(panel, show, session, patient):
+    tilt = from_matvec(Rotation.from_euler("xy", [-30, 10], degrees=True).as_matrix())
+    own = patient.segmentation
+    tilted = (replace(each, affine=tilt @ each.affine) for each in (own.t1, own.labels))
+    session.adopt(replace(patient, segmentation=Segmentation(*tilted)))
+    slices = show(SlicesView)
+    panel.angle_button.click()
+    assert (slices.scene.turn @ tilt)[:3, :3] == pytest.approx(np.eye(3), abs=0.05)
+
+
 def test_another_persons_measures_are_not_shown(panel, session, patient):
     session.adopt(patient)
     session.adopt(patient.with_findings([error("other", "It is another's.", Topic.ANATOMY)]))
@@ -78,7 +121,7 @@ def test_another_persons_measures_are_not_shown(panel, session, patient):
 
 def test_the_report_keeps_a_visits_name_as_text_or_leaves_it_out(qapp, patient):
     named, anonymous = (
-        str(page.anatomy_page(Contents(patient, {}, anonymous=each))) for each in (False, True)
+        page.brain_volumes(Contents(patient, {}, anonymous=each)).body for each in (False, True)
     )
     assert "&lt;b&gt;Smith 2021" in named and "Smith" not in anonymous
     assert "Hippocampal occupancy" in anonymous
@@ -86,6 +129,6 @@ def test_the_report_keeps_a_visits_name_as_text_or_leaves_it_out(qapp, patient):
 
 def test_the_report_says_what_a_low_grade_does_not_mean(qapp, patient):
     [result] = classify(replace(patient, morphometry=HEALTHY, mmse=29), "severity")
-    section = page.severity_section(Contents(patient, {}), result)
-    for said in ("Chance of an MMSE under 25", "does not rule impairment out", "measured 29"):
+    section = page.severity(Contents(patient, {"severity": result})).body
+    for said in ("Chance of an MMSE under 25", "does not rule impairment out", "MMSE 29, measured"):
         assert said in section
