@@ -13,6 +13,7 @@ from benchmarks.table import HEADER
 PARTS = (
     "viewer",
     "loading",
+    "worklist",
     "pacs",
     "signals",
     "analysis",

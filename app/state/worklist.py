@@ -352,7 +352,7 @@ class Worklist(QObject):
         self._soon.start()
 
     def _next_key(self) -> str | None:
-        """The case that has waited longest; else one of the newest, to have it in memory."""
+        """Return the first case that waits, or else one of the newest, to have it in memory."""
         if self.session.busy or not self.is_loaded:
             return None
         cases = [
@@ -361,7 +361,7 @@ class Worklist(QObject):
             if case.models and case.key != self.session.case and case.key not in self.problems
         ]
         if waiting := [case for case in cases if not case.is_ready]:
-            return waiting[-1].key
+            return waiting[0].key
         unsent = [case for case in cases[:READ_AHEAD] if not case.report_status.endswith("sent")]
         for case in unsent if self._is_on_show else ():
             if case.key not in self._ready and case.key not in self._tried:

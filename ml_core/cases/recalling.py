@@ -60,13 +60,14 @@ def cases_in(
         usable = (each for study in studies for each in study.runs or filter(None, [study.t1]))
         chosen = [(Inputs(inputs.path, series=each.label), each) for each in usable]
     cases = []
-    for own, series in progress.each(chosen, "Adding to the worklist"):
+    for own, series in progress.each(chosen[::-1], "Adding to the worklist"):
         [study] = (each for each in studies if any(s.label == series.label for s in each.series))
         is_usable = any(each and each.label == series.label for each in (*study.runs, study.t1))
         new = Case(
             _key_of_series(own, series), Decisions(own), models=(*models,) if is_usable else ()
         )
-        cases.append(_recalled(store, with_dicom_facts(new, series, study)))
+        # The first is added last, so that the list, newest first, shows them by name.
+        cases.insert(0, _recalled(store, with_dicom_facts(new, series, study)))
     return cases or cases_in(store, replace(inputs, series=_series_of(inputs).label))
 
 

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_args
 import nibabel as nib
 from nibabel.spatialimages import SpatialImage
 
+from ml_core import cache
 from ml_core.anatomy.structures import STRUCTURES
 from ml_core.arrays import Floats
 from ml_core.findings import (
@@ -154,7 +155,10 @@ def open_subject(
     # Imported only now, so that scipy does not load ahead of the first slices.
     from ml_core.workflow.measuring import add_signals_and_quality
 
-    return add_signals_and_quality(subject, progress.part(_READING_SHARE, 1), use_cache=use_cache)
+    with cache.used_for(subject.sha256):
+        return add_signals_and_quality(
+            subject, progress.part(_READING_SHARE, 1), use_cache=use_cache
+        )
 
 
 def _as_inputs(given: str | Path | SpatialImage | Inputs, options: Options) -> Inputs:
