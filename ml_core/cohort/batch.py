@@ -20,18 +20,23 @@ from ml_core.cohort.folder import (
     OutputFolder,
     claim_output_folder,
 )
+from ml_core.cohort.groups import compare_runs
+from ml_core.cohort.inclusion import present_rating
 from ml_core.cohort.journal import Journal
 from ml_core.cohort.limits import LabLimits, read_limits
 from ml_core.cohort.memory import memory_for_worker
 from ml_core.cohort.outcome import Outcome, Request
 from ml_core.cohort.qc_fc import QcFc
+from ml_core.cohort.ratings import Ratings
 from ml_core.cohort.scheduling import Feeder
+from ml_core.cohort.settings import read_settings
 from ml_core.cohort.study import Study, StudyRun
 from ml_core.cohort.worker import Task, failed, process_run, request_for
 from ml_core.findings import Finding
 from ml_core.models.registry import MODELS
 from ml_core.models.result import Status
 from ml_core.progress import SILENT, Progress
+from ml_core.regions import Atlas
 
 FORMAT_VERSION = 2  # of run.json and the tables, which are written but never read
 KILLED = "The worker died each time it took this run: it crashed or ran out of memory."
@@ -75,13 +80,14 @@ def run_batch(
 ) -> Summary:
     """Write the tables and run.json. With no models, only quality is measured."""
     models = tuple(dict.fromkeys(m if m in MODELS else str(Path(m).absolute()) for m in models))
-    request, lab = request_for(models, priors), read_limits(study.path)
+    request, lab = request_for(models, priors, read_settings(study.path)), read_limits(study.path)
+    atlas = request.settings.read_atlas()
     with claim_output_folder(output) as folder:
         counts = process_study(
             study, request, folder.journal, progress, on_outcomes, scheduler, workers
         )
         progress(1, "Writing the results")
-        motion = _write(study, request, lab, counts, folder)
+        motion = _write(study, request, lab, atlas, counts, folder)
     return Summary(counts, (*study.findings, *folder.findings), motion)
 
 
@@ -186,7 +192,12 @@ def _so_far(counts: Counts) -> str:
 
 
 def _write(
-    study: Study, request: Request, lab: LabLimits, counts: Counts, folder: OutputFolder
+    study: Study,
+    request: Request,
+    lab: LabLimits,
+    atlas: Atlas,
+    counts: Counts,
+    folder: OutputFolder,
 ) -> QcFc | None:
     def outcomes() -> Iterator[tuple[StudyRun, Outcome]]:
         return ((run, folder.journal.outcome(run.identity)) for run in study.runs)
@@ -194,7 +205,13 @@ def _write(
     if models := list(request.versions):
         folder.write_table(RESULTS, tables.results_table(outcomes(), models))
     folder.write_table(QUALITY, tables.quality_table(outcomes(), models, lab))
-    if motion := folder.journal.qc_fc(outcomes(), lab):
+    known = [replace(outcome, answers={}) for _, outcome in outcomes()]
+    ratings = Ratings(study.path)
+    grades = [present_rating(ratings, run).grade for run in study.runs]
+    found = compare_runs(
+        study, known, lab, grades, folder.journal, atlas, request.denoising
+    ).results
+    if motion := found.qc_fc if found else None:
         folder.write_table(QC_FC, pd.DataFrame(motion.columns()))
     else:
         folder.withdraw(QC_FC)

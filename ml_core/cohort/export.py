@@ -10,9 +10,8 @@ from ml_core.cohort import dataset
 from ml_core.cohort.batch import KILLED, Counts, on_workers
 from ml_core.cohort.checks import people_without_runs, study_checks
 from ml_core.cohort.export_run import IMAGES, SIGNALS, Export, ExportTask, RunRecord, export_run
-from ml_core.cohort.fingerprint import sampled_digest
 from ml_core.cohort.folder import OutputFolder, claim_output_folder
-from ml_core.cohort.inclusion import Decision, decide
+from ml_core.cohort.inclusion import Decision, decide, present_rating
 from ml_core.cohort.limits import LabLimits, read_limits
 from ml_core.cohort.methods import methods_text
 from ml_core.cohort.ratings import Rating, Ratings
@@ -20,7 +19,6 @@ from ml_core.cohort.settings import StudySettings
 from ml_core.cohort.signal_files import RELMAT, TIMESERIES
 from ml_core.cohort.storage import private_name, study_folder
 from ml_core.cohort.study import Study, StudyRun
-from ml_core.files import file_digest
 from ml_core.findings import Finding, InputError, error, warning
 from ml_core.progress import SILENT, Progress
 from ml_core.regions import Atlas
@@ -66,7 +64,7 @@ def export_study(
         root,
         tuple(part for part, is_wanted in ((IMAGES, images), (SIGNALS, signals)) if is_wanted),
         settings,
-        " ".join([atlas.name, *map(file_digest, filter(None, (settings.atlas, settings.names)))]),
+        settings.atlas_digest(),
         interpolate,
     )
     counts, records = Counts(len(study.runs)), [RunRecord()] * len(study.runs)
@@ -109,7 +107,7 @@ def _write_summaries(
     found = study_checks(study, {i: record.measures.traits for i, record in enumerate(records)})
     rows, decided = [], []
     for index, (run, record) in enumerate(zip(study.runs, records, strict=True)):
-        rating = _rating(ratings, run)
+        rating = present_rating(ratings, run)
         decision = decide(
             record.measures,
             lab,
@@ -129,21 +127,13 @@ def _write_summaries(
     return sum(decision.included for *_, decision in decided)
 
 
-def _rating(ratings: Ratings, run: StudyRun) -> Rating:
-    """Return the run's rating, unless its file has been replaced since."""
-    if ratings.of(run.identity) == Rating():
-        return Rating()
-    rating = ratings.of(run.identity, sampled_digest(run.inputs))
-    return Rating() if rating.of_another_file else rating
-
-
 def _row(
     run: StudyRun, record: RunRecord, rating: Rating, decision: Decision, lab: LabLimits
 ) -> dict[str, object]:
     words = {
         "subject": run.subject,
         "run": run.name,
-        "group": run.diagnosis,
+        "group": run.group,
         "site": run.site,
         "included": "yes" if decision.included else "no",
         "verdict": record.measures.verdict_for(lab),

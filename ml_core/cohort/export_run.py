@@ -3,11 +3,11 @@
 import hashlib
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from pathlib import Path
 
 import ml_core
 from ml_core.cohort import dataset
+from ml_core.cohort.denoised import cached_atlas, study_signals
 from ml_core.cohort.fingerprint import fingerprint
 from ml_core.cohort.outcome import Measures, measures_of
 from ml_core.cohort.settings import StudySettings
@@ -19,13 +19,10 @@ from ml_core.io.sources import changed, still_there
 from ml_core.preprocess.copying import copy_derivatives
 from ml_core.preprocess.derivatives import RECORD, note_record
 from ml_core.preprocess.naming import Names, t1_entities
-from ml_core.regions import Atlas
 from ml_core.scratch import scratch_folder
-from ml_core.signals.cleaning import TOO_MUCH_TO_CENSOR, TOO_SHORT
+from ml_core.signals.cleaning import TOO_MUCH_TO_CENSOR
 from ml_core.subject import Subject
 from ml_core.values import Inputs
-from ml_core.workflow.denoising import atlas_series, plan_denoising
-from ml_core.workflow.extracting import why_no_signals, with_findings
 from ml_core.workflow.opening import open_subject
 from ml_core.workflow.preparing import is_worth_preprocessing, preprocess_subject
 
@@ -146,34 +143,18 @@ def _write_signals(subject: Subject, task: ExportTask, staged: Path) -> RunRecor
     log = subject.derivatives and subject.derivatives.methods
     methods = log.read_text("utf-8").strip() if log else ""
     record = RunRecord(measures=measures_of(subject), methods=methods)
-    if problem := why_no_signals(subject):
-        return replace(record, problem=problem)
-    atlas = _atlas(export.settings, export.atlas_digest)
+    atlas = cached_atlas(export.settings, export.atlas_digest)
     try:
-        raw, denoising = atlas_series(subject, atlas), plan_denoising(subject, strategy)
+        signals = study_signals(subject, atlas, strategy)
     except InputError as error:
         return replace(record, problem=str(error))
-    series = with_findings(denoising.cleaner.clean(raw), subject)
+    series, denoising = signals.cleaned, signals.denoising
     sidecar = {"Source": task.source, **how_made(subject, series, strategy, denoising)}
     write_signal_files(subject, series, sidecar, staged, task.names, interpolate=export.interpolate)
-    censored = denoising.cleaner.censored
-    denoised = {
-        "censored_percent": 100 * int(censored.sum()) / len(censored),
-        "degrees_of_freedom": float(denoising.degrees_of_freedom),
-    }
-    if subject.tr:
-        denoised["minutes_kept"] = int((~censored).sum()) * subject.tr / 60
-    said = {finding.code: finding.message for finding in series.findings}
     return replace(
         record,
-        problem=said.get(TOO_SHORT, ""),
-        denoised=denoised,
+        problem=signals.problem,
+        denoised=signals.checks,
         regressors=denoising.regressors,
-        is_uncensored=TOO_MUCH_TO_CENSOR in said,
+        is_uncensored=any(each.code == TOO_MUCH_TO_CENSOR for each in series.findings),
     )
-
-
-@lru_cache(maxsize=1)
-def _atlas(settings: StudySettings, digest: str) -> Atlas:
-    """Read the atlas once a worker, and again if its files' `digest` changes."""
-    return settings.read_atlas()

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ml_core.cohort.checks import REPEAT
+from ml_core.cohort.fingerprint import sampled_digest
 from ml_core.cohort.limits import LabLimits, Values, checks_under
 from ml_core.cohort.outcome import Measures
-from ml_core.cohort.ratings import Grade
+from ml_core.cohort.ratings import Grade, Rating, Ratings
+from ml_core.cohort.study import StudyRun
 from ml_core.findings import Finding, Level
 from ml_core.quality.verdict import CheckLevel, CheckResult, worst_first
 
@@ -16,6 +18,14 @@ class Decision:
     included: bool
     reason: str = ""  # sentences; for an included run, whatever is still worth knowing
     cause: str = ""  # of an exclusion, in the words that the methods paragraph counts it under
+
+
+def present_rating(ratings: Ratings, run: StudyRun) -> Rating:
+    """Return the run's rating, unless its file has been replaced since."""
+    if ratings.of(run.identity) == Rating():
+        return Rating()
+    rating = ratings.of(run.identity, sampled_digest(run.inputs))
+    return Rating() if rating.of_another_file else rating
 
 
 def decide(

@@ -3,23 +3,21 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
-from ml_core.cohort.fingerprint import fingerprint, fingerprints_0_1
-from ml_core.cohort.limits import LabLimits, verdict_under
+from ml_core.cohort.fingerprint import fingerprint_of, fingerprints_0_1
 from ml_core.cohort.outcome import Outcome
-from ml_core.cohort.qc_fc import QcFc, qc_fc
-from ml_core.cohort.study import Study, StudyRun
+from ml_core.cohort.study import Study
 from ml_core.cohort.worker import request_for
 from ml_core.findings import BoldscopeError, InputError
 from ml_core.formats import refuse_newer, version_of
+from ml_core.io.companions.search import find_companions
 from ml_core.locks import has_locks
 from ml_core.progress import SILENT, Progress
-from ml_core.quality.verdict import Verdict
 
 FORMAT_VERSION = version_of("journal")
 JOURNAL_NAME = "journal.sqlite"
@@ -53,26 +51,12 @@ class Journal:
             self._database.executemany("REPLACE INTO outcomes VALUES (?, ?)", rows)
             self._database.executemany("REPLACE INTO edges VALUES (?, ?, ?)", edges)
 
-    def qc_fc(self, outcomes: Iterable[tuple[StudyRun, Outcome]], lab: LabLimits) -> QcFc | None:
-        """Over each person's first run that does not fail, since one person's runs are alike."""
+    def edges(self, identity: str, outcome: Outcome) -> bytes:
+        """Return the `packed_edges` that belong to this outcome. Empty if there are none."""
         query = "SELECT edges FROM edges WHERE identity = ? AND fingerprint = ?"
-
-        def people() -> Iterator[tuple[float, bytes]]:
-            seen = set()
-            for run, outcome in outcomes:
-                motion, verdict = (
-                    outcome.measures.mean_fd,
-                    verdict_under(outcome.measures.checks, lab),
-                )
-                if run.subject in seen or motion is None or verdict is Verdict.FAIL:
-                    continue
-                if row := self._database.execute(
-                    query, (run.identity, _source(outcome))
-                ).fetchone():
-                    seen.add(run.subject)
-                    yield motion, row[0]
-
-        return qc_fc(people()) if self._has_edges else None
+        keys = identity, _source(outcome)
+        row = self._database.execute(query, keys).fetchone() if self._has_edges else None
+        return row[0] if row else b""
 
     def wrote(self, sha256: str) -> bool:
         query = "SELECT 1 FROM written WHERE sha256 = ?"
@@ -84,7 +68,7 @@ class Journal:
 
 
 def _source(outcome: Outcome) -> str:
-    return f"{outcome.program} {outcome.fingerprint}"
+    return f"{outcome.program} {outcome.fingerprint}{outcome.denoised.key}"
 
 
 @contextmanager
@@ -140,8 +124,11 @@ def read_outcomes(
             continue
         with suppress(BoldscopeError):
             inputs = study.runs[index].inputs
-            digests = {fingerprint(inputs)} if known.program else fingerprints_0_1(inputs)
-            if known.fingerprint in digests:
+            found, findings = find_companions(inputs)
+            digests = {fingerprint_of(found, findings)}
+            if not is_current:  # it may not have looked for further companions
+                digests |= {fingerprint_of(replace(found, companions=()), findings)}
+            if known.fingerprint in (digests if known.program else fingerprints_0_1(inputs)):
                 known = request.reusable(known, known.fingerprint) if is_current else known
                 answers = {m: known.answers[m] for m in readable if m in known.answers}
                 outcomes[index] = replace(known, answers=answers)

@@ -145,7 +145,7 @@ def _exclusions(
     causes = Counter(decision.cause for *_, decision in runs if not decision.included)
     why = _listed([f"{count} for {cause}" for cause, count in causes.most_common()])
     kept = [run for run, _, decision in runs if decision.included]
-    groups = Counter({run.subject: run.diagnosis for run in kept}.values())
+    groups = Counter({run.subject: run.group for run in kept}.values())
     sizes = "; ".join(f"{group}: {count}" for group, count in sorted(groups.items()) if group)
     excluded = f"{causes.total()} {'was' if causes.total() == 1 else 'were'} excluded ({why})"
     return [

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ml_core.cohort.limits import LabLimits, verdict_under
+from ml_core.cohort.settings import StudySettings
 from ml_core.cohort.traits import Traits, traits_of
 from ml_core.findings import Finding, Level
 from ml_core.formats import Json, convert
@@ -56,6 +57,15 @@ class Answer:
 
 
 @dataclass(frozen=True, slots=True)
+class Denoised:
+    """What became of a run under its study's atlas and strategy."""
+
+    key: str = ""  # of those settings; empty for the defaults
+    checks: Mapping[str, float] = field(default_factory=dict)  # those that depend on the strategy
+    problem: str = ""  # why it has no signals
+
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
     """A run's measures and answers, valid for this `fingerprint` and `program`."""
 
@@ -64,7 +74,8 @@ class Outcome:
     answers: Mapping[str, Answer] = field(default_factory=dict)  # by model name or folder
     program: str = ""  # empty for version 0.1.0
     failure: str = ""  # why the run, or a step of it, could not be done
-    edges: bytes = field(default=b"", repr=False)  # for `qc_fc`, on their way to the journal
+    denoised: Denoised = Denoised()
+    edges: bytes = field(default=b"", repr=False)  # of `denoised`, on their way to the journal
 
     @property
     def has_failure(self) -> bool:
@@ -93,8 +104,11 @@ class Request:
     versions: Mapping[str, str]  # of the models, by name or folder; none for quality alone
     priors: Mapping[str, float]  # by condition
     model_priors: Mapping[str, float]  # by model, for those whose probabilities rest on one
+    settings: StudySettings = field(default_factory=StudySettings)
+    denoising: str = ""  # the key of those settings
 
     def reusable(self, known: Outcome, fingerprint: str) -> Outcome:
+        """Return what still holds of an outcome, for an input with this fingerprint."""
         if (known.fingerprint, known.program) != (fingerprint, self.program):
             return Outcome(fingerprint, program=self.program)
         answers = {

@@ -1,17 +1,18 @@
 """A study's quality measures side by side, and the runs that stand out for the worse."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ml_core.arrays import Floats, Mask
-from ml_core.cohort.limits import LabLimits, limits_of, title_with_unit
+from ml_core.cohort.limits import CHECK_BY_ID, LabLimits, limits_of, title_with_unit
 from ml_core.cohort.outcome import Measures
 from ml_core.quality.checks import CHECKS
 from ml_core.quality.verdict import Limits
 
 FEWEST_RUNS = 5  # below it, quartiles say nothing
+NO_GROUP = "No group"
 FENCE_IQRS = 1.5
 LEAST_GAP = 0.1  # of the way from the median to the limit, for a measure on which most runs agree
 
@@ -33,7 +34,7 @@ class Spread:
 
 
 def spreads(runs: Sequence[Measures], lab: LabLimits) -> list[Spread]:
-    """One for each check that was made of any run, and for peak DVARS; the most telling first."""
+    """Return one for each check that was made, and for peak DVARS; the most telling first."""
     found = [
         _spread(
             check.id,
@@ -50,6 +51,18 @@ def spreads(runs: Sequence[Measures], lab: LabLimits) -> list[Spread]:
     return sorted(filter(None, found), key=_how_telling)
 
 
+def motion_by_group(
+    motion: Sequence[float | None], groups: Sequence[str], lab: LabLimits
+) -> list[Spread]:
+    """Return the spread of the runs' mean FD within each group, with its median in the title."""
+    check, found = CHECK_BY_ID["fd_mean"], []
+    for name in sorted(set(groups)):
+        own = [mm if group == name else None for mm, group in zip(motion, groups, strict=True)]
+        if spread := _spread(name, name, own, limits_of(check, lab), check.limits.caution, 1):
+            found.append(replace(spread, title=f"{name}: median FD {spread.quartiles[1]:.2f} mm"))
+    return found
+
+
 def _how_telling(spread: Spread) -> tuple[int, ...]:
     counts = (-int(runs.sum()) for runs in (spread.failed, spread.cautioned, spread.outliers))
     return *counts, not spread.varies, spread.limits.caution is None
@@ -63,7 +76,7 @@ def _spread(
     usual_limit: float | None,
     worse: int,
 ) -> Spread | None:
-    """Without `usual_limit`, a measure only detects a fault, and its spread means nothing."""
+    """Summarise a measure. One without a `usual_limit` only detects faults, and has no outliers."""
     values = np.array(measured, dtype=float)
     known = values[np.isfinite(values)]
     if not known.size:

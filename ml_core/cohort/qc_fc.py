@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ml_core.arrays import Floats
-from ml_core.regions import AAL
+from ml_core.arrays import Floats, Mask
+from ml_core.regions import AAL, Atlas
 from ml_core.signals.connectivity import correlation_matrix, correlations, fisher_z, to_edges
-from ml_core.subject import Subject
+from ml_core.values import RegionalSeries
 
 FEWEST_PEOPLE = 10
 SIGNIFICANCE = 0.05
@@ -21,6 +21,8 @@ STAGES = {"raw": "As read", "cleaned": "Cleaned", "gsr": "With GSR"}
 
 _STEPS = 127  # a byte a correlation: rounding adds a hundredth of the spread between people
 _MISSING = -128
+_Z_OF_BYTE = fisher_z(np.arange(256).astype(np.uint8).view(np.int8) / _STEPS)
+_Z_OF_BYTE[_MISSING] = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,7 @@ class Stage:
 class QcFc:
     people: int
     stages: dict[str, Stage]  # by the names in `STAGES`
+    atlas: Atlas
 
     @property
     def chance_median_abs_r(self) -> float:
@@ -57,37 +60,38 @@ class QcFc:
         return {"people": self.people, "chance_median_abs_r": self.chance_median_abs_r, **summaries}
 
     def columns(self) -> dict[str, Floats]:
-        """A row for each edge."""
-        first, second = (np.array(AAL.names)[side] for side in np.triu_indices(AAL.count, 1))
-        where = {"region_a": first, "region_b": second, "distance_mm": edge_lengths().round(1)}
+        """Return a table with a row for each edge."""
+        names, lengths = np.array(self.atlas.names), edge_lengths(self.atlas)
+        first, second = (names[side] for side in np.triu_indices(len(names), 1))
+        where = {"region_a": first, "region_b": second, "distance_mm": lengths.round(1)}
         return where | {f"r_{name}": stage.r.round(4) for name, stage in self.stages.items()}
 
 
-def edge_lengths() -> Floats:
-    """Millimetres between the centres of each two AAL regions."""
-    return to_edges(np.linalg.norm(AAL.centres[:, None] - AAL.centres, axis=-1))
+def edge_lengths(atlas: Atlas = AAL) -> Floats:
+    """Return the millimetres between the centres of each two regions."""
+    return to_edges(np.linalg.norm(atlas.centres[:, None] - atlas.centres, axis=-1))
 
 
-def packed_edges(subject: Subject) -> bytes:
-    """A run's correlations at each stage. Empty for a run that cannot take part."""
-    raw, series, quality = subject.raw_series, subject.series, subject.quality
-    if not (raw and series and quality) or quality.unusable or quality.mean_fd is None:
-        return b""
+def packed_edges(raw: RegionalSeries, cleaned: RegionalSeries) -> bytes:
+    """Return a run's correlations at each stage, a byte each."""
     with np.errstate(invalid="ignore", divide="ignore"):
-        without_global = correlations(series, range(AAL.count))
-        matrices = np.array([correlation_matrix(raw), correlation_matrix(series), without_global])
+        without_global = correlations(cleaned, range(cleaned.atlas.count))
+        matrices = np.array([correlation_matrix(raw), correlation_matrix(cleaned), without_global])
     edges = np.nan_to_num(np.round(to_edges(matrices) * _STEPS), nan=_MISSING)
     return bytes(edges.astype(np.int8).tobytes())
 
 
-def qc_fc(people: Iterable[tuple[float, bytes]]) -> QcFc | None:
-    """From each person's mean FD and `packed_edges`, one at a time. None for too few people."""
-    count, sums = 0, np.zeros((6, len(STAGES) * len(edge_lengths())))
-    z_of_byte = fisher_z(np.arange(256).astype(np.uint8).view(np.int8) / _STEPS)
-    z_of_byte[_MISSING] = 0
+def unpacked_z(packed: bytes) -> tuple[Floats, Mask]:
+    """Return Fisher's z of `packed_edges`, with 0 for a missing edge, and which are known."""
+    return _Z_OF_BYTE[np.frombuffer(packed, np.uint8)], np.frombuffer(packed, np.int8) != _MISSING
+
+
+def qc_fc(people: Iterable[tuple[float, bytes]], atlas: Atlas = AAL) -> QcFc | None:
+    """Correlate people's mean FD and `packed_edges`, read one at a time. None for too few."""
+    lengths = edge_lengths(atlas)
+    count, sums = 0, np.zeros((6, len(STAGES) * len(lengths)))
     for motion, packed in people:
-        z = z_of_byte[np.frombuffer(packed, np.uint8)]
-        known = np.frombuffer(packed, np.int8) != _MISSING
+        z, known = unpacked_z(packed)
         terms = (known, motion * known, motion**2 * known, z, z * z, motion * z)
         for total, term in zip(sums, terms, strict=True):
             total += term
@@ -99,10 +103,11 @@ def qc_fc(people: Iterable[tuple[float, bytes]]) -> QcFc | None:
     if not usable.any(axis=1).all():
         return None
     r = np.where(usable, n * xy - x * y, np.nan) / np.sqrt(np.where(usable, spread_x * spread_y, 1))
-    return QcFc(count, {name: _stage(r[row], n[row]) for row, name in enumerate(STAGES)})
+    stages = {name: _stage(r[row], n[row], lengths) for row, name in enumerate(STAGES)}
+    return QcFc(count, stages, atlas)
 
 
-def _stage(r: Floats, people: Floats) -> Stage:
+def _stage(r: Floats, people: Floats, lengths: Floats) -> Stage:
     import pandas as pd  # its ranks spare a batch the import of scipy.stats
 
     known = np.isfinite(r)
@@ -112,11 +117,11 @@ def _stage(r: Floats, people: Floats) -> Stage:
         r,
         float(np.median(np.abs(r[known]))),
         100 * float(np.mean(np.abs(r[known]) > critical)),
-        float(pd.DataFrame({"r": r, "mm": edge_lengths()}).corr("spearman").iloc[0, 1]),
+        float(pd.DataFrame({"r": r, "mm": lengths}).corr("spearman").iloc[0, 1]),
     )
 
 
 def _critical_r(people: float, p: float) -> float:
-    """The size of correlation that chance exceeds with this probability."""
+    """Return the size of correlation that chance exceeds with this probability."""
     t = special.stdtrit(people - 2, 1 - p / 2)
     return float(t / np.sqrt(people - 2 + t**2))

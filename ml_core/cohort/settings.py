@@ -1,10 +1,13 @@
 """How a study's runs are taken to matrices. It is set once, and kept with the study."""
 
+import hashlib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ml_core.cohort.storage import StudyFile, study_folder
+from ml_core.files import file_digest
 from ml_core.formats import Format
+from ml_core.io.access import reading
 from ml_core.preprocess.settings import Settings
 from ml_core.regions import AAL, Atlas
 from ml_core.signals.cleaning import MODELS_STRATEGY, Strategy
@@ -21,6 +24,20 @@ class StudySettings:
         from ml_core.io.atlas import read_atlas
 
         return read_atlas(self.atlas, self.names) if self.atlas else AAL
+
+    def atlas_digest(self) -> str:
+        """Return a text that changes with the atlas's files, but not with their folder."""
+        digests = []
+        for file in filter(None, (self.atlas, self.names)):
+            with reading(file):
+                digests += [file.name, file_digest(file)]
+        return " ".join(digests)
+
+    def denoising_key(self) -> str:
+        """Return a digest of the atlas and the strategy, which is empty for the defaults."""
+        if self.atlas is None and self.strategy == MODELS_STRATEGY:
+            return ""
+        return hashlib.sha256(f"{self.strategy} {self.atlas_digest()}".encode()).hexdigest()[:16]
 
 
 SETTINGS = Format("study settings", StudySettings)

@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ml_core.cohort.storage import private_name as private_name
 from ml_core.cohort.storage import study_folder
 from ml_core.findings import Finding
 from ml_core.values import Inputs
@@ -17,7 +16,7 @@ class StudyRun:
     identity: str  # the same after the study is moved or its table is sorted
     inputs: Inputs
     site: str = ""
-    diagnosis: str = ""
+    group: str = ""  # by the study's own name for it
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,17 +33,21 @@ def read_study(path: Path) -> Study:
     path = path.absolute()
     folder = study_folder(path)
     table = read_cohort(path)
-    labels = table.reindex(columns=["site", "diagnosis"]).astype(object).fillna("")
+    labels = table.reindex(columns=["site", "group", "diagnosis"]).astype(object).fillna("")
     slice_order = read_settings(path).preprocessing.slice_order
     runs, seen = [], Counter[str]()
-    for cells, (site, diagnosis) in zip(table.itertuples(False), labels.to_numpy(), strict=True):
+    for cells, (site, group, diagnosis) in zip(
+        table.itertuples(False), labels.to_numpy(), strict=True
+    ):
         row = dict(zip(table.columns, cells, strict=True))
         inputs = replace(inputs_of(row), slice_order=slice_order)
         identity = _identity(row["subject"], inputs, folder)
         seen[identity] += 1
         if seen[identity] > 1:  # the same file again, perhaps with another TR or companion
             identity += f"\t{seen[identity]}"
-        runs.append(StudyRun(row["subject"], row["run"], identity, inputs, site, diagnosis))
+        runs.append(
+            StudyRun(row["subject"], row["run"], identity, inputs, site, str(group or diagnosis))
+        )
     return Study(path, tuple(runs), table.attrs["findings"])
 
 

@@ -6,15 +6,24 @@ from dataclasses import dataclass, replace
 
 import ml_core
 from ml_core.cohort.fingerprint import fingerprint, fingerprint_of
-from ml_core.cohort.outcome import Answer, Measures, Outcome, Request, answer_of, measures_of
+from ml_core.cohort.outcome import (
+    Answer,
+    Denoised,
+    Measures,
+    Outcome,
+    Request,
+    answer_of,
+    measures_of,
+)
 from ml_core.cohort.qc_fc import packed_edges
+from ml_core.cohort.settings import StudySettings
 from ml_core.findings import BoldscopeError, InputError, Topic, bearing_on
 from ml_core.io.companions.search import find_companions
 from ml_core.io.sources import changed, still_there
 from ml_core.models.registry import entry_for, model_version
 from ml_core.models.result import Status
 from ml_core.preprocess.settings import Settings
-from ml_core.subject import Need
+from ml_core.subject import Need, Subject
 from ml_core.values import Inputs
 
 OTHER_VERSION = "The worker has another version of this model than the batch was started with."
@@ -29,14 +38,20 @@ class Task:
     known: Outcome  # from an earlier batch
 
 
-def request_for(models: Sequence[str], priors: Mapping[str, float] | None = None) -> Request:
-    priors = dict(priors or {})
+def request_for(
+    models: Sequence[str],
+    priors: Mapping[str, float] | None = None,
+    settings: StudySettings | None = None,
+) -> Request:
+    priors, settings = dict(priors or {}), settings or StudySettings()
     conditions = {model: entry_for(model).condition for model in models}
     return Request(
         _program(),
         {model: model_version(model) for model in models},
         priors,
         {m: priors.get(c.name, c.prior) for m, c in conditions.items() if c.follows_prior},
+        settings,
+        settings.denoising_key(),
     )
 
 
@@ -54,7 +69,8 @@ def process_run(task: Task) -> tuple[Outcome, bool]:
         found, findings = find_companions(task.inputs)
         valid = request.reusable(task.known, fingerprint_of(found, findings))
         missing = [model for model in request.versions if not valid.has_answer(model)]
-        if not missing and (request.versions or valid.measures.is_final):
+        is_measured = bool(request.versions) or valid.measures.is_final
+        if not missing and is_measured and not _needs_denoising(valid, request):
             return valid, True
         return _completed(valid, task, missing, found), False
     except Exception as error:
@@ -82,7 +98,8 @@ def _failure(model: str, reason: str) -> Answer:
 def _completed(valid: Outcome, task: Task, models: Sequence[str], found: Inputs) -> Outcome:
     from ml_core.workflow.analysis import analyse
 
-    request, inputs, needs = task.request, task.inputs, () if models else [Need.MNI]
+    request, inputs = task.request, task.inputs
+    needs = [Need.MNI] if not models or _needs_denoising(valid, request) else []
     subject, results = analyse(inputs, models, needs=needs, priors=request.priors, explain=False)
     # The outcome is stored under the fingerprint, so it must be of just those files.
     with still_there(inputs.path):
@@ -95,13 +112,32 @@ def _completed(valid: Outcome, task: Task, models: Sequence[str], found: Inputs)
         answers[model] = _failure(model, OTHER_VERSION) if is_foreign else answer_of(result)
     failure = " ".join(each.message for each in subject.failures)
     outcome = replace(valid, answers=answers, failure=failure)
-    if valid.measures.is_final:
-        return outcome
     if bearing_on(subject.failures, [Topic.RUN]):  # half-measured, it could read as a Pass
-        return replace(outcome, measures=Measures(warnings=failure))
-    measures = measures_of(subject)
-    if not measures.is_final:
-        measures = replace(
-            measures, warnings=f"{subject.series_problem} {measures.warnings}".strip()
-        )
-    return replace(outcome, measures=measures, edges=packed_edges(subject))
+        is_kept = valid.measures.is_final
+        return outcome if is_kept else replace(outcome, measures=Measures(warnings=failure))
+    if not valid.measures.is_final:
+        measures = measures_of(subject)
+        if not measures.is_final:
+            warnings = f"{subject.series_problem} {measures.warnings}".strip()
+            measures = replace(measures, warnings=warnings)
+        outcome = replace(outcome, measures=measures)
+    elif not _needs_denoising(valid, request):
+        return outcome
+    return _denoised(outcome, subject, request)
+
+
+def _needs_denoising(valid: Outcome, request: Request) -> bool:
+    return valid.measures.is_final and valid.denoised.key != request.denoising
+
+
+def _denoised(outcome: Outcome, subject: Subject, request: Request) -> Outcome:
+    """Add the run's edges and checks under the study's atlas and strategy."""
+    from ml_core.cohort.denoised import cached_atlas, study_signals
+
+    key, atlas = request.denoising, cached_atlas(request.settings, request.denoising)
+    try:
+        signals = study_signals(subject, atlas, request.settings.strategy)
+    except InputError as error:
+        return replace(outcome, denoised=Denoised(key, problem=str(error)), edges=b"")
+    edges = packed_edges(signals.raw, signals.cleaned)
+    return replace(outcome, denoised=Denoised(key, signals.checks, signals.problem), edges=edges)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,7 @@ class Quality:
     maps: Maps | None
     acquired: Measures  # of the raw run where we have it, with any dropped volumes
     coverage: Floats | None  # share of each region
+    limits: Mapping[str, Limits] = field(default_factory=dict)  # that `with_limits` was given
 
     @property
     def verdict(self) -> Verdict:
@@ -86,9 +87,9 @@ class Quality:
         return np.asarray(np.any(list(flags.values()), axis=0))
 
     def with_limits(self, limits: Mapping[str, Limits]) -> Quality:
-        """Judged by a lab's own limits. `reasons`, which guard the models, stay as they are."""
+        """Judge by a lab's own limits. `reasons`, which guard the models, stay as they are."""
         judged = (each.judged(limits.get(each.id, each.limits)) for each in self.checks)
-        return replace(self, checks=worst_first(judged))
+        return replace(self, checks=worst_first(judged), limits=limits)
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -16,10 +16,13 @@ from ml_core.models.conditions import label_title
 from ml_core.models.registry import MODELS, model_title
 from ml_core.models.result import INCONCLUSIVE, Status
 from ml_core.models.summary import CHANCE_NOTE, STATUS_TITLES, percent
+from ml_core.quality.ranking import rank
 from ml_core.quality.verdict import headline_of
 
 HAS_NOTE = "✎"
 MOTION = "fd_mean"
+SHORT_TITLES = {"tsnr": "tSNR", "minutes_kept": "Min", "template_offset": "Fit", "t1_fit": "T1 fit"}
+STUDY_CHECKS = {"repeated_scan": "Repeated scan", "protocol_differs": "Protocol differs"}
 EARLIER = "From an earlier version of boldscope."
 
 class_title = cache(label_title)
@@ -44,7 +47,7 @@ class ListColumn:
 
 
 def columns_of(state: StudyState) -> list[ListColumn]:
-    """Those that say something of this study. A blind list has no result or diagnosis at all."""
+    """Return the columns that say something of this study. A blind list has no result or group."""
     runs = state.runs
     longest = max(map(state.name, range(len(runs))), key=len, default="")
     columns = [
@@ -60,20 +63,34 @@ def columns_of(state: StudyState) -> list[ListColumn]:
             lambda i: state.ratings.of(i).note,
             is_sign=True,
         ),
+        ListColumn(
+            "included",
+            "In",
+            "Included in the group results",
+            partial(_included, state),
+            "",
+            is_sign=True,
+        ),
     ]
+    made = sorted((name for name in CHECK_BY_ID if name in state.checks_made), key=rank)
+    columns += [_check_column(state, name) for name in made if name in SHORT_TITLES]
+    reason = partial(_reason, state)
+    columns.append(ListColumn("reason", "Reason", "The reason for the verdict", reason, "n" * 30))
     if not state.session.preferences.blind.value:
+        columns += _labels("group", "Group", "Group", [run.group for run in runs])
         answered = {model for outcome in state.outcomes for model in outcome.answers}
         columns += [_model(state, m) for m in state.session.model_names if m in answered]
-        known = [class_title(run.diagnosis) for run in runs]
-        columns += _labels("diagnosis", "Known", "Known diagnosis", known)
     columns += _labels("site", "Site", "Site", [run.site for run in runs])
-    for name, check in CHECK_BY_ID.items():
-        if name in state.checks_made and name != MOTION:
-            meaning = title_with_unit(check)
-            columns.append(
-                ListColumn(name, check.title, meaning, partial(_check, state, name), "0.0000")
-            )
-    return columns
+    others = (name for name in made if name not in (MOTION, *SHORT_TITLES))
+    return columns + [_check_column(state, name) for name in others]
+
+
+def _check_column(state: StudyState, name: str) -> ListColumn:
+    check, cell = CHECK_BY_ID[name], partial(_check, state, name)
+    widest = "00.0" if name in SHORT_TITLES else "0.0000"
+    return ListColumn(
+        name, SHORT_TITLES.get(name, check.title), title_with_unit(check), cell, widest
+    )
 
 
 def _model(state: StudyState, model: str) -> ListColumn:
@@ -108,7 +125,7 @@ def _verdict(state: StudyState, index: int) -> Cell:
 
 
 def detail_of(state: StudyState, column: ListColumn, index: int) -> str:
-    """The verdict's is made only here, since sorting would otherwise word every run's checks."""
+    """Return a cell's tooltip. The verdict's is made only here, which keeps sorting quick."""
     if detail := column.cell(index).detail:
         return detail.strip()
     measures = state.outcomes[index].measures
@@ -118,12 +135,44 @@ def detail_of(state: StudyState, column: ListColumn, index: int) -> str:
     return f"{headline_of(checks)}. {measures.warnings}".strip()
 
 
+def inclusion_of(state: StudyState, index: int) -> str:
+    """Say whether a run is included, and why. With names hidden, no other run is named."""
+    if (decision := state.decision(index)) is None:
+        return ""
+    reason = decision.reason
+    if state.session.preferences.hide_identity.value:
+        reason = f"{_reason(state, index).text}." if reason else ""
+    return f"{'Included' if decision.included else 'Excluded'}. {reason}".strip()
+
+
+def _included(state: StudyState, index: int) -> Cell:
+    if (decision := state.decision(index)) is None:
+        return Cell(wording.MISSING, None, "muted", "Not measured yet")
+    level = ("caution" if state.findings(index) else "pass") if decision.included else "fail"
+    return Cell(
+        MARKS[level].sign, list(MARKS).index(level), MARKS[level].role, inclusion_of(state, index)
+    )
+
+
+def _reason(state: StudyState, index: int) -> Cell:
+    """Name the study's own findings and the worst check."""
+    measures, verdict = state.outcomes[index].measures, state.verdict(index)
+    words = [STUDY_CHECKS.get(each.code, each.code) for each in state.findings(index)]
+    if verdict:
+        words.append(headline_of(checks_under(measures.checks, state.limits)))
+    elif state.outcomes[index].failure:
+        words.append("Could not be checked")
+    text = "; ".join(dict.fromkeys(words))
+    return Cell(text, text or None, "muted" if text.startswith("Pass") else "text", text)
+
+
 def _check(state: StudyState, name: str, index: int) -> Cell:
     value = state.outcomes[index].measures.checks.get(name)
     (check,) = checks_under({name: value}, state.limits)
     if value is None:
         return Cell(wording.MISSING, None, "muted", check.message)
-    text = f"{value:.2f}" if name == MOTION else short_number(value)
+    digits = {MOTION: 2, "t1_fit": 2, "tsnr": 0}.get(name, 1)
+    text = f"{value:.{digits}f}" if name in (MOTION, *SHORT_TITLES) else short_number(value)
     return Cell(
         text, value, MARKS[check.level].role if check.is_beyond_limit else "text", check.message
     )

@@ -8,8 +8,11 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from app.commands import Command
 from app.dialogs.export import ask_where, may_write
+from app.panels.subjects.export import ExportDialog
 from app.panels.subjects.limits import LimitsDialog
+from app.panels.subjects.overview import StudyOverview
 from app.panels.subjects.rating import GRADE_KEYS, RatingBox
+from app.panels.subjects.settings import SettingsDialog
 from app.state.study import tasks
 from app.state.study.state import StudyState
 
@@ -27,6 +30,8 @@ class StudyCommands:
         study = partial(Command, "Study", enabled=lambda: state.study is not None)
         moving, rating = partial(study, group="move"), partial(study, group="rate")
         results = partial(study, group="results")
+        export = partial(study, group="export")
+        table = partial(export, submenu="Save a list o&f")
         grades = [
             rating(
                 f"Rate &{grade}" if grade else "&Clear the rating",
@@ -53,17 +58,42 @@ class StudyCommands:
                 checked=lambda: blind.value,
                 group="rate",
             ),
-            rating("&Export ratings…", self._export_ratings),
-            results("Chec&k the quality of all", self.check_all),
-            results("Run on &all", state.run_on_all, ("Ctrl+Shift+R",)),
+            results("Chec&k the study", self.check_all, enabled=self._can_start),
+            results(
+                "Run the models on &all",
+                state.run_on_all,
+                ("Ctrl+Shift+R",),
+                enabled=self._can_start,
+            ),
+            results("&Groups and protocols…", self.show_overview),
             results("Sho&w a batch’s results…", self._choose_batch),
-            results("E&xport results…", self._export_results, enabled=self._can_export_results),
-            results("Export &quality…", self._export_quality),
+            results("S&ettings…", self.edit_settings),
             results("&Limits…", self.edit_limits),
+            export("E&xport the study…", self.export, enabled=self._can_start),
+            table("&Ratings…", self._export_ratings),
+            table("&Quality…", self._export_quality),
+            table("&Models’ results…", self._export_results, enabled=self._can_export_results),
         ]
 
     def check_all(self) -> None:
         self._state.run_on_all(quality_only=True)
+
+    def export(self) -> None:
+        self._box.save_note()
+        if (stored := self._state.ratings.stored) is not None:
+            ExportDialog(self._state, stored.folder, self._parent).open()
+
+    def show_overview(self) -> None:
+        shown = (each for each in self._parent.findChildren(StudyOverview) if each.isVisible())
+        overview = next(shown, None) or StudyOverview(self._state, self._parent)
+        overview.show()
+        overview.activateWindow()
+
+    def edit_settings(self) -> None:
+        SettingsDialog(self._state, self._parent).open()
+
+    def _can_start(self) -> bool:
+        return self._state.study is not None and not self._state.batch_running
 
     def edit_limits(self) -> None:
         LimitsDialog(self._state, self._parent).open()

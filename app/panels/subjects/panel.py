@@ -1,6 +1,7 @@
 """The Subjects panel: a study's runs as a list or as plots, and the rating of the chosen one."""
 
 from collections.abc import Sequence
+from textwrap import shorten
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import (
@@ -21,17 +22,18 @@ from PySide6.QtWidgets import (
 
 from app import theme
 from app.commands import Command
+from app.panels.subjects.columns import inclusion_of
 from app.panels.subjects.commands import StudyCommands
 from app.panels.subjects.rating import RatingBox
 from app.panels.subjects.table import SUBSETS, SubjectsList
 from app.state.study.state import StudyState
 from app.views.plots.outliers import OutliersView
-from app.views.plots.qc_fc import QcFcView
 from app.widgets import with_spacing
 from ml_core.findings import Finding, Level
 
-EARLIER = "These results are from an earlier boldscope. Run on all brings them up to date."
+EARLIER = "These results are from an earlier boldscope. Check the study to update them."
 FILTER_DELAY_MS = 150
+LONGEST_REASON = 220  # characters
 
 
 class SubjectsPanel(QWidget):
@@ -47,7 +49,6 @@ class SubjectsPanel(QWidget):
         self.sort = QToolButton()
         self.list = SubjectsList(self.state)
         self.outliers = OutliersView(self.state)
-        self.qc_fc = QcFcView(self.state)
         self.tabs = QTabWidget(documentMode=True)
         self.limits = QToolButton()
         self.count = theme.plain_label(role="muted")
@@ -56,8 +57,10 @@ class SubjectsPanel(QWidget):
         self.notice = theme.plain_label(role="caution", wrap=True)
         self.rating = RatingBox(self.state)
         self.blind = QCheckBox("Blind")
-        self.check_all = QPushButton("Check all")
-        self.run_all = QPushButton()
+        self.check_all = QPushButton()
+        self.settings, self.groups = QPushButton("Settings…"), QPushButton("Groups…")
+        self.export = QPushButton("Export…")
+        self.inclusion = theme.plain_label(wrap=True)  # of the chosen run
         self._commands = StudyCommands(self.state, self.rating, self)
         self._typing = QTimer(self, singleShot=True, interval=FILTER_DELAY_MS)
         self._lay_out()
@@ -65,7 +68,11 @@ class SubjectsPanel(QWidget):
         self.state.replaced.connect(self._show_study)
         for signal in (self.state.measured, self.list.runs.modelReset):
             signal.connect(self._count_failed)
-        self.state.ratings.changed.connect(self._count)
+        for signal in (self.state.ratings.changed, self.state.compared):
+            signal.connect(self._count)
+        hidden = session.preferences.hide_identity
+        for signal in (self.state.compared, self.state.cursor.changed, hidden.changed):
+            signal.connect(self._show_inclusion)
         for signal in (session.jobs.changed, self._blind.changed):
             signal.connect(self._refresh)
         self._refresh()
@@ -83,7 +90,6 @@ class SubjectsPanel(QWidget):
         for page, title, meaning in (
             (listing, "List", "The study’s runs"),
             (strips, "Checks", "Each check across the study, with its limits and outliers"),
-            (self.qc_fc, "QC-FC", "How connectivity follows head motion across the study"),
         ):
             self.tabs.setTabToolTip(self.tabs.addTab(page, title), meaning)
         self.limits.setText("Limits…")
@@ -92,25 +98,33 @@ class SubjectsPanel(QWidget):
         self.tabs.setCornerWidget(self.limits)
         self.blind.setToolTip("Hide model results and known diagnoses (Ctrl+B)")
         self.blind.toggled.connect(self._blind.set)
-        self.check_all.setToolTip("Measure the quality of every run, without the models")
-        self.check_all.clicked.connect(self._commands.check_all)
-        self.run_all.clicked.connect(self._run_or_stop)
-        for button in (self.check_all, self.run_all):  # or Space, meant to play, starts a batch
-            button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        commands = self._commands
+        for button, action, meaning in (
+            (self.check_all, self._check_or_stop, "Preprocess and measure every run"),
+            (self.settings, commands.edit_settings, "Slice order, atlas and denoising"),
+            (self.groups, commands.show_overview, "Mean matrices, motion, QC-FC and protocols"),
+            (self.export, commands.export, "Derivatives, matrices, inclusion and methods"),
+        ):
+            button.setToolTip(meaning)
+            button.clicked.connect(action)
+            button.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # or Space, meant to play, presses it
+        for button in (self.settings, self.groups, self.export):
+            button.setStyleSheet("padding: 3px 2px")
         self.notes.setCheckable(True)
         self.notes.setAutoRaise(True)
         self.notes.toggled.connect(self.findings.setVisible)
         self.findings.setFixedHeight(5 * self.fontMetrics().height())
         self.findings.hide()
-        for widget in (self.count, self.notes, self.findings, self.notice):
+        for widget in (self.count, self.notes, self.findings, self.notice, self.inclusion):
             widget.setFont(theme.small_font())
         self.count.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         layout = with_spacing(QVBoxLayout(self), 4, (4, 0, 4, 4))
         layout.addWidget(self.tabs, 1)
         layout.addLayout(_row(self.count, self.notes))
-        for part in (self.findings, self.notice, self.rating):
+        for part in (self.findings, self.notice, self.inclusion, self.rating):
             layout.addWidget(part)
-        layout.addLayout(_row(self.blind, self.check_all, self.run_all))
+        layout.addLayout(_row(self.blind, self.check_all))
+        layout.addLayout(_row(self.settings, self.groups, self.export))
 
     def _filter_row(self) -> QHBoxLayout:
         self.filter.setAccessibleName("Filter")
@@ -162,17 +176,17 @@ class SubjectsPanel(QWidget):
 
     def _show_findings(self, findings: Sequence[Finding]) -> None:
         self.findings.setPlainText("\n".join(finding.message for finding in findings))
-        self.notes.setText(f"{len(findings)} finding{'s' * (len(findings) != 1)}")
+        self.notes.setText("1 finding" if len(findings) == 1 else f"{len(findings)} findings")
         self.notes.setVisible(bool(findings))
         self.notes.setChecked(
             any(each.level is not Level.INFO or each.code == "passed_over" for each in findings)
         )
 
-    def _run_or_stop(self) -> None:
+    def _check_or_stop(self) -> None:
         if self.state.batch_running:
             self.state.stop_batch()
         else:
-            self.state.run_on_all()
+            self._commands.check_all()
 
     def _count_failed(self) -> None:
         self._failed = sum(outcome.has_failure for outcome in self.state.outcomes)
@@ -181,13 +195,28 @@ class SubjectsPanel(QWidget):
     def _count(self) -> None:
         total, listed = len(self.state.runs), len(self.list.runs.order)
         runs = f"{total:,}" if listed == total else f"{listed:,} of {total:,}"
-        text = f"{runs} run{'s' * (total != 1)}, {self.state.ratings.count:,} rated"
+        text = f"{runs} {'run' if total == 1 else 'runs'}, {self.state.ratings.count:,} rated"
+        comparison = self.state.comparison
+        if comparison and (excluded := len(comparison.decisions) - self.state.included_count):
+            text += f", {excluded:,} excluded"
         self.count.setText(f"{text}, {self._failed:,} failed to run" if self._failed else text)
 
+    def _show_inclusion(self) -> None:
+        """Say why the chosen run is excluded, or what only the study shows of it."""
+        state, index = self.state, self.state.cursor.current
+        said, role = "", "bad"
+        if index is not None and state.is_included(index):
+            said, role = inclusion_of(state, index) if state.findings(index) else "", "caution"
+        elif index is not None:
+            said = inclusion_of(state, index)
+        theme.set_role(self.inclusion, role).setText(shorten(said, LONGEST_REASON, placeholder="…"))
+        self.inclusion.setToolTip(theme.plain_tip(said))
+        self.inclusion.setVisible(bool(said))
+
     def _refresh(self) -> None:
-        self.run_all.setText("Stop" if self.state.batch_running else "Run on all")
-        self.check_all.setEnabled(not self.state.batch_running)
-        notices = (EARLIER * self.state.has_earlier_results, self.state.limits_fallback)
+        self.check_all.setText("Stop" if self.state.batch_running else "Check the study")
+        self.export.setEnabled(not self.state.batch_running)
+        notices = (EARLIER if self.state.has_earlier_results else "", self.state.limits_fallback)
         self.notice.setText(" ".join(filter(None, notices)))
         self.notice.setVisible(any(notices))
         self.blind.setChecked(self._blind.value)

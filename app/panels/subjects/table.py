@@ -15,7 +15,7 @@ from ml_core.cohort.ratings import Grade
 Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
 NO_PARENT = QModelIndex()
-FIXED_COLUMNS = 4  # the name, verdict, motion and rating
+FIXED_COLUMNS = 5  # the name, verdict, motion, rating and inclusion
 
 SUBSETS: dict[str, Callable[[StudyState, int], bool]] = {
     "All": lambda state, i: True,
@@ -24,6 +24,8 @@ SUBSETS: dict[str, Callable[[StudyState, int], bool]] = {
     "Rated unsure": lambda state, i: state.ratings.grade(i) is Grade.UNSURE,
     "Rated fail": lambda state, i: state.ratings.grade(i) is Grade.FAIL,
     "Quality doubtful": lambda state, i: state.verdict(i) in ("caution", "fail"),
+    "Excluded": lambda state, i: bool(state.decision(i)) and not state.is_included(i),
+    "Copy or other protocol": lambda state, i: bool(state.findings(i)),
     "Outliers": lambda state, i: any(spread.outliers[i] for spread in state.spreads),
     "File replaced": lambda state, i: state.ratings.of(i).of_another_file,
     "Failed to run": lambda state, i: state.outcomes[i].has_failure,
@@ -31,7 +33,7 @@ SUBSETS: dict[str, Callable[[StudyState, int], bool]] = {
 
 
 class SubjectsModel(QAbstractTableModel):
-    """Rows keep their place as they are rated or measured, so that Next never skips one."""
+    """The runs in order. Rows keep their place as they are rated, so that Next skips none."""
 
     def __init__(self, state: StudyState, parent: QObject) -> None:
         super().__init__(parent)
@@ -51,6 +53,7 @@ class SubjectsModel(QAbstractTableModel):
             signal.connect(self.arrange)
         state.settled.connect(self._settle)
         state.measured.connect(self._remeasured)
+        state.compared.connect(self._repaint)
         state.ratings.changed.connect(self._repaint_ratings)
         theme.current.changed.connect(self._repaint)
 
@@ -73,10 +76,11 @@ class SubjectsModel(QAbstractTableModel):
 
     def heading(self, column: ListColumn) -> str:
         name, descending = self.sorting or ("", False)
-        return column.title + ("▾" if descending else "▴") * (name == column.id)
+        arrow = "▾" if descending else "▴"
+        return column.title + arrow if name == column.id else column.title
 
     def sort_by(self, section: int) -> None:
-        """Asked again, it turns the order round, and then goes back to the study's own."""
+        """Sort by a column. Asked again, reverse the order, and then restore the study's own."""
         name = self.columns[section].id
         following = {(name, False): (name, True), (name, True): None}
         self.sorting = following.get(self.sorting or ("", False), (name, False))
@@ -219,7 +223,7 @@ class SubjectsList(QTableView):
         self._open(self.currentIndex())
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        """A drag would move the highlight off the chosen run."""
+        """Ignore a drag, which would move the highlight off the chosen run."""
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         super().mousePressEvent(event)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
@@ -17,26 +17,35 @@ from app.state.study.answers import ListedAnswers
 from app.state.study.cursor import StudyCursor
 from app.state.study.ratings import StudyRatings
 from ml_core.cohort.limits import LabLimits, judged_under, write_limits
-from ml_core.cohort.outcome import Measures, Outcome, answer_of, measures_of
+from ml_core.cohort.outcome import Measures, Outcome, Request, answer_of, measures_of
 from ml_core.cohort.outliers import Spread, spreads
 from ml_core.cohort.ratings import Grade
+from ml_core.cohort.settings import StudySettings
 from ml_core.cohort.study import Study, StudyRun
-from ml_core.findings import Topic, bearing_on
+from ml_core.findings import Finding, Topic, bearing_on
 from ml_core.models.registry import MODELS
 from ml_core.progress import Progress
-from ml_core.subject import Subject
+from ml_core.regions import AAL, Atlas
+from ml_core.signals.cleaning import MODELS_STRATEGY, Strategy
+from ml_core.subject import Need, Subject
 from ml_core.values import POWER_OVER_JENKINSON, Inputs
 
 if TYPE_CHECKING:
+    from ml_core.cohort.export import ExportSummary
+
+    from ml_core.cohort.groups import Comparison, GroupResults
+    from ml_core.cohort.inclusion import Decision
     from ml_core.cohort.qc_fc import QcFc
 
 OTHER_WINDOWS_MS = 1000
 REDRAW_MS = 500  # at most this often while a batch reports
+COMPARE_MS, COMPARE_IN_BATCH_MS = 400, 10_000  # after a change, before the runs are compared anew
 
 
 class StudyState(QObject):
     replaced = Signal()  # another study, or none
-    measured = Signal()  # `outcomes`, `limits` or `qc_fc` changed
+    measured = Signal()  # `outcomes` or `limits` changed
+    compared = Signal()  # `comparison` or `protocols` changed
     settled = Signal()  # many outcomes have come in, and no more are expected
 
     def __init__(self, session: Session, parent: QObject) -> None:
@@ -51,10 +60,14 @@ class StudyState(QObject):
         self._watch.timeout.connect(self._look_for_changes)
         self._unannounced = QTimer(self, singleShot=True, interval=REDRAW_MS)
         self._unannounced.timeout.connect(self._announce)
+        self._uncompared = QTimer(self, singleShot=True)
+        self._uncompared.timeout.connect(self._compare)
+        self.ratings.changed.connect(self._compare_soon)
         self.cursor.arrived.connect(self._take_arrived)
         session.results.changed.connect(self._take_open_subject)
         session.preferences.priors.changed.connect(self._follow_priors)
         session.opened.connect(self.leave_if_of_one_person)
+        session.closing.connect(self._watch.stop)
         session.judge = self._judge
 
     def _start_afresh(self, opened: tasks.Opened | None) -> None:
@@ -62,10 +75,14 @@ class StudyState(QObject):
         self.limits: LabLimits = opened.limits if opened else {}
         self.limits_fallback = ""  # says so, if they could not be saved with the study
         self.outcomes = [_unmeasured(run.inputs) for run in self.runs]
-        self.qc_fc: QcFc | None = None
+        self.settings = opened.settings if opened else StudySettings()
+        self.atlas = opened.atlas if opened else AAL
+        self.comparison: Comparison | None = None
+        self.protocols: list[dict[Any, Any]] = []  # the rows of `protocol_table`
+        self.export_folder: Path | None = None  # the last that was chosen
         self.has_earlier_results = False  # of another version of the program
         self.checks_made: set[str] = set()  # of any run
-        self._batch_folder: Path | None = None  # the source of `qc_fc`; None for our own
+        self._batch_folder: Path | None = None  # the source of `comparison`; None for our own
         self._spreads: list[Spread] | None = None
         self._inputs: dict[int, Inputs] = {}  # behind each outcome, with the user's corrections
         self.ratings.reset((opened.study, opened.ratings) if opened else None)
@@ -79,6 +96,23 @@ class StudyState(QObject):
         if self._spreads is None:
             self._spreads = spreads([outcome.measures for outcome in self.outcomes], self.limits)
         return self._spreads
+
+    @property
+    def group_results(self) -> GroupResults | None:
+        return self.comparison.results if self.comparison else None
+
+    @property
+    def qc_fc(self) -> QcFc | None:
+        return self.group_results.qc_fc if self.group_results else None
+
+    @property
+    def included_count(self) -> int:
+        decisions = self.comparison.decisions.values() if self.comparison else ()
+        return sum(each.included for each in decisions)
+
+    @property
+    def _strategy(self) -> Strategy | None:
+        return None if self.settings.strategy == MODELS_STRATEGY else self.settings.strategy
 
     @property
     def batch_running(self) -> bool:
@@ -104,6 +138,17 @@ class StudyState(QObject):
     def verdict(self, index: int) -> str:
         return self.outcomes[index].measures.verdict_for(self.limits)
 
+    def findings(self, index: int) -> tuple[Finding, ...]:
+        """Return what the comparison with the other runs has found."""
+        return self.comparison.findings.get(index, ()) if self.comparison else ()
+
+    def decision(self, index: int) -> Decision | None:
+        """Return whether the run goes into the group results, or None until it is measured."""
+        return self.comparison.decisions.get(index) if self.comparison else None
+
+    def is_included(self, index: int) -> bool:
+        return (decision := self.decision(index)) is not None and decision.included
+
     def rate(self, grade: Grade | None) -> None:
         """Rate the chosen run, if it is the one on screen."""
         if self.cursor.current is not None and self.cursor.shows_current:
@@ -125,33 +170,56 @@ class StudyState(QObject):
             )
             self._take_limits(limits)
 
-    def run_on_all(self, *, quality_only: bool = False) -> None:
-        if self.study is None or self.batch_running:
+    def set_settings(
+        self,
+        settings: StudySettings,
+        on_saved: Callable[[], object],
+        on_refused: Callable[[Exception], object],
+    ) -> None:
+        """Check and save them in the background, then open the study again under them."""
+
+        def saved(fallback: str) -> None:
+            on_saved()
+            if fallback:
+                self.session.messages.problem.emit(fallback)
+            self.open(study.path)
+
+        if (study := self.study) is not None:
+            work = partial(tasks.save_settings, study, settings)
+            self.session.jobs.start("Saving the settings", work, saved, on_failed=on_refused)
+
+    def run_on_all(self, *, quality_only: bool = False, export_to: Path | None = None) -> None:
+        """Check every run, with the models unless `quality_only`. An export comes first."""
+        if self.study is None or self.ratings.stored is None or self.batch_running:
             return
-        study, jobs = self._corrected(self.study), self.session.jobs
-        models = () if quality_only else self.session.model_names
+        study, jobs, ratings = self._corrected(self.study), self.session.jobs, self.ratings.stored
+        models, settings = () if quality_only else self.session.model_names, self.settings
         priors, self._batch_folder = self.session.preferences.priors.value, None
 
         def run(progress: Progress) -> None:
             def on_outcomes(outcomes: Mapping[int, Outcome]) -> None:
                 jobs.post(progress, partial(self._take, study, outcomes))
 
-            tasks.run_on_all(study, models, priors, progress, on_outcomes)
+            if export_to is not None:
+                summary = tasks.export(study, ratings, export_to, settings, progress.part(0, 0.85))
+                jobs.post(progress, partial(self._announce_export, export_to, summary))
+                progress = progress.part(0.85, 1)
+            tasks.run_on_all(study, models, priors, settings, progress, on_outcomes)
 
         def done(_: None) -> None:
             self.has_earlier_results = False
             self.cursor.read_ahead_again()
+            self._catch_up()
 
-        self._jobs["batch"] = jobs.start(
-            "Running on all", run, done, on_end=lambda _: self._settle()
-        )
+        title = "Exporting the study" if export_to else "Checking the study"
+        self._jobs["batch"] = jobs.start(title, run, done, on_end=lambda _: self._settle())
         jobs.changed.emit()
 
     def stop_batch(self) -> None:
         self._jobs.cancel("batch")
 
     def recall(self, folder: Path | None = None) -> None:
-        """Show what a batch left in `folder`, or else what "Run on all" found before."""
+        """Show what a batch left in `folder`, or else what checking the study found before."""
         if self.study is None:
             return
         study, session = self._corrected(self.study), self.session
@@ -170,9 +238,12 @@ class StudyState(QObject):
         self._jobs.cancel_all()
         self._jobs.cancel_all()  # a batch that is cancelled starts a last comparison
         self.cursor.reset(())  # while the old study is still here to take an unsaved note
+        before = self.settings, self.atlas
         self._start_afresh(opened)
+        self._show_settings(before)
         self.cursor.reset(self.runs)
         self.replaced.emit()
+        self.compared.emit()
         self.session.judge_again()
         self._watch.stop()
         if opened is not None:
@@ -237,6 +308,8 @@ class StudyState(QObject):
                 self._put(index, outcome)
         if self.cursor.on_screen in outcomes:
             self._listed_answers.show_soon()
+            if self.batch_running:
+                self._catch_up()
         if not self._unannounced.isActive():
             self._unannounced.start()
 
@@ -253,6 +326,10 @@ class StudyState(QObject):
             self.ratings.digests[index], self._inputs[index] = digest, inputs
             self._take_open_subject()
             self.ratings.recount([index])
+            if self.session.display.strategy.value is None:  # it could not apply to the last run
+                self.session.display.strategy.set(self._strategy)
+            if self.batch_running:
+                self._catch_up()
 
     def _take_open_subject(self) -> None:
         session, index = self.session, self.cursor.on_screen
@@ -271,39 +348,72 @@ class StudyState(QObject):
             self._put(index, outcome)
             self._announce()
 
+    def _catch_up(self) -> None:
+        """Show the open run as a batch has preprocessed it, which is then in the cache."""
+        subject, listed = self.session.subject, self._listed_outcome()
+        is_done = listed and listed.measures.is_final and not listed.failure
+        if is_done and subject and subject.needs_preprocessing and not self.session.busy:
+            self.session.prepare(Need.MNI)
+
+    def _announce_export(self, folder: Path, summary: ExportSummary) -> None:
+        self.session.messages.saved.emit(folder / "inclusion.tsv")
+        if failed := summary.counts.failed:
+            self.session.messages.problem.emit(
+                f"Runs that could not be exported: {failed:,}. inclusion.tsv says why."
+            )
+
+    def _show_settings(self, before: tuple[StudySettings, Atlas]) -> None:
+        """Let the plots use the study's atlas and strategy, and leave the last study's."""
+        display, (settings, atlas) = self.session.display, before
+        if self.atlas is not AAL or display.atlas.value is atlas:
+            display.atlas.set(self.atlas)
+        if self._strategy or display.strategy.value == settings.strategy:
+            display.strategy.set(self._strategy)
+
     def _follow_priors(self) -> None:
         """Take grades that rest on another prior than the user's off the list."""
         priors = self.session.preferences.priors.value
         for index, outcome in enumerate(self.outcomes):
-            kept = {
-                name: answer
-                for name, answer in outcome.answers.items()
-                if answer.prior
-                in (None, priors.get(MODELS[answer.model].condition.name, answer.prior))
+            conditions = {
+                name: MODELS[a.model].condition.name for name, a in outcome.answers.items()
             }
-            if len(kept) < len(outcome.answers):
-                self.outcomes[index] = replace(outcome, answers=kept)
+            by_model = {name: priors[each] for name, each in conditions.items() if each in priors}
+            request = Request(outcome.program, {}, priors, by_model)
+            self.outcomes[index] = request.reusable(outcome, outcome.fingerprint)
         self._take_open_subject()
         self._announce()
 
-    def _take_qc_fc(self, qc_fc: QcFc | None) -> None:
-        self.qc_fc = qc_fc
-        self.measured.emit()
+    def _take_comparison(self, found: tuple[Comparison, list[dict[Any, Any]]]) -> None:
+        self.comparison, self.protocols = found
+        self.compared.emit()
 
     def _announce(self) -> None:
         self._unannounced.stop()
         self._spreads = None
         self.measured.emit()
+        self._compare_soon()
 
     def _settle(self) -> None:
         if self._unannounced.isActive():
             self._announce()
-        if self.study is not None:
-            outcomes = list(self.outcomes)
-            work = partial(tasks.qc_fc, self.study, self._batch_folder, outcomes, self.limits)
-            job = self.session.jobs.start("Comparing the runs", work, self._take_qc_fc, quiet=True)
-            self._jobs["qc_fc"] = job
+        self._compare()
         self.settled.emit()
+
+    def _compare_soon(self) -> None:
+        if self.study is not None and not self._uncompared.isActive():
+            self._uncompared.start(COMPARE_IN_BATCH_MS if self.batch_running else COMPARE_MS)
+
+    def _compare(self) -> None:
+        self._uncompared.stop()
+        if self.study is not None:
+            grades = [
+                self.ratings.grade(i) if self.verdict(i) else None for i in range(len(self.runs))
+            ]
+            known = list(self.outcomes), self.limits, grades, self.settings, self.atlas
+            work = partial(tasks.compare, self.study, self._batch_folder, *known)
+            self._jobs["compare"] = self.session.jobs.start(
+                "Comparing the runs", work, self._take_comparison, quiet=True
+            )
 
 
 def _unmeasured(inputs: Inputs) -> Outcome:

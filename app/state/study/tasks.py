@@ -6,26 +6,30 @@ import hashlib
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from app.state import tasks
 from ml_core.cache import private_folder
 from ml_core.cohort.fingerprint import sampled_digest
 from ml_core.cohort.limits import LabLimits, read_limits
 from ml_core.cohort.outcome import Outcome
-from ml_core.cohort.ratings import Rating, Ratings
-from ml_core.cohort.study import Study, StudyRun, private_name, read_study
+from ml_core.cohort.ratings import Grade, Rating, Ratings
+from ml_core.cohort.settings import StudySettings, read_settings, write_settings
+from ml_core.cohort.storage import private_name
+from ml_core.cohort.study import Study, StudyRun, read_study
 from ml_core.files import cache_folder
-from ml_core.findings import BoldscopeError, InputError
+from ml_core.findings import BoldscopeError, InputError, warning
 from ml_core.progress import Progress
+from ml_core.regions import AAL, Atlas
 from ml_core.subject import Subject
 from ml_core.values import Inputs
 
 if TYPE_CHECKING:
-    from ml_core.cohort.qc_fc import QcFc
+    from ml_core.cohort.export import ExportSummary
+    from ml_core.cohort.groups import Comparison
 
 _CACHED = "studies"
 _one_batch = threading.Lock()  # a stopped batch takes a moment to let go of its folder
@@ -36,17 +40,36 @@ class Opened:
     study: Study
     ratings: Ratings
     limits: LabLimits
-    problem: str  # why its limits are not in use
+    settings: StudySettings
+    atlas: Atlas
+    problem: str  # why its limits or its atlas are not in use
 
 
 def read(path: Path, progress: Progress) -> Opened:
-    study, limits, problem = read_study(path), {}, ""
-    ratings = Ratings(study.path, autosave=False)
+    from ml_core.cohort.checks import people_without_runs
+
+    study = read_study(path)
+    if absent := people_without_runs(study):
+        finding = warning("people_without_runs", f"Without a BOLD run: {', '.join(absent)}.")
+        study = replace(study, findings=(finding, *study.findings))
+    ratings, problems = Ratings(study.path, autosave=False), []
+    limits, settings, atlas = {}, StudySettings(), AAL
     try:
         limits = read_limits(ratings.folder)
     except BoldscopeError as error:
-        problem = f"{error} Until then, boldscope’s own limits are in use."
-    return Opened(study, ratings, limits, problem)
+        problems.append(f"{error} Until then, boldscope’s own limits are in use.")
+    try:
+        settings = read_settings(study.path)
+        atlas = settings.read_atlas()
+        _ = atlas.centres  # here, and not on the first click
+    except BoldscopeError as error:
+        problems.append(f"The study’s settings cannot be used: {error}")
+    return Opened(study, ratings, limits, settings, atlas, " ".join(problems))
+
+
+def save_settings(study: Study, settings: StudySettings, progress: Progress) -> str:
+    settings.read_atlas()  # one that cannot be used is not kept
+    return write_settings(study.path, settings)
 
 
 def read_changes(ratings: Ratings, progress: Progress) -> tuple[bool, LabLimits | None]:
@@ -90,6 +113,7 @@ def run_on_all(
     study: Study,
     models: Sequence[str],
     priors: Mapping[str, float],
+    settings: StudySettings,
     progress: Progress,
     on_outcomes: Callable[[Mapping[int, Outcome]], None],
 ) -> None:
@@ -103,7 +127,8 @@ def run_on_all(
             private_folder(_CACHED)
         study, path = _stored_as(study, None)
         with claim_output_folder(path) as folder:
-            process_study(study, request_for(models, priors), folder.journal, progress, on_outcomes)
+            request = request_for(models, priors, settings)
+            process_study(study, request, folder.journal, progress, on_outcomes)
 
 
 def recall(
@@ -127,21 +152,39 @@ def recall(
     return outcomes, any(outcome.program != program for outcome in outcomes.values())
 
 
-def qc_fc(
+def compare(
     study: Study,
     folder: Path | None,
     outcomes: Sequence[Outcome],
     limits: LabLimits,
+    grades: Sequence[Grade | None],
+    settings: StudySettings,
+    atlas: Atlas,
     progress: Progress,
-) -> QcFc | None:
-    study, path = _stored_as(study, folder)
-    if not path.exists():
-        return None
-    from ml_core.cohort.journal import open_journal
+) -> tuple[Comparison, list[dict[Any, Any]]]:
+    """Return the comparison of the runs, and the rows of the protocol table."""
+    from ml_core.cohort.checks import protocol_table
+    from ml_core.cohort.groups import compare_runs
+    from ml_core.cohort.journal import JOURNAL_NAME, open_journal
 
-    with open_journal(path) as journal:
-        runs = progress.each(list(zip(study.runs, outcomes, strict=True)), "Comparing the runs")
-        return journal.qc_fc(runs, limits)
+    study, path = _stored_as(study, folder)
+    key = "unreadable"  # opening the study has said so
+    with suppress(BoldscopeError):
+        key = settings.denoising_key()
+    with open_journal(path) if (path / JOURNAL_NAME).exists() else nullcontext() as journal:
+        comparison = compare_runs(study, outcomes, limits, grades, journal, atlas, key, progress)
+    traits = {index: outcomes[index].measures.traits for index in comparison.decisions}
+    return comparison, protocol_table(study, traits).to_dict("records")
+
+
+def export(
+    study: Study, ratings: Ratings, folder: Path, settings: StudySettings, progress: Progress
+) -> ExportSummary:
+    from ml_core.cohort.export import export_study
+
+    ratings.save()
+    with _one_batch:
+        return export_study(study, folder, settings, progress)
 
 
 def export_ratings(study: Study, ratings: Ratings, path: Path, progress: Progress) -> None:

@@ -1,7 +1,7 @@
 """A strip of dots for each check of the study, with its limits. A click opens the run."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
@@ -23,13 +23,11 @@ from app.state.study.state import StudyState
 from app.views.base import Columns, View
 from app.views.drawing import Align, draw_message, short_number
 from ml_core.arrays import Floats, Mask
-from ml_core.cohort.outliers import Spread
+from ml_core.cohort.outliers import NO_GROUP, Spread, motion_by_group
 
-EMPTY = "Choose Check the study to measure the quality of every run."
 MARGIN = 10
 REACH = 8  # pixels from a dot within which a click takes it
 DOTS_HEIGHT = 30
-LEAST_WIDTH = 300  # of a strip, before another column of them fits
 GOLDEN_RATIO = 0.618034  # spreads the dots evenly, and the same way each time
 
 
@@ -37,10 +35,13 @@ GOLDEN_RATIO = 0.618034  # spreads the dots evenly, and the same way each time
 class Strip:
     spread: Spread
     area: QRectF  # of the dots
+    shared_extent: tuple[float, float] | None = None  # for strips that are compared
 
     @property
     def extent(self) -> tuple[float, float]:
         """The values, and a limit that is no further from them than they are from each other."""
+        if self.shared_extent:
+            return self.shared_extent
         low, high = float(np.nanmin(self.spread.values)), float(np.nanmax(self.spread.values))
         limits = (self.spread.limits.caution, self.spread.limits.fail)
         near = [x for x in limits if x is not None and 2 * low - high <= x <= 2 * high - low]
@@ -52,19 +53,26 @@ class Strip:
         return self.area.left() + shares * self.area.width()
 
     def places(self) -> Floats:
-        """Each run's x and y; x is NaN where it has no value."""
+        """Return each run's x and y; x is NaN where it has no value."""
         jitter = (0.5 + np.arange(len(self.spread.values)) * GOLDEN_RATIO) % 1
         y = self.area.top() + jitter * self.area.height()
         return np.column_stack([self.across(self.spread.values), y])
 
 
 class OutliersView(View):
-    def __init__(self, state: StudyState) -> None:
-        super().__init__(state.session, "Study quality")
+    empty = "Choose Check the study to measure the quality of every run."
+    least_width = 300  # of a strip, before another column of them fits
+
+    def __init__(self, state: StudyState, title: str = "Study quality") -> None:
+        super().__init__(state.session, title)
         self._state = state
         self.setFont(theme.small_font())
         for signal in (state.replaced, state.measured, state.cursor.changed):
             signal.connect(self.invalidate)
+
+    @property
+    def spreads(self) -> list[Spread]:
+        return self._state.spreads
 
     def redraw(self) -> None:
         bottoms = (strip.area.bottom() for strip in self.strips())
@@ -72,18 +80,18 @@ class OutliersView(View):
         self.update()
 
     def numbers(self) -> Columns:
-        if not self._state.spreads:
+        if not self.spreads:
             return {}
         names = {"run": list(map(self._state.name, range(len(self._state.runs))))}
-        return {**names, **{spread.id: spread.values for spread in self._state.spreads}}
+        return {**names, **{spread.id: spread.values for spread in self.spreads}}
 
     def strips(self) -> list[Strip]:
-        line, columns = self.fontMetrics().height(), max(1, self.width() // LEAST_WIDTH)
+        line, columns = self.fontMetrics().height(), max(1, self.width() // self.least_width)
         width, height = self.width() / columns, DOTS_HEIGHT + 2 * line + 14
         dots = QRectF(MARGIN, line + 8, width - 2 * MARGIN, DOTS_HEIGHT)
         return [
             Strip(spread, dots.translated(i % columns * width, i // columns * height))
-            for i, spread in enumerate(self._state.spreads)
+            for i, spread in enumerate(self.spreads)
         ]
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -91,7 +99,7 @@ class OutliersView(View):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            draw_message(painter, self.rect(), "" if self._state.spreads else EMPTY)
+            draw_message(painter, self.rect(), "" if self.spreads else self.empty)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             for strip in self.strips():
                 if self._frame(strip).adjusted(-4, -4, 4, 4).intersects(QRectF(event.rect())):
@@ -176,6 +184,39 @@ class OutliersView(View):
         if current is not None and known[current]:
             painter.setPen(QPen(QColor(colours.text), 2))
             painter.drawEllipse(QPointF(*places[current]), 5, 5)
+
+
+class MotionByGroupView(OutliersView):
+    """The included runs' head motion, in a strip for each group, all on one scale."""
+
+    empty = "No included run has a known head motion."
+    least_width = 10_000
+
+    def __init__(self, state: StudyState) -> None:
+        super().__init__(state, "Head motion by group")
+        self._spreads: list[Spread] = []
+        for signal in (state.compared, state.session.preferences.blind.changed):
+            signal.connect(self.invalidate)
+
+    @property
+    def spreads(self) -> list[Spread]:
+        return self._spreads
+
+    def redraw(self) -> None:
+        state = self._state
+        motion = [
+            outcome.measures.mean_fd if state.is_included(index) else None
+            for index, outcome in enumerate(state.outcomes)
+        ]
+        groups = [run.group or NO_GROUP for run in state.runs]
+        if self.session.preferences.blind.value or set(groups) == {NO_GROUP}:
+            groups = ["Everyone"] * len(groups)
+        self._spreads = motion_by_group(motion, groups, state.limits)
+        super().redraw()
+
+    def strips(self) -> list[Strip]:
+        most = max((float(np.nanmax(each.values)) for each in self.spreads), default=0)
+        return [replace(each, shared_extent=(0, most)) for each in super().strips()]
 
 
 def _upright(painter: QPainter, area: QRectF, x: float) -> None:

@@ -16,8 +16,8 @@ from ml_core.arrays import Floats
 from ml_core.cohort.qc_fc import FEWEST_PEOPLE, SIGNIFICANCE, STAGES, QcFc, edge_lengths
 
 EMPTY = (
-    "How each connection follows head motion across the study. Choose Check all: it takes "
-    f"{FEWEST_PEOPLE} people or more whose motion is known and whose run does not fail."
+    "How each connection follows head motion across the study. Choose Check the study: it takes "
+    f"{FEWEST_PEOPLE} included people or more whose motion is known."
 )
 MARGIN = 8
 AXIS_WIDTH = 38
@@ -41,15 +41,14 @@ class QcFcView(View):
         column = with_spacing(QVBoxLayout(self), 0, (0, table_height, 0, 0))
         for plot in self._plots:
             column.addWidget(plot, 1)
-        for signal in (state.replaced, state.measured):
-            signal.connect(self.invalidate)
+        state.compared.connect(self.invalidate)
 
     def redraw(self) -> None:
         found = self._state.qc_fc
         for plot, chart in zip(self._plots, (_histogram, _by_distance), strict=True):
             plot.setVisible(found is not None)
             if found is not None:
-                plot.show_chart(chart([each.r for each in found.stages.values()]), theme.colours())
+                plot.show_chart(chart(found), theme.colours())
         self.update()
 
     def numbers(self) -> Columns:
@@ -94,7 +93,8 @@ def _stage_lines(values: list[Floats]) -> list[Line]:
     return [Line(y, colour, name, width=width) for y, colour, name, width in styled]
 
 
-def _histogram(correlations: list[Floats]) -> Chart:
+def _histogram(found: QcFc) -> Chart:
+    correlations = [each.r for each in found.stages.values()]
     reach = float(np.ceil(10 * np.nanmax(np.abs(correlations))) / 10)
     counts = [np.histogram(r[np.isfinite(r)], BINS, (-reach, reach))[0] for r in correlations]
     lines = _stage_lines([100 * each / each.sum() for each in counts])
@@ -103,10 +103,14 @@ def _histogram(correlations: list[Floats]) -> Chart:
     return Chart(middles, "r", "r = {x:.2f}", [lane], (-reach, reach))
 
 
-def _by_distance(correlations: list[Floats]) -> Chart:
+def _by_distance(found: QcFc) -> Chart:
     """Chart the mean r of equally large groups of connections against their mean length."""
-    lengths, known = edge_lengths(), np.flatnonzero(np.isfinite(correlations).all(axis=0))
-    groups = np.array_split(known[np.argsort(lengths[known])], DISTANCE_BINS)
+    correlations = [each.r for each in found.stages.values()]
+    lengths, known = (
+        edge_lengths(found.atlas),
+        np.flatnonzero(np.isfinite(correlations).all(axis=0)),
+    )
+    groups = np.array_split(known[np.argsort(lengths[known])], min(DISTANCE_BINS, len(known)))
     mm, *means = (np.array([each[g].mean() for g in groups]) for each in (lengths, *correlations))
     zero = Line(0 * mm, theme.colours().muted, style=Qt.PenStyle.DashLine)
     lane = Lane("", [zero, *_stage_lines(means)], title="Mean r by distance")

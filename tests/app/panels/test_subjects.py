@@ -21,6 +21,7 @@ from app.panels.subjects.limits import LimitsDialog
 from app.panels.subjects.panel import SubjectsPanel
 from app.state import tasks
 from app.state.study.answers import LINGER_MS
+from app.views.plots.qc_fc import QcFcView
 from ml_core.cohort import memory
 from ml_core.cohort.limits import read_limits, write_limits
 from ml_core.cohort.ratings import Grade, Rating, Ratings
@@ -123,7 +124,7 @@ def test_keys_move_rate_and_note(reviewer, cohort):
         Rating(Grade.FAIL, "np 13"),
         Rating(),
     ]
-    assert reviewer.panel.count.text() == "6 runs, 2 rated"
+    assert reviewer.panel.count.text().startswith("6 runs, 2 rated")
 
 
 def test_a_half_typed_note_stays_with_its_run(reviewer, cohort):
@@ -188,7 +189,7 @@ def test_the_rating_of_a_replaced_file_is_marked_and_not_counted(reviewer, cohor
     assert "of another file" in reviewer.panel.rating.notice.text()
     assert not reviewer.panel.rating.buttons[Grade.PASS].isChecked()
     reviewer.press("3")
-    assert reviewer.column("You")[:3] == ["(✓)", "✗", "✓"]
+    assert reviewer.column("You")[:3] == ["(✓)", "✕", "✓"]
 
 
 def test_a_correction_outlasts_next_and_previous(reviewer):
@@ -231,7 +232,7 @@ def test_sorting_sets_the_order_of_next(reviewer):
 
 def test_filter_and_list_work_by_keyboard(reviewer):
     reviewer.press("Ctrl+F")
-    reviewer.write("autism")
+    reviewer.write("asd")
     reviewer.press("Return")
     assert (reviewer.column("Run"), reviewer.shown) == (NAMES[1::2], "s2")
     reviewer.press("Down")
@@ -251,14 +252,14 @@ def test_rating_the_unrated_skips_none(reviewer, cohort, qtbot):
 def test_blind_rating_hides_results_and_diagnoses_from_filter_and_order_too(reviewer):
     reviewer.session.run_models(["connectome"])
     reviewer.settle()
-    assert {"Connectome", "Known"} < set(reviewer.titles)
-    reviewer.model.sort_by(reviewer.titles.index("Known"))
+    assert {"Connectome", "Group"} < set(reviewer.titles)
+    reviewer.model.sort_by(reviewer.titles.index("Group"))
     assert reviewer.column("Run") != NAMES
     reviewer.press("Ctrl+B")
-    assert not {"Connectome", "Known"} & set(reviewer.titles)
+    assert not {"Connectome", "Group"} & set(reviewer.titles)
     assert reviewer.column("Run") == NAMES
     assert reviewer.panel.blind.isChecked()
-    reviewer.model.filter("autism", "All")
+    reviewer.model.filter("asd", "All")
     assert reviewer.column("Run") == []
 
 
@@ -277,7 +278,7 @@ def test_another_windows_ratings_show_and_are_kept(reviewer, cohort, qtbot):
     qtbot.waitUntil(lambda: reviewer.panel.rating.note.text() == "from the other window")
     Ratings(cohort).set_grade(second, Grade.FAIL)
     reviewer.press("1")
-    assert reviewer.column("You")[:3] == ["✓✎", "✗", ""]
+    assert reviewer.column("You")[:3] == ["✓✎", "✕", ""]
     assert saved(cohort)["s10"] == Rating(Grade.PASS, "from the other window")
 
 
@@ -295,7 +296,7 @@ def test_rating_goes_on_while_the_share_hangs(reviewer, cohort, monkeypatch, qtb
         qtbot.waitUntil(lambda: bool(threads), timeout=60_000)  # the look for others' ratings
         reviewer.press("3", "n", "1", wait=False)
         reviewer.state.set_limits({"fd_mean": Limits(0.01, 0.02)})
-        assert reviewer.column("You")[:2] == ["✗", "✓"]
+        assert reviewer.column("You")[:2] == ["✕", "✓"]
         assert threading.main_thread() not in threads
     finally:
         gate.set()
@@ -314,7 +315,7 @@ def test_a_study_that_is_renamed_while_open_loses_no_rating_and_keeps_its_limits
     assert "cannot be reached" in reviewer.panel.rating.notice.text()
     assert (reviewer.state.limits, cohort.parent.exists()) == (limits, False)
     reviewer.open(moved)
-    assert (reviewer.column("You")[0], saved(moved)["s10"].grade) == ("✗", Grade.FAIL)
+    assert (reviewer.column("You")[0], saved(moved)["s10"].grade) == ("✕", Grade.FAIL)
 
 
 def test_names_and_notes_stay_text(reviewer, monkeypatch, tmp_path):
@@ -328,7 +329,7 @@ def test_names_and_notes_stay_text(reviewer, monkeypatch, tmp_path):
 
     reviewer.press("1")
     monkeypatch.setattr(commands, "ask_where", lambda *_: tmp_path / "ratings.tsv")
-    reviewer.choose("Study", "Export ratings")
+    reviewer.choose("Study", "Save a list of", "Ratings")
     reviewer.settle()
     with (tmp_path / "ratings.tsv").open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
@@ -354,7 +355,8 @@ def test_ten_thousand_rows_make_only_the_cells_on_screen(reviewer, cohort, monke
 def test_run_on_all_fills_the_list_and_is_remembered(reviewer, cohort, monkeypatch):
     monkeypatch.setattr(type(reviewer.session), "model_names", ("connectome",))
     cohort.with_name("5.npy").unlink()
-    reviewer.click(reviewer.panel.run_all)
+    reviewer.choose("Study", "Run the models on all")
+    reviewer.settle()
     cells = reviewer.column("Connectome")
     assert cells[5] == STATUS_TITLES[Status.FAILED]
     for run, outcome in zip(reviewer.state.runs[:5], reviewer.state.outcomes, strict=False):
@@ -432,11 +434,11 @@ def test_a_labs_limits_judge_the_list_and_the_open_run_and_are_kept(reviewer, co
     assert "cannot be over" in dialog.problem.text()
     dialog.fields["fd_mean"][0].setText("0,1")
     dialog.accept()
-    assert verdicts() == ("!", "caution")
+    assert verdicts() == ("⚠", "caution")
     reviewer.choose("Study", "Close the study")
     assert reviewer.session.subject.quality.verdict == "pass"
     reviewer.open(cohort)
-    assert verdicts() == ("!", "caution")
+    assert verdicts() == ("⚠", "caution")
     assert read_limits(cohort) == {"fd_mean": Limits(0.1, 0.95)}
     write_limits(cohort, {})  # in another window
     qtbot.waitUntil(lambda: verdicts() == ("✓", "pass"), timeout=60_000)
@@ -447,8 +449,8 @@ def test_every_check_that_was_made_is_a_column_that_sorting_brings_into_view(rev
     assert {check.id for check in made} <= {column.id for column in reviewer.model.columns}
     reviewer.panel.list.fill_sort_menu(menu := QMenu())
     next(each for each in menu.actions() if each.text().startswith("Minutes kept")).trigger()
-    assert reviewer.titles[4] == "Minutes kept"
-    assert reviewer.column("Minutes kept")[:2] == ["4", "–"]
+    assert reviewer.titles[5] == "Min"
+    assert reviewer.column("Min")[:2] == ["4.0", "–"]
 
 
 def test_hidden_identifiers_are_hidden_in_the_list(reviewer):
@@ -462,7 +464,7 @@ def test_an_earlier_versions_batch_is_shown_as_such(reviewer, tmp_path):
     reviewer.state.recall(stored / "batch")
     reviewer.settle()
     assert reviewer.column("Connectome")[:2] == ["(Comparison 62%)", "(Autism 63%)"]
-    assert reviewer.column("You") == ["✓", "✗✎", "✎", ""]
+    assert reviewer.column("You") == ["✓", "✕✎", "✎", ""]
     assert "earlier boldscope" in reviewer.panel.notice.text()
 
 
@@ -470,7 +472,7 @@ def test_check_all_gives_qc_fc_and_leaves_no_name_in_the_cache(
     reviewer, planted_cohort, cohort, home
 ):
     rows = [
-        [f"Placeholder{n}", planted_cohort.with_name(f"{n}.npy"), 2, 0.05 + n / 100, ""]
+        [f"Placeholder{n}", planted_cohort.with_name(f"{n}.npy"), 2, (0.05 + n / 100) / 1.75, ""]
         for n in range(12)
     ]
     reviewer.open(write_cohort(cohort, rows))
@@ -478,9 +480,10 @@ def test_check_all_gives_qc_fc_and_leaves_no_name_in_the_cache(
     assert reviewer.column("QC") == ["✓"] * 12
     assert not any(outcome.answers for outcome in reviewer.state.outcomes)
     assert reviewer.state.qc_fc.people == 12
-    reviewer.panel.tabs.setCurrentIndex(2)
-    assert len(reviewer.panel.qc_fc.numbers()["r_cleaned"]) == 116 * 115 // 2
-    reviewer.panel.qc_fc.grab()
+    reviewer.click(reviewer.panel.groups)
+    view = reviewer.panel.findChild(QcFcView)
+    assert len(view.numbers()["r_cleaned"]) == 116 * 115 // 2
+    view.grab()
     reviewer.state.set_limits({"fd_mean": Limits(0.175, 0.27)})
     reviewer.settle()
     assert reviewer.state.qc_fc.people == 11
@@ -493,7 +496,7 @@ def test_an_export_says_where_it_went_and_spares_the_study(reviewer, cohort, mon
     for target in (cohort, cohort.with_name("out.tsv")):
         assert not status.saved.isVisible()
         monkeypatch.setattr(commands, "ask_where", lambda *_, path=target: path)
-        reviewer.choose("Study", "Export ratings")
+        reviewer.choose("Study", "Save a list of", "Ratings")
         reviewer.settle()
     assert cohort.read_bytes() == before
     assert "is an input" in reviewer.window.notices.problem.label.text()
@@ -512,7 +515,7 @@ def test_closing_in_mid_batch_leaves_no_worker(reviewer, qtbot):
     before = workers()
     reviewer.press("Ctrl+Shift+R", wait=False)
     qtbot.waitUntil(lambda: len(workers()) > len(before), timeout=120_000)
-    assert reviewer.panel.run_all.text() == "Stop"
+    assert reviewer.panel.check_all.text() == "Stop"
     reviewer.window.close()
     assert workers() == before
 
@@ -529,6 +532,7 @@ def test_the_report_holds_the_runs_rating_and_note(reviewer, monkeypatch):
 
 def test_the_end_of_a_panel_can_be_read_by_keys(reviewer):
     reviewer.window.resize(1366, 600)
+    reviewer.click(reviewer.window.panels["Quality"].checks.integrity.switch)
     reviewer.press("Ctrl+2")
     bar = reviewer.window.panels["Quality"].scroller.verticalScrollBar()
     position = reviewer.cursor.position.value

@@ -19,14 +19,17 @@ def study(effect):
     for motion in rng.uniform(0.05, 0.4, PEOPLE):
         clean = rng.standard_normal((150, AAL.count))
         raw = clean + effect * motion * rng.standard_normal(clean.shape) @ nearness
-        quality = SimpleNamespace(mean_fd=motion, unusable="")
+        quality = SimpleNamespace(mean_fd=motion)
         yield SimpleNamespace(
             raw_series=RegionalSeries(raw), series=RegionalSeries(clean), quality=quality
         )
 
 
 def measured(subjects):
-    return qc_fc((subject.quality.mean_fd, packed_edges(subject)) for subject in subjects)
+    return qc_fc(
+        (subject.quality.mean_fd, packed_edges(subject.raw_series, subject.series))
+        for subject in subjects
+    )
 
 
 def test_it_agrees_with_scipy_and_finds_a_planted_effect_until_it_is_cleaned_away():
@@ -60,4 +63,7 @@ def test_an_edge_is_judged_over_the_people_who_have_it():
 def test_too_few_people_or_one_motion_for_all_give_no_figure():
     subjects = list(study(effect=0))
     assert measured(subjects[:9]) is None
-    assert qc_fc((0.1, packed_edges(subject)) for subject in subjects) is None
+    assert (
+        qc_fc((0.1, packed_edges(subject.raw_series, subject.series)) for subject in subjects)
+        is None
+    )
