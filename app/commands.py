@@ -19,6 +19,7 @@ class Tool:
     changed: SignalInstance | None = None  # says when to look at `checked` and `enabled` again
     place: Literal["main", "workspace", "view", "help"] = "view"
     is_next_step: Callable[[], bool] = lambda: False  # then it stands out
+    is_shown: Callable[[], bool] = lambda: True
 
 
 @dataclass(frozen=True)

@@ -85,6 +85,12 @@ def convert(value: object, kind: type[T]) -> T:
         raise ValueError(str(error)) from error
 
 
+def as_json(value: object) -> Json:
+    """Turn a dataclass or a mapping into plain JSON values. `convert` is the way back."""
+    fields: Json = msgspec.to_builtins(value, enc_hook=_encode_other)
+    return fields
+
+
 @dataclass(frozen=True)
 class Format(Generic[T]):
     """A kind of JSON file: an object with `format_version` and the fields of `kind`."""
@@ -114,7 +120,7 @@ class Format(Generic[T]):
             raise DamagedFile(f"{source} is damaged: repair it, or move it away.") from error
 
     def encode(self, value: T) -> str:
-        fields = msgspec.to_builtins(value, enc_hook=_encode_other)
+        fields = as_json(value)
         fields.pop("format_version", None)
         return json.dumps({"format_version": self.version, **fields}, indent=1) + "\n"
 

@@ -56,6 +56,8 @@ class CommandButton(ToolButton):
 
     def _follow(self) -> None:
         self.setEnabled(self._command.enabled())
+        if self.parentWidget() is not None:  # or it would open as a window of its own
+            self.setVisible(self._tool.is_shown())
         self.setChecked(self._command.checked is not None and self._command.checked())
         role = "primary" if self.isEnabled() and self._tool.is_next_step() else self._usual_role
         if role != self.property("role"):
@@ -93,7 +95,8 @@ class ToolBar(QToolBar):
             self._add(self._open_button(), "main")
         for command in self._menus.table():
             if (tool := command.tool) and tool.label not in self.buttons:
-                self._add(CommandButton(command, tool, self._session), tool.place)
+                self._add(button := CommandButton(command, tool, self._session), tool.place)
+                button.setVisible(tool.is_shown())
         self._fit_labels()
 
     def resizeEvent(self, event: QResizeEvent) -> None:

@@ -81,6 +81,7 @@ class Opener(QObject):
         self._suited = None
         self._session.forget_corrections(each.path for each in inputs)
         self.listed.set(listed)
+        self._session.layers.forget_choices()
         self.chosen.emit()
 
     def _follow_subject(self) -> None:

@@ -1,7 +1,10 @@
 """Ready-made stacks of layers: the pictures that a run is usually judged by."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
@@ -11,6 +14,7 @@ from app.state.layers import Comparison
 from app.state.session import Session
 from app.state.sources import ACQUIRED, ANATOMY, SCAN, SEED_MAP
 from app.state.stack import Look
+from ml_core.findings import BoldscopeError, Level, Topic, bearing_on
 from ml_core.quality.verdict import CheckResult, Picture
 from ml_core.signals.networks import NETWORKS
 
@@ -201,6 +205,30 @@ def _slicing(session: Session) -> tuple[Grid, int] | None:
     return (Grid.of(maps.mean, maps.affine), maps.slice_axis) if maps else None
 
 
+def _has_t1_in_mni(session: Session) -> bool:
+    """Return True if the layer `ANATOMY` is the person's own T1, and not the template."""
+    subject, shown = session.subject, session.layers.get(ANATOMY)
+    if shown is not None:
+        return not shown.image.is_template
+    if subject is None or subject.scan is None:
+        return False
+    if any(each.level is Level.ERROR for each in bearing_on(subject.findings, [Topic.ANATOMY])):
+        return False
+    if subject.derivatives is not None:
+        return subject.derivatives.t1 is not None
+    return _is_normalised(subject.inputs.path, subject.inputs.t1)
+
+
+@lru_cache(maxsize=1)
+def _is_normalised(run: Path, t1: Path | None) -> bool:
+    """Look once for each opened run whether its T1 is named as being in MNI space."""
+    from ml_core.io.companions.bids import normalised_t1_for
+
+    with suppress(BoldscopeError):
+        return bool((t1 and "_space-MNI" in t1.name) or normalised_t1_for(run))
+    return False
+
+
 def _candidates(session: Session) -> Iterator[Preset]:
     for network in NETWORKS.values():
         name = "network" if network.name == "default_mode" else f"network_{network.name}"
@@ -220,16 +248,17 @@ def _candidates(session: Session) -> Iterator[Preset]:
     yield Preset("mask", "Brain mask", ("boldref", "mask"))
     yield Preset("template", "Fit to the template", ("boldref", "template_outline"))
     derivatives = session.subject.derivatives if session.subject else None
+    has_own_t1 = _has_t1_in_mni(session)
     fusions = [
         ("EPI over the T1", "t1_native", "boldref_on_t1"),
-        ("EPI over the anatomy", ANATOMY, "boldref"),
+        ("EPI over the T1" if has_own_t1 else "EPI over the template", ANATOMY, "boldref"),
         ("EPI over the T1, by their headers", "t1", "mean"),
     ]
     if derivatives is not None and derivatives.t1 is None:  # any T1 was rejected: show why
         fusions.append(fusions.pop(1))
     for title, t1, epi in fusions:
         yield Preset("t1", title, (t1, epi), looks={epi: HALF})
-        if t1 != "t1":  # a raw T1's edges are mostly noise
+        if t1 == "t1_native" or (t1 == ANATOMY and has_own_t1):  # a raw T1's edges are noise
             yield Preset("t1_outline", "T1’s edges over the EPI", (epi, t1), looks={t1: EDGES})
     yield Preset("coverage", "Coverage by region", ("boldref", "coverage"))
     yield Preset("coverage", "Coverage by region", (ANATOMY, "coverage"))

@@ -249,6 +249,16 @@ class LayerStack(QObject):
         self.comparison.set("blend")
         self._update()
 
+    def forget_choices(self) -> None:
+        """Let the next input open with every workspace's own layers and looks."""
+        for choice in self._choices.values():
+            choice.ids.clear()
+            choice.looks.clear()
+            choice.mosaic, choice.comparison = False, "blend"
+        self.mosaic.set(False)
+        self.comparison.set("blend")
+        self._update()
+
     def move_seed(self, mm: Point) -> None:
         """One map is worked out at a time, for the newest place, so a drag builds no queue."""
         if mm != self.seed:

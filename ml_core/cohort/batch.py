@@ -31,7 +31,7 @@ from ml_core.cohort.ratings import Ratings
 from ml_core.cohort.scheduling import Feeder
 from ml_core.cohort.settings import read_settings
 from ml_core.cohort.study import Study, StudyRun
-from ml_core.cohort.worker import Task, failed, process_run, request_for
+from ml_core.cohort.worker import Task, failed, process_run, request_for, request_of
 from ml_core.findings import Finding
 from ml_core.models.registry import MODELS
 from ml_core.models.result import Status
@@ -104,7 +104,7 @@ def process_study(
 
     def task_at(index: int) -> Task:
         run = study.runs[index]
-        return Task(run.inputs, request, journal.outcome(run.identity))
+        return Task(run.inputs, request_of(run, request), journal.outcome(run.identity))
 
     counts, models = Counts(len(study.runs)), list(request.versions)
 

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from ml_core.cohort.fingerprint import fingerprint_of, fingerprints_0_1
 from ml_core.cohort.outcome import Outcome
 from ml_core.cohort.study import Study
-from ml_core.cohort.worker import request_for
+from ml_core.cohort.worker import request_for, request_of
 from ml_core.findings import BoldscopeError, InputError
 from ml_core.formats import refuse_newer, version_of
 from ml_core.io.companions.search import find_companions
@@ -129,7 +129,10 @@ def read_outcomes(
             if not is_current:  # it may not have looked for further companions
                 digests |= {fingerprint_of(replace(found, companions=()), findings)}
             if known.fingerprint in (digests if known.program else fingerprints_0_1(inputs)):
-                known = request.reusable(known, known.fingerprint) if is_current else known
+                if is_current:
+                    known = request_of(study.runs[index], request).reusable(
+                        known, known.fingerprint
+                    )
                 answers = {m: known.answers[m] for m in readable if m in known.answers}
                 outcomes[index] = replace(known, answers=answers)
     return outcomes

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -85,26 +86,35 @@ class StudyFile(Generic[T]):
             return max(files, key=lambda each: each.stat().st_mtime_ns, default=None)
 
     def read(self) -> T | None:
-        if (file := self.find()) is None:
-            return None
-        with reading(file):
-            content = file.read_bytes()
-        return self._format.decode(content, file)
+        return self._read(file) if (file := self.find()) else None
+
+    def read_all(self) -> list[T]:
+        """Return the shared value and the private one, as far as they exist."""
+        return [self._read(file) for file in self._files if os.access(file, os.F_OK)]
 
     def write(self, value: T) -> str:
         """Save it. Returns a sentence if that could be done only for this user."""
+        return self.update(lambda: value)
+
+    def update(self, make: Callable[[], T]) -> str:
+        """Write what `make` returns, which is called while other writers are kept out."""
         self.read()  # a newer or damaged file is left as it is
         shared, private = self._files
         with suppress(OSError, BoldscopeError):
             self._folder.make_folder_for(shared)
             with sole_writer(shared):
-                self._format.write(shared, value)
+                self._format.write(shared, make())
             return ""
-        self._format.write(private, value, private=True)
+        self._format.write(private, make(), private=True)
         what = self._format.name.split()[-1]
         return (
             f"The study’s folder cannot be written, so these {what} are yours alone, in {private}."
         )
+
+    def _read(self, file: Path) -> T:
+        with reading(file):
+            content = file.read_bytes()
+        return self._format.decode(content, file)
 
 
 def _first_entries(folder: Path) -> list[Path]:

@@ -17,6 +17,7 @@ from ml_core.cohort.outcome import (
 )
 from ml_core.cohort.qc_fc import packed_edges
 from ml_core.cohort.settings import StudySettings
+from ml_core.cohort.study import StudyRun
 from ml_core.findings import BoldscopeError, InputError, Topic, bearing_on
 from ml_core.io.companions.search import find_companions
 from ml_core.io.sources import changed, still_there
@@ -53,6 +54,14 @@ def request_for(
         settings,
         settings.denoising_key(),
     )
+
+
+def request_of(run: StudyRun, request: Request) -> Request:
+    """Return the request under the priors that were typed for this run."""
+    priors = run.priors(request.priors)
+    if priors == request.priors:
+        return request
+    return request_for(list(request.versions), priors, request.settings)
 
 
 def _program() -> str:

@@ -152,6 +152,8 @@ def decode_phenotypes(
                 name, heading, cells, keys, where, found.findings
             )
             found.columns[name] = _labels(name, cells, codes, where, found.findings)
+            if name == "diagnosis":  # the same in the study's own words
+                found.columns["group"] = _labels("group", cells, codes, where, found.findings)
     if "age" in found.columns and "years_bl" in table:  # ADNI's AGE is the age at baseline
         since = (_number(cell, decimal_marks) for cell in _texts(table["years_bl"]))
         pairs = zip(found.columns["age"], since, strict=True)

@@ -83,6 +83,10 @@ def with_signals(
         progress.part(0.4, 1),
         context,
     )
+    if (
+        subject.quality is not None and subject.quality.limits
+    ):  # a lab's limits outlast preprocessing
+        quality = quality.with_limits(subject.quality.limits)
     # Whether a bare series is a brain's is judged against each model's own training cohort.
     unusable = "" if scan is None else quality.unusable
     subject = replace(

@@ -12,7 +12,7 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QWidget
 
 from app import theme, wording
-from app.commands import Command
+from app.commands import Command, Tool
 from app.marks import MARKS
 from app.panels.base import (
     Column,
@@ -37,7 +37,7 @@ from ml_core.quality.assessment import Quality
 from ml_core.quality.motion import abide_quantiles
 from ml_core.quality.verdict import CheckLevel, CheckResult, Verdict
 from ml_core.regions import AAL
-from ml_core.subject import Subject
+from ml_core.subject import Need, Subject
 
 if TYPE_CHECKING:
     from ml_core.preprocess.derivatives import Derivatives
@@ -97,7 +97,22 @@ class QualityPanel(Panel):
             )
             for title, step, key in (("Next &check", 1, "Q"), ("Previous chec&k", -1, "Shift+Q"))
         ]
-        return [*checks, *flagged, preprocess]
+        session = self.session
+        tool = Tool(
+            "Check this run",
+            "run",
+            place="main",
+            is_next_step=lambda: True,
+            is_shown=lambda: session.workspace.value == "quality",
+        )
+        check = Command(
+            "Quality",
+            "Check &this run",
+            partial(session.prepare, Need.MNI),
+            enabled=lambda: self._is_raw and not session.busy,
+            tool=tool,
+        )
+        return [*checks, *flagged, check, preprocess]
 
     def refresh(self) -> None:
         loading = self.session.previewing.value
@@ -122,6 +137,10 @@ class QualityPanel(Panel):
     def _flagged(self) -> list[int]:
         quality = self.session.subject.quality if self.session.subject else None
         return [] if quality is None else np.flatnonzero(quality.flagged).tolist()
+
+    @property
+    def _is_raw(self) -> bool:
+        return self.session.subject is not None and self.session.subject.needs_preprocessing
 
     @property
     def _has_run(self) -> bool:

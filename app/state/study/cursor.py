@@ -106,9 +106,12 @@ class StudyCursor(QObject):
     def index_of(self, subject: Subject | None) -> int | None:
         if subject is None or subject.synthetic:
             return None
-        if self.current is not None and _is_of(subject, self._runs[self.current]):
+        return self.index_of_inputs(subject.inputs)
+
+    def index_of_inputs(self, inputs: Inputs) -> int | None:
+        if self.current is not None and _is_of(inputs, self._runs[self.current]):
             return self.current
-        matches = [i for i, run in enumerate(self._runs) if _is_of(subject, run)]
+        matches = [i for i, run in enumerate(self._runs) if _is_of(inputs, run)]
         return matches[0] if len(matches) == 1 else None
 
     def _find_subject(self) -> None:
@@ -179,8 +182,8 @@ def _is_running(job: Job | None) -> bool:
     return job is not None and job.state is State.RUNNING
 
 
-def _is_of(subject: Subject, run: StudyRun) -> bool:
-    shown, listed = subject.inputs, run.inputs
+def _is_of(shown: Inputs, run: StudyRun) -> bool:
+    listed = run.listed
     return (
         shown.name in (None, listed.name)
         and listed.row in (None, shown.row)

@@ -15,6 +15,7 @@ from app.state.session import Session
 from app.state.study import tasks
 from app.state.study.answers import ListedAnswers
 from app.state.study.cursor import StudyCursor
+from app.state.study.decisions import StudyDecisions
 from app.state.study.ratings import StudyRatings
 from ml_core.cohort.limits import LabLimits, judged_under, write_limits
 from ml_core.cohort.outcome import Measures, Outcome, Request, answer_of, measures_of
@@ -22,6 +23,7 @@ from ml_core.cohort.outliers import Spread, spreads
 from ml_core.cohort.ratings import Grade
 from ml_core.cohort.settings import StudySettings
 from ml_core.cohort.study import Study, StudyRun
+from ml_core.decisions import Decisions
 from ml_core.findings import Finding, Topic, bearing_on
 from ml_core.models.registry import MODELS
 from ml_core.progress import Progress
@@ -32,7 +34,6 @@ from ml_core.values import POWER_OVER_JENKINSON, Inputs
 
 if TYPE_CHECKING:
     from ml_core.cohort.export import ExportSummary
-
     from ml_core.cohort.groups import Comparison, GroupResults
     from ml_core.cohort.inclusion import Decision
     from ml_core.cohort.qc_fc import QcFc
@@ -53,6 +54,7 @@ class StudyState(QObject):
         self.session = session
         self.cursor = StudyCursor(session, self)
         self.ratings = StudyRatings(session.jobs, self)
+        self._decisions = StudyDecisions(session, self.cursor, self.ratings)
         self._jobs = Latest(session.jobs)
         self._start_afresh(None)
         self._listed_answers = ListedAnswers(session, self._listed_outcome, self)
@@ -65,7 +67,7 @@ class StudyState(QObject):
         self.ratings.changed.connect(self._compare_soon)
         self.cursor.arrived.connect(self._take_arrived)
         session.results.changed.connect(self._take_open_subject)
-        session.preferences.priors.changed.connect(self._follow_priors)
+        session.priors.changed.connect(self._follow_priors)
         session.opened.connect(self.leave_if_of_one_person)
         session.closing.connect(self._watch.stop)
         session.judge = self._judge
@@ -241,8 +243,10 @@ class StudyState(QObject):
         before = self.settings, self.atlas
         self._start_afresh(opened)
         self._show_settings(before)
+        self._decisions.reset(self.runs)
         self.cursor.reset(self.runs)
         self.replaced.emit()
+        self._decisions.reset(self.runs)  # again, since a new input makes the session forget
         self.compared.emit()
         self.session.judge_again()
         self._watch.stop()
@@ -254,6 +258,13 @@ class StudyState(QObject):
             self.recall()
             if self.cursor.current is None:
                 self.cursor.go_to(0)
+            elif self._is_outdated(inputs := self.runs[self.cursor.current].inputs):
+                self.session.open(inputs)
+
+    def _is_outdated(self, inputs: Inputs) -> bool:
+        """Return True if the run on screen was opened under another slice order."""
+        subject = self.session.subject
+        return subject is not None and subject.inputs.slice_order != inputs.slice_order
 
     def _take_limits(self, limits: LabLimits) -> None:
         self.limits = limits
@@ -292,8 +303,11 @@ class StudyState(QObject):
         return replace(inputs, identity=None) if inputs.identity else inputs
 
     def _corrected(self, study: Study) -> Study:
-        pairs = ((run, self._facts(index)) for index, run in enumerate(study.runs))
-        runs = (run if facts is run.inputs else replace(run, inputs=facts) for run, facts in pairs)
+        runs = list(study.runs)
+        for index, run in enumerate(runs):
+            if (facts := self._facts(index)) is not run.inputs:
+                decisions = self._decisions.of(index)
+                runs[index] = replace(run, inputs=facts, decisions=decisions)
         return replace(study, runs=tuple(runs))
 
     def _put(self, index: int, outcome: Outcome) -> None:
@@ -342,7 +356,7 @@ class StudyState(QObject):
         elif failures := bearing_on(session.subject.failures, [Topic.RUN]):
             measures = Measures(warnings=failures[0].message)
         results = session.results.by_model.items()
-        answers = {name: answer_of(session.preferences.at_prior(each)) for name, each in results}
+        answers = {name: answer_of(session.at_prior(each)) for name, each in results}
         outcome = replace(known, measures=measures, answers={**known.answers, **answers})
         if outcome != known:
             self._put(index, outcome)
@@ -372,8 +386,11 @@ class StudyState(QObject):
 
     def _follow_priors(self) -> None:
         """Take grades that rest on another prior than the user's off the list."""
-        priors = self.session.preferences.priors.value
+        usual = self.session.preferences.priors.value
         for index, outcome in enumerate(self.outcomes):
+            if not outcome.answers:
+                continue
+            priors = {**usual, **(self._decisions.of(index) or Decisions()).priors}
             conditions = {
                 name: MODELS[a.model].condition.name for name, a in outcome.answers.items()
             }

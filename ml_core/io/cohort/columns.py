@@ -56,6 +56,9 @@ def normalise_columns(table: pd.DataFrame, path: Path, findings: list[Finding]) 
             columns[name] = [_located(cell, path.parent) for cell in table[heading]]
         else:
             columns[name] = _numbers(table, name, heading, path)
+    # A column `group` beside the diagnosis names the groups itself.
+    if "group" in decoded.columns and (headings["diagnosis"] == "group" or "group" not in table):
+        columns["group"] = decoded.columns["group"]
     for name in (name for name in OPTION_COLUMNS if name in table):
         columns[name] = [_option(name, cell) for cell in table[name]]
     others = table.drop(columns=[*headings.values(), *columns, "years_bl"], errors="ignore")

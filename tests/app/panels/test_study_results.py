@@ -10,7 +10,11 @@ import pytest
 from app.panels.subjects.export import ExportDialog
 from app.panels.subjects.overview import StudyOverview
 from app.panels.subjects.settings import SettingsDialog
+from app.state.presets import presets
+from app.state.sources import ANATOMY
 from ml_core.cohort.settings import read_settings
+from ml_core.decisions import Decisions
+from ml_core.report import Report
 from ml_core.signals.cleaning import STRATEGIES
 from tests.app.panels.test_subjects import Reviewer
 
@@ -23,7 +27,7 @@ def cohort(planted_cohort, tmp_path):
     for n in range(14):
         shutil.copy(planted_cohort.with_name(f"{n % 13}.npy"), tmp_path / "study" / f"{n}.npy")
         motion = 0.9 if n == 3 else 0.05 + n / 200
-        rows.append(f"p{n},{n}.npy,{2.5 if n == 2 else 2},{motion},{('sighted', 'blind')[n % 2]}")
+        rows.append(f"p{n},{n}.npy,{2.5 if n == 2 else 2},{motion},{('HC', 'ADHD')[n % 2]}")
     (tmp_path / "study" / "cohort.csv").write_text("\n".join(rows))
     return tmp_path / "study" / "cohort.csv"
 
@@ -56,7 +60,7 @@ def test_the_window_and_its_export_agree_on_who_is_included_and_on_the_means(
     table = pd.read_csv(tmp_path / "out" / "inclusion.tsv", sep="\t")
     assert "".join(reviewer.column("In")) == "⚠✕⚠✕✓✓✓✓✓✓✓✓✓✕"
     assert [sign != "✕" for sign in reviewer.column("In")] == list(table["included"] == "yes")
-    assert reviewer.column("Group") == list(table["group"]) == ["sighted", "blind"] * 7
+    assert reviewer.column("Group") == list(table["group"]) == ["HC", "ADHD"] * 7
     assert [reviewer.column("Reason")[n].split(";")[0] for n in (2, 3, 13)] == [
         "Protocol differs",
         "Fail: head motion",
@@ -73,8 +77,8 @@ def test_the_window_and_its_export_agree_on_who_is_included_and_on_the_means(
         mean = np.tanh(np.arctanh(np.clip(r, -0.999, 0.999)).mean(axis=0))
         np.testing.assert_allclose(group.matrix, mean, atol=0.01)
     assert [(group.name, group.people) for group, *_ in overview.groups.rows] == [
-        ("blind", 4),
-        ("sighted", 7),
+        ("ADHD", 4),
+        ("HC", 7),
     ]
     assert state.qc_fc.people == 11
     cells = overview.protocols.item
@@ -107,3 +111,40 @@ def test_an_atlas_that_cannot_be_used_is_not_kept(reviewer, cohort):
     assert dialog.isVisible() and "cohort.csv" in dialog.problem.text()
     assert read_settings(cohort).atlas is None
     dialog.reject()
+
+
+def test_corrections_priors_and_a_reports_draft_outlast_the_window(reviewer, cohort):
+    session = reviewer.session
+    session.revise(replace(session.subject.inputs, age=33.0))
+    reviewer.settle()
+    session.set_prior("autism", 0.3)
+    session.decide(report=Report().edited(impression="Seen with Dr Roe"))
+    reviewer.settle()
+    assert "Roe" not in cohort.with_name("boldscope-decisions.json").read_text()
+    reviewer.state.close()
+    reviewer.open(cohort.with_name("5.npy"))
+    session.forget_corrections([cohort.with_name("0.npy")])
+    reviewer.open(cohort)
+    reviewer.state.cursor.go_to(0)
+    reviewer.settle()
+    assert (session.subject.age, session.priors.value["autism"]) == (33, 0.3)
+    assert session.decisions.value.report.draft.impression == "Seen with Dr Roe"
+    reviewer.press("n")
+    assert (session.subject.age, session.decisions.value) == (None, Decisions())
+
+
+def test_a_style_stays_for_the_studys_next_run_but_not_for_another_input(reviewer, cohort):
+    reviewer.stack.restyle(ANATOMY, style="outline")
+    reviewer.press("n")
+    assert reviewer.stack.get(ANATOMY).style == "outline"
+    reviewer.open(cohort.with_name("5.npy"))
+    reviewer.session.workspace.set("quality")
+    assert reviewer.stack.get(ANATOMY).style == "fill"
+
+
+def test_the_templates_edges_are_not_offered_as_a_t1s(reviewer, mni_run):
+    reviewer.open(mni_run)
+    for workspace in ("review", "quality"):
+        reviewer.session.workspace.set(workspace)
+        offered = presets(reviewer.session)
+        assert "t1_outline" not in offered and offered["t1"].title == "EPI over the template"

@@ -484,7 +484,7 @@ def test_check_all_gives_qc_fc_and_leaves_no_name_in_the_cache(
     view = reviewer.panel.findChild(QcFcView)
     assert len(view.numbers()["r_cleaned"]) == 116 * 115 // 2
     view.grab()
-    reviewer.state.set_limits({"fd_mean": Limits(0.175, 0.27)})
+    reviewer.state.set_limits({"fd_mean": Limits(0.1, 0.155)})
     reviewer.settle()
     assert reviewer.state.qc_fc.people == 11
     cached = [file.read_bytes() for file in (home / "cache").rglob("*") if file.is_file()]
