@@ -42,7 +42,7 @@ def _settings_2(stored: Json) -> Json:
 def _model_2(stored: Json) -> Json:
     """In version 1, `pft` held both a ridge and DenseNet's vote, and a setting chose one."""
     of_vote = ("transform", "keep_mean_signal", "neighbours", "voters")
-    manifest = stored | {"member_folders": {}}
+    manifest: Json = stored | {"member_folders": {}}
     settings = stored["settings"] | {"classes": [], "prior": 0.0}
     if stored["model"] == "pft" and settings.pop("decided_by") == "vote":
         kept = {name: settings[name] for name in ("seed", "classes", "prior", "regions", *of_vote)}

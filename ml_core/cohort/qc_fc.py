@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ml_core.arrays import Floats, Mask
+from ml_core.arrays import Array, Floats, Mask
 from ml_core.regions import AAL, Atlas
 from ml_core.signals.connectivity import correlation_matrix, correlations, fisher_z, to_edges
 from ml_core.values import RegionalSeries
@@ -92,7 +92,7 @@ def qc_fc(people: Iterable[tuple[float, bytes]], atlas: Atlas = AAL) -> QcFc | N
     count, sums = 0, np.zeros((6, len(STAGES) * len(lengths)))
     for motion, packed in people:
         z, known = unpacked_z(packed)
-        terms = (known, motion * known, motion**2 * known, z, z * z, motion * z)
+        terms: tuple[Array, ...] = (known, motion * known, motion**2 * known, z, z * z, motion * z)
         for total, term in zip(sums, terms, strict=True):
             total += term
         count += 1

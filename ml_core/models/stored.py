@@ -168,7 +168,7 @@ class Model:
     def load(folder: Path) -> Model:
         """Load the model alone. `classifying.load_model` also gives an ensemble its members."""
         files, manifest = _verified_files(folder), registry.read_manifest(folder)
-        settings = {
+        settings: dict[str, Any] = {
             name: tuple(each) if isinstance(each, list) else each
             for name, each in manifest["settings"].items()
         }

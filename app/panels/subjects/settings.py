@@ -26,8 +26,9 @@ class SettingsDialog(Dialog):
         self._state, settings, folder = state, state.settings, state.ratings.stored.folder.path
         strategy, band = settings.strategy, settings.strategy.band_hz or (None, None)
         self.slice_order, self.strategy = QComboBox(), QComboBox()
-        for order, title in {None: "From each scan’s own times", **ORDER_TITLES}.items():
-            self.slice_order.addItem(title, order)
+        self.slice_order.addItem("From each scan’s own times", None)
+        for name, title in ORDER_TITLES.items():
+            self.slice_order.addItem(title, name)
         order = settings.preprocessing.slice_order
         self.slice_order.setCurrentIndex([None, *ORDER_TITLES].index(order))
         self.atlas = PathField("Atlas", settings.atlas, folder, folders=False)

@@ -40,7 +40,7 @@ class StudyDecisions(QObject):
         return self._made.get(index, self._runs[index].decisions)
 
     def _save(self, decisions: Decisions) -> None:
-        index = decisions.inputs and self._cursor.index_of_inputs(decisions.inputs)
+        index = self._cursor.index_of_inputs(decisions.inputs) if decisions.inputs else None
         if index is None or self._ratings.stored is None:
             return
         run, folder, before = self._runs[index], self._ratings.stored.folder, self.of(index)

@@ -184,7 +184,8 @@ class StudyState(QObject):
             on_saved()
             if fallback:
                 self.session.messages.problem.emit(fallback)
-            self.open(study.path)
+            if study is not None:
+                self.open(study.path)
 
         if (study := self.study) is not None:
             work = partial(tasks.save_settings, study, settings)
