@@ -79,7 +79,8 @@ def test_its_answers_are_shown_on_request_for_the_files_that_they_came_from(stor
 
 
 @pytest.mark.parametrize("release", ["0.2.0"])
-def test_its_measures_and_answers_are_shown_for_the_files_that_they_came_from(stored):
+def test_its_measures_and_answers_are_shown_for_the_files_that_they_came_from(stored, monkeypatch):
+    monkeypatch.setattr("ml_core.__version__", "a later one")
     study, quality = read_study(COHORT), pd.read_csv("batch/quality.csv")
     results = pd.read_csv("batch/results.csv").query("model == 'connectome'")
     shutil.copy("study/00.npy", "study/03.npy")
