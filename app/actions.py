@@ -223,7 +223,12 @@ def _models(window: Window) -> Iterator[Command]:
     run = partial(Command, "Models", enabled=lambda: session.subject is not None, group="run")
     results = session.results
     tool = Tool(
-        "Run all", "run", results.changed, "main", lambda: not (results.by_model or session.busy)
+        "Run all",
+        "run",
+        results.changed,
+        "main",
+        lambda: not (results.by_model or session.busy),
+        lambda: session.workspace.value != "quality",
     )
     yield run("Run &all", session.run_models, ("Ctrl+R",), tool=tool)
     for name in session.model_names:

@@ -82,6 +82,7 @@ class Notices(QWidget):
         session.messages.problem.connect(self.show_problem)
         session.opening.connect(self.dismiss)
         session.subject_changed.connect(self._ask)
+        session.workspace.changed.connect(self._ask)
         session.jobs.changed.connect(self._enable)
 
     def follow_for_tab(self, widget: QWidget) -> None:
@@ -105,7 +106,9 @@ class Notices(QWidget):
         self._ask_tr(subject)
         self._ask_about_doubts(subject)
         is_unusable = subject and subject.quality and subject.quality.unusable
-        self.raw_note.setVisible(bool(subject and subject.needs_preprocessing and not is_unusable))
+        is_raw = bool(subject and subject.needs_preprocessing and not is_unusable)
+        # In Quality, the toolbar offers “Check this run”.
+        self.raw_note.setVisible(is_raw and self._session.workspace.value != "quality")
         self.side_question.setVisible(
             bool(subject and subject.scan and not subject.scan.sides_known)
         )
