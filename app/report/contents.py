@@ -101,10 +101,11 @@ class Contents:
         """Return the errors, then the warnings, that bear on a section that is shown."""
         subject = self.subject
         results = (*self.answers(Section.AUTISM).values(), *self.answers(Section.SEVERITY).values())
+        topics = set(filter(self.rests_on, Topic))
         own = (
             each
             for each in (*subject.failures, *subject.findings)
-            if not each.bears_on or any(map(self.rests_on, each.bears_on))
+            if not (each.bears_on and topics) or topics & set(each.bears_on)
         )
         found = (*own, *others, *(each for result in results for each in result.findings))
         return [
@@ -169,7 +170,8 @@ def default_sections(subject: Subject) -> tuple[Section, ...]:
         Section.SEVERITY: not why_not_graded(subject.age),
         Section.QUALITY: True,
     }
-    return tuple(each for each in suits if suits[each] and not why_not(each, subject))
+    chosen = tuple(each for each in suits if suits[each] and not why_not(each, subject))
+    return chosen or (Section.TECHNICAL,)
 
 
 @cache

@@ -36,7 +36,7 @@ class ReportDesk(QObject):
         self.session = session = slices.session
         self.last_signer = ""
         self._slices, self._study = slices, study
-        self._map: tuple[object, tuple[Layer, ...]] = None, ()  # the series, and their map
+        self._map: tuple[object, tuple[Layer, ...]] = None, ()  # the data, and its map
         self._jobs: list[Job] = []
         self._worked_on: dict[Hashable, tuple[Report, bool]] = {}  # and whether it has a study
         session.layers.changed.connect(self._remember_map)
@@ -50,8 +50,8 @@ class ReportDesk(QObject):
     @property
     def map_layers(self) -> tuple[Layer, ...]:
         """The open run's network map as it was last on the screen, if it has been."""
-        subject, (series, layers) = self.session.subject, self._map
-        return layers if subject is not None and subject.series is series else ()
+        subject, (data, layers) = self.session.subject, self._map
+        return layers if subject is not None and (subject.scan, subject.series) == data else ()
 
     @property
     def rating(self) -> Rating:
@@ -159,7 +159,7 @@ class ReportDesk(QObject):
         subject, shown = self.session.subject, self.session.layers.shown
         if subject is not None and any(layer.id == SEED_MAP for layer in shown):
             drawn = self.session.layers.as_drawn([each for each in shown if not each.from_results])
-            self._map = subject.series, tuple(drawn)
+            self._map = (subject.scan, subject.series), tuple(drawn)
         elif not self.map_layers:
             self._map = None, ()
 

@@ -11,11 +11,11 @@ from PySide6.QtGui import QImage
 from app.report import anatomy, answers, figures, heading, networks, sections
 from app.report.contents import TITLES, Contents, why_not
 from app.report.markup import (
-    PAGE_BREAK,
     WIDTH,
     Part,
     captioned,
     joined,
+    on_new_page,
     paragraph,
     section,
     shaded,
@@ -89,8 +89,7 @@ def text_of(contents: Contents, findings: Findings) -> Text:
         section("Reviewer’s note", rating, typed(contents.note)),
     ]
     pictures = section("Key images", *_rows(_key_images(contents)), findings.pictures)
-    new_page = PAGE_BREAK if pictures and findings.details else ""
-    rest = joined([pictures, new_page, findings.details])
+    rest = pictures + on_new_page(findings.details) if pictures else findings.details
     return Text(_title(contents), str(joined(opening)), str(rest), findings.sentences)
 
 

@@ -17,7 +17,6 @@ WIDTH = 1800  # of the text on an A4 page
 UNITS_PER_INCH = 254
 INK, GREY, FAINT, ACCENT = "#1a1d21", "#555c66", "#c9ced6", "#1d4f7c"
 GOOD, CAUTION, BAD = "#14602e", "#7a4a00", "#9b1c1c"
-PAGE_BREAK = Markup('<p style="page-break-after: always; font-size: 1px">&nbsp;</p>')
 
 STYLE_SHEET = f"""
 body {{ color: {INK}; }}
@@ -72,6 +71,10 @@ def section(title: str, *parts: str) -> Markup:
     """Put the parts under a heading, or return nothing if they are all empty."""
     body = joined(parts)
     return Markup("<h2>{}</h2>{}").format(title, body) if body else Markup()
+
+
+def on_new_page(sections: Markup) -> Markup:
+    return sections.replace(Markup("<h2>"), Markup('<h2 style="page-break-before: always">'), 1)
 
 
 def table(

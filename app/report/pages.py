@@ -71,8 +71,8 @@ class Pages:
 
     def _paint(self, painter: QPainter, page: int) -> None:
         _paint(painter, self._banner, TOP)
-        # One unit short, or the next page's first line would lie hidden on this one too.
-        part = QRectF(0, page * self._height, WIDTH, self._height - 1)
+        # One unit short at each end, or a line of the next or last page would lie hidden here.
+        part = QRectF(0, page * self._height + 1, WIDTH, self._height - 2)
         _paint(painter, self._body, self._top, part)
         _paint(painter, _document(self._footer(page + 1, self._body.pageCount())), BOTTOM)
 

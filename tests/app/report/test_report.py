@@ -172,7 +172,7 @@ def test_chosen_sections_do_only_their_own_work(boldscope, files, raw_run, tmp_p
     assert (refused.status, "autism" in refused.err) == (2, True)
 
 
-@pytest.mark.parametrize("fault", [InputError, MachineError])
+@pytest.mark.parametrize("fault", [InputError, MachineError, MemoryError])
 def test_a_quality_report_says_that_the_run_could_not_be_preprocessed(
     boldscope, raw_run, tmp_path, monkeypatch, fault
 ):
@@ -266,22 +266,22 @@ def test_an_abstention_gives_its_reason_and_no_number(written, series_file, tmp_
 
 
 @pytest.mark.parametrize("words", ["=1+1", "<b>x</b>", "../x", "受试者", "a&amp;b (c) \\d"])
-def test_names_and_notes_stay_text(written, person, words):
+def test_names_and_notes_stay_text(person, words, tmp_path):
     if sys.platform == "win32" and not words.isascii():
         pytest.skip("Qt's offscreen platform does not see Windows' fonts")
-    text = text_of(
-        written(
-            replace(person, inputs=replace(person.inputs, name=words)), note=f"before {words} after"
-        )
-    )
-    assert text.startswith(words)
-    assert f"before {words} after" in text
+    typed = f"before {words} after"
+    named = replace(person, inputs=replace(person.inputs, name=words))
+    path = tmp_path / "report.pdf"
+    compose(Contents(named, {}, Draft(typed, typed), typed), signed_by=typed).write(path)
+    assert text_of(path).startswith(words)
+    assert text_of(path).count(typed) == 4
 
 
-def test_a_long_note_is_never_cut(written, person):
+def test_long_words_of_the_reviewer_are_never_cut(written, person):
     lines = [f"line{number}" for number in range(150)]
-    text = text_of(written(person, note="\n".join(lines)))
-    assert re.findall(r"line\d+", text) == lines
+    words = "\n".join(lines)
+    text = text_of(written(person, note=words, draft=Draft(words, words)))
+    assert re.findall(r"line\d+", text) == 3 * lines
 
 
 def test_an_anonymous_report_names_nobody(written, mni_run, freesurfer_subject, tmp_path):

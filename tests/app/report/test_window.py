@@ -140,6 +140,17 @@ def test_the_map_and_key_images_are_those_on_the_screen(writer, user):
     assert not any(words in writer.saved() for words in ("volume 7", "utis"))
 
 
+def test_a_map_never_passes_to_the_next_person(writer, user, patient):
+    uncleaned = replace(patient, series=None)
+    user.adopt(uncleaned)
+    user.stack.choose(["seed_map"])
+    user.settle()
+    assert writer.desk.map_layers
+    user.session.workspace.set("quality")
+    user.adopt(replace(uncleaned, scan=replace(patient.scan, name="another")))
+    assert not writer.desk.map_layers
+
+
 def test_a_draft_stays_with_its_person(writer, user, patient, files):
     writer.open()
     user.type(writer.editor.indication, "Late speech.")
