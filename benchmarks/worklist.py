@@ -39,8 +39,8 @@ def rows() -> Iterator[Row]:
         window.repaint()
         return time.perf_counter() - start
 
-    listed = seconds(lambda: launch.show(window), lambda: worklist.identities)
-    named = listed + seconds(lambda: None, lambda: len(worklist.identities) == CASES)
+    listed = seconds(lambda: launch.show(window), lambda: worklist.cases.identities)
+    named = listed + seconds(lambda: None, lambda: len(worklist.cases.identities) == CASES)
     page = window.findChildren(WorklistPage)[0]
     found = seconds(lambda: page.search.setText("nobody"), lambda: not page.model.keys)
     ours = f"{listed:.2f} s to the first names, {named:.1f} s to all"

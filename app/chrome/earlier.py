@@ -24,7 +24,7 @@ class EarlierStudies(QWidget):
         self.bar = Bar("note", "", self.add_button, tool_button("✕", "Not now", self._decline))
         with_spacing(QVBoxLayout(self)).addWidget(self.bar)
         for signal in (
-            worklist.changed,
+            worklist.cases.changed,
             self._session.opened,
             self._session.subject_changed,
             self._session.preferences.hide_identity.changed,
@@ -35,12 +35,12 @@ class EarlierStudies(QWidget):
     def _refresh(self) -> None:
         session, subject = self._session, self._session.subject
         is_asked = subject and subject.has_t1 and session.case not in self._declined
-        earlier = self._worklist.earlier_studies(session.case) if is_asked else []
+        earlier = self._worklist.cases.earlier_studies(session.case) if is_asked else []
         used = [path for path, _ in subject.inputs.visits] if subject else []
         with_t1 = [case for case in earlier if "T1" in case.contents]
         self._offered = with_t1 if len(used) < len(with_t1) else []
         self.bar.setVisible(bool(self._offered))
-        identities = (self._worklist.identities[case.key] for case in self._offered)
+        identities = (self._worklist.cases.identities[case.key] for case in self._offered)
         dates = ", ".join(str(each.scan_date) for each in identities if each)
         when = "" if session.preferences.hide_identity.value else f", from {dates}"
         what = "an earlier T1" if len(self._offered) == 1 else "earlier T1s"
@@ -62,6 +62,6 @@ class EarlierStudies(QWidget):
 
 
 def _t1s_of(worklist: Worklist, cases: list[Case], progress: Progress) -> list[Path]:
-    from ml_core.cases.recalling import reopened, t1_of
+    from ml_core.cases.recalling import t1_of
 
-    return [t1_of(reopened(worklist.store, case.key)) for case in cases]
+    return [t1_of(worklist.reopened(case.key)) for case in cases]

@@ -71,12 +71,12 @@ class Home(QStackedWidget):
                 "Try the demo": opener.open_demo,
             }
             self.addWidget(WorklistPage(worklist, ways_in))
-            worklist.changed.connect(self._follow)
+            worklist.cases.changed.connect(self._follow)
             worklist.begin()
             self._follow()
 
     def _follow(self) -> None:
-        has_cases = self._worklist is not None and self._worklist.has_cases
+        has_cases = self._worklist is not None and self._worklist.cases.has_cases
         self.setCurrentIndex(1 if has_cases else 0)
         self.setFocusProxy(self.currentWidget() or self)
 

@@ -57,7 +57,7 @@ class CasesModel(QAbstractTableModel):
         return list(COLUMNS)[section] if is_title else None
 
     def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
-        case = self._worklist.cases.get(self.keys[index.row()])
+        case = self._worklist.cases.by_key.get(self.keys[index.row()])
         if case is None or role not in (Role.DisplayRole, Role.ToolTipRole, Role.ForegroundRole):
             return None
         if index.column() != STATE:
@@ -72,7 +72,7 @@ class CasesModel(QAbstractTableModel):
         self.arrange()
 
     def arrange(self) -> None:
-        keys = [case.key for case in self._worklist.newest_first() if self._matches(case)]
+        keys = [case.key for case in self._worklist.cases.newest_first() if self._matches(case)]
         if keys == self.keys:
             self.repaint(0)
         else:
@@ -89,17 +89,17 @@ class CasesModel(QAbstractTableModel):
     def _matches(self, case: Case) -> bool:
         if not self._words:
             return True
-        who = self._worklist.identities.get(case.key) or Identity()
+        who = self._worklist.cases.identities.get(case.key) or Identity()
         text = f"{who.name} {who.id} {who.scan_date or ''}".casefold()
         return all(word in text for word in self._words)
 
     def _facts(self, case: Case) -> Sequence[str]:
-        identities = self._worklist.identities
+        identities = self._worklist.cases.identities
         who = identities.get(case.key) or Identity()
         name = who.name or who.id or ("No name" if identities.get(case.key) else "…")
         if identities.get(case.key, who) is None:
             name = "Scan not found"
-        earlier = len(self._worklist.earlier_studies(case.key))
+        earlier = len(self._worklist.cases.earlier_studies(case.key))
         studies = "one earlier study" if earlier == 1 else f"{earlier} earlier studies"
         contents = f"{case.contents}; {studies}" if earlier else case.contents
         person = f"{'' if case.age is None else case.age} {case.sex}".strip()
@@ -180,7 +180,7 @@ class WorklistPage(QWidget):
         self.search.returnPressed.connect(self._open_only_match)
         worklist.progressed.connect(self._repaint)
         for signal in (
-            worklist.changed,
+            worklist.cases.changed,
             preferences.hide_identity.changed,
             preferences.blind.changed,
             theme.current.changed,

@@ -44,9 +44,6 @@ class ReadyCases:
     def __init__(self) -> None:
         self._by_key: OrderedDict[str, Ready] = OrderedDict()
 
-    def __contains__(self, key: str) -> bool:
-        return key in self._by_key
-
     def get(self, case: Case) -> Ready | None:
         ready = self._by_key.get(case.key)
         return ready if ready and ready.case.inputs == case.inputs else None

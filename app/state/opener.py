@@ -35,7 +35,7 @@ class Opener(QObject):
 
     @property
     def last_folder(self) -> str:
-        cases = self._worklist.newest_first() if self._worklist else []
+        cases = self._worklist.cases.newest_first() if self._worklist else []
         paths = [
             *(str(case.inputs.path) for case in cases),
             *self._session.preferences.recent.value,

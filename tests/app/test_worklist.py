@@ -35,7 +35,7 @@ def start(qapp, qtbot, monkeypatch):
         with qtbot.waitSignal(window.completed, timeout=60_000):
             window.complete_soon()
         window.focus_slices()
-        qtbot.waitUntil(lambda: window.isActiveWindow() and window.worklist.is_loaded)
+        qtbot.waitUntil(lambda: window.isActiveWindow() and window.worklist.cases.is_loaded)
         user = Driver(window, qtbot)
         user.settle()
         return user

@@ -4,6 +4,7 @@ import hashlib
 import io
 import os
 import time
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
@@ -13,16 +14,15 @@ from safetensors import SafetensorError, safe_open
 from safetensors import numpy as safetensors
 
 from ml_core.arrays import Array
-from ml_core.files import RESOURCES, data_folder, written_atomically
+from ml_core.files import data_folder, written_atomically
 from ml_core.findings import InputError
 from ml_core.models.contract import CannotJudge
 from ml_core.models.pft.densenet import LAYERS, Trunk
+from ml_core.models.pft.location import FILE_NAME, FOLDER_VARIABLE, local_weights
 from ml_core.models.result import Cause, Status
 from ml_core.progress import SILENT, Cancelled, Progress
 
 REPOSITORY = "timm/densenet201.tv_in1k"
-FILE_NAME = "model.safetensors"
-FOLDER_VARIABLE = "BOLDSCOPE_DENSENET"
 # Of the trunk's tensors, so that the hub's whole network and our cut of it pass the same check.
 _SHA256 = "e0cbbfdb5a452d1b7b55a446d02bd23d48b34617bc3314e4cb63db5e65bfbc8f"
 _SECONDS_BETWEEN_TRIES = 60.0  # or each person of a batch would wait for a network that is down
@@ -37,6 +37,9 @@ _next_try = 0.0
 def trunk(progress: Progress = SILENT) -> Trunk:
     """Downloads the weights on first use. Without them, `CannotJudge` says how to supply them."""
     path = _weights_file(progress)
+    if local_weights() is None:  # once they are kept, work that starts unasked may use them
+        with suppress(InputError):
+            install_trunk(path.parent)
     return _loaded(path, path.stat().st_mtime_ns)
 
 
@@ -56,11 +59,8 @@ def _loaded(path: Path, modified: int) -> Trunk:
 
 
 def _weights_file(progress: Progress) -> Path:
-    if chosen := os.environ.get(FOLDER_VARIABLE):
-        return _file_in(Path(chosen))
-    for folder in (data_folder(), RESOURCES):
-        if (path := folder / "densenet" / FILE_NAME).is_file():
-            return path
+    if local := local_weights():
+        return _file_in(local.parent)
     cached = _hub().try_to_load_from_cache(REPOSITORY, FILE_NAME)
     return Path(cached) if isinstance(cached, str) else _downloaded(progress)
 
