@@ -15,6 +15,8 @@ from ml_core.files import remove_unfinished
 
 LEASE_SECONDS = 8.0  # without renewal, after which a holder on another node counts as killed
 
+_written: set[Path] = set()
+
 
 @contextmanager
 def sole_writer(file: Path) -> Iterator[None]:
@@ -25,8 +27,12 @@ def sole_writer(file: Path) -> Iterator[None]:
     from filelock import SoftFileLease  # brings asyncio, which the window can start without
 
     lease = file.with_name(f".{file.name.lstrip('.')}.lease")
+    # A long folder is slow to list, so only a first write, or one after a killed writer, looks.
+    is_tidy = file in _written and not lease.exists()
     with SoftFileLease(lease, lease_duration=LEASE_SECONDS, timeout=1.5 * LEASE_SECONDS):
-        remove_unfinished(file)
+        if not is_tidy:
+            remove_unfinished(file)
+            _written.add(file)
         yield
 
 

@@ -49,7 +49,7 @@ class Comparison:
     """What is known of a study's runs only by taking them together. Runs go by their index."""
 
     findings: Mapping[int, tuple[Finding, ...]]
-    decisions: Mapping[int, Decision]  # of those that were measured
+    decisions: Mapping[int, Decision]  # of those that have been checked in full
     results: GroupResults | None
     awaited: int  # included runs that have not been denoised under the study's settings
 
@@ -73,6 +73,8 @@ def compare_runs(
     decisions = {}
     for index, outcome in progress.each(list(measured.items()), "Comparing the runs"):
         denoised = outcome.denoised if outcome.denoised.key == denoising else Denoised()
+        if not (outcome.measures.is_final or outcome.failure or denoised.problem):
+            continue  # a raw run that has only been opened
         decisions[index] = decide(
             outcome.measures,
             lab,

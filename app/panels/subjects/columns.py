@@ -147,7 +147,7 @@ def inclusion_of(state: StudyState, index: int) -> str:
 
 def _included(state: StudyState, index: int) -> Cell:
     if (decision := state.decision(index)) is None:
-        return Cell(wording.MISSING, None, "muted", "Not measured yet")
+        return Cell(wording.MISSING, None, "muted", "Not checked in full yet")
     level = ("caution" if state.findings(index) else "pass") if decision.included else "fail"
     return Cell(
         MARKS[level].sign, list(MARKS).index(level), MARKS[level].role, inclusion_of(state, index)

@@ -49,8 +49,9 @@ def read(path: Path, progress: Progress) -> Opened:
     from ml_core.cohort.checks import people_without_runs
 
     study = read_study(path)
-    if absent := people_without_runs(study):
-        finding = warning("people_without_runs", f"Without a BOLD run: {', '.join(absent)}.")
+    # Reading the study has already named those who have a folder.
+    if absent := [name for name in people_without_runs(study) if not (path / name).is_dir()]:
+        finding = warning("people_without_runs", f"Listed, but without a run: {', '.join(absent)}.")
         study = replace(study, findings=(finding, *study.findings))
     ratings, problems = Ratings(study.path, autosave=False), []
     limits, settings, atlas = {}, StudySettings(), AAL
@@ -173,7 +174,7 @@ def compare(
         key = settings.denoising_key()
     with open_journal(path) if (path / JOURNAL_NAME).exists() else nullcontext() as journal:
         comparison = compare_runs(study, outcomes, limits, grades, journal, atlas, key, progress)
-    traits = {index: outcomes[index].measures.traits for index in comparison.decisions}
+    traits = {i: each.measures.traits for i, each in enumerate(outcomes) if each.measures.verdict}
     return comparison, protocol_table(study, traits).to_dict("records")
 
 
