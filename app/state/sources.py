@@ -61,7 +61,7 @@ def sources(subject: Subject) -> dict[str, LayerSource]:
 
 
 def default_ids(subject: Subject, workspace: str) -> tuple[str, ...]:
-    """From the bottom. Some may be missing from `sources`, for now or for good."""
+    """Return the layers that a workspace opens with, from the bottom. Some may be missing."""
     if workspace == "anatomy":
         has_t1 = subject.segmentation or "t1" in subject.sources
         return ("t1" if has_t1 else SCAN, "t1_labels")
@@ -207,7 +207,7 @@ def _summaries(subject: Subject) -> Iterator[LayerSource]:
 
 
 def _background(maps: Maps, as_image: Callable[[Floats], Image]) -> Layer:
-    """The head is burnt out, so that ghosts and stripes show in the air around it."""
+    """Burn out the head, so that ghosts and stripes show in the air around it."""
     image = as_image(maps.mean)
     brain = np.abs(maps.mean[maps.mask])
     typical = float(np.median(brain)) if brain.size else 1.0
@@ -373,7 +373,7 @@ def _after(name: str, step: Step) -> Layer:
 
 
 def _before(name: str, step: Step) -> Layer:
-    """In the contrast of the image after it, unless they are in quite different units."""
+    """Make the earlier image, in the later one's contrast unless their units differ widely."""
     before, after = (read_image(path, step.space) for path in (step.before, step.after))
     is_alike = 0.5 < np.ptp(before.natural_levels) / np.ptp(after.natural_levels) < 2
     return Layer(name, "Before", before, levels=after.natural_levels if is_alike else None)

@@ -47,7 +47,7 @@ Look = Mapping[str, Any]  # the fields of a `Layer` that the user has changed
 
 @dataclass
 class _Choice:
-    """Of one workspace."""
+    """What the user chose in one workspace."""
 
     # By the defaults that they replace, so that a choice for raw runs leaves other inputs alone.
     ids: dict[tuple[str, ...], list[str]] = field(default_factory=dict)
@@ -128,7 +128,7 @@ class LayerStack(QObject):
         self._cursor.move_to(self._placed[1] if space and self._placed else (x, y, z))
 
     def as_drawn(self, layers: Sequence[Layer]) -> Sequence[Layer]:
-        """`shown`, with any outlines over it, in the space of the picture on show."""
+        """Take `shown`, with any outlines over it, to the space of the picture on show."""
         return space.layers(layers) if (space := self.own_space) else layers
 
     @property
@@ -187,7 +187,7 @@ class LayerStack(QObject):
         self._set_order(wanted)
 
     def add(self, name: str) -> None:
-        """One of `sources`, on top; or by itself, if the others lie in another space."""
+        """Put one of `sources` on top, or show it alone if the others lie in another space."""
         if self.sources[name].in_mni != self.in_mni:
             self.choose([name])
             return
@@ -196,7 +196,7 @@ class LayerStack(QObject):
         self._set_order([*(each for each in self._chosen() if each != name), name])
 
     def show(self, layer: Layer) -> None:
-        """A layer of the open subject's, on top, in place of any with its id."""
+        """Put a layer of the open subject's on top, in place of any with its id."""
         if layer.image.in_mni != self.in_mni:
             self._choice.ids.pop(self._defaults, None)  # it would fall on the wrong anatomy
         self._given[layer.id] = layer
@@ -205,7 +205,7 @@ class LayerStack(QObject):
         self._update()
 
     def add_files(self, paths: Iterable[Path]) -> None:
-        """Placed by their affines over what is on show, in every workspace."""
+        """Lay files over what is on show, by their affines, in every workspace."""
         if self._subject is None:
             return
         named = [(f"file_{next(self._file_numbers)}", path) for path in paths]
@@ -224,7 +224,7 @@ class LayerStack(QObject):
             self._set_order([each for each in self._chosen() if each != name])
 
     def move(self, name: str, steps: int) -> None:
-        """Up the stack, or down if negative."""
+        """Move a layer up the stack, or down if `steps` is negative."""
         if name in (ids := self.ids):
             place = max(0, ids.index(name) + steps)
             ids.remove(name)
@@ -241,7 +241,7 @@ class LayerStack(QObject):
         self._update()
 
     def reset(self) -> None:
-        """Back to what the workspace opens with, under the user's own files."""
+        """Go back to what the workspace opens with, under the user's own files."""
         self._choice.ids.clear()
         self._choice.looks.clear()
         self._drop_results()
@@ -260,7 +260,7 @@ class LayerStack(QObject):
         self._update()
 
     def move_seed(self, mm: Point) -> None:
-        """One map is worked out at a time, for the newest place, so a drag builds no queue."""
+        """Move the seed. One map is made at a time, so a drag builds no queue."""
         if mm != self.seed:
             self.seed = mm
             self._follow_seed()
@@ -349,7 +349,7 @@ class LayerStack(QObject):
         self._update()
 
     def _layer(self, name: str) -> Layer | None:
-        """As the user has styled it. It stays one object while nothing changes."""
+        """Return the layer as the user styled it. It stays one object while nothing changes."""
         made = self._given.get(name) or self._made.get(name) or self._make(name)
         if made is None:
             return None
@@ -415,7 +415,7 @@ class LayerStack(QObject):
         return self._layer(DIFFERENCE)
 
     def _carry_crosshair(self) -> None:
-        """The same millimetres may lie outside the head in another space."""
+        """Keep a crosshair for each space, since the same millimetres may miss the head."""
         if self.shown and self.in_mni != self._cursor_in_mni:
             middle = self.shown[0].image.frame().mean(axis=0)
             place = self._other_place or (PCC_MM if self.in_mni else middle)
@@ -424,7 +424,7 @@ class LayerStack(QObject):
 
 
 def _drawn(layers: list[Layer]) -> list[Layer]:
-    """Those in the space of the lowest. A model's map stands in for the seed map."""
+    """Keep the visible layers in the lowest one's space. A model's map replaces the seed map."""
     shown = [layer for layer in layers if layer.visible]
     shown = [layer for layer in shown if layer.image.in_mni == shown[0].image.in_mni]
     explains = any(layer.from_results for layer in shown)
@@ -432,7 +432,7 @@ def _drawn(layers: list[Layer]) -> list[Layer]:
 
 
 def _unnamed(layer: Layer) -> Layer:
-    """A file's name may be the person's."""
+    """Hide a file's name, which may be the person's."""
     return replace(layer, title="Your image", caption="")
 
 
@@ -459,7 +459,7 @@ def _without(look: Look, *names: str) -> Look:
 
 
 def _with_levels(layer: Layer) -> Layer:
-    """Worked out here, so that the first paint need not."""
+    """Work out the contrast and frame now, so that the first paint need not."""
     _ = layer.shown_levels, layer.image.frame()
     return layer
 

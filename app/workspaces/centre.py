@@ -51,6 +51,7 @@ class Centre(QSplitter):
             session.display.all_scalograms.changed,
         ):
             signal.connect(self._show_halves)
+        session.layers.changed.connect(self._show_beside)
 
     def add_plots(self, plots: QWidget) -> None:
         self._plots.takeAt(0)
@@ -71,6 +72,13 @@ class Centre(QSplitter):
         super().resizeEvent(event)
         self._beside.setFixedWidth(round(BESIDE_SHARE * max(self.width(), NARROWEST_SHARED)))
 
+    def _show_beside(self) -> None:
+        """The column is about the networks, so a model's map takes its room."""
+        workspace, subject = self._workspace, self._session.subject
+        explains = any(layer.from_results for layer in self._session.layers.shown)
+        applies = workspace and workspace.beside and subject and subject.series
+        self._beside.setVisible(bool(applies) and not explains)
+
     def _show_halves(self) -> None:
         workspace, subject = self._workspace, self._session.subject
         if workspace is None:
@@ -82,7 +90,7 @@ class Centre(QSplitter):
         if workspace.beside and self._may_build and self.beside is None:
             self.beside = workspace.beside(self._session)
             self._beside_box.addWidget(self.beside)
-        self._beside.setVisible(bool(workspace.beside and subject and subject.series))
+        self._show_beside()
         for name, lower in self.lowers.items():
             lower.setVisible(name == workspace.name)
         is_run = subject is None or self._session.previewing.value or subject.volume_count > 1

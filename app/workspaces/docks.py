@@ -17,7 +17,7 @@ TOP_SHARE = 0.64  # of a side that holds two panels
 
 
 class Docks:
-    """They stand empty at first, so that the slices need not wait for the panels."""
+    """The panels' docks. They stand empty at first, so that the slices need not wait."""
 
     def __init__(self, window: QMainWindow) -> None:
         self._window = window
@@ -45,7 +45,7 @@ class Docks:
             dock.hide()
 
     def arrange(self, workspace: Workspace) -> None:
-        """As the workspace declares. The other panels wait, closed, as tabs on the left."""
+        """Place the panels as the workspace declares. The others wait, closed, on the left."""
         window, docks = self._window, self.by_title
         left, right = workspace.left, workspace.right
         self._shared = None
@@ -141,7 +141,7 @@ def _are_stacked(upper: QDockWidget, lower: QDockWidget) -> bool:
 
 
 def _height_needed(dock: QDockWidget) -> int:
-    """For its panel not to scroll."""
+    """The height at which a dock's panel does not scroll."""
     scroller = dock.findChild(QScrollArea)
     if scroller is None or (page := scroller.widget()) is None:
         return dock.height()

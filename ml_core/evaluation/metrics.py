@@ -46,7 +46,7 @@ class Predictions:
 
     @property
     def judged_classes(self) -> range:
-        """With two classes, each one against the rest says the same, so one is enough."""
+        """The classes to judge against the rest. Of two, one is enough."""
         count = len(self.people.classes)
         return range(1, 2) if count == 2 else range(count)
 

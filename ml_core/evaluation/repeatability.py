@@ -24,7 +24,7 @@ class Repeatability:
 
     @staticmethod
     def of_halves(probabilities: Floats, seconds: Floats) -> Repeatability:
-        """From the probabilities of each run's two halves, and the length of such a half."""
+        """Estimate it from the probabilities of each run's two halves, and their length."""
         shares = np.clip(probabilities, _SUREST, 1 - _SUREST)
         gaps = np.diff(np.log(shares / (1 - shares)), axis=1)[:, 0]
         typical = float(np.median(seconds))

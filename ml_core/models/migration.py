@@ -11,7 +11,7 @@ _SAME_RATE = 0.01
 
 
 def migrated_card(card: Card, estimator: Estimator[Any], format_version: int) -> Card:
-    """Format 1 measured neither a zone nor leans, so such a model gives no reading."""
+    """Update a card. Format 1 measured no zone or leans, so such a model gives no reading."""
     if format_version == 1:
         limits = estimator.limits if estimator.condition.follows_prior else card.limits
         title, method = estimator.entry.title, estimator.method()

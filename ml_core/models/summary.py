@@ -63,7 +63,9 @@ def lean_record(result: Result) -> str:
         return ""
     if is_unproven(result):
         return "not shown to beat chance"
-    return f"right {times_in_ten(result.lean.share_right)}" if result.lean else "not measured"
+    if result.lean is None:
+        return "no record of such leans"
+    return f"right {times_in_ten(result.lean.share_right)}"
 
 
 def times_in_ten(share: float) -> str:
@@ -234,8 +236,7 @@ def _answer(result: Result) -> list[str]:
         lines.append(grade_caveat(result))
     else:
         lines = [f"{reading_title(result)}: {probabilities_line(result)}"]
-        lines += [f"{lean_line(result)}; in testing, {lean_record(result)}."]
-        lines.append(repeat_sentence(result))
+        lines += [f"{lean_line(result)}: {lean_record(result)}.", repeat_sentence(result)]
     if counts := counts_sentence(result):
         lines += [counts, prior_sentence(result)]
     return [*lines, result.card.record.sentence() if result.card else ""]

@@ -20,7 +20,7 @@ _FEWEST_RUNS = 20
 def measure_repeatability(
     model: Model, people: LabelledCohort, progress: Progress = SILENT
 ) -> Repeatability | None:
-    """None if too few runs are long enough for each half to get the whole model's answer.
+    """Compare the answers for each run's halves. None if too few are long enough to get one.
 
     The model was fitted on whole runs, which tell it nothing about how their halves differ.
     """

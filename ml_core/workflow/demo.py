@@ -137,7 +137,7 @@ def _head_motion(rng: np.random.Generator) -> Floats:
 def _simulate_voxels(
     signals: Floats, motion: Floats, rng: np.random.Generator, progress: Progress
 ) -> Array:
-    """As after motion correction: the head stays still, and a jerk only dims its volume."""
+    """Simulate a motion-corrected run: the head stays still, and a jerk dims its volume."""
     grey, white, csf, _ = tissue_maps()
     to_template = np.linalg.inv(template().affine) @ AFFINE
     anatomy = ndimage.affine_transform(

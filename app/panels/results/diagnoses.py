@@ -23,7 +23,7 @@ DOES_NOT_APPLY = "These models read a resting-state BOLD run, and none is open."
 
 
 class DiagnosesPanel(Panel):
-    """A reason or finding that the models share is said once, above them all."""
+    """The models' answers. A reason or finding that they share is said once, above them all."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Diagnoses")
@@ -125,7 +125,7 @@ class _Others(Column):
         self._names = names
 
     def fold_up(self, results: Mapping[str, Result]) -> None:
-        """Where every shipped model abstains, the leading answer's reason stands for them all."""
+        """Hide the rows if every model abstains: the leading answer's reason stands for all."""
         abstained = {name for name, each in results.items() if each.status is Status.ABSTAINED}
         self.setVisible(not abstained.intersection(MODELS).issuperset(self._names))
 

@@ -141,7 +141,9 @@ class Grade(Answer):
         self.card_button.setVisible(bool(result and result.card))
         self.details.setVisible(answer is not None)
         if answer and answer.base_rate:
-            self.details.switch.setText(f"Where {100 * answer.base_rate:.3g}% score under 25")
+            self.details.switch.setText(
+                f"Assumes that {100 * answer.base_rate:.3g}% score under 25"
+            )
         for label, words in (
             (self.mmse, summary.estimate_sentence),
             (self.chance, summary.impaired_chance),

@@ -34,8 +34,9 @@ class BandScale(Figure):
 
 
 def draw_bands(painter: QPainter, area: QRectF, result: Result, colours: Colours) -> None:
-    """Draw each band with its estimated probability, and below the estimate and any score."""
+    """Draw the bands, with their chances unless a score was measured, above the estimate."""
     line, highest = area.height() / LINES, TOP
+    is_measured = result.mmse is not None and result.mmse.measured is not None
 
     def x_of(score: float) -> float:
         return area.left() + area.width() * float(np.interp(score, _SCORES, _PLACES))
@@ -44,10 +45,10 @@ def draw_bands(painter: QPainter, area: QRectF, result: Result, colours: Colours
         lowest = 0 if name == list(result.probabilities)[-1] else LOWEST_SCORE[name]
         left, right = x_of(highest + 0.5), x_of(lowest - 0.5)
         cell = QRectF(left + line / 16, area.top(), right - left - line / 8, 2.1 * line)
-        is_measured = result.mmse is not None and result.mmse.measured is not None
         is_solid = name == result.grade and (is_measured or not summary.is_unproven(result))
         fill(painter, cell, colours.accent if is_solid else colours.raised)
-        words = result.class_title(name), f"{highest}–{lowest}: {summary.percent(share)}"
+        chance = "" if is_measured else f": {summary.percent(share)}"
+        words = result.class_title(name), f"{highest}–{lowest}{chance}"
         for row, text in enumerate(words):
             place = QRectF(cell.left(), cell.top() + (0.1 + 0.92 * row) * line, cell.width(), line)
             ink = colours.on_accent if is_solid else colours.text

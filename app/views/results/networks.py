@@ -21,7 +21,7 @@ OFF_MIDLINE_MM = -5.0  # a cut through the midline would pass between the atlas'
 
 
 class PercentileScale(Figure):
-    """From 0 to 100, with the unusual ends marked, and the person inside their interval."""
+    """A scale from 0 to 100 with its unusual ends marked, and the person's place on it."""
 
     def __init__(self) -> None:
         super().__init__(1.3, "The percentile on its scale")

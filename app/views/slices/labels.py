@@ -36,7 +36,7 @@ def millimetres(value: float) -> str:
 
 
 def paint_crosshair(painter: QPainter, pane: Pane, position: Point) -> None:
-    """It stops short of the middle, to leave the voxel in view."""
+    """Draw the crosshair with a gap in the middle, which leaves the voxel in view."""
     point, frame = pane.point_of(position), pane.frame
     x, y = point.x(), point.y()
     painter.setPen(hairline(painter, CROSSHAIR_COLOUR))
@@ -51,7 +51,7 @@ def paint_crosshair(painter: QPainter, pane: Pane, position: Point) -> None:
 
 
 def seed_radius(pane: Pane, seed: Point) -> float:
-    """Of the seed's sphere where the pane cuts it, in pixels; zero if it does not."""
+    """The radius in pixels at which the pane cuts the seed's sphere; zero if it does not."""
     return math.sqrt(max(0, SEED_RADIUS_MM**2 - pane.distance_to(seed) ** 2)) * pane.scale
 
 
@@ -96,7 +96,7 @@ def world_level(pane: Pane) -> str:
 def paint_side_letters(
     painter: QPainter, area: QRectF, letters: str, height: float, top: float | None
 ) -> None:
-    """Inside the left and right edges of `area`, at this share of its height."""
+    """Write the sides inside the edges of `area`, at this share of its height."""
     painter.save()
     if top is not None:
         above = QRectF(area.left(), top + 1, area.width(), NAME_ROOM)
@@ -203,7 +203,7 @@ def _font(factor: float = 1, *, bold: bool = False) -> QFont:
 def _write_on_black(
     painter: QPainter, area: QRectF, place: Align, text: str, colour: QColor = TEXT
 ) -> None:
-    """Legible over a zoomed image too."""
+    """Write on a dark backing, which keeps text legible over a zoomed image."""
     painter.fillRect(painter.boundingRect(area, place, text).adjusted(-2, 0, 2, 0), BACKING)
     painter.setPen(colour)
     painter.drawText(area, place, text)

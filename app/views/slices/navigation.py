@@ -40,7 +40,7 @@ class Navigation(QObject):
             state.changed.connect(self._show_whole)
 
     def step_in_plane(self, right: int, up: int) -> None:
-        """By voxels, in the directions of the screen."""
+        """Move the crosshair by voxels, in the directions of the screen."""
         for pane in self._view.panes:
             if pane.axis == self._axis:
                 voxels = np.zeros(3)
@@ -87,7 +87,7 @@ class Navigation(QObject):
         self._display.zoom.set(new)
 
     def adjust_contrast(self, brighter: float, harder: float) -> None:
-        """Of every grey layer, or else the lowest; in shares of the range from black to white."""
+        """Change every grey layer, or else the lowest, by shares of its range."""
         shown = self._stack.shown
         for layer in [each for each in shown if each.is_anatomical] or shown[:1]:
             low, high = layer.shown_levels
@@ -118,7 +118,7 @@ class Navigation(QObject):
 
     @property
     def _axis(self) -> int:
-        """Of the plane that the keys move in."""
+        """The axis of the plane that the keys move in."""
         scene = self._view.scene
         axes = {axis for axis, _ in scene.planes} if scene else set()
         return axes.pop() if len(axes) == 1 else self._view.active_axis

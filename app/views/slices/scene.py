@@ -56,7 +56,7 @@ class Scene:
 
     @cached_property
     def turn(self) -> Floats:
-        """From the world to the millimetres in which the planes are straight."""
+        """The matrix from the world to the millimetres in which the planes are straight."""
         if self.angle is not None and self.mosaic is None:
             return self.angle
         own_slices = self.as_acquired or self.mosaic is not None
@@ -64,7 +64,7 @@ class Scene:
 
     @cached_property
     def grid(self) -> Grid:
-        """Of the lowest layer, once turned."""
+        """The lowest layer's grid, after `turn`."""
         return self.layers[0].image.grid.moved_by(self.turn)
 
     @cached_property
@@ -169,7 +169,7 @@ class Scene:
 
     @cached_property
     def _barred(self) -> list[Layer]:
-        """Those with a colour bar: the maps, or else the top grey image."""
+        """The layers with a colour bar: the maps, or else the top grey image."""
         scaled = [each for each in self.layers[::-1] if each.style == "fill" and each.opacity]
         scaled = [each for each in scaled if self.legend and not each.is_discrete]
         return [each for each in scaled if not each.is_anatomical][:MOST_BARS] or scaled[:1]
@@ -200,7 +200,7 @@ class Scene:
             painter.restore()
 
     def _squares(self, pane: Pane) -> QRegion:
-        """Fixed to the world, so that they are the same in either convention."""
+        """The checkerboard's squares, fixed to the world so that both conventions agree."""
         seen = pane.to_screen.inverted()[0].mapRect(pane.frame)
         low, high = self.grid.bounds[:, plane_axes(pane.axis)].tolist()
         seen &= QRectF(QPointF(*low), QPointF(*high))

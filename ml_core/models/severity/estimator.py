@@ -141,7 +141,7 @@ class Severity(Estimator[BrainMeasures]):
         return measures_sketch(subject)
 
     def choices(self) -> Chosen:
-        """They concern the regional grader alone."""
+        """The chosen settings, which concern the regional grader alone."""
         return super().choices() if REGIONAL in self.graders_ else {}
 
     def fit(
@@ -362,7 +362,7 @@ _NWBV_METHOD = (
 def _forecasts(
     people: LabelledCohort, values: Mapping[str, Floats]
 ) -> dict[str, tuple[LabelledCohort, Forecast]]:
-    """By part, the rows that it can judge, if they hold every band."""
+    """Return each part's forecasts for the rows that it can judge, if they hold every band."""
     found = {}
     for part in (WHOLE, *_ROUTES):
         chances = values[f"chances_{part}" if part else "chances"]
@@ -373,7 +373,7 @@ def _forecasts(
 
 
 def _as_from_t1(brain: BrainMeasures, seed: int) -> BrainMeasures:
-    """With only the volumes that we measure in a T1, each off by a draw of its error."""
+    """Keep only the volumes that we measure in a T1, each off by a draw of its error."""
     errors = {name: line.error for name, line in shipped_lines().items()}
     rng = np.random.default_rng([seed, zlib.crc32(repr(sorted(brain.inputs.items())).encode())])
     off = {name: rng.normal(0, error) for name, error in errors.items()}

@@ -36,7 +36,7 @@ def test_the_grade_comes_with_the_interval_and_the_chance(panel, graded):
     row = panel.rows["severity"]
     click(row.details.switch)
     shown = words(panel)
-    assert row.reading.text() == "Mild" and "Where 50% score under 25" in shown
+    assert row.reading.text() == "Mild" and "Assumes that 50% score under 25" in shown
     assert f"Chance of an MMSE under 25: {row.result.probability:.0%}" in shown
     assert f"Estimated MMSE {row.result.mmse.estimate:.0f} (90% interval" in shown
     assert "does not diagnose Alzheimer’s disease" in shown and not panel.open_t1.isVisible()

@@ -66,7 +66,8 @@ def test_the_score_is_placed_among_controls_and_patients(panel, explain):
 def test_three_classes_get_one_set_of_percentages(panel, explain):
     explain("CSLDSVR")
     assert "Comparison 55% · Autism 35% · Asperger 10%" in words(panel)
-    assert "45%" not in words(panel)
+    assert "Leans comparison, 55%" in words(panel) and "45%" not in words(panel)
+    assert "such a lean was right 6 times in 10" in words(panel)
 
 
 def test_closing_it_takes_the_weights_off_the_brain(panel, session, explain):

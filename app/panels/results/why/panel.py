@@ -29,7 +29,7 @@ from app.state.session import Session
 from app.views.results.expert_inputs import ExpertInputs
 from ml_core.models import summary
 from ml_core.models.evidence import Drivers, ExpertImages, Members, RegionWeights, Scores
-from ml_core.models.registry import model_title
+from ml_core.models.registry import MODELS, model_title
 from ml_core.models.result import Result, Status
 
 HINT = "Run a model, then choose Why beside its answer to see what it rests on."
@@ -108,7 +108,8 @@ class WhyPanel(Panel):
         session = self.session
         result = session.at_prior(result)
         unproven = summary.is_unproven(result)
-        yield enlarged(text(summary.reading_title(result), "muted" if unproven else ""), 1.3)
+        title = summary.lean_line(result) if _is_lean(result) else summary.reading_title(result)
+        yield enlarged(text(title, "muted" if unproven else ""), 1.3)
         if result.mmse:
             yield text(summary.estimate_sentence(result))
         yield text(summary.probabilities_line(result), "heading")
@@ -134,7 +135,7 @@ class WhyPanel(Panel):
         yield scores.details_section(result)
 
     def _follow_results(self) -> None:
-        """One model's map never stays under another's explanation."""
+        """Refresh, and take one model's map away before another is explained."""
         result = self._answers.get(self._explained)
         if result is not self._mapped:
             self._mapped = result
@@ -156,10 +157,17 @@ class WhyPanel(Panel):
             open_card(self._result, self)
 
 
+def _is_lean(result: Result) -> bool:
+    """Whether the Diagnoses panel gives this answer as a lean: one model's, and not a grade."""
+    return result.mmse is None and not MODELS[result.model].members
+
+
 def _meaning(result: Result) -> Iterator[str]:
+    if _is_lean(result) and result.lean and not summary.is_unproven(result):
+        yield f"In testing, such a lean was {summary.lean_record(result)}."
     yield summary.base_rate_note(result)
     if counts := summary.counts_sentence(result):
         yield f"{counts} {summary.prior_sentence(result)}"
-    if result.card and result.condition and not result.condition.graded:
+    if result.card and result.zone and not _is_lean(result):
         yield summary.readings_sentence(result.card.record)
     yield from summary.class_notes(result)
