@@ -17,11 +17,11 @@ from ml_core.preprocess.images import apply_affine, interpolate
 from ml_core.preprocess.target import template_mask
 from ml_core.signals.template import template
 
-_LEAST_ML = 5
+_LEAST_ML = 6
 _BLUR_MM = 3  # the SD that hides the folds of the cortex, which differ between the sides
-_SLACK = 3  # in the template's voxels of 2 mm: the width within which the other side is searched
-_UNLIKE = 0.15  # as a share of white matter's brightness
-_EDGE = 2  # voxels of the template, which may lie outside a sound brain
+_SLACK = 5  # in the template's voxels of 2 mm: the width within which the other side is searched
+_UNLIKE = 0.12  # as a share of white matter's brightness
+_EDGE = 4  # voxels of the template, which may lie outside a sound brain
 
 
 def measure_asymmetry(image: Array, labels: Array, pose: Pose) -> dict[str, float]:

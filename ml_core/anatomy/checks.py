@@ -46,7 +46,7 @@ LIMITS = (
     Limit("cut_cm2", 12, 18, "t1_cropped", "Part of the brain lies outside it"),
     Limit("bare_cm2", 4, 8, "t1_cropped", "Part of the brain is missing from it"),
     Limit("sharpness", 0.23, 0.2, "t1_blurred", "It is blurred"),
-    Limit("ripple", 0.07, 0.1, "t1_motion", "It shows ripples, as from motion"),
+    Limit("ripple", 0.075, 0.09, "t1_motion", "It shows ripples, as from motion"),
     Limit("noise", 0.15, 0.22, "t1_noisy", "It is noisy"),
     Limit("certainty", 0.9, 0.88, "t1_uncertain", "The network is unsure of its labels"),
 )
@@ -107,7 +107,13 @@ def measure_quality(
     if not (deep.any() and cortex.any() and ventricles.any()):
         return {"brain_ml": 0.0}
     grey, csf = (float(np.median(image[each])) for each in (cortex, ventricles))
-    sound = _normal_appearing(image, deep, grey)
+    # White matter disease is no fault of the scan, so its patches and their edges are not judged.
+    patches = _dark_patches(image, deep, grey)
+    sound = deep & ~ndimage.maximum_filter(patches, _PATCH_MM)
+    if np.count_nonzero(sound) < _LEAST_SOUND_SHARE * np.count_nonzero(deep):
+        sound, patches = deep, np.zeros_like(deep)
+    confluent = ndimage.minimum_filter(patches, 3)  # the network takes these for cortex
+    judged = (labels > 0) & ~ndimage.maximum_filter(confluent, 3 * _PATCH_MM)
     white = float(np.median(image[sound]))
     contrast = max(abs(white - grey), 1.0)
     fine, coarse = (_local_mean(image, sound, width) for width in (_RIPPLE_MM, _SHADING_MM))
@@ -117,23 +123,18 @@ def measure_quality(
         "sharpness": min(_step(image, white_matter, cortex, axis) for axis in range(3)) / contrast,
         "noise": _SD_PER_MAD * float(np.median(np.abs(image[sound] - fine))) / contrast,
         "ripple": _SD_PER_MAD * float(np.median(np.abs(fine - coarse))) / contrast,
-        "certainty": float(probabilities[labels > 0].mean()) / 255,
+        "certainty": float(probabilities[judged | sound].mean()) / 255,
         "cut_cm2": _flattest_side((labels > 0) & (labels != BRAIN_STEM), scan_axes) / 100,
         "bare_cm2": _bare_faces(white_matter, image < 0.5) / 100,
     }
 
 
-def _normal_appearing(image: Array, deep: Mask, grey: float) -> Mask:
-    """Leave out of the white matter its dark patches and their edges, which are no artefact.
-
-    Small vessel disease makes patches that are wider than a ripple, and only ever dark.
-    """
-    smooth = np.zeros_like(image)
-    smooth[deep] = _local_mean(image, deep, _PATCH_MM)
-    white = np.percentile(smooth[deep], 85)
-    patches = deep & (smooth < white - _PATCH_DEPTH * abs(white - grey))
-    sound = deep & ~ndimage.maximum_filter(patches, _PATCH_MM)
-    return sound if np.count_nonzero(sound) > _LEAST_SOUND_SHARE * np.count_nonzero(deep) else deep
+def _dark_patches(image: Array, deep: Mask, grey: float) -> Mask:
+    """Find what small vessel disease leaves in white matter: dark patches, wider than a ripple."""
+    smooth, patches = _local_mean(image, deep, _PATCH_MM), deep.copy()
+    white = np.percentile(smooth, 85)
+    patches[deep] = smooth < white - _PATCH_DEPTH * abs(white - grey)
+    return patches
 
 
 def _local_mean(image: Array, inside: Mask, width: int) -> Array:

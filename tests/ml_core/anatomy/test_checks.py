@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 
 from ml_core.anatomy import checks
-from ml_core.anatomy.labels import complete_temporal_horns, count_voxels
+from ml_core.anatomy.labels import complete_temporal_horns, count_voxels, remove_islands
 from ml_core.findings import InputError
 from ml_core.values import Scan
 from tests.ml_core.anatomy import phantom
@@ -52,6 +52,32 @@ X, _, Z = np.indices(IMAGE.shape)
 )
 def test_a_fault_is_named_and_forbids_the_volumes(arguments, code):
     assert verdict(*arguments) == [("error", code)]
+
+
+@pytest.mark.parametrize(("width", "depth"), [(2, 0.33), (4, 0.33), (3, 0.2)])
+def test_white_matter_disease_is_not_taken_for_motion(width, depth):
+    deep = ndimage.binary_erosion(np.isin(LABELS, (2, 41)), iterations=2)
+    patches = (deep & (ndimage.gaussian_filter(NOISE, width) > 0)).astype(float)
+    diseased = IMAGE * (1 - depth * ndimage.gaussian_filter(patches, 0.7))
+    assert verdict(diseased + 2 * NOISE * INSIDE) == []
+    assert verdict(diseased + 20 * RIPPLES)[0][0] == "error"
+
+
+def test_a_cut_is_found_along_the_scans_axes_after_straightening():
+    image, labels = cut(X + Z < 102)
+    slanted = np.array([[1, 0, 1], [0, 2**0.5, 0], [-1, 0, 1]]) / 2**0.5
+    own, along_scan = (
+        checks.measure_quality(image, labels, labels, axes)["cut_cm2"]
+        for axes in (np.eye(3), slanted)
+    )
+    assert along_scan > 2 * own
+
+
+def test_a_speck_of_a_nucleus_is_removed_and_the_nucleus_kept():
+    labels = LABELS.copy()
+    labels[50:52, 60:62, 45:47] = 17
+    remove_islands(labels)
+    assert np.array_equal(labels == 17, LABELS == 17)
 
 
 def test_one_doubt_is_a_caution_and_two_forbid_the_volumes():
