@@ -1,6 +1,7 @@
 """Picks the command, and turns its outcome into an exit status."""
 
 import argparse
+import gc
 import importlib
 import multiprocessing
 import os
@@ -49,7 +50,9 @@ def run() -> NoReturn:
 
         serve()
         sys.exit(0)
-    sys.exit(main(sys.argv[1:]))
+    status = main(sys.argv[1:])
+    gc.freeze()  # or Python searches every object of torch's for garbage before it exits
+    sys.exit(status)
 
 
 def main(argv: Sequence[str]) -> int:

@@ -11,8 +11,9 @@ import signal
 import subprocess
 import sys
 import traceback
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
@@ -31,27 +32,44 @@ POLL_SECONDS = 0.1
 _PR_SET_PDEATHSIG = 1
 
 
-def run_in_child(function: Callable[..., T], *args: object, progress: Progress = SILENT) -> T:
-    """Return `function(*args, progress=...)`, a module-level function, from a new process.
+@dataclass(frozen=True)
+class Child:
+    """A process that waits for one call."""
 
-    Cancelling kills the process, and so does the caller's death. Its temporary files lie in a
+    _calls: SimpleQueue[object]
+    _messages: Messages
+
+    def run(self, function: Callable[..., T], *args: object, progress: Progress = SILENT) -> T:
+        """Return `function(*args, progress=...)`, which is a module-level function."""
+        self._calls.put((function, args))
+        return cast(T, _await_result(self._messages, progress))
+
+
+@contextmanager
+def child_process(warm_up: Callable[[], object] | None = None) -> Iterator[Child]:
+    """Start a process, which loads its libraries and calls `warm_up` while the caller goes on.
+
+    Leaving the block kills it, and so does the caller's death. Its temporary files lie in a
     private folder, which is removed however it ends.
     """
+    calls: SimpleQueue[object] = SimpleQueue()
     messages: Messages = SimpleQueue()
+    calls.put(warm_up)
     with ExitStack() as stack:
         try:
-            child = stack.enter_context(_start(stack.enter_context(scratch_folder())))
+            process = stack.enter_context(_start(stack.enter_context(scratch_folder())))
         except OSError as error:
             raise _machine_error(error) from error
-        courier = Thread(target=_exchange, args=(child, (function, args), messages), daemon=True)
+        courier = Thread(target=_exchange, args=(process, calls, messages), daemon=True)
         courier.start()
         try:
-            return cast(T, _await_result(messages, progress))
+            yield Child(calls, messages)
         finally:
-            child.kill()
+            process.kill()
+            calls.put(None)  # the courier may still be waiting for the call
             courier.join()
             with suppress(OSError):  # what it had not read can no longer be sent
-                cast(IO[bytes], child.stdin).close()
+                cast(IO[bytes], process.stdin).close()
 
 
 def serve() -> None:
@@ -64,6 +82,8 @@ def serve() -> None:
             answers.flush()
 
         try:
+            if warm_up := pickle.load(requests):
+                warm_up()
             function, args = pickle.load(requests)
             _end_with_parent()
             progress = Progress(lambda fraction, message: send("progress", (fraction, message)))
@@ -107,12 +127,15 @@ def _start(scratch: Path) -> "subprocess.Popen[bytes]":
     )
 
 
-def _exchange(child: "subprocess.Popen[bytes]", call: object, messages: Messages) -> None:
+def _exchange(
+    child: "subprocess.Popen[bytes]", calls: SimpleQueue[object], messages: Messages
+) -> None:
     assert child.stdin is not None and child.stdout is not None
     try:
         with suppress(OSError, EOFError, pickle.UnpicklingError):  # all mean that it has ended
-            pickle.dump(call, child.stdin, pickle.HIGHEST_PROTOCOL)
-            child.stdin.flush()
+            for _ in ("warm-up", "call"):
+                pickle.dump(calls.get(), child.stdin, pickle.HIGHEST_PROTOCOL)
+                child.stdin.flush()
             while True:
                 messages.put(pickle.load(child.stdout))
     finally:

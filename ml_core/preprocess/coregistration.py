@@ -7,6 +7,7 @@ little else, and their correlation then has one sharp peak, which only the same 
 
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import chain
 
 import numpy as np
 from scipy import ndimage
@@ -24,13 +25,15 @@ OUTLINE_FWHM_MM = 12.0
 RIM_MM = 8.0  # this much of the brain's edge is left out
 CORTEX_MM = 18.0  # deeper down, the ventricles make any two heads alike
 MIDLINE_MM = 8.0  # and so does the fissure between the hemispheres
-CLIP_SD = 3.0  # so that a vessel, or the edge of a lesion, weighs no more than a fold
+CLIP_SD = 1.5  # so that a vessel, a dropout or a lesion's edge weighs no more than a fold
 SEARCH_POINTS = 3000
 FINAL_POINTS = 20_000
 FEWEST_POINTS = 500
 LONGEST_STEP_MM = 3.0
 MOST_STEPS = 20
 CONVERGED_MM = 0.05
+CERTAIN_FOLDS = 0.3  # over twice what another head, or a mirror image, reaches
+SAME_PEAK = 0.01  # two starts whose folds differ by less have found one peak
 # The outline is least sure of the height, the phase-encoding direction and the nod of a head.
 NUDGES = np.diag([0, 7, 7, 0.1, 0, 0])[1:4]
 
@@ -82,7 +85,7 @@ def coregister(run: Folds, t1: Folds) -> tuple[Floats, float]:
     """Return the rigid matrix from the T1 to the run, and `fold_similarity` under it.
 
     Each start is followed to its peak. The peaks are compared by the cortex alone, in a band and
-    at points that were not optimised.
+    at points that were not optimised. The search ends early once two starts reach one high peak.
     """
     outline = _Points(run, "outline", run.bands["outline"].voxels > 0.02, SEARCH_POINTS)
     by_outline = outline.fit(t1, best_pose(run.brain, t1.brain))
@@ -91,11 +94,17 @@ def coregister(run: Folds, t1: Folds) -> tuple[Floats, float]:
 
     deep = run.depth.voxels > RIM_MM
     coarse, fine = (_Points(run, band, deep, SEARCH_POINTS) for band in ("coarse", "fine"))
-    peaks = [fine.fit(t1, coarse.fit(t1, start)) for start in starts]
     # Where the header is nearly right, the coarse band could only lead away from it.
-    peaks += [fine.fit(t1, start) for start in starts[:2]]
-    best = max(peaks, key=lambda peak: fold_similarity(run, t1, np.linalg.inv(peak)))
-    matrix = np.linalg.inv(_Points(run, "fine", deep, FINAL_POINTS).fit(t1, best))
+    near = chain(starts[:2], (coarse.fit(t1, start) for start in starts))
+    best, highest = np.eye(4), -1.0
+    for peak in (fine.fit(t1, start) for start in near):
+        folds = fold_similarity(run, t1, np.linalg.inv(peak))
+        is_confirmed = folds >= CERTAIN_FOLDS and abs(folds - highest) < SAME_PEAK
+        if folds > highest:
+            best, highest = peak, folds
+        if is_confirmed:
+            break
+    matrix = np.linalg.inv(_Points(run, "folds", deep, FINAL_POINTS).fit(t1, best))
     return matrix, fold_similarity(run, t1, matrix)
 
 

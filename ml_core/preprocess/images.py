@@ -1,13 +1,13 @@
 """Single volumes with their place in the world, and the transforms that move them."""
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from itertools import product
 
 import numpy as np
 from scipy import ndimage
 
-from ml_core.arrays import Array, Floats, Integers, Mask
+from ml_core.arrays import Array, Floats, Mask
 from ml_core.values import Scan
 
 FWHM_PER_SIGMA = 2.3548
@@ -87,7 +87,7 @@ def smooth_image(image: Image, fwhm_mm: float | Floats) -> Floats:
 
 def downsample(image: Image, mm: float) -> Image:
     """On an upright grid of cubes that holds the whole field of view, without aliasing."""
-    image = _binned(image, np.maximum(mm / image.voxel_mm / 1.4, 1).astype(int))
+    image = _binned(image, mm)
     corners = np.array(list(product(*((0, size - 1) for size in image.voxels.shape)))).T
     world = apply_affine(image.affine, corners.astype(float))
     affine = np.diag([mm, mm, mm, 1.0])
@@ -97,13 +97,21 @@ def downsample(image: Image, mm: float) -> Image:
     return grid.with_voxels(image.with_voxels(smooth).at(grid.points()))
 
 
-def _binned(image: Image, factors: Integers) -> Image:
-    """Means of whole blocks of voxels, which spare a fine T1 most of its smoothing."""
+def downsample_scan(scan: Scan, mm: float) -> Image:
+    """Downsample a scan's first volume, without making a full-sized copy of it."""
+    binned = _binned(Image(scan.stored[..., 0], scan.affine), mm)
+    return downsample(binned.with_voxels(np.nan_to_num(scan.scaled(binned.voxels))), mm)
+
+
+def _binned(image: Image, mm: float) -> Image:
+    """Average blocks of voxels well under `mm` wide, which spares a T1 most of its smoothing."""
+    factors = np.maximum(mm / image.voxel_mm / 1.4, 1).astype(int)
     voxels = image.voxels
     for axis, factor in enumerate(factors.tolist()):
         if factor > 1:
             rows = np.moveaxis(voxels, axis, 0)[: voxels.shape[axis] // factor * factor]
-            total = reduce(np.add, (rows[start::factor] for start in range(factor)))
+            add = partial(np.add, dtype=np.float32)
+            total = reduce(add, (rows[start::factor] for start in range(factor)))
             voxels = np.moveaxis(total / np.float32(factor), 0, axis)
     to_fine = np.diag([*factors, 1.0])
     to_fine[:3, 3] = (factors - 1) / 2

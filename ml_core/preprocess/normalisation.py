@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from ml_core.arrays import Floats, Mask
-from ml_core.preprocess.coregistration import Folds, coregister
+from ml_core.preprocess.coregistration import CERTAIN_FOLDS, Folds, coregister
 from ml_core.preprocess.images import Image, Warp, apply_affine, crop, dilate, downsample, extend
 from ml_core.preprocess.registration import (
     Metric,
@@ -27,6 +27,8 @@ from ml_core.preprocess.target import (
 from ml_core.progress import SILENT, Progress
 from ml_core.quality.masks import brain_mask, size_problem
 from ml_core.signals.lesions import AFFINE, SHAPE, map_signal
+from ml_core.signals.space import fit_template
+from ml_core.values import Scan
 
 WARP_MM = 4.0  # a BOLD image holds no finer anatomy to follow
 STIFFNESS_MM = 9.0
@@ -70,6 +72,13 @@ def normalise(reference: Image, t1: Image | None, progress: Progress = SILENT) -
         return replace(result, problem=str(failure))
 
 
+def load_templates() -> None:
+    """Fill the caches that `normalise` needs, while its image is still being made."""
+    template_at(WARP_MM)
+    map_signal(np.zeros(SHAPE), np.zeros(SHAPE, bool))
+    fit_template(Scan("", np.zeros((1, 1, 1, 1)), np.eye(4)))
+
+
 def extract_brain(reference: Image, lesions: Mask | bool = False) -> tuple[Image, Image]:
     """Return the image without its shading, and its brain mask, less any `lesions`."""
     sound, image = ~np.asarray(lesions), reference
@@ -95,7 +104,7 @@ def _through_t1(
         image, brain = extract_brain(reference, lesions.voxels)
         run = Folds.of(image, brain.voxels)
         rigid, folds = coregister(run, anatomy)
-    _, mirrored = coregister(run.mirrored(), anatomy)
+    mirrored = coregister(run.mirrored(), anatomy)[1] if folds < CERTAIN_FOLDS else None
     fit = Fit(t1_folds=folds, t1_folds_mirrored=mirrored)
     result = replace(result, fit=fit, t1=t1, coregistration=rigid)
     if not fit.matches_t1:

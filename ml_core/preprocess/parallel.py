@@ -1,4 +1,4 @@
-"""Work on volumes, shared among threads: scipy's filters and interpolation release the GIL."""
+"""Shares work on volumes among threads: scipy's filters and interpolation release the GIL."""
 
 import os
 from collections import deque
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from ml_core.progress import Progress
+from ml_core.progress import SILENT, Progress
 
 T = TypeVar("T")
 
@@ -16,7 +16,7 @@ THREADS = min(os.cpu_count() or 1, 4)  # more would only wait for the GIL
 def map_volumes(
     function: Callable[[int], T], count: int, progress: Progress, message: str
 ) -> Iterator[T]:
-    """`function` of each index, in order. Few are begun ahead, so memory does not grow."""
+    """Yield `function` of each index, in order. Few are begun ahead, so memory does not grow."""
     with ThreadPoolExecutor(THREADS, "boldscope-volumes") as pool:
         begun: deque[Future[T]] = deque()
         for index in progress.each(range(count), message):
@@ -25,3 +25,8 @@ def map_volumes(
                 yield begun.popleft().result()
         while begun:
             yield begun.popleft().result()
+
+
+def run_together(*tasks: Callable[[], T]) -> list[T]:
+    """Run independent tasks side by side, and return their results in order."""
+    return list(map_volumes(lambda index: tasks[index](), len(tasks), SILENT, ""))

@@ -18,7 +18,7 @@ from ml_core.values import Inputs, Scan
 STRETCH = (0.55, 1.35)  # of the template, along any direction
 LEAST_OVERLAP = 0.88
 LEAST_TISSUE_FIT = 0.25
-WEAKEST_T1_FIT = 0.14
+WEAKEST_T1_FIT = 0.15
 LEAD_OVER_MIRROR = 0.1
 
 

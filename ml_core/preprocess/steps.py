@@ -12,7 +12,7 @@ import numpy as np
 import ml_core
 from ml_core.arrays import Array, Floats, Mask
 from ml_core.findings import Topic, error, info, warning
-from ml_core.preprocess.child import run_in_child
+from ml_core.preprocess.child import Child, child_process
 from ml_core.preprocess.confounds import COMPONENTS, Signals, confound_columns
 from ml_core.preprocess.distortion.correction import (
     Correction,
@@ -20,7 +20,7 @@ from ml_core.preprocess.distortion.correction import (
     with_correction,
 )
 from ml_core.preprocess.echoes import with_echoes
-from ml_core.preprocess.images import Image, apply_affine, dilate, downsample
+from ml_core.preprocess.images import Image, apply_affine, dilate, downsample_scan
 from ml_core.preprocess.native import (
     NativeRun,
     measure_motion,
@@ -28,8 +28,8 @@ from ml_core.preprocess.native import (
     with_motion,
     with_slice_timing,
 )
-from ml_core.preprocess.normalisation import Normalisation
-from ml_core.preprocess.parallel import map_volumes
+from ml_core.preprocess.normalisation import Normalisation, load_templates
+from ml_core.preprocess.parallel import map_volumes, run_together
 from ml_core.preprocess.qmft import denoising_weight, minimise_total_variation, psnr
 from ml_core.preprocess.registration_check import Fit
 from ml_core.preprocess.request import FORMAT_VERSION, Request
@@ -73,8 +73,11 @@ def run_steps(request: Request, storage: Storage, writer: Writer, progress: Prog
     main = progress.part(0, share)
     writer.methods.append(f"The run was preprocessed with boldscope {ml_core.__version__}.")
     main(0, "Looking for bad volumes")
-    native = select_volumes(request, writer, main)
-    native, found, correction = _registered(request, native, writer, main.part(0.05, 0.7))
+    with child_process(load_templates) as child:
+        native = select_volumes(request, writer, main)
+        native, found, correction = _registered(
+            request, native, child, writer, main.part(0.05, 0.7)
+        )
     native = with_slice_timing(request, native, writer)
     if found is None:
         mni = _left_in_place(request, native, storage, writer)
@@ -112,7 +115,7 @@ def run_steps(request: Request, storage: Storage, writer: Writer, progress: Prog
 
 
 def _registered(
-    request: Request, native: NativeRun, writer: Writer, progress: Progress
+    request: Request, native: NativeRun, child: Child, writer: Writer, progress: Progress
 ) -> tuple[NativeRun, Normalisation | None, Correction]:
     """Find the run's motion, its distortion, and its way to MNI space."""
     if has_echoes := native.scan.echoes is not None:
@@ -121,21 +124,21 @@ def _registered(
     # Registration needs only the reference, and takes one core, so motion is measured meanwhile.
     with ThreadPoolExecutor(1, "boldscope-motion") as pool:
         moving = None if has_echoes else pool.submit(measure_motion, native, progress.quiet)
-        found, correction = _normalise(request, native, progress)
+        found, correction = _normalise(request, native, child, progress)
         progress(1, "Estimating head motion")
         native = with_motion(native, moving.result() if moving else motion, writer)
     return with_correction(native, correction, request.fieldmap, writer), found, correction
 
 
 def _normalise(
-    request: Request, native: NativeRun, progress: Progress
+    request: Request, native: NativeRun, child: Child, progress: Progress
 ) -> tuple[Normalisation | None, Correction]:
     if native.space == "mni":
         unused = Unwarping("the run is in MNI space already.") if request.fieldmap else None
         return None, Correction(None, unused)
-    t1 = request.t1 and downsample(Image.of(request.t1), T1_MM)
+    t1 = request.t1 and downsample_scan(request.t1, T1_MM)
     images = native.reference, t1, request.fieldmap
-    return run_in_child(correct_and_normalise, *images, progress=progress)
+    return child.run(correct_and_normalise, *images, progress=progress)
 
 
 def _left_in_place(request: Request, native: NativeRun, storage: Storage, writer: Writer) -> MniRun:
@@ -236,14 +239,20 @@ def _write_t1(found: Normalisation, reference: Image, writer: Writer) -> None:
         return
     name = writer.func("from-boldref_to-T1w_mode-image_desc-coreg_xfm.txt")
     writer.matrices("boldref_to_t1", name, [found.coregistration])
-    grid = template_mask()
-    points = found.t1_warp.to_moving(grid.points())
-    name = names.of_t1(f"space-{SPACE}_desc-preproc_T1w.nii.gz")
-    writer.image("t1", name, grid.with_voxels(head.at(points)), {"SkullStripped": True})
-    name = names.of_t1(f"from-T1w_to-{SPACE}_mode-image_xfm.nii.gz")
-    writer.displacement("t1_to_mni", name, grid, points)
-    name = names.of_t1(f"from-{SPACE}_to-T1w_mode-image_xfm.nii.gz")
-    writer.displacement("mni_to_t1", name, head, found.t1_warp.to_fixed(head.points()))
+    grid, warp = template_mask(), found.t1_warp
+    points, back = run_together(
+        lambda: warp.to_moving(grid.points()), lambda: warp.to_fixed(head.points())
+    )
+    image = names.of_t1(f"space-{SPACE}_desc-preproc_T1w.nii.gz")
+    to_mni = names.of_t1(f"from-T1w_to-{SPACE}_mode-image_xfm.nii.gz")
+    from_mni = names.of_t1(f"from-{SPACE}_to-T1w_mode-image_xfm.nii.gz")
+    run_together(
+        lambda: writer.image(
+            "t1", image, grid.with_voxels(head.at(points)), {"SkullStripped": True}
+        ),
+        lambda: writer.displacement("t1_to_mni", to_mni, grid, points),
+        lambda: writer.displacement("mni_to_t1", from_mni, head, back),
+    )
 
 
 def _describe_normalisation(found: Normalisation, grid: Image, writer: Writer) -> None:

@@ -21,7 +21,7 @@ from ml_core.values import Scan, Space
 
 MAX_OFFSET_MM = 3.0  # a voxel of the usual grid
 MIN_EDGE_FIT = 0.4
-MIN_T1_FIT = 0.2  # a person's own T1 reaches 0.38 to 0.55, and others' 0.13 at most
+MIN_T1_FIT = 0.2  # a person's own T1 reaches 0.44 to 0.58, and others' 0.13 at most
 MIN_TISSUE_FIT = 0.2
 MIN_EDGE_FIT_WITHOUT_CONTRAST = 0.7  # a brain's mask reaches 0.75, the best ellipsoid 0.62
 _FEWEST_POINTS = 4000  # a seventh of the brain

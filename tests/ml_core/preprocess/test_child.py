@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from ml_core.findings import InputError, MachineError
-from ml_core.preprocess.child import run_in_child
+from ml_core.preprocess.child import child_process
 from ml_core.progress import Cancelled, Progress
 
 WORK = """
@@ -19,6 +19,12 @@ def add(a, b, progress):
     os.write(1, b"native code prints here")
     progress(0.5, "Adding")
     return a + b
+
+def warm_up():
+    os.environ["WARMED"] = "yes"
+
+def is_warm(progress):
+    return "WARMED" in os.environ
 
 def refuse(progress):
     raise InputError("No.")
@@ -39,6 +45,11 @@ def never_look_up(progress):
 """
 
 
+def run_in_child(*call, **options):
+    with child_process() as child:
+        return child.run(*call, **options)
+
+
 @pytest.fixture
 def work(tmp_path, monkeypatch):
     (tmp_path / "child_work.py").write_text(WORK)
@@ -52,6 +63,13 @@ def test_the_result_and_the_progress_come_back(work):
 
     assert run_in_child(work.add, 1, 2, progress=Progress(lambda *said: heard.append(said))) == 3
     assert heard == [(0.5, "Adding")]
+
+
+def test_a_child_warms_up_first_and_ends_even_if_it_gets_no_call(work):
+    before = set(psutil.Process().children())
+    with child_process(work.warm_up) as child, child_process():
+        assert child.run(work.is_warm)
+    assert set(psutil.Process().children()) == before
 
 
 def test_an_error_is_raised_in_the_caller(work):
@@ -86,7 +104,7 @@ def test_a_child_ends_when_its_parent_is_killed(work, tmp_path, task):
     script = (
         "import child_work, ml_core.preprocess.child as child, ml_core.progress as progress\n"
         "told = progress.Progress(lambda _, message: print(message, flush=True))\n"
-        f"child.run_in_child(child_work.{task}, progress=told)"
+        f"with child.child_process() as own: own.run(child_work.{task}, progress=told)"
     )
     paths = {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": str(tmp_path)}
     command = [sys.executable, "-c", script]

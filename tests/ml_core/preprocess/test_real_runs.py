@@ -13,7 +13,7 @@ from scipy import ndimage, stats
 
 from ml_core.findings import OTHER_PERSON, SIDES_DOUBTFUL, Level, MachineError, Topic
 from ml_core.io.images.scan import read_scan
-from ml_core.preprocess import steps
+from ml_core.preprocess.child import Child
 from ml_core.preprocess.derivatives import find_derivatives
 from ml_core.preprocess.images import Image, Warp, rigid_matrix
 from ml_core.preprocess.pipeline import preprocess
@@ -199,7 +199,7 @@ def test_a_dead_child_fails_the_models(raw_runs, boldscope, monkeypatch):
     def die(*_, **__):
         raise MachineError("It crashed.")
 
-    monkeypatch.setattr(steps, "run_in_child", die)
+    monkeypatch.setattr(Child, "run", die)
 
     result, _ = classified(boldscope, raw_runs["siemens"])
 
