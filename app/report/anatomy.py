@@ -30,7 +30,7 @@ from app.views.anatomy.bands import LINES, draw_bands
 from app.views.anatomy.charts import charted, draw_age_curves, draw_percentile
 from app.views.slices.scene import Scene, render
 from ml_core.anatomy import summary as volumes
-from ml_core.anatomy.structures import HIPPOCAMPUS, LATERAL_VENTRICLES
+from ml_core.anatomy.structures import HIPPOCAMPUS, LATERAL_VENTRICLES, STRUCTURES
 from ml_core.anatomy.volumetry import Anatomy, Volume
 from ml_core.models import summary
 from ml_core.models.result import Result
@@ -106,7 +106,10 @@ def _slices(contents: Contents) -> Markup:
     if hippocampus is None or ventricle is None:
         return Markup()
     t1 = segmentation.brain() if contents.anonymous else segmentation.t1
-    layers = [Layer("t1", "T1", Image(t1, "native")), labels_layer(segmentation)]
+    labels, keys = labels_layer(segmentation), contents.subject.inputs.rejected
+    rejected = {label for each in STRUCTURES if each.key in keys for label in each.labels}
+    kept = {label: name for label, name in labels.classes.items() if label not in rejected}
+    layers = [Layer("t1", "T1", Image(t1, "native")), replace(labels, classes=kept)]
     cuts = [(0, hippocampus[0]), (1, hippocampus[1]), (2, hippocampus[2]), (2, ventricle[2])]
     scene = Scene(layers, cuts=cuts, radiological=contents.radiological, legend=False)
     caption = f"The T1, with the measured structures in colour. {sides_sentence(scene)}"
