@@ -118,9 +118,9 @@ def _slices(contents: Contents) -> Markup:
 
 def _volumes(anatomy: Anatomy) -> Markup:
     rows = [_row(volume) for volume in anatomy.volumes.values()]
-    headings, shares = [*volumes.HEADINGS, ""], [4.5, 2.3, 2.3, 1.2, 1.9, 2.2, 1.8, 2.4]
+    headings, shares = [*volumes.HEADINGS, ""], [5.2, 2.3, 2.3, 1.2, 1.9, 2.2, 1.8, 2.4]
     if volumes.has_change(anatomy):
-        headings, shares = [*headings, volumes.CHANGE_HEADING], [*shares, 2.4]
+        headings, shares = [*headings, volumes.CHANGE_HEADING], [*shares, 1.8]
     rows = [row[: len(headings)] for row in rows]
     return table(rows, shares, headings=headings, right=range(1, len(headings)))
 

@@ -29,7 +29,7 @@ from ml_core.signals.connectivity import standardised
 
 SCENE_WIDTH = 760  # sets the size of the letters
 SCALE = 2.5
-PLANES_HEIGHT, MOSAIC_HEIGHT, ONE_PLANE_HEIGHT = 290, 360, 340
+PLANES_HEIGHT, TILES_HEIGHT, ONE_PLANE_HEIGHT = 290, 420, 340
 LANE_HEIGHT = 70
 FACELESS_CUTS = ((2, -4.0), (2, 14.0), (2, 30.0), (2, 46.0))
 BESIDE_MIDLINE_MM = -4.0  # where a sagittal slice shows cortex, and not the fissure
@@ -39,9 +39,13 @@ FIRST_SCALOGRAM = AAL.names.index("Cingulum_Post_L")
 
 def key_image(scene: Scene) -> KeyImage:
     """Draw the screen's slices for the page, with their zoom, crosshair and measurements."""
-    is_wide = scene.enlarged is None or scene.comparison == "side_by_side"
-    height = PLANES_HEIGHT if scene.enlarged is None else ONE_PLANE_HEIGHT
-    size = SCENE_WIDTH if is_wide else SCENE_WIDTH // 2, MOSAIC_HEIGHT if scene.is_tiled else height
+    is_pair = scene.comparison == "side_by_side"
+    is_wide = scene.enlarged is None or is_pair
+    if scene.enlarged is not None:
+        height = ONE_PLANE_HEIGHT
+    else:
+        height = TILES_HEIGHT if scene.is_tiled or is_pair else PLANES_HEIGHT
+    size = SCENE_WIDTH if is_wide else SCENE_WIDTH // 2, height
     image = render(replace(scene, active_axis=None), *size, SCALE)
     return KeyImage(encoded(image, "JPEG"), _caption(scene), is_wide)
 
@@ -157,7 +161,7 @@ def _pictured(contents: Contents, ids: Sequence[str], draw: Callable[..., Markup
 def _mosaics(contents: Contents) -> Iterator[Markup]:
     def mosaic(layer: Layer) -> Markup:
         scene = Scene([layer], mosaic=2, most_tiles=MOSAIC_TILES)
-        return _slices(replace(scene, radiological=contents.radiological), MOSAIC_HEIGHT)
+        return _slices(replace(scene, radiological=contents.radiological), TILES_HEIGHT)
 
     for name in ("mean", "sd", "background"):
         yield _pictured(contents, [name], mosaic)

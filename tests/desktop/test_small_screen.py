@@ -19,8 +19,8 @@ def test_a_window_saved_on_a_larger_screen_shows_all_of_review(desktop, qapp):
     desktop.wait("bool(session.subject) and box(window.status)[3] <= 768")
     desktop.settle()
     for part in (
-        "window.plots.views['series']",
-        "window.plots.views['scalogram']",
+        "window.plots.views['series'].plot.viewport()",
+        "window.plots.views['scalogram'].plot.viewport()",
         "window.panels['Diagnoses']",
         "window.panels['Severity']",
     ):
