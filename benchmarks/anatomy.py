@@ -14,6 +14,6 @@ def rows() -> Iterator[Row]:
     first = python_process(*command, repeats=1)
     if "hippocampus" not in json.loads(first.output)["volumes"]:
         raise RuntimeError("The head was not measured: the time would mean nothing.")
-    is_met = first.seconds <= 45 and first.megabytes <= 3000
-    yield Row("volumes of a 1 mm head, in float32", str(first), "", "45 s, 3 GB", is_met)
+    is_met = first.seconds <= 25 and first.megabytes <= 2048
+    yield Row("volumes of a 1 mm head", str(first), "", "25 s, 2 GB", is_met)
     yield Row("the same, from the cache", str(python_process(*command)), "", "", None)

@@ -149,10 +149,15 @@ class VolumesPanel(QWidget):
         size = self.table.full_size
         is_tall = self.height() >= size.height() + _CURVES_HEIGHT + 110
         spare = self.width() - size.width() - _SCROLL_BAR
-        self.curves.setVisible(is_tall or spare >= self.curves.minimumWidth())
+        least, column = self.curves.minimumWidth(), self.table.usual_range_width
+        # The curves show the usual range too, so they may take that column's room.
+        gives_way = not is_tall and spare < least <= spare + column
+        self.table.show_usual_range(not gives_way)
+        spare += column if gives_way else 0
+        self.curves.setVisible(is_tall or spare >= least)
         directions = QBoxLayout.Direction
         self._box.setDirection(directions.TopToBottom if is_tall else directions.LeftToRight)
-        self._box.setStretch(0, 0 if is_tall else size.width() + _SCROLL_BAR)
+        self._box.setStretch(0, 0 if is_tall else self.width() - max(spare, 0))
         self._box.setStretch(1, max(spare, 1))
         self.table.setMaximumHeight(size.height() if is_tall else self.maximumHeight())
         self.table.setMinimumHeight(size.height() if is_tall else 0)

@@ -73,7 +73,7 @@ def one_sided_findings(quality: Mapping[str, float], *, sides_known: bool) -> li
     if sides_known and abs(lean) > 1 / 3:
         side = "the left side" if lean > 0 else "the right side"
     message = (
-        f"A large part of {side} of the brain is unlike the other side, as with a tumour, infarct "
-        "or operation. Labels near it may be wrong, and so may the volumes."
+        f"A large abnormality on {side}, such as a tumour, infarct or cavity, may have spoilt "
+        "the labels and volumes."
     )
     return [warning("t1_one_sided", message, Topic.ANATOMY)]

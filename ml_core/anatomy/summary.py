@@ -95,12 +95,9 @@ def head_size_line(anatomy: Anatomy) -> str:
 
 def key_line(anatomy: Anatomy) -> str:
     """Say how to read the table."""
-    line = (
-        "Volumes in mL, with each side’s percentile in brackets. Usual is the 5th to 95th for age, "
-        "sex and head size. Asymmetry is left less right."
-    )
+    line = "In mL (percentile for age, sex and head size). Asymmetry is left less right."
     if any(volume.is_asymmetric for volume in anatomy.volumes.values()):
-        line += " ◆ unusual asymmetry."
+        line += " ◆ unusual."
     return line + (" * beyond the measurement error." if has_change(anatomy) else "")
 
 

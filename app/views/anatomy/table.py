@@ -21,9 +21,11 @@ from ml_core.anatomy import summary
 from ml_core.anatomy.structures import Structure
 from ml_core.anatomy.volumetry import Volume, is_unusual
 
-LEFT_SIDE, RIGHT_SIDE, _ASYMMETRY = map(summary.HEADINGS.index, ("Left", "Right", "Asymmetry"))
+LEFT_SIDE, RIGHT_SIDE, _ASYMMETRY, _USUAL_RANGE = map(
+    summary.HEADINGS.index, ("Left", "Right", "Asymmetry", "Usual range")
+)
 _TRACK = len(summary.HEADINGS)  # the column after the percentile
-_TRACK_WIDTH = 70
+_TRACK_WIDTH = 50
 _VOLUME = Qt.ItemDataRole.UserRole
 
 
@@ -52,6 +54,7 @@ class VolumeTable(View):
         with_spacing(QVBoxLayout(self)).addWidget(self.grid)
         self._volumes: list[Volume] = []
         self.full_size = QSize()  # with no row or column cut off
+        self.usual_range_width = 0
 
     def redraw(self) -> None:
         anatomy = self.session.subject.anatomy if self.session.subject else None
@@ -75,9 +78,14 @@ class VolumeTable(View):
         row_height = self.fontMetrics().height() + 4
         grid.verticalHeader().setDefaultSectionSize(row_height)
         height = header.sizeHint().height() + row_height * len(self._volumes) + 2
+        self.show_usual_range(True)
         columns = range(len(headings))
-        width = sum(max(grid.sizeHintForColumn(at), header.sectionSizeHint(at)) for at in columns)
-        self.full_size = QSize(width + _TRACK_WIDTH, height)
+        widths = [max(grid.sizeHintForColumn(at), header.sectionSizeHint(at)) for at in columns]
+        self.full_size = QSize(sum(widths) + _TRACK_WIDTH, height)
+        self.usual_range_width = widths[_USUAL_RANGE]
+
+    def show_usual_range(self, is_shown: bool) -> None:
+        self.grid.setColumnHidden(_USUAL_RANGE, not is_shown)
 
     @property
     def selected(self) -> Structure | None:

@@ -74,15 +74,19 @@ def test_a_click_goes_to_that_side_of_the_structure(panel, session, patient, set
     assert labels.classes[53] == "Hippocampus, right"
 
 
-def test_a_selected_row_keeps_its_red_and_the_last_column_stays_in_sight(panel, session, patient):
+def test_a_selected_row_keeps_its_red_and_the_last_column_stays_in_sight(
+    panel, session, patient, settle
+):
     session.adopt(patient)
-    panel.resize(panel.table.full_size.width() + 100, 300)
+    panel.resize(panel.table.full_size.width() + 200, 300)
+    settle()
     grid, cells = panel.table.grid, row_of(panel, "Hippocampus")
     grid.selectRow(cells[0].row())
     picture = grid.viewport().grab(grid.visualItemRect(cells[0]).adjusted(20, 0, 0, 0)).toImage()
     pixels = np.ndindex(picture.width(), picture.height())
     assert any((c := picture.pixelColor(x, y)).red() > c.green() + 60 for x, y in pixels)
     assert grid.viewport().rect().contains(grid.visualItemRect(cells[-1]))
+    assert panel.curves.isVisible()
 
 
 def test_an_earlier_visit_is_shown_aligned_beside_this_one(panel, session, patient, qtbot):
