@@ -19,7 +19,9 @@ from ml_core.preprocess.target import align_centres
 from ml_core.quality.masks import largest_part
 
 SHADING_FWHM_MM = 40.0
-TISSUE_SHARE = 0.6  # of the local brightness; the skull is darker
+# Of the local brightness. White matter is dark in a spin-echo image, and the skull is darker still.
+TISSUE_SHARE = 0.35
+TISSUE_SHARE_WITH_SCALP = 0.6
 SCALP_MM = 7.0  # bridges thinner than twice this are cut
 OUTLINE_FWHM_MM = 12.0
 DETAIL_FWHM_MM = 4.0
@@ -39,8 +41,8 @@ class Head:
     brain: Mask
 
     @classmethod
-    def of(cls, image: Image) -> "Head":
-        """Unlike a run, a field map shows a bright scalp, and is often very dark in the middle."""
+    def of(cls, image: Image, *, has_scalp: bool = False) -> "Head":
+        """Find the brain. A gradient-echo image `has_scalp`; echo-planar ones suppress its fat."""
         lit = image.voxels > 0.1 * np.percentile(image.voxels, 98)
         if not lit.any():
             raise InputError("it shows no head.")
@@ -51,7 +53,8 @@ class Head:
         # Far from the head, the level tends to the head's mean.
         level = (total + 0.01 * image.voxels[lit].mean()) / (share + 0.01)
         flat = np.clip(image.voxels / level, 0, 2)
-        tissue, mm = flat > TISSUE_SHARE, image.voxel_mm
+        tissue = flat > (TISSUE_SHARE_WITH_SCALP if has_scalp else TISSUE_SHARE)
+        mm = image.voxel_mm
         core = largest_part(ndimage.distance_transform_edt(tissue, mm) > SCALP_MM)
         if not core.any():
             raise InputError("it shows no head.")

@@ -16,6 +16,7 @@ from ml_core.preprocess.images import Image, apply_affine, resampled
 LEAST_COVERAGE = 0.6  # of the run's brain
 LEAST_SIMILARITY = 0.76  # two people's heads have not reached it
 LEAD_OVER_MIRROR = 0.02
+STRETCH_FWHM_MM = 6.0
 TOLERANCE = 0.005  # a fit that falls by less than this is as good as before
 
 
@@ -38,13 +39,15 @@ def estimate_distortion(reference: Image, fieldmap: FieldMap) -> Estimate:
     run = Head.of(reference)
     if head is None:
         _check_coverage(hertz.with_voxels(np.ones_like(hertz.voxels)), run, np.eye(4))
-        return Estimate(Distortion(resampled(hertz, reference), fieldmap.run_shift))
+        return Estimate(
+            Distortion(resampled(hertz, reference), fieldmap.run_shift, STRETCH_FWHM_MM)
+        )
     # An even field shifts the whole head, which the alignment does as well.
     hertz = hertz.with_voxels(hertz.voxels - np.median(hertz.voxels[head.brain]))
     before = align(head, run, None)
     after = align(head, run, Distortion(hertz, fieldmap.run_shift), before.matrix)
     placed = resampled(Image(hertz.voxels, after.matrix @ hertz.affine), reference)
-    distortion = Distortion(placed, fieldmap.run_shift)
+    distortion = Distortion(placed, fieldmap.run_shift, STRETCH_FWHM_MM)
     moved = _check_coverage(head.mask, run, after.matrix)
     if fieldmap.kind is not Kind.OPPOSITE:  # whose head is made of the run's own
         if before.similarity < LEAST_SIMILARITY:
@@ -69,7 +72,7 @@ def measure_field(reference: Image, fieldmap: FieldMap) -> tuple[Image, Head | N
     field = images[0]
     if fieldmap.magnitude is None:
         return cleaned(field, field.voxels != 0), None
-    head = Head.of(resampled(Image.of(fieldmap.magnitude), field))
+    head = Head.of(resampled(Image.of(fieldmap.magnitude), field), has_scalp=True)
     if fieldmap.kind is Kind.HERTZ:
         # A map that was masked is zero where it was not measured.
         return cleaned(field, head.brain & (field.voxels != 0)), head

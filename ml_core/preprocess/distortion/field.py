@@ -7,9 +7,10 @@ for 1 Hz: a vector in millimetres along its phase-encoding direction.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from ml_core.arrays import Floats
-from ml_core.preprocess.images import Image, apply_affine, interpolate
+from ml_core.preprocess.images import Image, apply_affine, interpolate, smooth_image
 
 STRETCH = (0.25, 3.0)  # beyond these, signal is piled up or spread too thin to be restored
 _INVERSION_ROUNDS = 12
@@ -19,37 +20,42 @@ _INVERSION_ROUNDS = 12
 class Distortion:
     hertz: Image  # at the tissue's true place
     shift: Floats  # millimetres for 1 Hz, along x, y and z
+    stretch_fwhm_mm: float = 0.0  # smoothing, so that the field's noise does not pattern the image
 
     def hertz_at(self, points: Floats) -> Floats:
-        """The field at millimetre coordinates. Beyond its grid, it goes on as at the edge."""
+        """Return the field at millimetre coordinates. Beyond its grid, it is as at the edge."""
         indices = apply_affine(np.linalg.inv(self.hertz.affine), points)
         return interpolate(self.hertz.voxels, indices)
 
     def displaced(self, points: Floats) -> Floats:
-        """Where the signal from each point appears in the image."""
+        """Return where the signal from each point appears in the image."""
         shifts: Floats = np.multiply.outer(self.shift.astype(np.float32), self.hertz_at(points))
         return points + shifts
 
     def restored(self, points: Floats) -> Floats:
-        """Where the signal at each point of the image came from: the inverse of `displaced`."""
+        """Return where the signal at each point came from: the inverse of `displaced`."""
         found = points
         for _ in range(_INVERSION_ROUNDS):  # half steps converge even where the field is steep
             found = found + (points - self.displaced(found)) / 2
         return found
 
     def stretch(self, points: Floats) -> Floats:
-        """How much the tissue at each point was stretched in the image, and so dimmed."""
+        """Return how much the tissue at each point was stretched in the image, and so dimmed."""
         per_hertz = np.linalg.solve(self.hertz.affine[:3, :3], self.shift).tolist()
         slopes = np.gradient(self.hertz.voxels)
-        jacobian = 1 + sum(step * slope for step, slope in zip(per_hertz, slopes, strict=True))
+        values = 1 + sum(step * slope for step, slope in zip(per_hertz, slopes, strict=True))
+        jacobian = self.hertz.with_voxels(np.clip(values, *STRETCH))
         indices = apply_affine(np.linalg.inv(self.hertz.affine), points)
-        return interpolate(np.clip(jacobian, *STRETCH), indices)
+        return interpolate(smooth_image(jacobian, self.stretch_fwhm_mm), indices)
 
     def corrected(self, image: Image) -> Image:
-        """The image on its own grid, with its signal put back where it came from."""
+        """Return the image on its own grid, with its signal put back where it came from."""
         points = image.points()
-        return image.with_voxels(image.at(self.displaced(points)) * self.stretch(points))
+        indices = apply_affine(np.linalg.inv(image.affine), self.displaced(points))
+        # Cubic, since the blur of linear interpolation would by itself worsen the fit to a T1.
+        values = ndimage.map_coordinates(image.voxels, indices, np.float32, 3, mode="nearest")
+        return image.with_voxels(values.clip(0) * image.holds(indices) * self.stretch(points))
 
     def millimetres(self) -> Image:
-        """The displacement, which is positive in the direction of phase encoding."""
+        """Return the displacement, which is positive in the direction of phase encoding."""
         return self.hertz.with_voxels(self.hertz.voxels * float(np.linalg.norm(self.shift)))
