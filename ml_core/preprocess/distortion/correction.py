@@ -11,7 +11,7 @@ from ml_core.preprocess.distortion.estimation import OtherHead, check_fit, estim
 from ml_core.preprocess.distortion.field import Distortion
 from ml_core.preprocess.images import Image
 from ml_core.preprocess.native import NativeRun
-from ml_core.preprocess.normalisation import Normalisation, extract_brain, normalise
+from ml_core.preprocess.normalisation import Normalisation, normalise
 from ml_core.preprocess.registration_check import WEAKEST_T1_FIT
 from ml_core.preprocess.writer import Writer
 from ml_core.progress import SILENT, Progress
@@ -49,7 +49,7 @@ def correct_and_normalise(
     try:
         estimate = estimate_distortion(reference, fieldmap)
         found = normalise(estimate.distortion.corrected(reference), t1, progress.part(0.1, 1))
-        fits = _fits_to_t1(reference, found)
+        fits = _fits_to_t1(reference, estimate.distortion, found)
     except InputError as cause:
         unused = Correction(None, Unwarping(problem=str(cause)), isinstance(cause, OtherHead))
         return normalise(reference, t1, progress), unused
@@ -59,12 +59,15 @@ def correct_and_normalise(
     return found, Correction(estimate.distortion, Unwarping("", farthest, moved, fits))
 
 
-def _fits_to_t1(distorted: Image, found: Normalisation) -> tuple[float, float] | None:
+def _fits_to_t1(
+    distorted: Image, distortion: Distortion, found: Normalisation
+) -> tuple[float, float] | None:
     """Return the fit before and after the correction, if the T1 matches either image."""
     if found.t1 is None or (after := found.fit.t1_folds) is None:
         return None
-    image, brain = extract_brain(distorted)
-    _, before = coregister(Folds.of(image, brain.voxels), Folds.of_t1(found.t1))
+    # The measure depends on the mask, so it is given the same tissue.
+    brain = found.brain.at(distortion.restored(distorted.points())) > 0.5
+    _, before = coregister(Folds.of(distorted, brain), Folds.of_t1(found.t1))
     if max(before, after) < WEAKEST_T1_FIT:
         return None
     check_fit("the T1", before, after)

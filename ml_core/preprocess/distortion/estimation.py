@@ -14,7 +14,7 @@ from ml_core.preprocess.distortion.phase import cleaned, unwrapped_hertz
 from ml_core.preprocess.images import Image, apply_affine, resampled
 
 LEAST_COVERAGE = 0.6  # of the run's brain
-LEAST_SIMILARITY = 0.76  # two people's heads have not reached it
+LEAST_SIMILARITY = 0.76  # below it, two heads may be two people's
 LEAD_OVER_MIRROR = 0.02
 STRETCH_FWHM_MM = 6.0
 TOLERANCE = 0.005  # a fit that falls by less than this is as good as before
@@ -50,11 +50,8 @@ def estimate_distortion(reference: Image, fieldmap: FieldMap) -> Estimate:
     distortion = Distortion(placed, fieldmap.run_shift, STRETCH_FWHM_MM)
     moved = _check_coverage(head.mask, run, after.matrix)
     if fieldmap.kind is not Kind.OPPOSITE:  # whose head is made of the run's own
-        if before.similarity < LEAST_SIMILARITY:
-            # Coarse voxels or another contrast lower the likeness to the mirror image just as much.
-            mirrored = align(head, run.mirrored(), None).similarity
-            if before.similarity < mirrored + LEAD_OVER_MIRROR:
-                _check_person(fieldmap, before.similarity, "the run")
+        if before.similarity < LEAST_SIMILARITY and not fieldmap.is_confirmed:
+            _check_person(head, run, "the run")
         check_fit("the field map's picture of the head", before.similarity, after.similarity)
     return Estimate(distortion, moved)
 
@@ -66,8 +63,9 @@ def measure_field(reference: Image, fieldmap: FieldMap) -> tuple[Image, Head | N
         images, shifts = [reference, *images], [fieldmap.run_shift, *shifts]
     if shifts:
         pair = fit_pair(images[0], shifts[0], images[1], shifts[1], alike=fieldmap.alike)
-        other = "the run" if fieldmap.kind is Kind.OPPOSITE else "the pair's other image"
-        _check_person(fieldmap, pair.similarity, other)
+        if pair.similarity < LEAST_SIMILARITY and not fieldmap.is_confirmed:
+            other = "the run" if fieldmap.kind is Kind.OPPOSITE else "the pair's other image"
+            _check_person(Head.of(images[1]), Head.of(images[0]), other)
         return pair.hertz, Head.of(pair.head)
     field = images[0]
     if fieldmap.magnitude is None:
@@ -89,11 +87,15 @@ def check_fit(target: str, before: float, after: float) -> None:
         )
 
 
-def _check_person(fieldmap: FieldMap, similarity: float, other: str) -> None:
-    if similarity < LEAST_SIMILARITY and not fieldmap.is_confirmed:
+def _check_person(head: Head, other: Head, noun: str) -> None:
+    """Raise `OtherHead` if a head is no more like another than like its mirror image.
+
+    Coarse voxels or another contrast lower both likenesses together.
+    """
+    direct, mirrored = (align(head, each, None).similarity for each in (other, other.mirrored()))
+    if direct < mirrored + LEAD_OVER_MIRROR:
         raise OtherHead(
-            f"its head is unlike that of {other} (r {similarity:.2f}), so it may be another "
-            "person's."
+            f"its head is unlike that of {noun} (r {direct:.2f}), so it may be another person's."
         )
 
 

@@ -5,6 +5,7 @@ for 1 Hz: a vector in millimetres along its phase-encoding direction.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -13,7 +14,7 @@ from ml_core.arrays import Floats
 from ml_core.preprocess.images import Image, apply_affine, interpolate, smooth_image
 
 STRETCH = (0.25, 3.0)  # beyond these, signal is piled up or spread too thin to be restored
-_INVERSION_ROUNDS = 12
+_INVERSION_ROUNDS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,19 +35,18 @@ class Distortion:
 
     def restored(self, points: Floats) -> Floats:
         """Return where the signal at each point came from: the inverse of `displaced`."""
-        found = points
+        to_indices = np.linalg.inv(self.hertz.affine)
+        indices, step = apply_affine(to_indices, points), self._indices_per_hertz()
+        hertz = interpolate(self.hertz.voxels, indices)
         for _ in range(_INVERSION_ROUNDS):  # half steps converge even where the field is steep
-            found = found + (points - self.displaced(found)) / 2
-        return found
+            hertz += interpolate(self.hertz.voxels, indices - np.multiply.outer(step, hertz))
+            hertz /= 2
+        return np.asarray(points - np.multiply.outer(self.shift.astype(np.float32), hertz))
 
     def stretch(self, points: Floats) -> Floats:
         """Return how much the tissue at each point was stretched in the image, and so dimmed."""
-        per_hertz = np.linalg.solve(self.hertz.affine[:3, :3], self.shift).tolist()
-        slopes = np.gradient(self.hertz.voxels)
-        values = 1 + sum(step * slope for step, slope in zip(per_hertz, slopes, strict=True))
-        jacobian = self.hertz.with_voxels(np.clip(values, *STRETCH))
         indices = apply_affine(np.linalg.inv(self.hertz.affine), points)
-        return interpolate(smooth_image(jacobian, self.stretch_fwhm_mm), indices)
+        return interpolate(self._jacobian, indices)
 
     def corrected(self, image: Image) -> Image:
         """Return the image on its own grid, with its signal put back where it came from."""
@@ -59,3 +59,12 @@ class Distortion:
     def millimetres(self) -> Image:
         """Return the displacement, which is positive in the direction of phase encoding."""
         return self.hertz.with_voxels(self.hertz.voxels * float(np.linalg.norm(self.shift)))
+
+    @cached_property
+    def _jacobian(self) -> Floats:
+        slopes = zip(self._indices_per_hertz(), np.gradient(self.hertz.voxels), strict=True)
+        values = np.clip(1 + sum(step * slope for step, slope in slopes), *STRETCH)
+        return smooth_image(self.hertz.with_voxels(values), self.stretch_fwhm_mm)
+
+    def _indices_per_hertz(self) -> Floats:
+        return np.linalg.solve(self.hertz.affine[:3, :3], self.shift).astype(np.float32)

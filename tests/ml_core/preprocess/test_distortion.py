@@ -112,7 +112,8 @@ def test_a_wrong_sign_is_not_applied(prisma, corrected, tmp_path, magnitude, wit
 
     assert witness in subject.derivatives.unwarping.problem
     assert subject.derivatives.displacement is None
-    assert subject.derivatives.fit.t1_folds == corrected.derivatives.unwarping.t1_fits[0]
+    uncorrected = corrected.derivatives.unwarping.t1_fits[0]
+    assert subject.derivatives.fit.t1_folds == pytest.approx(uncorrected, abs=0.015)
     assert {"fieldmap_not_used", "fieldmap_unused"} <= {each.code for each in subject.findings}
 
 
