@@ -57,6 +57,7 @@ class NativeRun:
     matrices: Floats | None = None  # from the reference to each volume, if they were realigned
     slice_timed: bool = False
     distortion: Distortion | None = None  # of the reference, if it is to be corrected
+    undistorted: Image | None = None  # the reference after that correction
     t2star: Image | None = None  # in seconds, where there are several echoes
 
     @property
@@ -75,10 +76,10 @@ class NativeRun:
             brain = brain.with_voxels(brain.voxels | restored)
         return dilate(brain, SHOWN_MARGIN_MM)
 
-    @cached_property
+    @property
     def corrected(self) -> Image:
         """The reference without its distortion."""
-        return self.distortion.corrected(self.reference) if self.distortion else self.reference
+        return self.undistorted or self.reference
 
     def defaced(self, voxels: Floats) -> Image:
         return self.reference.with_voxels(voxels * self._near_brain)

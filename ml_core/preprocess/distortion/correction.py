@@ -34,6 +34,7 @@ class Correction:
     distortion: Distortion | None = None
     summary: Unwarping | None = None
     is_other_head: bool = False
+    corrected: Image | None = None  # the reference
 
 
 def correct_and_normalise(
@@ -48,7 +49,8 @@ def correct_and_normalise(
     progress(0.0, "Measuring the distortion")
     try:
         estimate = estimate_distortion(reference, fieldmap)
-        found = normalise(estimate.distortion.corrected(reference), t1, progress.part(0.1, 1))
+        corrected = estimate.distortion.corrected(reference)
+        found = normalise(corrected, t1, progress.part(0.1, 1))
         fits = _fits_to_t1(reference, estimate.distortion, found)
     except InputError as cause:
         unused = Correction(None, Unwarping(problem=str(cause)), isinstance(cause, OtherHead))
@@ -56,7 +58,8 @@ def correct_and_normalise(
     shifts = np.abs(estimate.distortion.millimetres().voxels[found.brain.voxels])
     farthest = round(float(np.percentile(shifts, FARTHEST_PERCENTILE)), 2) if shifts.size else 0.0
     moved = estimate.moved_mm and round(estimate.moved_mm, 2)
-    return found, Correction(estimate.distortion, Unwarping("", farthest, moved, fits))
+    summary = Unwarping("", farthest, moved, fits)
+    return found, Correction(estimate.distortion, summary, corrected=corrected)
 
 
 def _fits_to_t1(
@@ -78,8 +81,8 @@ def with_correction(
     run: NativeRun, correction: Correction, fieldmap: FieldMap | None, writer: Writer
 ) -> NativeRun:
     """Give the run its distortion, and write the pictures and sentences about it."""
-    distortion, summary = correction.distortion, correction.summary
-    if fieldmap is None or summary is None or distortion is None:
+    distortion, summary, corrected = correction.distortion, correction.summary, correction.corrected
+    if fieldmap is None or summary is None or distortion is None or corrected is None:
         if summary is not None:
             message = f"The field map was not used: {summary.problem}"
             writer.findings.append(
@@ -90,8 +93,8 @@ def with_correction(
         if run.space != "mni":
             writer.methods.append("Susceptibility distortion was not corrected.")
         return run
-    run = replace(run, distortion=distortion)
-    before, after = run.defaced(run.reference.voxels), run.defaced(run.corrected.voxels)
+    run = replace(run, distortion=distortion, undistorted=corrected)
+    before, after = run.defaced(run.reference.voxels), run.defaced(corrected.voxels)
     writer.step("distortion", "Distortion correction: mean image", "native", before, after)
     writer.image("corrected_boldref", writer.func("desc-coreg_boldref.nii.gz"), after)
     name = writer.func("desc-preproc_fieldmap.nii.gz")

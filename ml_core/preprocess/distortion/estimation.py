@@ -12,6 +12,7 @@ from ml_core.preprocess.distortion.field import Distortion
 from ml_core.preprocess.distortion.pairs import fit_pair
 from ml_core.preprocess.distortion.phase import cleaned, unwrapped_hertz
 from ml_core.preprocess.images import Image, apply_affine, resampled
+from ml_core.preprocess.target import align_centres
 
 LEAST_COVERAGE = 0.6  # of the run's brain
 LEAST_SIMILARITY = 0.76  # below it, two heads may be two people's
@@ -92,7 +93,13 @@ def _check_person(head: Head, other: Head, noun: str) -> None:
 
     Coarse voxels or another contrast lower both likenesses together.
     """
-    direct, mirrored = (align(head, each, None).similarity for each in (other, other.mirrored()))
+    found, mirror = align(head, other, None), other.mirrored()
+    # The mirror image also starts from the same pose, so that its best fit is not missed.
+    own_mirror = align_centres(head.mask, head.mirrored().mask)
+    flip = np.diag([-1, 1, 1, 1])
+    starts = None, flip @ found.matrix @ flip @ own_mirror
+    direct = found.similarity
+    mirrored = max(align(head, mirror, None, start).similarity for start in starts)
     if direct < mirrored + LEAD_OVER_MIRROR:
         raise OtherHead(
             f"its head is unlike that of {noun} (r {direct:.2f}), so it may be another person's."
