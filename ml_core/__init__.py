@@ -10,7 +10,7 @@ Each name is imported from its module on first use, so importing the package cos
 
 from importlib import import_module
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _NAMES_IN = {
     "findings": ("BoldscopeError", "ChoiceNeeded", "Finding", "InputError", "MachineError"),

@@ -1,9 +1,9 @@
 #!/bin/sh
 # Installs the .deb in a new Debian root that has no Python, uses it there as an ordinary user
-# with no network, and removes it. Run as root: prove.sh PACKAGE.deb DATA-FOLDER NEW-FOLDER [MIRROR]
+# with no network but loopback, and removes it. Run as root: prove.sh PACKAGE.deb DATA-FOLDER NEW-FOLDER [MIRROR]
 set -eu
 package=$1 data=$(realpath "$2") root=$(realpath "$3")
-debootstrap --variant=minbase --include=xvfb,xauth bookworm "$root" ${4:+"$4"} > /dev/null
+debootstrap --variant=minbase --include=xvfb,xauth,dcmtk bookworm "$root" ${4:+"$4"} > /dev/null
 cp "$package" "$root/boldscope.deb"
 cp "$(dirname "$0")/prove-as-user.sh" "$root/"
 mkdir "$root/data"
