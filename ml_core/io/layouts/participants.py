@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from ml_core.findings import Finding, InputError
+from ml_core.findings import Finding, InputError, Topic, warning
 from ml_core.io.access import reading
 from ml_core.io.cohort.headings import KNOWN_COLUMNS, spelling_in
 from ml_core.io.layouts.bids import read_json
@@ -43,9 +43,17 @@ class _Table:
 def read_participant(roots: list[Path], subject: str, session: str | None) -> Participant:
     """Return what the lists in these datasets say. A visit's facts replace the person's."""
     found = _listed(roots, subject, session)
-    if session and (age := _age_from_dates(roots, subject, session_key(session))) is not None:
-        return replace(found, facts={**found.facts, "age": age})
-    return found
+    try:
+        age = _age_from_dates(roots, subject, session_key(session)) if session else None
+    except InputError as cause:
+        if found.age_doubt or found.facts.get("age") != _listed(roots, subject, None).facts.get(
+            "age"
+        ):
+            return found  # the session has an age of its own
+        message = f"The listed age may be that of another session, since {cause}"
+        doubt = warning("session_dates_unreadable", message, Topic.AGE)
+        return replace(found, age_doubt=doubt) if "age" in found.facts else found
+    return found if age is None else replace(found, facts={**found.facts, "age": age})
 
 
 def _listed(roots: list[Path], subject: str, session: str | None) -> Participant:

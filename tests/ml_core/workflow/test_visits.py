@@ -94,6 +94,14 @@ def test_sessions_in_no_known_order_give_no_change(root):
     assert not summary.has_change(subject.anatomy) and codes(subject) == {"visit_undated"}
 
 
+def test_unclear_dates_cast_doubt_on_the_listed_age(root):
+    with_loss(root)
+    write(root / "sub-01/sub-01_sessions.tsv", "session_id\tacq_time\nses-a\t01/02/2024\n")
+    subject = open_subject(t1_of(root, "a"))
+    [doubt] = [each for each in subject.findings if each.bears_on == (Topic.AGE,)]
+    assert subject.age == 70 and "2024-12-31" in doubt.message
+
+
 def test_an_average_of_the_visits_does_not_stand_in_for_a_visits_own_t1(root):
     fmriprep = root / "derivatives/fmriprep"
     average = freesurfer(fmriprep / "sourcedata/freesurfer/sub-01")
