@@ -189,7 +189,9 @@ def _summaries(subject: Subject) -> Iterator[LayerSource]:
         yield _source("boldref", "Mean over time", in_mni, partial(on_scan, maps.mean))
         if quality.median_tsnr is not None:
             tsnr = partial(on_scan, maps.tsnr)
-            yield _source("tsnr", "Temporal SNR", in_mni, tsnr, colour_map="inferno", unit="tSNR")
+            is_processed = any(check.id == "tsnr_processed" for check in quality.checks)
+            title = "Temporal SNR after processing" if is_processed else "Temporal SNR"
+            yield _source("tsnr", title, in_mni, tsnr, colour_map="inferno", unit="tSNR")
         mask = partial(on_scan, maps.mask.view(np.uint8))
         yield _source("mask", "Brain mask", in_mni, mask, colour_map="labels", style="outline")
     if quality.coverage is not None:

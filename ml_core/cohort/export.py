@@ -24,7 +24,15 @@ from ml_core.progress import SILENT, Progress
 from ml_core.regions import Atlas
 
 INCLUSION, METHODS = "inclusion.tsv", "methods.md"
-_NUMBERS = ("fd_mean", "censored_percent", "minutes_kept", "degrees_of_freedom", "tsnr", "size_t")
+_NUMBERS = (
+    "fd_mean",
+    "censored_percent",
+    "minutes_kept",
+    "degrees_of_freedom",
+    "tsnr",
+    "tsnr_processed",
+    "size_t",
+)
 _COLUMNS = (
     *("subject", "run", "group", "site", "included", "verdict", "rating", "reason", "note"),
     *(*_NUMBERS, "timeseries", "relmat"),

@@ -19,7 +19,7 @@ STRIPPED_SIZE = 1.6  # a loose brain mask, as a multiple of the brain
 
 @dataclass(frozen=True)
 class History:
-    """What the name and the sidecar declare."""
+    """The steps that the name and the sidecar declare."""
 
     discarded_volumes: int
     slice_timed: bool
@@ -49,7 +49,7 @@ class History:
 
 
 def _spm_letters(source: Path) -> str:
-    """Only where the name that follows them is borne out: `rest` and `raw` start that way too."""
+    """Return the SPM prefix, if the name without it is genuine: `rest` starts that way too."""
     stem = stem_of(source)
     endings = {source.name.removeprefix(stem), ".nii", ".nii.gz", ".img"}
 
@@ -66,5 +66,5 @@ def _spm_letters(source: Path) -> str:
 
 
 def is_skull_stripped(image: Floats, brain: Mask) -> bool:
-    """Scanners may blank the air too, but they leave the scalp."""
+    """Return whether the non-zero voxels barely exceed the brain. Scanners leave the scalp."""
     return bool(np.count_nonzero(image) < min(STRIPPED_SIZE * brain.sum(), 0.9 * image.size))

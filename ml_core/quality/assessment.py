@@ -26,6 +26,7 @@ from ml_core.quality.verdict import (
     worst_first,
 )
 from ml_core.signals.cleaning import usable_regions
+from ml_core.signals.lesions import AFFINE, signal_map
 from ml_core.values import POWER_OVER_JENKINSON, Confounds, RegionalSeries, Scan, Space
 
 _UNUSABLE = "unusable"
@@ -118,7 +119,7 @@ def assess(
         measures = measure_series(raw_series)
     else:
         raise ValueError("assess needs a scan or a regional series")
-    coverage = _coverage(raw_series, measures.maps) if raw_series else None
+    coverage = _coverage(raw_series, scan, measures.maps) if raw_series else None
     given = None if mean_fd is None else POWER_OVER_JENKINSON * mean_fd
     run = MeasuredRun(scan, raw_series, measures, confounds, given, coverage, context or Context())
 
@@ -153,11 +154,14 @@ def assess(
     )
 
 
-def _coverage(series: RegionalSeries, maps: Maps | None) -> Floats:
+def _coverage(series: RegionalSeries, scan: Scan | None, maps: Maps | None) -> Floats:
     coverage = usable_regions(series) * (1.0 if series.coverage is None else series.coverage)
-    if maps is None:
+    if scan is None or maps is None:
         return np.asarray(coverage)
-    return np.asarray(np.minimum(coverage, regions_filled(maps.mask, maps.affine, series.atlas)))
+    # Strong shading hides the middle of the brain from the plain mask.
+    masks = ((maps.mask, maps.affine), (signal_map(scan).lit, AFFINE))
+    filled = np.maximum(*(regions_filled(*mask, series.atlas) for mask in masks))
+    return np.asarray(np.minimum(coverage, filled))
 
 
 def _is_fatal(result: CheckResult) -> bool:

@@ -15,6 +15,7 @@ from ml_core.findings import SIDES_DOUBTFUL
 from ml_core.quality import timeline
 from ml_core.quality.artefacts import SPIKE_LIMIT
 from ml_core.quality.masks import BRAIN_ML, regions_filled, share_outside, size_problem
+from ml_core.quality.measures import Measures
 from ml_core.quality.registration import PROBLEM_FIELD, registered_offset
 from ml_core.quality.run import MeasuredRun
 from ml_core.quality.sides import asymmetry
@@ -127,7 +128,7 @@ def wrapped_percent(run: MeasuredRun) -> Measurement:
     )
 
 
-@_check("Clipped values", "%", Limits(0.2, 0.5), Picture.SD, fatal=True)
+@_check("Clipped values", "%", Limits(0.2, 10), Picture.SD, fatal=True)
 def clipped_percent(run: MeasuredRun) -> Measurement:
     if (found := run.acquired.intensities) is None:
         return _needs_image("Clipping")
@@ -135,7 +136,7 @@ def clipped_percent(run: MeasuredRun) -> Measurement:
         100 * found.clipped,
         f"{found.clipped:.2%} of the brain's voxels are at the highest value.",
         f"Values are clipped: {found.clipped:.1%} of the brain's voxels are stuck at the highest "
-        "value, and their signal is lost.",
+        "value, and their signal is lost. If you can, convert the scan again.",
     )
 
 
@@ -251,11 +252,11 @@ def registration_failed(run: MeasuredRun) -> Measurement | None:
 def template_offset(run: MeasuredRun) -> Measurement:
     if run.scan is None:
         return _needs_image("The fit to the template")
-    if (fit := run.context.template_fit) is None:
-        return _needs_mni("The fit to the template")
     # Our own registration was judged as it was made, by the T1 where it went through one.
     if (offset := registered_offset(run.scan)) is not None:
         return Measurement(offset, f"The brain was registered to within {offset:.1f} mm.")
+    if (fit := run.context.template_fit) is None:
+        return _needs_mni("The fit to the template")
     if fit.edge_fit < MIN_EDGE_FIT:
         return Measurement(None, "The image is too unlike the template to say how far off it is.")
     return Measurement(
@@ -522,9 +523,28 @@ def degrees_of_freedom(run: MeasuredRun) -> Measurement | None:
 @_check(
     "Temporal SNR", "", Limits(30, 10), Picture.TSNR, higher_is_worse=False, always_reported=True
 )
-def tsnr(run: MeasuredRun) -> Measurement:
-    if (maps := run.measures.maps) is None:
+def tsnr(run: MeasuredRun) -> Measurement | None:
+    return None if run.context.processed else _median_tsnr(run.acquired, "as acquired")
+
+
+@_check(
+    "Temporal SNR after processing",
+    "",
+    Limits(30, 10),
+    Picture.TSNR,
+    higher_is_worse=False,
+    code="tsnr",
+    always_reported=True,
+)
+def tsnr_processed(run: MeasuredRun) -> Measurement | None:
+    """Interpolation and smoothing raise it, so it cannot be compared with the scanner's own."""
+    is_processed = run.context.processed or run.context.acquired is not None
+    return _median_tsnr(run.measures, "after processing") if is_processed else None
+
+
+def _median_tsnr(measures: Measures, when: str) -> Measurement:
+    if measures.maps is None:
         return _needs_image("Temporal SNR")
-    if (median := maps.median_tsnr) is None:
+    if (median := measures.maps.median_tsnr) is None:
         return Measurement(None, "Temporal SNR cannot be measured without the run's mean.")
-    return Measurement(median, f"Median temporal signal-to-noise ratio is {median:.0f}.")
+    return Measurement(median, f"Median temporal signal-to-noise ratio is {median:.0f}, {when}.")

@@ -24,13 +24,13 @@ class Brain:
 
 
 def find_brain(scan: Scan) -> Brain:
-    """From a few volumes, so that the cost does not grow with the run."""
+    """Find the brain in a few volumes, so that the cost does not grow with the run."""
     mean, spread, has_baseline = sample_moments(scan)
     return Brain(brain_mask(mean, scan.voxel_mm) if has_baseline else spread > 0, has_baseline)
 
 
 def brain_mask(image: Floats, voxel_mm: Floats) -> Mask:
-    """The largest bright body of a BOLD image, less the scalp and eyes, with its holes filled."""
+    """Return a BOLD image's largest bright body, less the scalp and eyes, with holes filled."""
     bright = image[image > image.mean()]
     if not bright.size:
         return np.zeros(image.shape, bool)
@@ -49,7 +49,7 @@ def largest_part(mask: Mask) -> Mask:
 
 
 def size_problem(brain: Mask, voxel_mm: Floats) -> str:
-    """Why this mask is no whole brain's; empty if it may be."""
+    """Say why this mask cannot be a whole brain's, or return an empty string."""
     millilitres = brain.sum() * voxel_mm.prod() / 1000
     if millilitres < BRAIN_ML[0]:
         return f"The image holds only {millilitres:.0f} mL of tissue, too little for a whole brain."
@@ -64,11 +64,11 @@ def template_brain(shape: tuple[int, ...], affine: Floats) -> Mask:
 
 
 def share_outside(brain: Mask, affine: Floats) -> float:
-    """How much of `brain` lies beyond the template's."""
+    """Return the share of `brain` that lies beyond the template's."""
     return int((brain & ~template_brain(brain.shape, affine)).sum()) / max(int(brain.sum()), 1)
 
 
 def regions_filled(brain: Mask, affine: Floats, atlas: Atlas) -> Floats:
-    """The share of each region that `brain` fills. Values alone prove nothing: air has them."""
+    """Return the share of each region that `brain` fills. Air has values too, so use a mask."""
     voxels = np.bincount(atlas.labels_on(brain.shape, affine)[brain], minlength=atlas.count + 1)
     return np.asarray(voxels[1:] * abs(np.linalg.det(affine)) / atlas.volumes_mm3)

@@ -41,6 +41,7 @@ class Context:
     has_fieldmap: bool = False
     unwarping: Unwarping | None = None
     acquired: Measures | None = None  # of the raw run, if the scan is its preprocessed form
+    processed: bool = False  # the run that was opened was not as the scanner made it
     dropped_volumes: int = 0  # from its start
     sides_settled: bool = False  # the user has said which side is left
     errors: tuple[Finding, ...] = ()  # others' reasons to give no answer from this run

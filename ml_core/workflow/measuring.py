@@ -7,10 +7,15 @@ from ml_core.io.confounds import read_confounds
 from ml_core.io.fieldmaps.reader import FieldMap
 from ml_core.io.images.scan import read_scan
 from ml_core.preprocess.derivatives import Derivatives, find_derivatives
+from ml_core.preprocess.history import History, is_skull_stripped
+from ml_core.preprocess.images import Image
+from ml_core.preprocess.registration_check import Fit
 from ml_core.preprocess.settings import Settings
 from ml_core.progress import SILENT, Progress
 from ml_core.quality.assessment import assess
+from ml_core.quality.masks import brain_mask
 from ml_core.quality.measures import measure_scan
+from ml_core.quality.registration import registered_offset
 from ml_core.quality.run import Context, Unwarping
 from ml_core.signals.regional import coverage_findings, regional_means
 from ml_core.signals.space import (
@@ -72,7 +77,9 @@ def with_signals(
     subject = _without_derived_findings(subject)
     scan, raw = subject.scan, subject.raw_series
     if scan is not None and subject.space == "mni":
-        raw, fit = regional_means(scan, progress.part(0, 0.3)), fit or fit_template(scan)
+        raw = regional_means(scan, progress.part(0, 0.3))
+        if registered_offset(scan) is None:  # our own registration was judged as it was made
+            fit = fit or fit_template(scan)
     context = _context(subject, fit if subject.space == "mni" else None, progress.part(0.3, 0.4))
     quality = assess(
         scan,
@@ -115,6 +122,7 @@ def _context(subject: Subject, fit: TemplateFit | None, progress: Progress) -> C
         has_fieldmap="fieldmap" in subject.sources,
         unwarping=_unwarping(subject),
         acquired=acquired,
+        processed=_came_processed(subject),
         dropped_volumes=derivatives.dropped_volumes if derivatives else 0,
         sides_settled=subject.inputs.sides is not None,
         errors=tuple(doubt for doubt in doubts if doubt.level is Level.ERROR),
@@ -129,6 +137,17 @@ def _unwarping(subject: Subject) -> Unwarping | None:
     if was_found and "fieldmap" not in subject.sources:
         return Unwarping(problem="it could not be read.")
     return subject.derivatives.unwarping if subject.derivatives else None
+
+
+def _came_processed(subject: Subject) -> bool:
+    if (given := subject.original or subject.scan) is None:
+        return False
+    history, made = History.of(given, subject.inputs.path), subject.derivatives
+    in_mni = made.fit == Fit() and not made.registration_problem if made else subject.space == "mni"
+    if in_mni or history.realigned or history.smoothed or history.slice_timed:
+        return True
+    first = Image.of(given)
+    return is_skull_stripped(first.voxels, brain_mask(first.voxels, first.voxel_mm))
 
 
 def fieldmap_of(subject: Subject) -> FieldMap | None:

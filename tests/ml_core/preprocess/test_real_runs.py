@@ -24,6 +24,7 @@ from ml_core.regions import AAL
 from ml_core.signals.regional import regional_means
 from ml_core.signals.space import judge_space
 from ml_core.values import Inputs
+from ml_core.workflow.measuring import with_derivatives
 from ml_core.workflow.opening import open_subject
 from tests.ml_core.io.samples import bids_report
 
@@ -96,6 +97,17 @@ def test_the_consensus_is_much_the_same_with_and_without_the_t1(philips, boldsco
     direct, through = (json.loads(done.out)["results"][0]["probabilities"] for done in answers)
 
     assert through == pytest.approx(direct, abs=0.1)
+
+
+def test_preprocessing_leaves_the_tsnr_as_acquired(philips, raw_runs, raw_scans):
+    raw = open_subject(raw_runs["philips"], use_cache=False)
+
+    checks = with_derivatives(raw, philips[0]).quality.checks
+
+    values = {check.id: check.measurement.value for check in checks}
+    signals = raw_scans["philips"].stored[raw.quality.maps.mask]
+    assert values["tsnr"] == pytest.approx(np.median(signals.mean(1) / signals.std(1)), rel=0.01)
+    assert values["tsnr_processed"] > 1.3 * values["tsnr"]
 
 
 def test_the_bids_validator_finds_no_error(philips, short_mni_image, tmp_path):

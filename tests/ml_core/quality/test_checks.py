@@ -14,6 +14,7 @@ from ml_core.io.confounds import read_confounds
 from ml_core.io.images.scan import read_scan
 from ml_core.quality.assessment import assess
 from ml_core.quality.checks import CHECKS
+from ml_core.quality.masks import brain_mask
 from ml_core.quality.run import Context
 from ml_core.quality.sides import asymmetry, log_connectivity, usual_log_connectivity
 from ml_core.quality.verdict import CheckLevel, Limits
@@ -177,14 +178,37 @@ def test_joined_runs_are_named_and_the_step_is_regressed_out(mni, confounds, unt
     assert_same_answer(subject, untouched)
 
 
-def scaled_to(run, top):
-    return (run * (top / np.percentile(run[..., 0][run[..., 0] > 200], 97))).astype(np.int32)
+def scaled_to(run, top, percentile=97):
+    return (run * (top / np.percentile(run[..., 0][run[..., 0] > 200], percentile))).astype(
+        np.int32
+    )
+
+
+def test_a_little_clipping_is_a_caution_beside_much_the_same_answer(mni, confounds, untouched):
+    subject = opened(mni, np.minimum(scaled_to(voxels(mni), 4095, 94), 4095), confounds)
+
+    clipped = check(subject, "clipped_percent")
+    assert clipped.level is CheckLevel.CAUTION and 5 < clipped.measurement.value < 10
+    assert answer(subject).probabilities == pytest.approx(answer(untouched).probabilities, abs=0.1)
+    assert "clipped_percent" in {finding.code for finding in answer(subject).findings}
+
+
+def test_only_a_run_as_acquired_has_the_plain_name_of_tsnr(raw, untouched):
+    def names(subject):
+        return [each.id for each in subject.quality.checks if each.id.startswith("tsnr")]
+
+    short = raw.stored[..., :20]
+    stripped = short * brain_mask(raw.volume(0), raw.voxel_mm)[..., None]
+
+    assert names(opened(raw, short)) == ["tsnr"]
+    for subject in (untouched, opened(raw, stripped), opened(raw, short, name="run_mcf.nii")):
+        assert names(subject) == ["tsnr_processed"]
 
 
 FATAL = {
     "signed overflow": (lambda run: scaled_to(run, 2**15).astype(np.int16), "wrapped"),
     "unsigned overflow": (lambda run: scaled_to(run, 2**16).astype(np.uint16), "wrapped"),
-    "clipped": (lambda run: np.minimum(scaled_to(run, 4095), 4095), "clipped"),
+    "clipped": (lambda run: np.minimum(scaled_to(run, 4095, 80), 4095), "clipped"),
     "text order": (lambda run: run[..., np.argsort([str(n + 1) for n in range(60)])], "order"),
     "two echoes": (lambda run: np.repeat(run, 2, axis=3)[..., :60] * np.tile([1, 0.6], 30), "echo"),
 }
