@@ -318,6 +318,9 @@ class Morphometry:
     scanner: Scanner | None = None
     day: date | None = field(default=None, repr=False)  # for the screen and reports: never stored
 
+    def __repr__(self) -> str:
+        return f"Morphometry({self.name!r}, {len(self.measures)} measures by {self.program.value})"
+
 
 def path_of(scan: str | os.PathLike[str] | SpatialImage) -> Path:
     """An image that came from no file gets a path with nothing beside it."""

@@ -14,6 +14,7 @@ from ml_core.regions import AAL
 LEFT = re.compile(r"(?<![a-z])(left|lh|l)(?![a-z])")
 _RIGHT = re.compile(r"(?<![a-z])(right|rh|r)(?![a-z])")
 _LEAST_IN_BRAIN = 0.7
+_FEW_REGIONS_ML = 50  # too little outline to place
 _WHOLE_BRAIN_ML = 900
 _LEAST_FIT = 0.25  # of an outline with the template's
 _MOST_SHIFT_MM = 5
@@ -53,9 +54,9 @@ def check_space(labels: Array, affine: Floats, name: str) -> None:
             f"{name} is not in MNI space: only {share:.0%} of it lies in the template's brain."
         )
     mask = sample_nearest(labels > 0, affine, brain.shape, grid)
-    if not mask.any():
-        return
     voxel_mm = grid[0, 0]
+    if (millilitres := mask.sum() * voxel_mm**3 / 1000) < _FEW_REGIONS_ML:
+        return
     fit, best_fit, shift = _outline_fit(mask)
     distance = voxel_mm * float(np.linalg.norm(shift))
     if best_fit > max(_LEAST_FIT, fit) + _LEAST_GAIN and distance > _MOST_SHIFT_MM:
@@ -63,7 +64,7 @@ def check_space(labels: Array, affine: Floats, name: str) -> None:
             f"{name} is shifted: its outline lies {distance:.0f} mm from where it fits the MNI "
             "template. Check its origin."
         )
-    if mask.sum() * voxel_mm**3 < 1000 * _WHOLE_BRAIN_ML:
+    if millilitres < _WHOLE_BRAIN_ML:
         return
     if fit < _LEAST_FIT:
         raise InputError(f"{name} is not in MNI space: its outline is not the template's.")

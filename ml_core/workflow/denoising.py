@@ -215,7 +215,7 @@ def _censored(subject: Subject, strategy: Strategy) -> Mask:
         raise InputError(
             f"A limit on displacement needs a motion trace, and {subject.name} has none."
         )
-    return empty | quality.flagged_at(strategy.fd_limit_mm)
+    return np.asarray(empty | quality.flagged_at(strategy.fd_limit_mm))
 
 
 def _regressors(subject: Subject, strategy: Strategy, censored: Mask) -> dict[str, Floats]:
