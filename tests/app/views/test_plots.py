@@ -67,7 +67,7 @@ def test_a_click_on_any_time_axis_goes_to_that_volume(user, run):
     user.session.open_plots.show_only(PLOT_TITLES)
     user.display.denoising.set(0.2)
     user.adopt(run)
-    assert len(open_plots(user)) == 8
+    assert len(open_plots(user)) == 9
     for volume, plot in enumerate(open_plots(user), 30):
         pixels(plot)
         x = axis_x(plot, volume * run.tr)
