@@ -176,7 +176,7 @@ class PacsSearch(Dialog):
             if item := self.table.topLevelItem(row):
                 for column, text in enumerate(_cells(study, is_hidden)):
                     item.setText(column, text)
-        for column in range(len(COLUMNS)):
+        for column in range(len(COLUMNS) - 1):  # the last takes what is left
             self.table.resizeColumnToContents(column)
             width = min(self.table.columnWidth(column) + 12, _WIDEST_COLUMN)
             self.table.setColumnWidth(column, width)
