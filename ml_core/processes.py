@@ -41,10 +41,3 @@ def start_program(
         env={**os.environ, **ONE_THREAD, **(environment or {})},
         creationflags=vars(subprocess).get("CREATE_NO_WINDOW", 0),
     )
-
-
-def run_program(command: Sequence[str]) -> None:
-    """Run a program to its end, and raise `CalledProcessError` if it fails."""
-    with start_program(command) as process:
-        if process.wait():
-            raise subprocess.CalledProcessError(process.returncode, command)

@@ -1,4 +1,10 @@
-"""Runs niimath on arrays. It gets files with plain names, so no path has to survive its parser."""
+"""Runs niimath on arrays. For a child process only, whose temporary folder is private.
+
+It gets files with plain names, so that no path has to survive its command line.
+"""
+
+import tempfile
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -7,7 +13,6 @@ from ml_core.arrays import Array, Floats
 from ml_core.findings import MachineError
 from ml_core.preprocess.images import Image
 from ml_core.processes import start_program
-from ml_core.scratch import scratch_folder
 
 
 def run_niimath(image: Image, operation: str, result: str = "out", **others: Array) -> Floats:
@@ -15,12 +20,15 @@ def run_niimath(image: Image, operation: str, result: str = "out", **others: Arr
     import niimath
 
     upright = np.diag([*image.voxel_mm, 1])
-    with scratch_folder() as folder:
+    with tempfile.TemporaryDirectory() as place:
+        folder = Path(place)
         for name, voxels in {"image": image.voxels, **others}.items():
             nib.Nifti1Image(voxels.astype(np.float32), upright).to_filename(folder / f"{name}.nii")
         command = [niimath.bin, "image.nii", "-gz", "0", "-p", "1", *operation.split(), "out.nii"]
         with start_program(command, cwd=folder) as process:
             if process.wait():
-                raise MachineError("niimath stopped, as it does when the temporary folder is full.")
+                raise MachineError(
+                    "Registration stopped, as it does when the temporary folder's disk is full."
+                )
         found = nib.Nifti1Image.from_bytes((folder / f"{result}.nii").read_bytes())
         return np.asarray(found.dataobj, np.float32)

@@ -1,10 +1,9 @@
-"""Greedy and niimath's N4, in terms of our images and matrices. For a child process only.
+"""Greedy and N4, in terms of our images and matrices. For a child process only.
 
-Both are given files, by plain names in the working folder: that needs no SimpleITK, and no path
-has to survive their command lines. One thread and a fixed seed make Greedy repeat itself.
+Greedy is given files, by plain names in the working folder: that needs no SimpleITK, and no path
+has to survive its command line. One thread and a fixed seed make Greedy repeat itself.
 """
 
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
@@ -17,7 +16,7 @@ import numpy as np
 from ml_core.arrays import Floats, Mask
 from ml_core.findings import InputError, MachineError
 from ml_core.preprocess.images import RAS_TO_LPS, Image, Warp, apply_affine, smooth_image
-from ml_core.processes import run_program
+from ml_core.preprocess.niimath import run_niimath
 
 BIAS_GRID_MM = 8
 BIAS_SPLINE_MM = 200
@@ -34,20 +33,15 @@ class RegistrationFailed(InputError):
 
 def correct_bias_field(image: Image, mask: Mask) -> Image:
     """Divide the image by N4's estimate of the coil's shading, fitted within `mask`."""
-    import niimath
-
     mask = mask & (image.voxels > 0)
     if not mask.any() or not np.ptp(image.voxels[mask]):
         return image
     shrink = max(round(BIAS_GRID_MM / image.voxel_mm.mean()), 1)
-    options = (
-        f"image.nii -gz 0 -p 1 -n4 -mask mask.nii -shrink {shrink} -iter 30x30x30 "
-        f"-convergence 1e-6 -bspline {BIAS_SPLINE_MM} -field field.nii corrected.nii"
+    operation = (
+        f"-n4 -mask mask.nii -shrink {shrink} -iter 30x30x30 -convergence 1e-6 "
+        f"-bspline {BIAS_SPLINE_MM} -field field.nii"
     )
-    upright = np.diag([*image.voxel_mm, 1])
-    with _workspace(image=Image(image.voxels, upright), mask=Image(mask, upright)):
-        run_program([niimath.bin, *options.split()])
-        return image.with_voxels(image.voxels / _read("field.nii"))
+    return image.with_voxels(image.voxels / run_niimath(image, operation, "field", mask=mask))
 
 
 def fit_linear(
@@ -116,7 +110,7 @@ def _workspace(**images: Image) -> Iterator[None]:
             )
         try:
             yield
-        except (RuntimeError, ValueError, subprocess.CalledProcessError) as error:
+        except (RuntimeError, ValueError) as error:
             raise MachineError(
                 "Registration stopped, as it does when the temporary folder's disk is full."
             ) from error
