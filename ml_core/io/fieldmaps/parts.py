@@ -25,7 +25,7 @@ class Part(Enum):
 
 
 def part_of(stem: str, metadata: Mapping[str, object]) -> Part | None:
-    """What an image is to a field map. `metadata` has BIDS's keys."""
+    """Tell which part of a field map an image is. `metadata` has BIDS's keys."""
     named = entities(stem)
     words = [named.get("suffix", "")] if "sub" in named else _WORDS.findall(stem)
     words = [word.lower().rstrip("12") for word in words]
@@ -52,11 +52,11 @@ def part_of(stem: str, metadata: Mapping[str, object]) -> Part | None:
 
 
 def family_of(stem: str) -> tuple[str, ...]:
-    """The words of a name that all the parts of one field map share."""
+    """Return the words of a name that all the parts of one field map share."""
     return tuple(_WORDS.findall(_OF_A_PART.sub("", stem).lower()))
 
 
 def labels_in(metadata: Mapping[str, object], key: str) -> set[str]:
-    """The values of a key that BIDS allows to be one string or a list."""
+    """Return the values of a key that BIDS allows to be one string or a list."""
     value = metadata.get(key) or []
     return {str(each).strip() for each in (value if isinstance(value, list) else [value])}

@@ -193,7 +193,7 @@ def _echo_time(scan: Scan, key: str = "EchoTime") -> float | None:
 
 
 def _echo_gap(phases: list[Scan], magnitudes: list[Scan]) -> float:
-    """The time from the first echo to the second."""
+    """Return the time from the first echo to the second."""
     scan = phases[0]
     if len(phases) == 2:
         pairs = [[_echo_time(each) for each in phases]]
@@ -215,7 +215,7 @@ def _echo_gap(phases: list[Scan], magnitudes: list[Scan]) -> float:
 
 
 def _radians(scan: Scan) -> Floats:
-    """Phase, from whatever range it is stored in. Noise around the head fills the whole range."""
+    """Convert phase to radians. Noise around the head shows the range that it is stored in."""
     values = scan.volume(0)[..., None]
     low, high = float(values.min()), float(values.max())
     if max(-low, high) < _MOST_RADIANS:

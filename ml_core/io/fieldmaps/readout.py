@@ -43,7 +43,7 @@ def shift_per_hertz(scan: Scan, noun: str) -> Floats:
 
 
 def are_opposite(first: Floats, second: Floats) -> bool:
-    """Whether two displacements point against each other."""
+    """True if two displacements point against each other."""
     return bool(first @ second < _OPPOSITE_COSINE * np.linalg.norm(first) * np.linalg.norm(second))
 
 

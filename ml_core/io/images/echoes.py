@@ -27,7 +27,7 @@ def without_echo(name: str) -> str:
 
 
 def echo_files(path: Path) -> list[Path]:
-    """The files whose names differ from this one only in the number of the echo, in order."""
+    """Return the files whose names differ from this one only in the echo's number."""
     if not _ECHO.search(path.name):
         return [path]
     alike = files_matching(path.parent, name_of_echoes, name_of_echoes(path.name))
@@ -42,7 +42,7 @@ def name_of_echoes(name: str) -> str:
 
 
 def fit_t2star(means: Floats, times: Sequence[float]) -> Floats:
-    """T2* in seconds, from each echo's mean image, by a straight line through the logarithms.
+    """Fit T2* in seconds to the echoes' mean images, by a line through their logarithms.
 
     An echo counts in proportion to its signal, so one that has sunk into noise counts little.
     """
@@ -54,7 +54,7 @@ def fit_t2star(means: Floats, times: Sequence[float]) -> Floats:
 
 
 def echo_weights(means: Floats, times: Sequence[float]) -> Floats:
-    """TE·exp(−TE/T2*) for each echo, which gives the most BOLD contrast, scaled to sum to 1.
+    """Weight each echo by TE·exp(−TE/T2*), which gives the most BOLD contrast. They sum to 1.
 
     Echoes after the second fade out where they have lost most of the signal that they have
     elsewhere in the head, since what is left is mostly noise.
@@ -71,7 +71,7 @@ def _column(times: Sequence[float]) -> Floats:
 
 
 def combined_echoes(echoes: Sequence[ImageSource], chosen: ImageSource) -> ImageSource:
-    """One series from all the echoes; or `chosen` alone, with the reason, if they do not match."""
+    """Combine the echoes. If they do not match, return `chosen` alone, with the reason."""
     if len(echoes) < 2 or not is_run(chosen):
         return chosen
     times = [seconds_in(echo.metadata, "EchoTime") or 0.0 for echo in echoes]
@@ -112,7 +112,7 @@ def one_echo(chosen: ImageSource, problem: str) -> ImageSource:
 
 
 def echo_volumes(echoes: Sequence[ImageSource]) -> Iterator[Floats]:
-    """Each time point's real values as (echo, z, y, x). Only one time point is in memory."""
+    """Yield each time point's real values as (echo, z, y, x), keeping only one in memory."""
     streams = [echo.fill(repeat(echo.empty_volumes(1)[0], echo.volume_count)) for echo in echoes]
     slopes, intercepts = _column([e.slope for e in echoes]), _column([e.intercept for e in echoes])
     for volumes in zip(*streams, strict=True):
@@ -120,7 +120,7 @@ def echo_volumes(echoes: Sequence[ImageSource]) -> Iterator[Floats]:
 
 
 def as_stored(values: Floats, like: ImageSource | Scan) -> Floats:
-    """Real values on the scale, and within the range, of the type that `like` stores."""
+    """Put real values on the scale, and within the range, of the type that `like` stores."""
     values = (values - like.intercept) / like.slope
     dtype = like.stored.dtype if isinstance(like, Scan) else like.dtype
     if dtype.kind == "f":

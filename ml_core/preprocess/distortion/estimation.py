@@ -1,4 +1,4 @@
-"""From a field map to the distortion of one run, with the head where it lay for that run."""
+"""Estimates the distortion of one run from its field map, allowing for the head's movement."""
 
 from dataclasses import dataclass
 

@@ -46,7 +46,7 @@ class Pair:
 def fit_pair(
     first: Image, first_shift: Floats, second: Image, second_shift: Floats, *, alike: bool = True
 ) -> Pair:
-    """Each shift is that image's displacement for 1 Hz. `alike` is false for two contrasts."""
+    """Fit the field. Each shift is that image's for 1 Hz; `alike` is false for two contrasts."""
     ours, theirs = Head.of(first), Head.of(second)
     first = first.with_voxels(first.voxels / first.voxels[ours.brain].mean())
     first = _lines_last(crop(first, ours.brain, MARGIN_MM), first_shift)
@@ -76,7 +76,7 @@ def fit_pair(
 
 
 def _lines_last(image: Image, shift: Floats) -> Image:
-    """The same image, with phase encoding along its last axis."""
+    """Return the same image, with phase encoding along its last axis."""
     axis = int(np.abs(np.linalg.solve(image.affine[:3, :3], shift)).argmax())
     order = [*(each for each in range(3) if each != axis), axis]
     voxels = np.ascontiguousarray(image.voxels.transpose(order), np.float32)
@@ -90,7 +90,7 @@ def _coarse(image: Image, voxel_mm: float, fwhm: float) -> Image:
 
 
 def _edges_of(image: Image, edges: Image) -> Image:
-    """The displacement on the edges between the voxels of each line of `image`."""
+    """Resample the displacement to the edges between the voxels of each line of `image`."""
     affine = image.affine.copy()
     affine[:3, 3] -= affine[:3, 2] / 2
     return resampled(edges, Image(np.empty(np.add(image.voxels.shape, (0, 0, 1)), bool), affine))
@@ -102,7 +102,7 @@ def _corrected(image: Image, edges: Image, ratio: float) -> Image:
 
 
 def _shaded_like(other: Image, first: Image, edges: Image, ratio: float) -> Image:
-    """`other`, with the broad pattern of brightness that `first` has."""
+    """Give `other` the broad pattern of brightness that `first` has."""
     ours, theirs = (
         smooth_image(_corrected(image, edges, share), SHADING_MM) + 0.02
         for image, share in ((first, 1.0), (other, ratio))
@@ -120,7 +120,7 @@ class _Lines:
         self._starts = np.arange(0, voxels.size, self._length).reshape(*voxels.shape[:2], 1)
 
     def up_to(self, shifts: Floats) -> tuple[Floats, Floats]:
-        """The sum up to each edge once it is shifted by so many voxels, and the signal there."""
+        """Return the sum up to each edge, shifted by so many voxels, and the signal there."""
         places = shifts + np.arange(self._length + 1, dtype=np.float32)
         whole = np.floor(places).clip(0, self._length - 1)
         index = self._starts + whole.astype(int)
@@ -137,7 +137,7 @@ def _refined(
     bending = _laplacian(shape, (stiffness * (mm / first.voxel_mm) ** 2).tolist())
 
     def evaluate(shifts: Floats) -> tuple[float, Floats, Floats]:
-        """The cost, its gradient, and how fast the mismatch grows with each edge's shift."""
+        """Return the cost, its gradient, and how fast each edge's shift changes the sums."""
         (a, at_a), (b, at_b) = ours.up_to(shifts), theirs.up_to(shifts * np.float32(ratio))
         mismatch, slope = np.diff(a - b), at_a - np.float32(ratio) * at_b
         pull = bending @ shifts.ravel()
@@ -159,7 +159,7 @@ def _refined(
 
 
 def _laplacian(shape: tuple[int, ...], weights: list[float]) -> sparse.dia_array:
-    """The matrix of the weighted sum of squared differences between neighbours.
+    """Return the matrix of the weighted sum of squared differences between neighbours.
 
     Its diagonals are the main one, then the two for each axis from the last to the first.
     """
@@ -175,7 +175,7 @@ def _laplacian(shape: tuple[int, ...], weights: list[float]) -> sparse.dia_array
 
 
 def _solve(bending: sparse.dia_array, slope: Floats, target: Floats) -> Floats:
-    """One Gauss–Newton step by conjugate gradients. Solving each line alone preconditions it."""
+    """Find a Gauss–Newton step by conjugate gradients, preconditioned by each line alone."""
     link = np.zeros_like(slope)
     link[..., :-1] = slope[..., :-1] * slope[..., 1:]
     hessian = bending.copy()

@@ -13,14 +13,14 @@ OUTSIDE_FWHM_MM = 10.0
 
 
 def unwrapped_hertz(phase: Image, magnitude: Floats, brain: Mask, echo_gap: float) -> Image:
-    """The field within `brain`, from the phase in radians that built up in `echo_gap` seconds."""
+    """Return the field in `brain`, from the radians that built up in `echo_gap` seconds."""
     operation = "-romeo magnitude.nii -k mask.nii -no-phase-rescale -no-mask-out"
     radians = run_niimath(phase, operation, magnitude=magnitude, mask=brain)
     return phase.with_voxels(radians / np.float32(2 * np.pi * echo_gap))
 
 
 def cleaned(hertz: Image, brain: Mask) -> Image:
-    """The field without the noise of the brain's edge, and carried on smoothly beyond it."""
+    """Remove the field's noise at the brain's edge, and carry it on smoothly beyond that."""
     if not brain.any():
         raise InputError("it holds no values within the brain.")
     nearest = ndimage.distance_transform_edt(~brain, hertz.voxel_mm, False, True)
