@@ -232,7 +232,7 @@ def _motion_sections(quality: Quality) -> Iterator[QWidget]:
     yield section(
         "Head motion",
         AmongOthers(value, [Group("ABIDE", quantiles)], ("still", "restless")),
-        note(f"Of 100 people in a large public study, {less} moved less than this person.", ""),
+        note(f"Of 100 people in the ABIDE study, {less} moved less than this person.", ""),
     )
 
 

@@ -21,7 +21,7 @@ SYNTHETIC = "synthetic"  # the code of a finding that the panels have their own 
 Said = Collection[Finding | str]  # the findings and reasons that stand elsewhere in the panel
 
 
-class Answer(Column):
+class AnswerBox(Column):
     """One model's answer. Its widgets outlive each result, so the keyboard focus stays put."""
 
     def __init__(self, session: Session, name: str) -> None:
@@ -76,7 +76,7 @@ class Answer(Column):
         folders.set(tuple(folder for folder in folders.value if folder != self.name))
 
 
-class LeadingAnswer(Answer):
+class LeadingAnswer(AnswerBox):
     """A condition's one answer: the reading, the person's place on the scale, and its meaning."""
 
     def __init__(self, session: Session, name: str, condition: Condition) -> None:
@@ -118,7 +118,7 @@ class LeadingAnswer(Answer):
             open_card(self.result, self)
 
 
-class AnswerRow(Answer):
+class AnswerRow(AnswerBox):
     """Two lines: the model and its lean, then its name in full and how often that is right."""
 
     def __init__(self, session: Session, name: str) -> None:

@@ -21,7 +21,7 @@ from app.panels.base import (
 )
 from app.panels.results.card import open_card
 from app.panels.results.prior import PriorLine
-from app.panels.results.row import SYNTHETIC, Answer, Said
+from app.panels.results.row import SYNTHETIC, AnswerBox, Said
 from app.state.session import Session
 from app.views.anatomy.bands import BandScale
 from ml_core.findings import InputError, Level
@@ -111,7 +111,7 @@ class SeverityPanel(Panel):
         return str(subject.inputs.path.parent) if subject and not subject.synthetic else ""
 
 
-class Grade(Answer):
+class Grade(AnswerBox):
     """One model's grade. A measured score leads, and the estimate from anatomy follows it."""
 
     def __init__(self, session: Session, name: str, condition: Condition) -> None:

@@ -35,6 +35,7 @@ class ExportDialog(Dialog):
         self.body.addLayout(row)
         self.buttons.button(Buttons.Ok).setText("Export")
         self.setMinimumWidth(560)
+        self.folder.setFocus()
 
     def apply(self) -> None:
         if not (typed := self.folder.text().strip()):

@@ -60,6 +60,7 @@ class SubjectsPanel(QWidget):
         self.check_all = QPushButton()
         self.settings, self.groups = QPushButton("Settings…"), QPushButton("Groups…")
         self.export = QPushButton("Export…")
+        self.exported = theme.plain_label(role="muted", wrap=True)
         self.inclusion = theme.plain_label(wrap=True)  # of the chosen run
         self._commands = StudyCommands(self.state, self.rating, self)
         self._typing = QTimer(self, singleShot=True, interval=FILTER_DELAY_MS)
@@ -115,7 +116,14 @@ class SubjectsPanel(QWidget):
         self.notes.toggled.connect(self.findings.setVisible)
         self.findings.setFixedHeight(5 * self.fontMetrics().height())
         self.findings.hide()
-        for widget in (self.count, self.notes, self.findings, self.notice, self.inclusion):
+        for widget in (
+            self.count,
+            self.notes,
+            self.findings,
+            self.notice,
+            self.inclusion,
+            self.exported,
+        ):
             widget.setFont(theme.small_font())
         self.count.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         layout = with_spacing(QVBoxLayout(self), 4, (4, 0, 4, 4))
@@ -125,6 +133,7 @@ class SubjectsPanel(QWidget):
             layout.addWidget(part)
         layout.addLayout(_row(self.blind, self.check_all))
         layout.addLayout(_row(self.settings, self.groups, self.export))
+        layout.addWidget(self.exported)
 
     def _filter_row(self) -> QHBoxLayout:
         self.filter.setAccessibleName("Filter")
@@ -219,6 +228,8 @@ class SubjectsPanel(QWidget):
         notices = (EARLIER if self.state.has_earlier_results else "", self.state.limits_fallback)
         self.notice.setText(" ".join(filter(None, notices)))
         self.notice.setVisible(any(notices))
+        self.exported.setText(self.state.exported)
+        self.exported.setVisible(bool(self.state.exported))
         self.blind.setChecked(self._blind.value)
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QFormLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QFormLayout, QLabel, QLineEdit, QWidget
 
 from app import theme
 from app.dialogs.base import Dialog, PathField, number_field, number_in
@@ -55,19 +55,22 @@ class SettingsDialog(Dialog):
         limit = line(
             self.fd_limit, theme.plain_label("mm of displacement (Power’s)", "muted"), stretch=1
         )
-        band.setFocusProxy(low)
-        limit.setFocusProxy(self.fd_limit)
         form = QFormLayout()
-        form.addRow("Slice &order", self.slice_order)
-        form.addRow("&Atlas", self.atlas)
-        form.addRow("Its &names", self.names)
-        form.addRow("&Strategy", self.strategy)
-        form.addRow("", self.global_signal)
-        form.addRow("&Band", band)
-        form.addRow("C&ensor over", limit)
+        for title, row, field in (
+            ("Slice &order", self.slice_order, self.slice_order),
+            ("&Atlas", self.atlas, self.atlas.line),
+            ("Its &names", self.names, self.names.line),
+            ("&Strategy", self.strategy, self.strategy),
+            ("", self.global_signal, self.global_signal),
+            ("&Band", band, low),
+            ("C&ensor over", limit, self.fd_limit),
+        ):
+            form.addRow(label := QLabel(title), row)
+            label.setBuddy(field)
         self.body.addWidget(theme.plain_label(ABOUT, "muted", wrap=True))
         self.body.addLayout(form)
         self.setMinimumWidth(560)
+        self.slice_order.setFocus()
 
     def accept(self) -> None:
         """Stay open until the atlas has been read and the settings are saved."""

@@ -81,6 +81,7 @@ class StudyState(QObject):
         self.atlas = opened.atlas if opened else AAL
         self.comparison: Comparison | None = None
         self.protocols: list[dict[Any, Any]] = []  # the rows of `protocol_table`
+        self.exported = ""  # what the last export came to
         self.export_folder: Path | None = None  # the last that was chosen
         self.has_earlier_results = False  # of another version of the program
         self.checks_made: set[str] = set()  # of any run
@@ -198,6 +199,8 @@ class StudyState(QObject):
         study, jobs, ratings = self._corrected(self.study), self.session.jobs, self.ratings.stored
         models, settings = () if quality_only else self.session.model_names, self.settings
         priors, self._batch_folder = self.session.preferences.priors.value, None
+
+        self.exported = ""
 
         def run(progress: Progress) -> None:
             def on_outcomes(outcomes: Mapping[int, Outcome]) -> None:
@@ -371,11 +374,12 @@ class StudyState(QObject):
             self.session.prepare(Need.MNI)
 
     def _announce_export(self, folder: Path, summary: ExportSummary) -> None:
-        self.session.messages.saved.emit(folder / "inclusion.tsv")
+        included = f"{summary.included:,} of {len(self.runs):,} runs included"
+        self.exported = f"Exported to {folder.name}, with {included}."
         if failed := summary.counts.failed:
-            self.session.messages.problem.emit(
-                f"Runs that could not be exported: {failed:,}. inclusion.tsv says why."
-            )
+            self.exported += f" {failed:,} could not be exported: inclusion.tsv says why."
+        self.session.messages.saved.emit(folder / "inclusion.tsv")
+        self.session.jobs.changed.emit()
 
     def _show_settings(self, before: tuple[StudySettings, Atlas]) -> None:
         """Let the plots use the study's atlas and strategy, and leave the last study's."""

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 EMPTY = "Choose Check the study to see each group’s mean matrix and default mode network."
 ROW_HEIGHT = 230
-SHOWN_SHARE = 0.25  # of the regions, so that the network stands out whatever the strategy
+SHOWN_SHARE = 0.15  # of the regions, so that the network stands out whatever the strategy
 CUTS_MM = (-4.0, -56.0, 30.0)  # through the medial regions and the angular gyri
 
 
@@ -98,7 +98,7 @@ def _network_scene(results: GroupResults, group: Group) -> Scene:
         threshold=(-np.inf, weakest),
         opacity=0.85,
         unit="r",
-        caption=f"Regions over r = {weakest:.2f}, which a quarter exceed in the whole study.",
+        caption=f"Regions over r = {weakest:.2f}, the study’s strongest {SHOWN_SHARE:.0%}.",
         smooth=False,
     )
     return Scene(

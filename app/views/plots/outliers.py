@@ -27,7 +27,6 @@ from ml_core.cohort.outliers import NO_GROUP, Spread, motion_by_group
 
 MARGIN = 10
 REACH = 8  # pixels from a dot within which a click takes it
-DOTS_HEIGHT = 30
 GOLDEN_RATIO = 0.618034  # spreads the dots evenly, and the same way each time
 
 
@@ -61,6 +60,7 @@ class Strip:
 
 class OutliersView(View):
     empty = "Choose Check the study to measure the quality of every run."
+    dots_height = 30
     least_width = 300  # of a strip, before another column of them fits
 
     def __init__(self, state: StudyState, title: str = "Study quality") -> None:
@@ -87,8 +87,8 @@ class OutliersView(View):
 
     def strips(self) -> list[Strip]:
         line, columns = self.fontMetrics().height(), max(1, self.width() // self.least_width)
-        width, height = self.width() / columns, DOTS_HEIGHT + 2 * line + 14
-        dots = QRectF(MARGIN, line + 8, width - 2 * MARGIN, DOTS_HEIGHT)
+        width, height = self.width() / columns, self.dots_height + 2 * line + 14
+        dots = QRectF(MARGIN, line + 8, width - 2 * MARGIN, self.dots_height)
         return [
             Strip(spread, dots.translated(i % columns * width, i // columns * height))
             for i, spread in enumerate(self.spreads)
@@ -190,7 +190,7 @@ class MotionByGroupView(OutliersView):
     """The included runs' head motion, in a strip for each group, all on one scale."""
 
     empty = "No included run has a known head motion."
-    least_width = 10_000
+    dots_height, least_width = 90, 10_000
 
     def __init__(self, state: StudyState) -> None:
         super().__init__(state, "Head motion by group")

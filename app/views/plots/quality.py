@@ -1,10 +1,11 @@
 """A run's quality against time: motion, DVARS, the global signal and the carpet."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
+from PySide6.QtWidgets import QVBoxLayout
 
 from app import theme
 from app.jobs import Latest
@@ -93,6 +94,9 @@ class CleanedCarpetView(TimePlot):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Carpet after denoising")
+        self.freedom = theme.plain_label()
+        self.freedom.setContentsMargins(8, 2, 0, 0)
+        cast(QVBoxLayout, self.layout()).insertWidget(0, self.freedom)
         self._cleaning = Latest(session.jobs)
         self._cleaned: tuple[Carpet, int] | str | None = None  # a sentence says why there is none
         for signal in (session.subject_changed, session.display.strategy.changed):
@@ -104,8 +108,8 @@ class CleanedCarpetView(TimePlot):
         if not isinstance(self._cleaned, tuple):
             return self._cleaned or "Denoising…"
         carpet, left = self._cleaned
-        title = f"After denoising: {left} degrees of freedom left"
-        return [replace(carpet_lane(carpet, theme.colours()), title=title)]
+        self.freedom.setText(f"After denoising, {left} degrees of freedom are left.")
+        return [carpet_lane(carpet, theme.colours())]
 
     def columns(self) -> Columns:
         return _carpet_columns(self._cleaned[0]) if isinstance(self._cleaned, tuple) else {}
@@ -123,6 +127,7 @@ class CleanedCarpetView(TimePlot):
     def _forget(self) -> None:
         self._cleaning.cancel_all()
         self._cleaned = None
+        self.freedom.clear()
         self.blank()
 
 

@@ -96,7 +96,9 @@ def test_the_cleaned_carpet_has_lost_what_the_strategy_removes(show, session, pe
         np.abs(rows @ signal).max() for rows in (person.quality.carpet.values, lane.heatmap.values)
     )
     assert after < 1e-4 * before
-    assert re.search(r"\b15[67] degrees of freedom", lane.title)  # 160, less trends and one signal
+    assert re.search(
+        r"\b15[67] degrees of freedom", view.freedom.text()
+    )  # 160, less trends and one signal
 
 
 def test_a_strategy_stays_for_the_next_input_only_if_it_can_apply(session, person, settle):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from app.panels.subjects import commands
 from app.panels.subjects.export import ExportDialog
 from app.panels.subjects.overview import StudyOverview
 from app.panels.subjects.settings import SettingsDialog
@@ -14,9 +15,11 @@ from app.state.presets import presets
 from app.state.sources import ANATOMY
 from ml_core.cohort.settings import read_settings
 from ml_core.decisions import Decisions
+from ml_core.quality.verdict import Limits
 from ml_core.report import Report
 from ml_core.signals.cleaning import STRATEGIES
 from tests.app.panels.test_subjects import Reviewer
+from tests.app.report.test_window import Writer
 
 
 @pytest.fixture
@@ -68,6 +71,7 @@ def test_the_window_and_its_export_agree_on_who_is_included_and_on_the_means(
     ]
     assert panel.inclusion.text().startswith("Excluded. It is rated fail.")
     assert (tmp_path / "out" / "methods.md").is_file()
+    assert panel.exported.text() == "Exported to out, with 11 of 14 runs included."
 
     reviewer.click(panel.groups)
     overview = reviewer.dialog(StudyOverview)
@@ -148,3 +152,20 @@ def test_the_templates_edges_are_not_offered_as_a_t1s(reviewer, mni_run):
         reviewer.session.workspace.set(workspace)
         offered = presets(reviewer.session)
         assert "t1_outline" not in offered and offered["t1"].title == "EPI over the template"
+
+
+def test_a_labs_limits_give_one_verdict_in_the_list_the_table_and_the_report(
+    reviewer, tmp_path, monkeypatch
+):
+    reviewer.state.set_limits({"fd_mean": Limits(0.01, 0.02)})
+    reviewer.session.preferences.blind.set(True)  # so that no model runs
+    monkeypatch.setattr(commands, "ask_where", lambda *_: tmp_path / "quality.csv")
+    reviewer.choose("Study", "Save a list of", "Quality")
+    reviewer.settle()
+    assert (reviewer.column("QC")[0], pd.read_csv(tmp_path / "quality.csv")["verdict"][0]) == (
+        "✕",
+        "fail",
+    )
+    writer = Writer(reviewer, tmp_path, monkeypatch)
+    writer.open()
+    assert "Fail: head motion" in writer.saved()

@@ -7,6 +7,7 @@ from ml_core.findings import InputError
 from ml_core.quality.verdict import Limits
 from ml_core.values import Inputs
 from ml_core.workflow.classifying import classify
+from ml_core.workflow.measuring import with_signals
 from ml_core.workflow.opening import open_subject
 
 
@@ -64,3 +65,10 @@ def test_they_change_the_verdict_and_never_the_models_guards(
     assert classify(judged, "connectome")[0].status == status
     restored = judged_under(judged, {})
     assert (restored.quality.verdict, restored.findings) == (verdicts[0], subject.findings)
+
+
+def test_a_labs_limits_outlast_the_measuring_that_follows_preprocessing(planted_cohort):
+    subject = open_subject(Inputs(planted_cohort.with_name("0.npy"), tr=2, mean_fd=0.1))
+    again = with_signals(judged_under(subject, {"fd_mean": Limits(0.01, 0.02)}))
+    assert (subject.quality.verdict, again.quality.verdict) == ("pass", "fail")
+    assert "lab_limits" in [finding.code for finding in again.findings]
