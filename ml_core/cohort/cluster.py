@@ -16,16 +16,14 @@ from distributed.system import memory_limit
 from distributed.utils import silence_logging_cmgr
 
 from ml_core.findings import InputError
+from ml_core.processes import ONE_THREAD
 from ml_core.scratch import scratch_folder
 
 LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 10
 
-_ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-)
 _LOCAL_SETTINGS = {
-    "distributed.nanny.pre-spawn-environ": _ONE_THREAD,
+    "distributed.nanny.pre-spawn-environ": ONE_THREAD,
     "distributed.scheduler.allowed-failures": 1,
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
@@ -107,7 +105,7 @@ def _stop_workers(cluster: LocalCluster) -> None:
 @contextmanager
 def local_settings() -> Iterator[None]:
     # Dask hands workers their variables through ours, which would leave us one thread too.
-    before = {name: os.environ.get(name) for name in _ONE_THREAD}
+    before = {name: os.environ.get(name) for name in ONE_THREAD}
     try:
         with dask.config.set(_LOCAL_SETTINGS):
             yield

@@ -96,7 +96,7 @@ def coregister(run: Folds, t1: Folds) -> tuple[Floats, float]:
     coarse, fine = (_Points(run, band, deep, SEARCH_POINTS) for band in ("coarse", "fine"))
     # Where the header is nearly right, the coarse band could only lead away from it.
     near = chain(starts[:2], (coarse.fit(t1, start) for start in starts))
-    best, highest = np.eye(4), -1.0
+    best, highest = by_outline, -1.0
     for peak in (fine.fit(t1, start) for start in near):
         folds = fold_similarity(run, t1, np.linalg.inv(peak))
         is_confirmed = folds >= CERTAIN_FOLDS and abs(folds - highest) < SAME_PEAK
@@ -115,7 +115,7 @@ def fold_similarity(run: Folds, t1: Folds, matrix: Floats) -> float:
     """
     assert t1.to_template is not None
     deep = run.depth.voxels > RIM_MM
-    points = apply_affine(np.linalg.inv(matrix) @ run.depth.affine, np.argwhere(deep).T)
+    points = apply_affine(np.linalg.inv(matrix) @ run.depth.affine, np.argwhere(deep).T * 1.0)
     depth, in_mni = t1.depth.at(points), apply_affine(t1.to_template, points)
     cortex = (depth > RIM_MM) & (depth < CORTEX_MM) & (np.abs(in_mni[0]) > MIDLINE_MM)
     if cortex.sum() < FEWEST_POINTS:
@@ -168,7 +168,7 @@ class _Points:
             if not gain:
                 break
             step = np.array(moves) / gain
-            length = np.linalg.norm(step)
+            length = float(np.linalg.norm(step))
             step *= LONGEST_STEP_MM / max(length, LONGEST_STEP_MM)
             matrix = matrix @ rigid_matrix(step / np.repeat([1, LEVER_MM], 3), self.centre)
             if length < CONVERGED_MM:

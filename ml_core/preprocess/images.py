@@ -28,16 +28,16 @@ class Image:
         return np.asarray(np.linalg.norm(self.affine[:3, :3], axis=0))
 
     def points(self) -> Floats:
-        """The millimetre coordinates of every voxel: 3, x, y, z."""
+        """Return the millimetre coordinates of every voxel, in the shape (3, x, y, z)."""
         return apply_affine(self.affine, np.indices(self.voxels.shape, dtype=np.float32))
 
     def at(self, points: Floats) -> Floats:
-        """Trilinear values at millimetre coordinates; zero outside the field of view."""
+        """Interpolate at millimetre coordinates, giving zero outside the field of view."""
         indices = apply_affine(np.linalg.inv(self.affine), points)
         return np.asarray(interpolate(self.voxels, indices) * self.holds(indices))
 
     def sees(self, points: Floats) -> Mask:
-        """Whether each point lies in the field of view."""
+        """Return whether each point lies in the field of view."""
         return self.holds(apply_affine(np.linalg.inv(self.affine), points))
 
     def holds(self, indices: Floats) -> Mask:
@@ -52,7 +52,7 @@ class Image:
 
 
 def apply_affine(matrix: Floats, points: Floats) -> Floats:
-    """A 4×4 matrix applied along the first axis. Not by BLAS, whose rounding varies by thread."""
+    """Apply a 4×4 matrix along the first axis, without BLAS, whose rounding varies by thread."""
     x, y, z = points
     return np.stack([a * x + b * y + c * z + d for a, b, c, d in matrix[:3].tolist()])
 
@@ -72,7 +72,7 @@ def interpolate(voxels: Array, indices: Floats) -> Floats:
 
 
 def resampled(image: Image, grid: Image) -> Image:
-    """The image on another grid. Beyond its own, it goes on as it is at the edge."""
+    """Resample the image onto another grid, repeating its edge beyond its own."""
     to_indices = np.linalg.inv(image.affine) @ grid.affine
     indices = apply_affine(to_indices, np.indices(grid.voxels.shape, np.float32))
     return grid.with_voxels(interpolate(image.voxels, indices))
@@ -86,7 +86,7 @@ def smooth_image(image: Image, fwhm_mm: float | Floats) -> Floats:
 
 
 def downsample(image: Image, mm: float) -> Image:
-    """On an upright grid of cubes that holds the whole field of view, without aliasing."""
+    """Resample onto an upright grid of cubes that holds the whole view, without aliasing."""
     image = _binned(image, mm)
     corners = np.array(list(product(*((0, size - 1) for size in image.voxels.shape)))).T
     world = apply_affine(image.affine, corners.astype(float))
@@ -119,7 +119,7 @@ def _binned(image: Image, mm: float) -> Image:
 
 
 def crop(image: Image, mask: Mask, margin_mm: float) -> Image:
-    """The box around `mask`, with as much of a margin as the image has."""
+    """Cut out the box around `mask`, with as much of a margin as the image has."""
     if not mask.any():
         return image
     margin = np.ceil(margin_mm / image.voxel_mm).astype(int)
@@ -132,7 +132,7 @@ def crop(image: Image, mask: Mask, margin_mm: float) -> Image:
 
 
 def extend(image: Image, mm: float) -> Image:
-    """With its outermost voxels repeated for that far on every side."""
+    """Repeat the outermost voxels for that far on every side."""
     margin = np.ceil(mm / image.voxel_mm).astype(int)
     affine = image.affine.copy()
     affine[:3, 3] = apply_affine(image.affine, -margin.astype(float))
@@ -145,7 +145,7 @@ def dilate(mask: Image, mm: float) -> Mask:
 
 @dataclass(frozen=True, eq=False)
 class Warp:
-    """From millimetres in the fixed image to the moving one: a displacement, then a matrix."""
+    """Maps millimetres in the fixed image to the moving one, by a displacement and a matrix."""
 
     matrix: Floats
     forward: tuple[Image, ...] = ()  # along x, y and z, on the fixed image's grid; or none
@@ -159,7 +159,7 @@ class Warp:
 
 
 def _displaced(points: Floats, field: tuple[Image, ...]) -> Floats:
-    """Beyond its grid, the field goes on as it is at the edge."""
+    """Move points by a displacement field, whose edge is repeated beyond its grid."""
     if not field:
         return points
     indices = apply_affine(np.linalg.inv(field[0].affine), points)

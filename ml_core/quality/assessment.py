@@ -159,8 +159,8 @@ def _coverage(series: RegionalSeries, scan: Scan | None, maps: Maps | None) -> F
     if scan is None or maps is None:
         return np.asarray(coverage)
     # Strong shading hides the middle of the brain from the plain mask.
-    masks = ((maps.mask, maps.affine), (signal_map(scan).lit, AFFINE))
-    filled = np.maximum(*(regions_filled(*mask, series.atlas) for mask in masks))
+    lit = regions_filled(signal_map(scan).lit, AFFINE, series.atlas)
+    filled = np.maximum(lit, regions_filled(maps.mask, maps.affine, series.atlas))
     return np.asarray(np.minimum(coverage, filled))
 
 

@@ -324,18 +324,22 @@ def lesion_ml(run: MeasuredRun) -> Measurement | None:
         sentence += f" These regions have no series: {', '.join(lost)}."
     if touched:
         sentence += f" These are averaged without that part: {', '.join(touched)}."
-    return Measurement(found.lesion_ml, sentence)
+    return Measurement(found.lesion_ml, sentence, sentence)
 
 
 def _missed(run: MeasuredRun) -> Mask:
-    """Return the regions that are less than half covered, unless by ordinary dropout."""
+    """Return the regions that are less than half covered.
+
+    Ordinary dropout does not count, and nor does a lesion that leaves a region its series.
+    """
     assert run.series is not None and run.coverage is not None
     missed = run.coverage < COVERED_SHARE
     if run.scan is None or run.series.coverage is None:
         return missed
     found = signal_map(run.scan)
-    filled = regions_filled(found.lit | found.dropout, AFFINE, run.series.atlas)
-    in_view = run.series.coverage * usable_regions(run.series)
+    filled = regions_filled(found.lit | found.dropout | found.lesions, AFFINE, run.series.atlas)
+    in_view = run.series.coverage + lesion_shares(run.scan, run.series.atlas)
+    in_view *= usable_regions(run.series)
     return np.asarray(missed & (np.minimum(filled, in_view) < COVERED_SHARE))
 
 
@@ -362,8 +366,11 @@ def cerebrum_covered(run: MeasuredRun) -> Measurement | None:
     )
     percent = 100 - 100 * cerebral / len(CEREBRAL_REGIONS)
     if not missed.any():
-        but = ", apart from ordinary dropout" if run.coverage.min() < COVERED_SHARE else ""
-        sentence = f"Every region is covered{but}."
+        sentence = "Every region is covered."
+        if run.scan is not None and signal_map(run.scan).lesion_ml:
+            sentence = "Every region is in view."
+        elif run.coverage.min() < COVERED_SHARE:
+            sentence = "Every region is covered, apart from ordinary dropout."
     return Measurement(
         percent,
         sentence,

@@ -68,7 +68,7 @@ class MeasuredRun:
 
     @property
     def acquired(self) -> Measures:
-        """Of the earliest form that we have."""
+        """The measures of the raw run, or else of the earliest form that we have."""
         return self.context.acquired or self.measures
 
     @property
@@ -88,7 +88,7 @@ class MeasuredRun:
 
     @cached_property
     def displacement(self) -> Floats | None:
-        """Zero where it was estimated from a volume that shows no brain."""
+        """The framewise displacement, or zero where it rests on a volume of noise."""
         given = None if self.confounds is None else self.confounds.framewise_displacement
         noise = self.acquired.artefacts.noise[self.in_step]
         return None if given is None else given * ~(noise | np.r_[False, noise[:-1]])
@@ -131,7 +131,7 @@ class MeasuredRun:
 
     @cached_property
     def step_sizes(self) -> Floats | None:
-        """None before motion correction, when every lasting movement would be a step."""
+        """The size of the step at each volume. Before motion correction, it is None."""
         signals = self.measures.signals
         if self.series is None or not signals.size or self.count < timeline.FEWEST_VOLUMES:
             return None
@@ -151,7 +151,7 @@ class MeasuredRun:
         return degrees_of_freedom(self.flagged, regressors, self.tr, BAND_HZ)
 
     def _marked(self, prefix: str) -> Mask:
-        """By fMRIPrep's columns, which each hold a single 1."""
+        """Return the volumes that fMRIPrep's columns mark, each with a single 1."""
         marked = np.zeros(self.count, bool)
         for name, column in self.confounds.columns.items() if self.confounds else ():
             if name.startswith(prefix):

@@ -113,6 +113,7 @@ def test_a_void_in_an_mni_run_is_named_and_has_no_series(mni_run, boldscope, tmp
     assert {"Rolandic_Oper_L", "Heschl_L"} <= inside <= missing <= touched
     message = next(each.message for each in quality.reasons if each.code == "lesion_ml")
     assert quality.verdict.value == "caution" and all(name in message for name in missing)
+    assert not any("Every region is covered" in check.message for check in quality.checks)
 
 
 @pytest.fixture(scope="module")
