@@ -18,6 +18,10 @@ from ml_core.progress import SILENT, Progress
 from ml_core.quality.run import Unwarping
 
 FARTHEST_PERCENTILE = 99
+_UNLIKE_TRAINING = (
+    "The shipped models were trained on runs without distortion correction, which has moved their "
+    "probabilities by up to 0.08."
+)
 _MEASURED = {
     Kind.PHASE_DIFFERENCE: "a gradient-echo phase difference, unwrapped by ROMEO",
     Kind.TWO_PHASES: "two gradient-echo phase images, whose difference was unwrapped by ROMEO",
@@ -104,6 +108,7 @@ def with_correction(
         f"({fieldmap.kind})."
     )
     writer.findings.append(info("distortion_corrected", message))
+    writer.findings.append(info("trained_without_correction", _UNLIKE_TRAINING, Topic.RUN))
     placed = "rigidly aligned with the mean image"
     if summary.moved_mm is None:
         placed = "placed by the images' headers"

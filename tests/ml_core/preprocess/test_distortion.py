@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from benchmarks.planted_field import KINDS, Planted, mean_error
-from ml_core.findings import InputError
+from ml_core.findings import InputError, Topic, bearing_on
 from ml_core.io.fieldmaps.reader import read_fieldmap
 from ml_core.io.fieldmaps.search import fieldmaps_for
 from ml_core.io.images.scan import read_scan
@@ -20,6 +20,7 @@ from ml_core.preprocess.distortion.pairs import fit_pair
 from ml_core.preprocess.images import Image
 from ml_core.workflow.opening import open_subject
 from ml_core.workflow.preparing import preprocess_subject
+from tests.ml_core.io.samples import codes
 
 
 def mean_of(scan):
@@ -94,6 +95,7 @@ def test_a_real_field_map_improves_the_fit_to_the_t1(corrected):
     before, after = made.unwarping.t1_fits
     assert after == made.fit.t1_folds > before
     assert "distortion" in [step.name for step in made.steps]
+    assert "trained_without_correction" in codes(bearing_on(corrected.findings, [Topic.RUN]))
     assert "phase difference" in made.methods.read_text("utf-8")
     check = next(each for each in corrected.quality.checks if each.id == "displacement")
     assert 4 < check.value < 7 and check.level == "pass"
