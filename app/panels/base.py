@@ -73,13 +73,13 @@ class Panel(QWidget):
             self.order_tab_stops()
 
     def put_on_top(self, header: QWidget) -> None:
-        """Above the scrolling body, and before it for the keyboard."""
+        """Put a widget above the scrolling body, and before it in the order of Tab."""
         header.setContentsMargins(MARGIN, MARGIN - 2, MARGIN, 0)
         self.frame.insertWidget(0, header)
         header.lower()
 
     def order_tab_stops(self) -> None:
-        """Qt puts a new widget last in the whole window's order, far from its neighbours."""
+        """Order the panel's stops for Tab, since Qt puts each new widget last in the window."""
         stops = [
             child
             for child in self.findChildren(QWidget)
@@ -162,7 +162,7 @@ class TickBox(QCheckBox):
 
 
 def line(*widgets: QWidget, stretch: int = 0, spacing: int = 4) -> QWidget:
-    """Side by side; the widget at the index `stretch` takes the spare width."""
+    """Put widgets side by side. The one at the index `stretch` takes the spare width."""
     holder = QWidget()
     box = QHBoxLayout(holder)
     box.setContentsMargins(0, 0, 0, 0)
@@ -186,7 +186,7 @@ def note(content: str = "", role: str = "muted") -> QLabel:
 
 
 def set_text_or_hide(label: QLabel, content: str) -> None:
-    """An empty label takes no room."""
+    """Set a label's text, and hide it if that is empty."""
     label.setText(_breakable(content))
     label.setVisible(bool(content))
 

@@ -152,8 +152,9 @@ def decode_phenotypes(
                 name, heading, cells, keys, where, found.findings
             )
             found.columns[name] = _labels(name, cells, codes, where, found.findings)
-            if name == "diagnosis":  # the same in the study's own words
-                found.columns["group"] = _labels("group", cells, codes, where, found.findings)
+            if name == "diagnosis":
+                written = _labels("group", cells, codes, where, found.findings)
+                found.columns["group"] = _group_names(found.columns[name], written)
     if "age" in found.columns and "years_bl" in table:  # ADNI's AGE is the age at baseline
         since = (_number(cell, decimal_marks) for cell in _texts(table["years_bl"]))
         pairs = zip(found.columns["age"], since, strict=True)
@@ -328,6 +329,13 @@ def _labels(
     if name == "sex":
         meanings = {cell: meaning for cell, meaning in meanings.items() if cell not in unread}
     return [meanings.get(cell) for cell in cells]
+
+
+def _group_names(diagnoses: list[str | None], written: list[str | None]) -> list[str | None]:
+    """Call each diagnosis by the study's own word, unless it uses several, such as HC and TD."""
+    words = Counter(diagnosis for diagnosis, _ in set(zip(diagnoses, written, strict=True)))
+    pairs = zip(diagnoses, written, strict=True)
+    return [word if words[diagnosis] == 1 else diagnosis for diagnosis, word in pairs]
 
 
 def _agreed_subtype(diagnosis: str | None, subtype: str | None) -> str | None:

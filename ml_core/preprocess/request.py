@@ -9,6 +9,7 @@ import numpy as np
 
 import ml_core
 from ml_core.findings import Finding, InputError, warning
+from ml_core.formats import version_of
 from ml_core.io.fieldmaps.reader import FieldMap
 from ml_core.io.images.scan import read_scan
 from ml_core.io.sources import Source
@@ -18,7 +19,7 @@ from ml_core.progress import SILENT, Progress
 from ml_core.quality.registration import PROBLEM_FIELD
 from ml_core.values import Confounds, Scan
 
-FORMAT_VERSION = 2  # of the record and the folders around it
+FORMAT_VERSION = version_of("preprocessing record")  # and of the folders around it
 
 
 @dataclass(frozen=True, eq=False)

@@ -61,7 +61,7 @@ class PreprocessDialog(QDialog):
 
     @property
     def settings(self) -> Settings:
-        """What no field shows comes from the preset that was chosen last."""
+        """The chosen settings. Those without a field come from the last preset."""
         return replace(
             self._base,
             drop_volumes=self.drop.value(),
@@ -90,7 +90,7 @@ class PreprocessDialog(QDialog):
         theme.set_role(start, "primary").setDefault(True)
 
     def _show(self, settings: Settings) -> None:
-        """All but the slice order, which is a fact about the scan and no part of a preset."""
+        """Show settings in the fields, except the slice order, which belongs to the scan."""
         self._base = settings
         self.drop.setValue(settings.drop_volumes)
         self.grid.setCurrentIndex(self.grid.findData(settings.grid))

@@ -73,7 +73,7 @@ class LimitsDialog(Dialog):
         return field
 
     def _typed(self) -> dict[str, Limits]:
-        """Only those that differ from boldscope's, so that the rest follow later releases."""
+        """Return the limits that differ from boldscope's, so the rest follow later releases."""
         typed = {
             name: checked_limits(name, Limits(*map(number_in, fields)))
             for name, fields in self.fields.items()

@@ -32,7 +32,7 @@ PROTOCOL_TITLES = {
 
 
 class StudyOverview(Dialog):
-    """It stays open beside the main window, and follows ratings, limits and settings."""
+    """A window that stays open beside the main one, and follows ratings and settings."""
 
     def __init__(self, state: StudyState, parent: QWidget) -> None:
         super().__init__(parent, "The study’s groups and protocols", asks=False)

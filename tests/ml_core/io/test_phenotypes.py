@@ -136,3 +136,8 @@ def test_adhd_is_a_diagnosis_beside_autism():
     decoded = decode_phenotypes({"diagnosis": ["ASD", "ADHD", "TD", "adhd"]}, "a.csv")
     assert decoded.columns["diagnosis"] == ["asd", "adhd", "control", "adhd"]
     assert not decoded.findings
+
+
+def test_a_group_keeps_its_name_and_is_not_split_by_its_synonyms():
+    decoded = decode_phenotypes({"group": ["ASD", "HC", "TD", "Blind", "blind ", "Blind"]}, "a.csv")
+    assert decoded.columns["group"] == ["ASD", "control", "control", "Blind", "Blind", "Blind"]
