@@ -30,8 +30,10 @@ def names_in(study: Study) -> list[Names]:
     """Name each run. A BIDS name is kept; labels and run numbers keep all others apart."""
     labels: dict[str, str] = {}
     taken: set[str] = set()
-    for subject in dict.fromkeys(run.subject for run in study.runs):
-        plain = label = label_of(re.sub(r"(?i)^sub-", "", subject)) or "x"
+    ids = {run.subject: re.sub(r"(?i)^sub-", "", run.subject) for run in study.runs}
+    # An id that is a label already keeps it: sub-11 must be 11, and never 1-1.
+    for subject in sorted(ids, key=lambda subject: label_of(ids[subject]) != ids[subject]):
+        plain = label = label_of(ids[subject]) or "x"
         count = 1
         while label.casefold() in taken:  # p-01 and P01 are two people
             label = f"{plain}x{(count := count + 1)}"
@@ -98,10 +100,15 @@ def publish(staged: Path, root: Path, earlier: Digests) -> Digests:
     for name in sorted(digests, key=lambda name: name.endswith("_record.json")):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         replace_file(staged / name, root / name)
-    for name in earlier.keys() - digests.keys():
+    withdraw(root, {name: digest for name, digest in earlier.items() if name not in digests})
+    return digests
+
+
+def withdraw(root: Path, files: Digests) -> None:
+    """Remove these files of ours, unless they have been changed."""
+    for name, digest in files.items():
         is_inside = (root / name).resolve().is_relative_to(root.resolve())
         # A T1's files may serve the person's other runs.
-        if is_inside and "/anat/" not in name and is_intact(root, {name: earlier[name]}):
+        if is_inside and "/anat/" not in name and is_intact(root, {name: digest}):
             with suppress(OSError):
                 (root / name).unlink()
-    return digests

@@ -9,7 +9,16 @@ import pandas as pd
 from ml_core.cohort import dataset
 from ml_core.cohort.batch import KILLED, Counts, on_workers
 from ml_core.cohort.checks import people_without_runs, study_checks
-from ml_core.cohort.export_run import IMAGES, SIGNALS, Export, ExportTask, RunRecord, export_run
+from ml_core.cohort.denoised import cached_atlas
+from ml_core.cohort.export_run import (
+    IMAGES,
+    SIGNALS,
+    Export,
+    ExportTask,
+    RunRecord,
+    export_run,
+    keep_refusal,
+)
 from ml_core.cohort.folder import OutputFolder, claim_output_folder
 from ml_core.cohort.inclusion import Decision, decide, present_rating
 from ml_core.cohort.limits import LabLimits, read_limits
@@ -62,7 +71,8 @@ def export_study(
 
     With signals, a run that is in MNI space already is not preprocessed again.
     """
-    atlas, lab, ratings = settings.read_atlas(), read_limits(study.path), Ratings(study.path)
+    atlas = cached_atlas(settings, atlas_digest := settings.atlas_digest())
+    lab, ratings = read_limits(study.path), Ratings(study.path)
     if signals and ratings.problem:
         raise InputError(ratings.problem)
     root, names = output.absolute(), dataset.names_in(study)
@@ -72,7 +82,7 @@ def export_study(
         root,
         tuple(part for part, is_wanted in ((IMAGES, images), (SIGNALS, signals)) if is_wanted),
         settings,
-        settings.atlas_digest(),
+        atlas_digest,
         interpolate,
     )
     counts, records = Counts(len(study.runs)), [RunRecord()] * len(study.runs)
@@ -93,6 +103,11 @@ def export_study(
     with claim_output_folder(root, (INCLUSION, METHODS)) as folder:
         dataset.describe(root)
         on_workers(study, export_run, task_at, take, counts, progress, scheduler, workers)
+        refused = {index: record for index, record in enumerate(records) if record.is_refused}
+        if refused and not any(record.files for record in records):
+            raise InputError(f"These settings fit no run. {refused[min(refused)].problem}")
+        for index, record in refused.items():
+            keep_refusal(task_at(index), record)
         included = 0
         if signals:
             progress(1, "Writing the inclusion table")

@@ -23,6 +23,7 @@ from ml_core.scratch import scratch_folder
 from ml_core.signals.cleaning import TOO_MUCH_TO_CENSOR
 from ml_core.subject import Subject
 from ml_core.values import Inputs
+from ml_core.workflow.extracting import why_no_signals
 from ml_core.workflow.opening import open_subject
 from ml_core.workflow.preparing import is_worth_preprocessing, preprocess_subject
 
@@ -63,6 +64,7 @@ class RunRecord:
     denoised: dict[str, float] = field(default_factory=dict)  # checks, under the study's strategy
     regressors: dict[str, int] = field(default_factory=dict)
     is_uncensored: bool = False  # too many of its volumes were flagged to censor them
+    is_refused: bool = False  # it has signals, but the atlas or the strategy does not fit it
 
 
 _RECORD = Format("exported run", RunRecord)
@@ -82,7 +84,7 @@ def _export(task: ExportTask) -> tuple[RunRecord, bool]:
         raise InputError(OTHER_PROGRAM)
     record = RunRecord()
     for part in export.parts:
-        path = export.root / ".boldscope" / task.names.of_run("", f"{part}.json").name
+        path = _record_path(task, part)
         record, key = _read(path), _key(task, part, digest)
         if record.key == key and dataset.is_intact(export.root, record.files):
             continue
@@ -93,12 +95,25 @@ def _export(task: ExportTask) -> tuple[RunRecord, bool]:
             with scratch_folder(export.root) as staged:
                 write = _write_images if part == IMAGES else _write_signals
                 made = write(subject, task, staged)
+                if made.is_refused:  # its earlier files stay until the settings prove usable
+                    return replace(made, study=export.study, key=key), False
                 files = dataset.publish(staged, export.root, record.files)
         except OSError as error:
             raise MachineError(f"{export.root} could not be written: {error.strerror}.") from error
         record = replace(made, study=export.study, key=key, files=files)
         _RECORD.write(path, record)
     return record, subject is None
+
+
+def keep_refusal(task: ExportTask, record: RunRecord) -> None:
+    """Store a refused run's record, and remove the tables that other settings gave."""
+    path = _record_path(task, SIGNALS)
+    dataset.withdraw(task.export.root, _read(path).files)
+    _RECORD.write(path, record)
+
+
+def _record_path(task: ExportTask, part: str) -> Path:
+    return task.export.root / ".boldscope" / task.names.of_run("", f"{part}.json").name
 
 
 def _read(path: Path) -> RunRecord:
@@ -147,7 +162,7 @@ def _write_signals(subject: Subject, task: ExportTask, staged: Path) -> RunRecor
     try:
         signals = study_signals(subject, atlas, strategy)
     except InputError as error:
-        return replace(record, problem=str(error))
+        return replace(record, problem=str(error), is_refused=not why_no_signals(subject))
     series, denoising = signals.cleaned, signals.denoising
     sidecar = {"Source": task.source, **how_made(subject, series, strategy, denoising)}
     write_signal_files(subject, series, sidecar, staged, task.names, interpolate=export.interpolate)

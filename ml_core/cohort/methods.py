@@ -29,17 +29,19 @@ _REGRESSORS = {
 # Each is listed if the paragraph holds its key.
 _REFERENCES = {
     "Behzadi": "Behzadi Y, Restom K, Liau J, Liu TT (2007). A component based noise correction "
-    "method (CompCor) for BOLD and perfusion based fMRI. NeuroImage 37:90–101.",
+    "method (CompCor) for BOLD and perfusion based fMRI. NeuroImage 37:90–101. "
+    "doi:10.1016/j.neuroimage.2007.04.042",
     "ICBM 2009": "Fonov V, Evans AC, Botteron K, Almli CR, McKinstry RC, Collins DL (2011). "
-    "Unbiased average age-appropriate atlases for pediatric studies. NeuroImage 54:313–327.",
+    "Unbiased average age-appropriate atlases for pediatric studies. NeuroImage 54:313–327. "
+    "doi:10.1016/j.neuroimage.2010.07.033",
     "Power et al": "Power JD, Barnes KA, Snyder AZ, Schlaggar BL, Petersen SE (2012). Spurious but "
     "systematic correlations in functional connectivity MRI networks arise from subject motion. "
-    "NeuroImage 59:2142–2154.",
+    "NeuroImage 59:2142–2154. doi:10.1016/j.neuroimage.2011.10.018",
     "N4": "Tustison NJ, Avants BB, Cook PA, et al. (2010). N4ITK: improved N3 bias correction. "
-    "IEEE Transactions on Medical Imaging 29:1310–1320.",
+    "IEEE Transactions on Medical Imaging 29:1310–1320. doi:10.1109/TMI.2010.2046908",
     "Tzourio": "Tzourio-Mazoyer N, Landeau B, Papathanassiou D, et al. (2002). Automated "
     "anatomical labeling of activations in SPM using a macroscopic anatomical parcellation of the "
-    "MNI MRI single-subject brain. NeuroImage 15:273–289.",
+    "MNI MRI single-subject brain. NeuroImage 15:273–289. doi:10.1006/nimg.2001.0978",
 }
 
 
@@ -58,7 +60,9 @@ def methods_text(
         sentences = [*steps, *sentences, _what_is_left(kept)]
     paragraph = " ".join(filter(None, sentences))
     references = "".join(f"- {each}\n" for key, each in _REFERENCES.items() if key in paragraph)
-    return f"# Methods\n\n{paragraph}\n\n## References\n\n{references}"
+    return f"# Methods\n\n{paragraph}\n" + (
+        f"\n## References\n\n{references}" if references else ""
+    )
 
 
 def _acquisition(records: Sequence[RunRecord]) -> str:

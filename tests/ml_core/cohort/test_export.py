@@ -27,6 +27,7 @@ from ml_core.quality.sketch import sketch_of_series
 from ml_core.regions import AAL
 from ml_core.values import Inputs, RegionalSeries
 from ml_core.workflow.demo import network_signals
+from tests.ml_core.io.dicom.phantoms import write_run
 from tests.ml_core.io.samples import bids_report
 
 MANUAL = Path(__file__).parents[3] / "docs" / "matrices.md"
@@ -135,6 +136,32 @@ def test_settings_are_given_once(boldscope, study, tmp_path):
     assert "another study" in boldscope("signals", other, "-o", tmp_path / "b").err
 
 
+@pytest.mark.parametrize(
+    ("options", "cause"), [(("--band", 0.3, 0.4), "0.25 Hz"), (("--strategy", "9p"), "needs")]
+)
+def test_settings_that_fit_no_run_change_nothing(boldscope, study, tmp_path, options, cause):
+    study.write_text("\n".join(study.read_text().splitlines()[:3]))
+    boldscope("signals", study, "-o", output := tmp_path / "out", "--strategy", "6p")
+    settings, files = read_settings(study), {f: f.read_bytes() for f in output.rglob("*.tsv")}
+
+    done = boldscope("signals", study, "-o", output, *options)
+
+    assert done.status == 2 and cause in done.err and len(done.err.splitlines()) == 1
+    assert read_settings(study) == settings
+    assert {file: file.read_bytes() for file in output.rglob("*.tsv")} == files
+
+
+def test_a_run_that_new_settings_do_not_fit_loses_its_old_tables(boldscope, study, tmp_path):
+    study.write_text("subject,path,tr\nfast,0.npy,1\nslow,1.npy,2\n")
+    boldscope("signals", study, "-o", output := tmp_path / "out")
+    assert list(output.glob("sub-slow/*/*.tsv"))
+
+    assert boldscope("signals", study, "-o", output, "--band", 0.3, 0.4).status == 0
+
+    assert inclusion(output).included.to_dict() == {"fast": "yes", "slow": "no"}
+    assert not list(output.glob("sub-slow/*/*"))
+
+
 def test_a_raw_study_reuses_its_checks_work_and_is_valid_bids(
     boldscope, shared_data, tmp_path, monkeypatch
 ):
@@ -161,13 +188,23 @@ def test_a_raw_study_reuses_its_checks_work_and_is_valid_bids(
     assert bids_report(output) == ([], ["ab"])
 
 
+@pytest.mark.parametrize("command", ["preprocess", "signals"])
+def test_a_dicom_folder_for_each_person_is_a_study(boldscope, tmp_path, command):
+    write_run(tmp_path / "scans" / "p1", 4)
+    write_run(tmp_path / "scans" / "p2", 4, PatientID="2", StudyInstanceUID="2.25.2")
+    assert "2 computed" in boldscope(command, tmp_path / "scans", "-o", tmp_path / "a").err
+
+    write_run(tmp_path / "scans" / "p2", 5)  # the first person's
+    assert boldscope(command, tmp_path / "scans", "-o", tmp_path / "b").status == 2
+
+
 def test_no_two_runs_share_a_name():
     given = [("p-1", "a.nii"), ("P1", "b.nii"), ("P1", "c.nii"), ("../=", "d_task-x_bold.nii")]
     runs = tuple(StudyRun(subject, "", "", Inputs(path)) for subject, path in given)
     assert ["_".join(each.visit + each.run) for each in names_in(Study(Path(), runs))] == [
-        "sub-p1_task-rest",
-        "sub-P1x2_task-rest_run-1",
-        "sub-P1x2_task-rest_run-2",
+        "sub-p1x2_task-rest",
+        "sub-P1_task-rest_run-1",
+        "sub-P1_task-rest_run-2",
         "sub-x_task-x",
     ]
 
