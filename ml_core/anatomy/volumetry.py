@@ -205,6 +205,12 @@ class Anatomy:
     visits: tuple[Visit, ...]  # oldest first, with the open one; empty if there is no other
     findings: tuple[Finding, ...]
 
+    def __repr__(self) -> str:
+        return (
+            f"Anatomy(program={self.program.value!r}, volumes={list(self.volumes)}, "
+            f"{len(self.visits)} visits, findings={[each.code for each in self.findings]})"
+        )
+
     def age_curves(self, key: str) -> AgeCurves | None:
         volume = self.volumes[key]
         if volume.norm is None:

@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from ml_core.arrays import Floats, Mask
-from ml_core.findings import InputError, info, warning
+from ml_core.findings import InputError, Topic, info, warning
 from ml_core.preprocess.distortion.field import Distortion
 from ml_core.preprocess.history import is_skull_stripped
 from ml_core.preprocess.images import Image, dilate
@@ -184,6 +184,9 @@ def with_slice_timing(request: Request, run: NativeRun, writer: Writer) -> Nativ
     axis = scan.file_axes[2] if scan.slice_axis is None else scan.slice_axis
     if (order := settings.slice_order) is not None:
         fractions, source = slice_fractions(order, scan.grid_shape[axis]), f"the {order} order"
+        if _contradicts(fractions, scan):
+            message = f"The {order} order was used as asked, but the scan records other times."
+            writer.findings.append(warning("slice_times_overridden", message, Topic.RUN))
     elif scan.slice_times is not None and scan.tr is not None:
         fractions, source = np.array(scan.slice_times) / scan.tr, "the recorded slice times"
     else:
@@ -206,6 +209,13 @@ def with_slice_timing(request: Request, run: NativeRun, writer: Writer) -> Nativ
         f"{source}, by windowed sinc interpolation that did not reach across outlier volumes."
     )
     return timed
+
+
+def _contradicts(fractions: Floats, scan: Scan) -> bool:
+    """Return whether a slice's recorded time lies over a quarter of the TR from the given one."""
+    if scan.slice_times is None or scan.tr is None:
+        return False
+    return bool(np.abs(np.array(scan.slice_times) / scan.tr - fractions).max() > 0.25)
 
 
 def _check_alignable(scan: Scan, brain: Brain, space: Space) -> None:
@@ -280,7 +290,7 @@ def _report_motion(
     if run.processed or usual_mm < STILL_MM[0] / 2:
         sign = "The run looks processed, yet moves" if run.processed else "The head barely moves"
         message = f"{sign}: if it was motion-corrected before, the person moved more than is shown."
-        writer.findings.append(warning("motion_doubtful", message))
+        writer.findings.append(warning("motion_doubtful", message, Topic.RUN))
     if run.movement:
         message = "The run was not yet motion-corrected, so its motion was measured here again."
         writer.findings.append(info("confounds_replaced", message))

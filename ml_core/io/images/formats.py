@@ -14,7 +14,7 @@ import numpy as np
 from nibabel import brikhead, parrec
 
 from ml_core.arrays import Array, Floats
-from ml_core.findings import BoldscopeError, InputError, warning
+from ml_core.findings import BoldscopeError, InputError, Topic, warning
 from ml_core.io.access import check_free_memory, check_voxel_limit, folder_entries
 from ml_core.io.filenames import split_name
 from ml_core.io.images.afni import describe_afni, load_afni
@@ -206,7 +206,7 @@ def _parrec(image: Any, header_file: Path, voxel_file: Path) -> ImageSource:
     varying = sorted(set(image.header.get_volume_labels()) - {"dynamic scan number"})
     if varying:
         message = f"The volumes differ in {', '.join(varying)}, so they are not one time series."
-        return replace(source, findings=(warning("not_a_time_series", message),))
+        return replace(source, findings=(warning("not_a_time_series", message, Topic.RUN),))
     step = float(image.header.general_info["repetition_time"][0])
     return replace(source, time_step=TimeStep(step / 1000, "sec"))
 

@@ -58,6 +58,7 @@ def _recorded_tr(
     stated = TimeStep(as_number(metadata.get("RepetitionTime", 0)), "sec")
     in_sidecar, findings = _in_seconds(stated, "sidecar")
     if in_sidecar is None:
+        findings = [replace(each, bears_on=(Topic.RUN,)) for each in findings]
         if in_header == 1.0:
             message = "The header's TR is exactly 1 s, which some programs write by default."
             findings.append(warning("tr_doubtful", message, Topic.RUN))

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from itertools import combinations
 from pathlib import Path
 
-from ml_core.findings import Finding, InputError, info, warning
+from ml_core.findings import Finding, InputError, Topic, info, warning
 from ml_core.io.access import folder_entries, read_text
 from ml_core.io.filenames import (
     SPM_PREFIX,
@@ -91,7 +91,8 @@ def read_sidecars(path: Path) -> tuple[Mapping[str, object], list[Finding]]:
         except InputError as error:
             # What it would have overridden may be wrong for this run.
             metadata.clear()
-            findings.append(warning("sidecar_unreadable", f"The sidecar was not used: {error}"))
+            message = f"The sidecar was not used: {error}"
+            findings.append(warning("sidecar_unreadable", message, Topic.RUN))
         else:
             findings.append(info("sidecar_found", f"Read the sidecar {sidecar.name}."))
     stem = stem_of(path)

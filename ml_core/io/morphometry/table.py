@@ -175,17 +175,17 @@ def _dates(
             return numbers(table, column, path)[list(rows)] / a_year, []
     if (column := _find(table, _DATE)) is None:
         return None, []
-    if (days := parse_dates(_text(table, (column,)))) is not None:
+    visits = _text(table.iloc[list(rows)], _VISIT)
+    is_numbered = all(map(str.isdecimal, visits)) and len(set(visits)) == len(visits)
+    if (days := parse_dates(_text(table, (column,)), year_last=is_numbered)) is not None:
         years = np.array([day.toordinal() / DAYS_A_YEAR if day else np.nan for day in days])
-        years, visits = years[list(rows)], _text(table.iloc[list(rows)], _VISIT)
-        if all(map(str.isdecimal, visits)):
-            in_order = years[np.argsort(list(map(int, visits)), kind="stable")]
-            if len(set(visits)) == len(visits) and (np.diff(in_order) < 0).any():
-                message = (
-                    f"The dates in column {column} contradict the visits' numbers, so no change is "
-                    "given: check them, and write them as 2024-12-31."
-                )
-                return None, [warning(VISIT_CONFLICT, message)]
+        years = years[list(rows)]
+        if is_numbered and (np.diff(years[np.argsort(list(map(int, visits)))]) < 0).any():
+            message = (
+                f"The dates in column {column} contradict the visits' numbers, so no change is "
+                "given: check them, and write them as 2024-12-31."
+            )
+            return None, [warning(VISIT_CONFLICT, message)]
         return years, []
     message = (
         f"The dates in column {column} cannot be read in just one way, so visits are placed by "

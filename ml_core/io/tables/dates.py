@@ -17,14 +17,18 @@ _FORMATS = (
 )  # fmt: skip
 
 
-def parse_dates(cells: Sequence[str]) -> list[date | None] | None:
-    """Return None unless the whole column can be read in just one way, as 01/02/2024 cannot."""
+def parse_dates(cells: Sequence[str], *, year_last: bool = False) -> list[date | None] | None:
+    """Return None unless the whole column can be read in just one way, as 01/02/2024 cannot.
+
+    A year of two digits may stand first or last. A caller that can check the order of the dates
+    may presume `year_last`.
+    """
     spaced = [
         "" if is_missing(cell) else re.sub(r"\W+", " ", _TIME_OF_DAY.sub("", cell)).strip()
         for cell in cells
     ]
     distinct, readings = sorted(filter(None, set(spaced))), set()
-    for spelling in _FORMATS:
+    for spelling in _FORMATS if year_last else (*_FORMATS, "%y %m %d"):
         with suppress(ValueError):
             readings.add(tuple(datetime.strptime(cell, spelling).date() for cell in distinct))
     if len(readings) != 1:

@@ -88,6 +88,12 @@ def test_recorded_slice_times_and_a_given_order_undo_the_same_delay(raw_scans, p
     assert error(prepared(unknown, slice_order="descending")[0]) < 0.0003
 
 
+@pytest.mark.parametrize("order", ["descending", "interleaved-odd"])
+def test_an_order_against_the_recorded_times_is_named(raw_scans, prepared, order):
+    _, codes = prepared(shortened(raw_scans["siemens"]), slice_order=order)
+    assert ("slice_times_overridden" in codes) == (order != "descending")
+
+
 def test_spm_output_is_neither_timed_nor_realigned_again(raw_scans, prepared):
     scan = shortened(raw_scans["siemens"])
     motion = np.random.default_rng(0).normal(size=(16, 6))

@@ -85,6 +85,7 @@ def test_sessions_are_ordered_and_aged_by_their_dates(root, table, opened, age):
     ]
     change = subject.anatomy.volumes["hippocampus"].change
     assert change.per_year == pytest.approx(0.85 ** (1 / 8) - 1, abs=1e-4)
+    assert "2 visits" in repr(subject.anatomy) and len(repr(subject.anatomy)) < 400
 
 
 def test_sessions_in_no_known_order_give_no_change(root):
@@ -100,6 +101,16 @@ def test_unclear_dates_cast_doubt_on_the_listed_age(root):
     subject = open_subject(t1_of(root, "a"))
     [doubt] = [each for each in subject.findings if each.bears_on == (Topic.AGE,)]
     assert subject.age == 70 and "2024-12-31" in doubt.message
+
+
+def test_a_year_of_two_digits_is_not_taken_for_the_day(root):
+    with_loss(root)
+    write(
+        root / "sub-01/sub-01_sessions.tsv",
+        "session_id\tacq_time\nses-a\t24/03/01\nses-b\t16/03/15\n",
+    )
+    subject = measure_volumes(open_subject(t1_of(root, "a")))
+    assert not summary.has_change(subject.anatomy) and "visit_undated" in codes(subject)
 
 
 def test_an_average_of_the_visits_does_not_stand_in_for_a_visits_own_t1(root):
