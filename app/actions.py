@@ -1,6 +1,6 @@
 """The one table of commands, from which come the menus, the keys and the shortcut sheet."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -230,10 +230,16 @@ def _models(window: Window) -> Iterator[Command]:
         lambda: not (results.by_model or session.busy),
         lambda: session.workspace.value != "quality",
     )
-    yield run("Run &all", session.run_models, ("Ctrl+R",), tool=tool)
+
+    def run_models(names: Sequence[str] | None = None) -> None:
+        if session.workspace.value == "quality":  # where answers show only on request
+            session.messages.panel_requested.emit("Diagnoses")
+        session.run_models(names)
+
+    yield run("Run &all", run_models, ("Ctrl+R",), tool=tool)
     for name in session.model_names:
         title = literal(model_title(name))
-        yield run(title, partial(session.run_models, [name]), submenu="Run &one")
+        yield run(title, partial(run_models, [name]), submenu="Run &one")
     yield Command(
         "Models", "&Leave a tool, or dismiss a message", window.escape, ("Esc",), group="run"
     )

@@ -114,9 +114,14 @@ def replace_file(source: Path, target: Path) -> None:
         time.sleep(0.02)
 
 
+def unfinished(path: Path) -> list[Path]:
+    """List the scratch files of this file's writers, whether they are running or were killed."""
+    return list(path.parent.glob(_scratch_name(Path(glob.escape(path.name)), "?" * 8)))
+
+
 def remove_unfinished(path: Path) -> None:
     """Remove what killed writers of this file left. The caller must be its only writer now."""
-    for leftover in path.parent.glob(_scratch_name(Path(glob.escape(path.name)), "?" * 8)):
+    for leftover in unfinished(path):
         with suppress(OSError):
             leftover.unlink()
 

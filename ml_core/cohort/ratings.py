@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from ml_core.cohort.storage import StudyFolder
-from ml_core.files import written_atomically
+from ml_core.files import remove_unfinished, unfinished, written_atomically
 from ml_core.findings import BoldscopeError, InputError
 from ml_core.formats import DamagedFile, Format
 from ml_core.locks import sole_writer
@@ -148,7 +148,12 @@ class Ratings:
         """Take in ratings that wait for this study under a former path, known by their scans.
 
         `digest_of` gives the `sampled_digest` of the run with an identity, or "" for no such run.
+        It also removes the unfinished file that a killed window may have left in the study.
         """
+        with self._disk, suppress(OSError):
+            if unfinished(self._shared):
+                with sole_writer(self._shared):
+                    remove_unfinished(self._shared)
         for file in set(self._unsent.parent.glob("[!.]*.json")) - {self._unsent}:
             with self._disk, suppress(BoldscopeError, OSError), sole_writer(file):
                 waiting = _read(file)

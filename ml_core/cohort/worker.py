@@ -144,9 +144,11 @@ def _denoised(outcome: Outcome, subject: Subject, request: Request) -> Outcome:
     from ml_core.cohort.denoised import cached_atlas, study_signals
 
     key, atlas = request.denoising, cached_atlas(request.settings, request.denoising)
+    subject = replace(subject, name="this run")  # the problem is cached, and must name no one
     try:
         signals = study_signals(subject, atlas, request.settings.strategy)
     except InputError as error:
-        return replace(outcome, denoised=Denoised(key, problem=str(error)), edges=b"")
+        problem = str(error)[:1].upper() + str(error)[1:]
+        return replace(outcome, denoised=Denoised(key, problem=problem), edges=b"")
     edges = packed_edges(signals.raw, signals.cleaned)
     return replace(outcome, denoised=Denoised(key, signals.checks, signals.problem), edges=edges)

@@ -169,3 +169,11 @@ def test_a_labs_limits_give_one_verdict_in_the_list_the_table_and_the_report(
     writer = Writer(reviewer, tmp_path, monkeypatch)
     writer.open()
     assert "Fail: head motion" in writer.saved()
+
+
+def test_quality_shows_the_models_only_once_they_are_asked_for(reviewer):
+    dock, buttons = reviewer.window.docks.by_title["Diagnoses"], reviewer.window.toolbar.buttons
+    assert not dock.isVisible() and not buttons["Run all"].isVisible()
+    reviewer.choose("Models", "Run one", "Connectome")
+    reviewer.settle()
+    assert reviewer.window.panels["Diagnoses"].isVisible()

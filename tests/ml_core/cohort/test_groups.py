@@ -68,5 +68,5 @@ def test_a_run_that_the_strategy_cannot_apply_to_says_why(planted_cohort, has_ea
     known = process_run(Task(inputs, request_for([]), Outcome()))[0] if has_earlier else Outcome()
     request = request_for([], settings=StudySettings(strategy=STRATEGIES["36p"]))
     outcome, _ = process_run(Task(inputs, request, known))
-    assert "six motion parameters" in outcome.denoised.problem
+    assert "six motion parameters, which this run does not give" in outcome.denoised.problem
     assert (outcome.edges, outcome.failure, outcome.measures.verdict) == (b"", "", "pass")

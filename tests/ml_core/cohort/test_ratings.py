@@ -255,3 +255,9 @@ def test_a_newer_or_damaged_file_is_refused_and_left_alone(tmp_path, content, ca
     with pytest.raises(InputError, match=cause):
         ratings.set_grade("b", Grade.PASS)
     assert file.read_text() == content
+
+
+def test_opening_a_study_removes_what_a_killed_window_left(tmp_path):
+    (tmp_path / ".part-0123abcd-boldscope-ratings.json").touch()
+    Ratings(tmp_path).recover(lambda identity: "")
+    assert not any(tmp_path.iterdir())
