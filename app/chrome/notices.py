@@ -178,5 +178,5 @@ class Notices(QWidget):
 
 
 def _identity_line(identity: Identity) -> str:
-    born = identity.birth_date and f"born {identity.birth_date}"
+    born = f"born {identity.birth_date}" if identity.birth_date else ""
     return " · ".join(filter(None, (identity.name, identity.id and f"ID {identity.id}", born)))
