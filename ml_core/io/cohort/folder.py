@@ -54,7 +54,12 @@ def runs_in(folder: Path) -> tuple[list[Row], list[Finding]]:
     if not named:
         passed_over: list[Path] = []
         files = _plain_runs(folder, _DEPTH, passed_over)
-        named = list(zip(_plain_names(files, folder), files, strict=True))
+        # Runs are named first, since stored ratings know them by those names.
+        for (subject, run), file in zip(_plain_names(files, folder), files, strict=True):
+            if "/" in subject and _is_other_dicom(file):
+                passed_over.append(file)
+            else:
+                named.append(((subject, run), file))
         findings.append(info("plain_folder", "The folder is not BIDS: names stand for people."))
         findings += _count(passed_over, "files or folders as not being runs, or too deep", folder)
     if not named:
@@ -216,6 +221,18 @@ def _is_run(file: Path, in_anatomy: bool) -> bool:
         return open_image(file).volume_count >= (2 if _is_named_bold(stem) else _FEWEST_VOLUMES)
     except InputError:
         return _is_named_bold(stem)  # a broken run stays on the list
+
+
+def _is_other_dicom(path: Path) -> bool:
+    """Return whether this is a DICOM folder without a run, such as a T1's or a localiser's."""
+    if not path.is_dir() or _is_named_bold(path.name) or not holds_dicom(path, 0):
+        return False
+    from ml_core.io.dicom.folders import find_series
+
+    try:
+        return not any(series.is_run or series.damage for series in find_series(path))
+    except InputError:
+        return False  # a broken run stays on the list
 
 
 def _is_named_bold(name: str) -> bool:

@@ -27,7 +27,7 @@ from ml_core.quality.sketch import sketch_of_series
 from ml_core.regions import AAL
 from ml_core.values import Inputs, RegionalSeries
 from ml_core.workflow.demo import network_signals
-from tests.ml_core.io.dicom.phantoms import write_run
+from tests.ml_core.io.dicom.phantoms import write_run, write_t1
 from tests.ml_core.io.samples import bids_report
 
 MANUAL = Path(__file__).parents[3] / "docs" / "matrices.md"
@@ -192,6 +192,7 @@ def test_a_raw_study_reuses_its_checks_work_and_is_valid_bids(
 def test_a_dicom_folder_for_each_person_is_a_study(boldscope, tmp_path, command):
     write_run(tmp_path / "scans" / "p1", 4)
     write_run(tmp_path / "scans" / "p2", 4, PatientID="2", StudyInstanceUID="2.25.2")
+    write_t1(tmp_path / "scans" / "p1", 2, "sT1W_3D_TFE")
     assert "2 computed" in boldscope(command, tmp_path / "scans", "-o", tmp_path / "a").err
 
     write_run(tmp_path / "scans" / "p2", 5)  # the first person's
