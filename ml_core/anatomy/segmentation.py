@@ -39,7 +39,8 @@ from ml_core.progress import SILENT, Progress
 from ml_core.values import Morphometry, Program, Scan
 
 FORMAT_VERSION = 3  # of the cache; raise it when the labels or their measures change
-MEMORY_BYTES = 2 * 2**30
+MEMORY_BYTES = 2 * 2**30  # enough for a usual brain
+_BYTES_A_VOXEL = 2 * 24 * 4  # of the box: two copies of the network's channels
 _FILE = "labels.npz"
 _TISSUE = 40  # of 255
 _HEAD_TO_BRAIN = 1.5  # the least that a scalp, face and neck add
@@ -178,6 +179,7 @@ def _predict(head: Conformed, progress: Progress) -> tuple[Array, Array]:
 
     cube, box = normalise_intensity(head.cube), head.box
     while True:
+        check_free_memory("Segmenting the T1", MEMORY_BYTES // 4 + _BYTES_A_VOXEL * cube[box].size)
         classes, probabilities = mindsnap.predict(cube, box, progress)
         classes *= largest_part(classes > 0)
         # The brain stem leaves any box, and is not measured.
