@@ -25,7 +25,7 @@ def rows() -> Iterator[Row]:
     application, store = launch.start_application(), CaseStore(data_folder() / "many")
     [case] = cases_in(store, Inputs(SHARED / "formats" / "dicom" / "ge" / "dicom"))
     for number in range(CASES):
-        store.put(replace(case, key=f"{number:032}", added=number))
+        store.create(replace(case, key=f"{number:032}", added=number))
     window = launch.open_window(Preferences(), (1366, 768), store)
     session, worklist = window.session, window.worklist
     assert worklist is not None

@@ -28,6 +28,9 @@ class KeyImage:
     jpeg: bytes
     caption: str
     is_wide: bool = True  # or else two fit side by side
+    has_labels: bool = False  # whether it shows the T1's structures
+    t1: str = ""  # the digest of the T1 that was attached when it was taken
+    sides: str = ""  # what the user had then said about left and right
 
 
 @dataclass(frozen=True, repr=False)
@@ -106,6 +109,18 @@ class Report:
         number, name = len(self.versions) + 1, " ".join(name.split())
         version = SignedVersion(number, name, now, text, addressee, __version__, uid)
         return Report(self.draft, (*self.versions, version))
+
+    def over(self, stored: Report) -> Report:
+        """Return this report with every signed version of `stored`, which another window wrote."""
+        own = {each.uid: each for each in self.versions}
+        kept = [
+            replace(each, sent_at=own.pop(each.uid, each).sent_at or each.sent_at)
+            for each in stored.versions
+        ]
+        both = enumerate((*kept, *own.values()), 1)
+        versions = tuple(replace(each, number=number) for number, each in both)
+        is_behind = len(versions) > len(self.versions) and not (own or self.is_edited)
+        return replace(stored if is_behind else self, versions=versions)
 
     def with_sent(self, uid: str) -> Report:
         """Record that a PACS has stored the version with this UID."""

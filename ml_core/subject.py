@@ -123,6 +123,11 @@ class Subject:
         same = [n for n in self.found if inputs.attached.get(n) == ours.get(n)]
         return inputs.attach(dict.fromkeys(same))
 
+    def as_typed(self, identity: Identity | None) -> Identity | None:
+        """Return the part of an identity that may be stored: what the header does not say."""
+        scan = self.original or self.scan
+        return identity - scan.identity if identity and scan else identity
+
     @property
     def sha256(self) -> str:
         """The digest of the input as it was read, or nothing if it came from no file."""

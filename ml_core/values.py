@@ -107,6 +107,10 @@ class Identity:
         is_placeholder = birth_date and birth_date.year <= _PLACEHOLDER_BIRTH_YEAR
         return cls(name or first_names, id, None if is_placeholder else birth_date, _date(scanned))
 
+    def __sub__(self, other: Identity) -> Identity:
+        """This one, without the fields that `other` has too."""
+        return Identity(**{k: v for k, v in vars(self).items() if v != getattr(other, k)})
+
     def __or__(self, other: Identity) -> Identity:
         """This one, with its gaps filled from `other`."""
         return Identity(
@@ -379,6 +383,8 @@ class Inputs:
         Further companions by name, such as ``{"fieldmap": path}``.
     slice_order : str, optional
         The order in which a raw run's slices were acquired, as `Settings` names it.
+    preprocessing : mapping, optional
+        The other fields of `Settings` that are not to have their defaults.
     image : nibabel image, optional
         Read in place of the file at `path`.
     """
@@ -406,6 +412,7 @@ class Inputs:
     companions: tuple[tuple[str, Path], ...] = ()
     slice_order: SliceOrder | None = None
     rejected: tuple[str, ...] = ()
+    preprocessing: tuple[tuple[str, Any], ...] = ()
     image: Any = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -419,6 +426,8 @@ class Inputs:
         object.__setattr__(self, "visits", visits)
         further = dict(self.companions or ()).items()
         object.__setattr__(self, "companions", tuple(sorted((n, Path(p)) for n, p in further if p)))
+        steps = dict(self.preprocessing or ()).items()
+        object.__setattr__(self, "preprocessing", tuple(sorted(steps)))
         for name in ("same_person", "without", "rejected"):
             given = getattr(self, name) or ()
             names = {given} if isinstance(given, str) else set(given)

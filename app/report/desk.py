@@ -85,9 +85,9 @@ class ReportDesk(QObject):
         images, scene = self.report.draft.key_images, self._slices.scene
         if len(images) >= MOST_KEY_IMAGES:
             self.failed.emit(f"A report holds {MOST_KEY_IMAGES} key images: remove one first.")
-        elif scene is not None:
+        elif scene is not None and (subject := self.session.subject) is not None:
             remark = scene.remark.removesuffix(self.session.layers.problem).strip()
-            self.edit(key_images=(*images, key_image(replace(scene, remark=remark))))
+            self.edit(key_images=(*images, key_image(replace(scene, remark=remark), subject)))
             number = len(self.report.versions) + 1
             where = "the report" if number == 1 else f"version {number} of the report"
             self.done.emit(f"Key image {len(images) + 1} is in {where}")
@@ -127,6 +127,8 @@ class ReportDesk(QObject):
         """Say what quitting would leave undone, among the reports worked on since the start."""
         if self.is_writing:
             return "A report is still being saved or sent."
+        if self.session.keeper is not None and self.session.keeper.is_behind:
+            return "Your last changes to a case could not be stored."
         has_pacs = self.session.preferences.pacs.value is not None
         for report, has_study in self._worked_on.values():
             if report.signed is None:

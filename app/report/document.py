@@ -88,7 +88,9 @@ def text_of(contents: Contents, findings: Findings) -> Text:
         section("Impression", shaded(impression) if impression else "", findings.doubts),
         section("Reviewer’s note", rating, typed(contents.note)),
     ]
-    pictures = section("Key images", *_rows(_key_images(contents)), findings.pictures)
+    reasons = dict.fromkeys(figures.why_outdated(e, contents.subject) for e in draft.key_images)
+    left_out = (paragraph(reason, "muted") for reason in reasons if reason and not anonymous)
+    pictures = section("Key images", *_rows(_key_images(contents)), *left_out, findings.pictures)
     rest = pictures + on_new_page(findings.details) if pictures else findings.details
     return Text(_title(contents), str(joined(opening)), str(rest), findings.sentences)
 
@@ -160,7 +162,9 @@ def why_not_dicom(subject: Subject, *, anonymous: bool) -> str:
 
 def _key_images(contents: Contents) -> tuple[KeyImage, ...]:
     """An anonymous report has none, since they may show a face or a file's name."""
-    return () if contents.anonymous else contents.draft.key_images
+    subject, images = contents.subject, () if contents.anonymous else contents.draft.key_images
+    usable = (each for each in images if not figures.why_outdated(each, subject))
+    return tuple(figures.with_rejections(each, subject) for each in usable)
 
 
 def _rows(images: tuple[KeyImage, ...]) -> list[Markup]:

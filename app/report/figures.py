@@ -20,12 +20,14 @@ from app.views.plots.plot import Plot
 from app.views.plots.quality import motion_traces
 from app.views.plots.time_plot import subject_chart
 from app.views.slices.scene import Scene, render
+from ml_core.anatomy.structures import STRUCTURES
 from ml_core.arrays import Floats
 from ml_core.findings import BoldscopeError
 from ml_core.progress import SILENT
 from ml_core.regions import AAL
 from ml_core.report import KeyImage, Section
 from ml_core.signals.connectivity import standardised
+from ml_core.subject import Subject
 
 SCENE_WIDTH = 760  # sets the size of the letters
 SCALE = 2.5
@@ -37,7 +39,7 @@ MOSAIC_TILES = 72
 FIRST_SCALOGRAM = AAL.names.index("Cingulum_Post_L")
 
 
-def key_image(scene: Scene) -> KeyImage:
+def key_image(scene: Scene, subject: Subject) -> KeyImage:
     """Draw the screen's slices for the page, with their zoom, crosshair and measurements."""
     is_pair = scene.comparison == "side_by_side"
     is_wide = scene.enlarged is None or is_pair
@@ -47,7 +49,35 @@ def key_image(scene: Scene) -> KeyImage:
         height = TILES_HEIGHT if scene.is_tiled or is_pair else PLANES_HEIGHT
     size = SCENE_WIDTH if is_wide else SCENE_WIDTH // 2, height
     image = render(replace(scene, active_axis=None), *size, SCALE)
-    return KeyImage(encoded(image, "JPEG"), _caption(scene), is_wide)
+    has_labels = any(each.visible and each.id == "t1_labels" for each in scene.layers)
+    jpeg = encoded(image, "JPEG")
+    return KeyImage(jpeg, _caption(scene), is_wide, has_labels, _t1(subject), _sides(subject))
+
+
+def why_outdated(image: KeyImage, subject: Subject) -> str:
+    """Return why a key image may show another person or the wrong side, or nothing."""
+    if image.t1 not in ("", _t1(subject)):
+        return "A key image is left out, since it was taken with a T1 that is no longer used."
+    if image.sides != _sides(subject):
+        return "A key image is left out, since left and right were corrected after it was taken."
+    return ""
+
+
+def with_rejections(image: KeyImage, subject: Subject) -> KeyImage:
+    """Say in the caption which of the structures in colour the reviewer has rejected."""
+    titles = [each.title for each in STRUCTURES if each.key in subject.inputs.rejected]
+    if not (image.has_labels and titles):
+        return image
+    words = f"Rejected as wrongly labelled, and left out of the results: {', '.join(titles)}."
+    return replace(image, caption=f"{image.caption} {words}")
+
+
+def _t1(subject: Subject) -> str:
+    return subject.sources["t1"].sha256 if "t1" in subject.sources else ""
+
+
+def _sides(subject: Subject) -> str:
+    return f"{subject.inputs.first_side} {subject.inputs.sides == 'mirrored'}"
 
 
 def network_map(contents: Contents) -> Markup:

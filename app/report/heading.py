@@ -20,7 +20,8 @@ BLANKS = (("Name", 36), ("Signature", 32), ("Date", 22))
 
 
 def addressee_of(subject: Subject) -> Addressee:
-    return Addressee(subject.inputs.identity, subject.inputs.name, subject.age, subject.sex)
+    typed = subject.as_typed(subject.inputs.identity)
+    return Addressee(typed, subject.inputs.name, subject.age, subject.sex)
 
 
 def as_signed(subject: Subject, version: SignedVersion | None) -> Subject:

@@ -46,6 +46,10 @@ class CaseList(QObject):
             return bool(self.by_key if self.is_loaded else self.store.versions())
         return False
 
+    @property
+    def is_behind(self) -> bool:
+        return self._writer.is_behind
+
     def begin(self) -> None:
         """Read the store, and watch it from now on."""
         self._has_begun = True
@@ -62,8 +66,7 @@ class CaseList(QObject):
 
     def written(self) -> CaseStore:
         """Return the store once it holds this window's changes. Call it within a job."""
-        self._writer.wait()
-        return self.store
+        return self._writer.written()
 
     def newest_first(self) -> list[Case]:
         return sorted(self.by_key.values(), key=lambda case: -case.added)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from PySide6.QtCore import QObject, Signal
 from app.jobs import Job, Jobs, State
 from app.state import tasks
 from app.state.cursor import Cursor, Point, same_place, starting_point
+from app.state.decision_book import DecisionBook, as_said, is_about
 from app.state.display import Display
 from app.state.messages import Messages
 from app.state.observable import Observable, Switch
@@ -42,7 +43,6 @@ class _Covered:
     results: Mapping[str, Result]
     position: Point
     volume: int
-    case: str
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,10 @@ Recall = Callable[[Progress], Recalled | None]
 
 class Keeper(Protocol):
     """Keeps cases, and the work on those that are not open."""
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether a change to a case could not be written."""
 
     def recall(self, inputs: Inputs, progress: Progress) -> Recalled | None:
         """Find the input's case. This runs in the opening job."""
@@ -81,29 +85,30 @@ def with_companion(inputs: Inputs, name: str, path: Path | None) -> Inputs:
     return replace(inputs.attach({name: path}), without=(*without,), same_person=(*same_person,))
 
 
-def _as_said(inputs: Inputs, subject: Subject) -> Inputs:
-    """Return only what the user said. A file that is still in doubt stays, to be asked about."""
-    settled = (*inputs.without, *inputs.attached)
-    unsettled = {name: path for name, path in subject.withheld.items() if name not in settled}
-    return subject.without_found(inputs.attach(unsettled))
-
-
 def _named(subject: Subject, identity: Identity | None) -> Subject:
     if identity == subject.inputs.identity:
         return subject
     return replace(subject, inputs=replace(subject.inputs, identity=identity))
 
 
-def _person(subject: Subject) -> object:
-    return subject.sha256, subject.inputs.path, subject.name
+def _is_revision(inputs: Inputs, subject: Subject) -> bool:
+    """Return True unless the inputs name another file, another series or another person's row."""
+    own = subject.inputs
+    compared = inputs if own.morphometry == own.path else replace(inputs, row=own.row)
+    return inputs.series == own.series and is_about(Decisions(compared), own)
 
 
-def _is_about(decisions: Decisions, inputs: Inputs) -> bool:
-    return (correction := decisions.inputs) is not None and (
-        (correction.path.absolute(), correction.name) == (inputs.path.absolute(), inputs.name)
-        and inputs.series in (None, correction.series)
-        and inputs.row in (None, correction.row)
-    )
+def _reread(revised: Subject, inputs: Inputs, progress: Progress) -> Subject:
+    """Open with a correction. A scan that was replaced meanwhile may be another person's."""
+    paths = Decisions(inputs).paths
+    for source in filter(None, (revised.source, *revised.sources.values())):
+        if source is revised.source or source.path in paths:
+            source.check()
+    subject = tasks.read(inputs, progress, None)
+    own = revised.inputs
+    if (inputs.without, inputs.visits) != (own.without, own.visits):
+        return subject
+    return subject.with_findings(e for e in revised.findings if e.code == "attachment_missing")
 
 
 class Session(QObject):
@@ -138,11 +143,10 @@ class Session(QObject):
         self.subject: Subject | None = None
         self.judge: Callable[[Subject], Subject] = lambda subject: subject  # by a study's limits
         self.keeper: Keeper | None = None  # the worklist, if there is one
-        self.case = ""  # the key of the open subject's case, if it has one
-        self.decisions = Observable(Decisions())  # about the open subject
-        self.priors = Observable[Mapping[str, float]]({})  # this case's, over the user's defaults
-        self._decided: list[Decisions] = []  # about each input, the newest first
-        self._left: dict[object, tuple[str, Decisions]] = {}  # of subjects that were open
+        self._book = book = DecisionBook(self.preferences, lambda: self.subject, self._announce)
+        self.decisions, self.priors = book.current, book.priors
+        self.remember, self.redecide = book.remember, book.redecide
+        self.corrected, self.forget_corrections = book.corrected, book.forget
         self._covered: _Covered | None = None
         self._opening: Job | None = None
         self._running = WorkQueue(
@@ -153,10 +157,12 @@ class Session(QObject):
         self.jobs.failed.connect(self.messages.report)
         self.preferences.failed.connect(self.messages.problem)
         self.preferences.radiological.changed.connect(self._follow_convention)
-        self.decisions.changed.connect(self._follow_priors)
-        self.preferences.priors.changed.connect(self._follow_priors)
         self._follow_convention()
-        self._follow_priors()
+
+    @property
+    def case(self) -> str:
+        """The key of the open subject's case, if it has one."""
+        return self._book.case
 
     @property
     def model_names(self) -> tuple[str, ...]:
@@ -179,40 +185,10 @@ class Session(QObject):
             recall = partial(self.keeper.recall, inputs)
         self._open(self.corrected(inputs), recall)
 
-    def remember(self, decisions: Decisions) -> None:
-        """Take decisions that were stored, or made elsewhere. They are not announced as new."""
-        self._keep(decisions)
-        if self.subject is not None and _is_about(decisions, self.subject.inputs):
-            self.decisions.set(decisions)
-
-    def corrected(self, inputs: Inputs) -> Inputs:
-        """Return these inputs as the user last corrected them."""
-        return self._decisions_about(inputs).inputs or inputs
-
-    def forget_corrections(self, paths: Iterable[Path]) -> None:
-        """Forget files that are chosen anew: a disc or folder may hold another person by now."""
-        gone = {path.absolute() for path in paths}
-        self._decided = [
-            e for e in self._decided if e.inputs and e.inputs.path.absolute() not in gone
-        ]
-
     def decide(self, **changes: Any) -> None:
         """Change fields of the open subject's `Decisions`. Its inputs change through `revise`."""
         if self.subject is not None and not self.previewing.value:
             self.redecide(self.subject, partial(replace, **changes))
-
-    def redecide(self, subject: Subject, change: Callable[[Decisions], Decisions]) -> Decisions:
-        """Change the decisions about a subject, which need not be open any more."""
-        is_open = self.subject is not None and _person(self.subject) == _person(subject)
-        left = self._left.get(_person(subject), ("", Decisions()))
-        key, before = (self.case, self.decisions.value) if is_open else left
-        before = replace(before, inputs=before.inputs or _as_said(subject.inputs, subject))
-        after = change(before)
-        if is_open or not key:
-            self.remember(after)
-        self._left[_person(subject)] = key, after
-        self._announce(key, after, before)
-        return after
 
     def set_prior(self, condition: str, share: float) -> None:
         self.decide(priors={**self.decisions.value.priors, condition: share})
@@ -224,7 +200,7 @@ class Session(QObject):
         """Change who the open person is said to be. The results stay: no answer rests on it."""
         if self.subject is not None:
             named = _named(self.subject, identity)
-            self.decide(inputs=_as_said(named.inputs, named))
+            self.decide(inputs=as_said(named.inputs, named))
             self._show(named, self.results.by_model)
 
     def judge_again(self) -> None:
@@ -234,12 +210,15 @@ class Session(QObject):
     def revise(self, inputs: Inputs) -> None:
         """Open with an answer or a correction, and go on with the models that were asked for."""
         names, subject = self._held, self.subject
-        if subject is not None and _is_about(Decisions(inputs), subject.inputs):
+        if subject is not None and not self.previewing.value and _is_revision(inputs, subject):
             names = [*names, *self.results.by_model, *self.results.pending]
-            self._open(_as_said(inputs, subject), None, revised=subject)
+            self._reopen(subject, as_said(inputs, subject))
             self._leave_work(goes_on=inputs.attached == subject.inputs.attached)
         else:  # a series or a row has been chosen
-            self._keep(replace(self._decisions_about(inputs), inputs=inputs))
+            if subject and not inputs.name and inputs.path == subject.inputs.morphometry:
+                # What was said about the open row does not hold for another.
+                inputs = Inputs(inputs.path, row=inputs.row, find_companions=inputs.find_companions)
+            self._book.note(replace(self._book.about(inputs), inputs=inputs))
             self.open(inputs)
         if again := [name for name in self.model_names if name in names]:
             self.run_models(again)
@@ -277,7 +256,14 @@ class Session(QObject):
             self._running.ask(needs=needs)
 
     def preprocess(self, settings: Settings | None = None) -> None:
-        self._running.preprocess(settings or Settings())
+        """Preprocess anew. A case keeps the settings, so that it reopens with the same answers."""
+        if self.subject is None or self.busy:
+            return
+        settings = settings or Settings.of(self.subject.inputs)
+        if self.case and (inputs := settings.applied(self.subject.inputs)) != self.subject.inputs:
+            self.revise(inputs)
+            settings = Settings.of(inputs)
+        self._running.preprocess(settings)
 
     def measure_volumes(self) -> None:
         self.prepare(Need.VISITS)
@@ -314,7 +300,7 @@ class Session(QObject):
 
     def close_subject(self) -> None:
         self._cancel(self._opening)
-        self._switch_to(None, {})
+        self._switch_to(None, {}, "", Decisions())
 
     def shut_down(self) -> None:
         self.closing.emit()
@@ -340,33 +326,20 @@ class Session(QObject):
     def step_region(self, steps: int) -> None:
         self.go_to_region(self.series.step_region(steps), self.series.atlas)
 
-    def _decisions_about(self, inputs: Inputs) -> Decisions:
-        return next((each for each in self._decided if _is_about(each, inputs)), Decisions())
-
-    def _keep(self, decisions: Decisions) -> None:
-        assert decisions.inputs is not None
-        others = [each for each in self._decided if not _is_about(each, decisions.inputs)]
-        self._decided = [decisions, *others]
-
     def _announce(self, key: str, after: Decisions, before: Decisions) -> None:
         if key and self.keeper is not None:
             self.keeper.keep(key, after, before)
         self.decided.emit(after)
-
-    def _follow_priors(self) -> None:
-        self.priors.set({**self.preferences.priors.value, **self.decisions.value.priors})
 
     def _follow_convention(self) -> None:
         chosen = self.preferences.radiological.value
         is_dicom = self.subject is not None and bool(self.subject.dicom_study)
         self.radiological.set(is_dicom if chosen is None else chosen)
 
-    def _open(self, inputs: Inputs, recall: Recall | None, revised: Subject | None = None) -> None:
+    def _open(self, inputs: Inputs, recall: Recall | None) -> None:
         same = self.subject is not None and self.subject.inputs.path == inputs.path
 
         def read(progress: Progress) -> tuple[Subject, Recalled | None]:
-            if revised is not None and revised.source is not None:
-                revised.source.check()  # or the decisions would go to another person's scan
             case = recall(progress) if recall else None
             if case is not None and case.subject is not None:
                 return case.subject, case
@@ -380,14 +353,18 @@ class Session(QObject):
 
         def show(opened: tuple[Subject, Recalled | None]) -> None:
             subject, case = opened
-            if revised is None:
-                self._opened(subject, case.results if case else None, case)
-                return
-            before = self._decisions_about(revised.inputs)
-            after = replace(before, inputs=inputs)
-            self._opened(subject, None, Recalled(self.case, after))
-            self._announce(self.case, after, before)
+            self._opened(subject, case.results if case else None, case)
 
+        self._start_opening("Opening", read, show, partial(self._refused, inputs))
+
+    def _reopen(self, revised: Subject, inputs: Inputs) -> None:
+        def show(subject: Subject) -> None:
+            key, before = self._book.of(revised)
+            after = replace(before, inputs=inputs)
+            self._opened(subject, None, Recalled(key, after))
+            self._announce(key, after, before)
+
+        read = partial(_reread, revised, inputs)
         self._start_opening("Opening", read, show, partial(self._refused, inputs))
 
     def _leave_work(self, *, goes_on: bool = True) -> None:
@@ -430,10 +407,9 @@ class Session(QObject):
             self.results.by_model,
             self.cursor.position.value,
             self.cursor.volume.value,
-            self.case,
         )
         self.previewing.set(True)
-        self._switch_to(Subject(inputs.name or scan.name, inputs, scan), {})
+        self._switch_to(Subject(inputs.name or scan.name, inputs, scan), {}, "", Decisions())
 
     def _opened(
         self,
@@ -441,13 +417,15 @@ class Session(QObject):
         results: Mapping[str, Result] | None = None,
         case: Recalled | None = None,
     ) -> None:
-        if case is not None:
-            self._keep(case.decisions)
+        if case is None:
+            case = Recalled("", self._book.about(subject.inputs))
+        else:
+            self._book.note(case.decisions)
         covered, self._covered = self._covered, None
         position = self.cursor.position.value
         was_moved = covered and self.subject and position != starting_point(self.subject)
         self.previewing.set(False)
-        self._switch_to(subject, results or {}, case.key if case else "")
+        self._switch_to(subject, results or {}, case.key, case.decisions)
         if was_moved:
             self.cursor.move_to(position)
         elif covered and same_place(covered.subject, subject):
@@ -459,7 +437,10 @@ class Session(QObject):
         covered, self._covered = self._covered, None
         if covered is not None:
             self.previewing.set(False)
-            self._switch_to(covered.subject, covered.results, covered.case)
+            key, decisions = (
+                self._book.of(covered.subject) if covered.subject else ("", Decisions())
+            )
+            self._switch_to(covered.subject, covered.results, key, decisions)
             self.cursor.move_to(covered.position)
             self.cursor.go_to_volume(covered.volume)
         if state is not State.DONE:
@@ -467,21 +448,21 @@ class Session(QObject):
         self._running.start_next()
 
     def _switch_to(
-        self, subject: Subject | None, results: Mapping[str, Result], case: str = ""
+        self,
+        subject: Subject | None,
+        results: Mapping[str, Result],
+        case: str,
+        decisions: Decisions,
     ) -> None:
         if self._opening is None:
             self._running.forget_waiting()
         for job in self._subject_jobs:
             self._cancel(job)
         self._leave_work()
-        if self.subject is not None and self.decisions.value.inputs is not None:
-            self._left[_person(self.subject)] = self.case, self.decisions.value
-        self.case = case
+        self._book.turn_to(case)
         self.cursor.playing.set(False)
         self.cursor.go_to_volume(0)
-        self._show(
-            subject, results, self._decisions_about(subject.inputs) if subject else Decisions()
-        )
+        self._show(subject, results, decisions)
 
     def _learn(self, prepared: Subject, results: Mapping[str, Result]) -> None:
         """Show a prepared subject, under any name that was typed while the work ran."""

@@ -64,12 +64,6 @@ def classify(
     analyse(subject, names, progress, on_prepared=on_prepared, on_result=on_result)
 
 
-def expire_inbox(days: float, progress: Progress) -> None:
-    from ml_core.pacs.inbox import remove_expired
-
-    remove_expired(days)
-
-
 def install_densenet(folder: Path, progress: Progress) -> None:
     from ml_core.models.pft.weights import install_trunk
 

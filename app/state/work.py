@@ -55,6 +55,7 @@ class WorkQueue:
         self.job: Job | None = None
         self.waiting: list[str] = []
         self._needs: set[Need] = set()
+        self._settings: Settings | None = None  # of a preprocessing that waits
         self._turn = 0  # counts the jobs that were let go
 
     def ask(self, names: Sequence[str] = (), needs: Iterable[Need] = ()) -> None:
@@ -68,15 +69,17 @@ class WorkQueue:
 
     def preprocess(self, settings: Settings) -> None:
         """Preprocess anew. The answers go, since they rest on the earlier run."""
-        if self.job is None and (subject := self._ready()):
-            task = partial(tasks.preprocess, subject, settings)
-            self._start("Preprocessing", task, lambda done: self._show(done, {}))
+        self._settings = settings
+        self.start_next()
 
     def start_next(self) -> None:
         subject = self._ready()
         if self.job is not None or subject is None:
             return
-        if self.waiting:
+        if self._settings is not None:
+            task, self._settings = partial(tasks.preprocess, subject, self._settings), None
+            self._start("Preprocessing", task, lambda done: self._show(done, {}))
+        elif self.waiting:
             names, self.waiting = self.waiting, []
             self._start("Running the models", self._classify(subject, names), lambda _: None)
         elif self._needs:
@@ -123,6 +126,7 @@ class WorkQueue:
 
     def forget_waiting(self) -> None:
         waiting, self.waiting, self._needs = self.waiting, [], set()
+        self._settings = None
         self._results.expect(self._results.pending - set(waiting))
 
     def _start(

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import Any, TypeVar, cast
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
@@ -24,6 +24,7 @@ from ml_core.subject import Need, Subject
 from ml_core.values import Inputs
 
 READ_AHEAD = 6  # cases
+T = TypeVar("T", Decisions, Inputs)
 
 
 class Worklist(QObject):
@@ -63,8 +64,14 @@ class Worklist(QObject):
         self._has_begun, preferences = True, self.session.preferences
         self.cases.begin()
         if not preferences.problem:  # or the time that the user chose is not known
-            expire = partial(tasks.expire_inbox, preferences.inbox_days.value)
-            self.session.jobs.start("Tidying the inbox", expire, lambda _: None, quiet=True)
+            expire = partial(self.cases.store.expire_inbox, preferences.inbox_days.value)
+            self.session.jobs.start(
+                "Tidying the inbox", lambda _: expire(), lambda _: None, quiet=True
+            )
+
+    @property
+    def is_behind(self) -> bool:
+        return self.cases.is_behind
 
     def set_on_show(self, is_on_show: bool) -> None:
         """The newest cases are read ahead only while the user is looking at the list."""
@@ -145,10 +152,16 @@ class Worklist(QObject):
         """Store only the fields that changed, so that another window's changes to others stay."""
         from ml_core.cases.recalling import with_decisions
 
-        names = [f.name for f in fields(after) if getattr(after, f.name) != getattr(before, f.name)]
-        changes = {name: getattr(after, name) for name in names}
         subject = self.session.subject if self.session.case == key else None
-        self.cases.change(key, partial(with_decisions, changes=changes, subject=subject))
+
+        def change(case: Case) -> Case:
+            changes = _changes(after, before)
+            if "inputs" in changes and after.inputs and before.inputs:
+                # The stored inputs keep an attached file that is missing for now.
+                changes["inputs"] = replace(case.inputs, **_changes(after.inputs, before.inputs))
+            return with_decisions(case, changes, subject)
+
+        self.cases.change(key, change)
 
     @property
     def _open(self) -> Case | None:
@@ -269,6 +282,11 @@ class Worklist(QObject):
         self.problems[key] = str(error) if is_expected else "The program failed on this case."
         if not is_expected:
             self.session.messages.report(error)
+
+
+def _changes(after: T, before: T) -> dict[str, Any]:
+    values = {each.name: getattr(after, each.name) for each in fields(after)}
+    return {name: value for name, value in values.items() if value != getattr(before, name)}
 
 
 def _asking_for(models: Iterable[str], case: Case) -> Case:

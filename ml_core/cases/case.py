@@ -75,6 +75,16 @@ class Case:
         """Return what the worklist needs, which is small."""
         return replace(self, decisions=replace(self.decisions, report=Report()))
 
+    def placed(self, stored: "Case") -> "Case":
+        """Return the stored case, with its files where this one has found them."""
+        return replace(
+            stored,
+            decisions=replace(stored.decisions, inputs=self.inputs),
+            attached=self.attached,
+            header=self.header,
+            is_ready=stored.is_ready and self.is_ready,
+        )
+
     @property
     def inputs(self) -> Inputs:
         assert self.decisions.inputs is not None

@@ -24,9 +24,10 @@ from ml_core.io.companions.table import COMPANIONS
 from ml_core.io.filenames import ARRAY_SUFFIXES, TEXT_SUFFIXES, full_path, is_image_name, suffix_of
 from ml_core.io.kinds import is_dicom
 from ml_core.io.sources import Source, data_files, stamp
+from ml_core.pacs.inbox import inbox_folder
 from ml_core.progress import SILENT, Progress
 from ml_core.subject import Subject
-from ml_core.values import Identity, Inputs
+from ml_core.values import Inputs
 
 if TYPE_CHECKING:
     from ml_core.io.dicom.series import Series
@@ -83,6 +84,11 @@ def reopened(store: CaseStore, key: str) -> Case:
                 return case
         elif series := _series_with_key(inputs, key):
             return replace(case, decisions=replace(case.decisions, inputs=series))
+    if inputs.path.is_relative_to(inbox_folder()):
+        raise MachineError(
+            "This case’s study has left the inbox: fetch it from the PACS again, and the case "
+            "opens as it was left."
+        )
     raise MachineError(
         "This case’s scan is no longer where it was: put its disc or drive back, or open it from "
         "its new place."
@@ -127,16 +133,13 @@ def with_digests(case: Case, subject: Subject) -> Case:
 def with_decisions(case: Case, changes: Mapping[str, Any], subject: Subject | None) -> Case:
     """Change some of a case's decisions. New inputs come with the `subject` that they opened."""
     decisions = replace(case.decisions, **changes)
-    if "inputs" not in changes or decisions.inputs is None:
-        return replace(case, decisions=decisions, report_status=_status(case, changes))
-    inputs, scan = decisions.inputs, subject and (subject.original or subject.scan)
-    if inputs.identity and scan:  # the dialog gives back what the header says, with what was typed
-        typed = {
-            each.name: value
-            for each in fields(Identity)
-            if (value := getattr(inputs.identity, each.name)) != getattr(scan.identity, each.name)
-        }
-        inputs = replace(inputs, identity=Identity(**typed))
+    if "report" in changes:
+        decisions = replace(decisions, report=decisions.report.over(case.decisions.report))
+        case = replace(case, report_status=decisions.report.status)
+    if "inputs" not in changes or (inputs := decisions.inputs) is None:
+        return replace(case, decisions=decisions)
+    if subject:  # the dialog gives back what the header says, with what was typed
+        inputs = replace(inputs, identity=subject.as_typed(inputs.identity))
     decisions = replace(decisions, inputs=replace(inputs, find_companions=True))
     is_ready = case.is_ready and replace(inputs, identity=case.inputs.identity) == case.inputs
     case = replace(case, decisions=decisions.with_paths(Path.absolute), is_ready=is_ready)
@@ -145,17 +148,15 @@ def with_decisions(case: Case, changes: Mapping[str, Any], subject: Subject | No
 
 def t1_of(case: Case) -> Path:
     """Return a path that opens the case's T1."""
-    inputs = case.inputs
+    inputs, _ = usable_inputs(case)
+    if inputs.t1 != case.inputs.t1:
+        raise InputError("The T1 that was attached to the earlier study is missing or has changed.")
     if inputs.t1 is None and case.header is not None:
         from ml_core.io.dicom.studies import t1_in
 
         if series := t1_in(inputs.path, _series_of(inputs).header.study):
             return series.paths[0]
     return find_companions(inputs)[0].t1 or inputs.path
-
-
-def _status(case: Case, changes: Mapping[str, Any]) -> str:
-    return str(changes["report"].status) if "report" in changes else case.report_status
 
 
 def _recalled(store: CaseStore, new: Case) -> Case:

@@ -12,6 +12,7 @@ from ml_core.cases.case import CASE, REPORT, Case
 from ml_core.files import data_folder, make_private_folder
 from ml_core.findings import InputError, MachineError
 from ml_core.locks import sole_writer
+from ml_core.pacs.inbox import remove_expired, remove_study
 
 Version = tuple[int, int]  # of a case's file
 
@@ -63,24 +64,11 @@ class CaseStore:
                 problems.append(str(problem))
         return versions, cases, problems
 
-    def put(self, case: Case) -> None:
-        """Store a new case. Of one that is there already, only where its files lie is updated."""
-
-        def placed(stored: Case) -> Case:
-            decisions = replace(stored.decisions, inputs=case.inputs)
-            is_ready = stored.is_ready and case.is_ready
-            return replace(
-                stored,
-                decisions=decisions,
-                attached=case.attached,
-                header=case.header,
-                is_ready=is_ready,
-            )
-
+    def create(self, case: Case) -> None:
+        """Store a case, unless it is there already."""
         with self._writing(case.key) as file:
             if not file.exists():
                 CASE.write(file, replace(case, report_file="").without_report(), private=True)
-        self.update(case.key, placed)
 
     def update(self, key: str, change: Callable[[Case], Case]) -> Case | None:
         """Change a case, unless it has been forgotten."""
@@ -104,16 +92,19 @@ class CaseStore:
 
         A study that was fetched from a PACS goes too, unless one of the paths `in_use` lies in it.
         """
-        from ml_core.pacs.inbox import remove_study
-
         with self._writing(key) as file:
             if (case := self.read(key, with_report=False)) is None:
                 return
             cache.forget(case.sha256)
-            if not any(path.is_relative_to(case.inputs.path) for path in in_use):
-                remove_study(case.inputs.path)
+            remove_study(case.inputs.path, in_use)
             file.unlink()
             self._remove_reports(key)
+
+    def expire_inbox(self, days: float) -> None:
+        """Remove old fetched studies. A signed report cannot be sent without its study."""
+        _, cases, _ = self.read_changed({})
+        unsent = (case for case in cases if case.report_status == "Signed")
+        remove_expired(days, [path for case in unsent for path in case.decisions.paths])
 
     def _remove_reports(self, key: str, but: str = "") -> None:
         for file in (self.folder / "reports").glob(f"*{key}-*"):

@@ -15,9 +15,10 @@ from typing import TypedDict
 from ml_core.cohort.fingerprint import sampled_digest
 from ml_core.cohort.storage import StudyFile, StudyFolder
 from ml_core.decisions import Decisions
-from ml_core.files import data_folder
+from ml_core.files import data_folder, make_private_folder
 from ml_core.findings import InputError
 from ml_core.formats import Format, Json, as_json, convert
+from ml_core.locks import sole_writer
 from ml_core.report import Report
 from ml_core.values import Inputs
 
@@ -97,7 +98,11 @@ def read_report(key: str) -> Report:
 
 
 def write_report(key: str, report: Report) -> None:
-    _REPORT.write(_report_file(key), report, private=True)
+    """Store the report, and keep any version that another window has signed."""
+    file = _report_file(key)
+    make_private_folder(file.parent)
+    with sole_writer(file):
+        _REPORT.write(file, report.over(read_report(key)), private=True)
 
 
 def _report_file(key: str) -> Path:

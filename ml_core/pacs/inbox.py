@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -35,23 +35,26 @@ def delivery(name: str) -> Iterator[tuple[Path, Path]]:
         raise MachineError(f"{inbox_folder()} could not be written: {cause.strerror}.") from cause
 
 
-def remove_expired(days: float = DEFAULT_DAYS) -> None:
-    """Remove the studies that were fetched more than this many days ago."""
-    for study in _studies():
+def remove_expired(days: float = DEFAULT_DAYS, in_use: Collection[Path] = ()) -> None:
+    """Remove the studies that were fetched more than this many days ago, unless they are in use."""
+    for study in _unused(in_use):
         with suppress(OSError):
             if time.time() - study.stat().st_mtime > days * _DAY_SECONDS:
                 _remove(study)
 
 
-def remove_study(path: Path) -> None:
+def remove_study(path: Path, in_use: Collection[Path] = ()) -> None:
     """Remove the fetched study that this path lies in. A path outside the inbox is left alone."""
-    for study in _studies():
+    for study in _unused(in_use):
         if path.resolve().is_relative_to(study.resolve()):
             _remove(study)
 
 
-def _studies() -> list[Path]:
-    return [each for each in inbox_folder().glob("[!.]*") if not each.is_symlink()]
+def _unused(in_use: Collection[Path]) -> list[Path]:
+    """Return the studies in which none of these paths lies."""
+    used = {folder for path in in_use for folder in (path, *path.parents)}
+    studies = (each for each in inbox_folder().glob("[!.]*") if not each.is_symlink())
+    return [each for each in studies if each.absolute() not in used]
 
 
 def _remove(study: Path) -> None:

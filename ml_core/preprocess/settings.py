@@ -1,10 +1,10 @@
 """What the pipeline is asked to do, and the presets that follow each paper."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Literal, get_args
 
 from ml_core.findings import InputError
-from ml_core.values import SliceOrder
+from ml_core.values import Inputs, SliceOrder
 
 SLICE_ORDERS: tuple[SliceOrder, ...] = get_args(SliceOrder)
 GridName = Literal["3mm", "2mm"]
@@ -33,6 +33,17 @@ class Settings:
             raise InputError("The slice timing reference must be between 0 and 1 of the TR.")
         if self.slice_order not in (None, *SLICE_ORDERS):
             raise InputError(f"The slice order must be one of {', '.join(SLICE_ORDERS)}.")
+
+    @classmethod
+    def of(cls, inputs: Inputs) -> "Settings":
+        """Return the settings that these inputs ask for."""
+        return cls(slice_order=inputs.slice_order, **dict(inputs.preprocessing))
+
+    def applied(self, inputs: Inputs) -> Inputs:
+        """Return the inputs, asking for these settings."""
+        usual = asdict(Settings(slice_order=self.slice_order))
+        steps = tuple((name, each) for name, each in asdict(self).items() if each != usual[name])
+        return replace(inputs, slice_order=self.slice_order, preprocessing=steps)
 
 
 PRESETS: dict[str, Settings] = {

@@ -162,7 +162,7 @@ def _cached_derivatives(subject: Subject) -> Derivatives | None:
         return find_derivatives(
             path,
             t1,
-            Settings(slice_order=subject.inputs.slice_order),
+            Settings.of(subject.inputs),
             subject.scan,
             confounds=subject.confounds,
             sides_confirmed=subject.inputs.sides is not None,

@@ -98,6 +98,7 @@ class Options(TypedDict, total=False):
     identity: Identity | None
     visits: Sequence[tuple[str | Path, float | None]]
     slice_order: SliceOrder | None
+    preprocessing: Mapping[str, object]
     find_companions: bool
     companions: Mapping[str, str | Path]
 

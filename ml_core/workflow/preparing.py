@@ -185,7 +185,8 @@ def _derivatives_of(
 ) -> Derivatives:
     from ml_core.preprocess.pipeline import preprocess
 
-    raw, inputs, settings = subject.original or subject.scan, subject.inputs, settings or Settings()
+    raw, inputs = subject.original or subject.scan, subject.inputs
+    settings = settings or Settings.of(inputs)
     settings = replace(settings, slice_order=settings.slice_order or inputs.slice_order)
     if raw is None or raw.volume_count == 1 or subject.modality is not Modality.BOLD:
         raise InputError(f"{inputs.path.name} is not a BOLD run, so it cannot be preprocessed.")

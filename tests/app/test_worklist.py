@@ -1,20 +1,32 @@
 """Cases in the window: kept as they were left, worked on in the background, and forgotten."""
 
+import errno
 import shutil
 import threading
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QCoreApplication, QEvent
+from PySide6.QtCore import QCoreApplication, QEvent, QTimer
 
 from app.chrome.earlier import EarlierStudies
 from app.chrome.worklist import ForgetDialog, WorklistPage
 from app.launch import make_window
+from app.report.contents import Contents
+from app.report.document import compose
+from app.report.heading import addressee_of
 from app.state.session import Session
 from ml_core.anatomy import mindsnap
 from ml_core.cases.store import CaseStore
 from ml_core.files import cache_folder
+from ml_core.findings import InputError
+from ml_core.formats import Format
+from ml_core.preprocess.settings import Settings
+from ml_core.report import Addressee, Text
+from ml_core.subject import Need
+from ml_core.values import Identity, Inputs
+from ml_core.workflow import preparing
 from ml_core.workflow.demo import network_signals
 from tests.app.driver import Driver
 from tests.ml_core.anatomy import phantom
@@ -42,6 +54,7 @@ def start(qapp, qtbot, monkeypatch):
 
     yield start
     for window in windows:
+        window.reports.may_quit = lambda: True
         window.close()
         window.deleteLater()
     QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
@@ -176,3 +189,155 @@ def test_two_windows_see_each_others_decisions(start, tmp_path):
         decisions = user.session.decisions
         until(user, lambda d=decisions: d.value.priors and d.value.seed)
     assert first.session.decisions.value == second.session.decisions.value
+
+
+def sign(user, name):
+    text = Text("Report", "Words", "", "")
+    desk = user.window.reports.desk
+    desk.change(user.session.subject, lambda report: report.with_signature(name, text, Addressee()))
+
+
+def stored(user, key=None):
+    user.window.worklist.cases.written()
+    return CaseStore().read(key or user.session.case)
+
+
+def signers(case):
+    return [(each.number, each.signed_by) for each in case.decisions.report.versions]
+
+
+def test_two_windows_that_sign_at_once_keep_both_versions(start, tmp_path):
+    first, second, path = start(), start(), series(tmp_path, 1)
+    first.open(path)
+    second.open(path)
+    sign(first, "One")
+    stored(first)
+    second.window.reports.desk.edit(indication="Late speech.")
+    assert signers(stored(second)) == [(1, "One")]
+    sign(second, "Two")
+    assert signers(stored(second)) == [(1, "One"), (2, "Two")]
+
+
+def test_a_correction_after_a_failed_opening_keeps_the_report(start, tmp_path):
+    user, path = start(), series(tmp_path, 1)
+    user.open(path)
+    sign(user, "One")
+    path.rename(away := tmp_path / "away")
+    user.window.opener.open_paths([path])
+    user.settle()
+    away.rename(path)
+    user.session.revise(replace(user.session.subject.inputs, mmse=18))
+    user.settle()
+    assert user.session.subject.mmse == 18 and user.window.reports.desk.report.signed
+
+
+def test_a_file_attached_during_a_preview_never_reaches_the_covered_case(start, tmp_path, files):
+    user, t1 = start(), phantom.save(tmp_path / "t1.nii", phantom.brain()[0])
+    user.open(path := series(tmp_path, 1))
+    key, asked = user.session.case, []
+
+    def attach():
+        if user.session.previewing.value and not asked:
+            asked.append(1)
+            QTimer.singleShot(0, partial(user.session.attach, t1=t1))
+
+    user.session.subject_changed.connect(attach)
+    user.open(files.native)
+    assert asked and user.session.subject.inputs.t1 == t1
+    assert user.session.case != key and stored(user, key).inputs == Inputs(path)
+
+
+def test_a_correction_neither_takes_a_replaced_t1_nor_drops_a_missing_one(start, tmp_path):
+    user, t1 = start(), phantom.save(tmp_path / "t1.nii", phantom.brain()[0])
+    user.open(path := series(tmp_path, 1), t1=t1)
+    phantom.save(t1, phantom.brain(left_hippocampus=0.7)[0])
+    user.session.revise(replace(user.session.subject.inputs, mmse=18))
+    user.settle()
+    assert "t1.nii has changed" in user.window.notices.problem.label.text()
+    user.open(path)
+    user.session.revise(replace(user.session.subject.inputs, mmse=18))
+    user.settle()
+    assert "attachment_missing" in [each.code for each in user.session.subject.findings]
+    assert stored(user).inputs == Inputs(path, t1=t1, mmse=18)
+
+
+def test_another_row_of_a_table_takes_nothing_from_the_open_one(start, tmp_path):
+    user, table = start(), tmp_path / "people.csv"
+    table.write_text("ID,Age,M/F,eTIV,nWBV\nA,70,F,1400,0.72\nB,80,M,1500,0.70\n")
+    user.open(table, row="A", mmse=18)
+    user.session.revise(replace(user.session.subject.inputs, row="B"))
+    user.settle()
+    assert (user.session.subject.age, user.session.subject.mmse) == (80, None)
+
+
+def test_what_a_full_disk_held_up_is_shown_asked_about_and_written_later(
+    start, tmp_path, monkeypatch
+):
+    def full(*given, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    user = start()
+    with monkeypatch.context() as patch:
+        patch.setattr(Format, "write", full)
+        user.open(series(tmp_path, 1))
+        key = user.session.case
+        sign(user, "One")
+        user.session.revise(replace(user.session.subject.inputs, tr=2))
+        user.settle()
+        user.press("Ctrl+W")
+        user.window.worklist.process([key])
+        until(user, lambda: rows(user)[0][5] == "Signed")
+        assert "could not be stored" in user.window.reports.desk.unfinished()
+        open_row(user, "person1")
+        assert user.window.reports.desk.report.signed and user.session.subject.tr == 2
+    user.session.set_prior("autism", 0.3)
+    assert signers(stored(user)) == [(1, "One")] and stored(user).inputs.tr == 2
+
+
+def test_a_signed_report_stores_no_name_from_a_header(start, tmp_path):
+    user = start()
+    write_t1(tmp_path / "disc", 2, "MPRAGE")
+    user.open(tmp_path / "disc")
+    user.session.rename(replace(user.session.subject.identity, id="typed-id"))
+    assert addressee_of(user.session.subject).identity == Identity(id="typed-id")
+
+
+def test_settings_of_preprocessing_stay_with_the_case(start, files, monkeypatch):
+    used, chosen = [], Settings(drop_volumes=2, slice_order="ascending", smoothing_mm=6.0)
+
+    def preprocess(scan, path, t1, settings, *others, **options):
+        used.append(settings)
+        raise InputError("Enough.")
+
+    monkeypatch.setattr("ml_core.preprocess.pipeline.preprocess", preprocess)
+    monkeypatch.setattr(preparing, "is_worth_preprocessing", lambda subject: True)
+    user = start()
+    user.open(files.native)
+    user.session.preprocess(chosen)
+    user.settle()
+    user.window.close()
+    user = start()
+    user.open(files.native)
+    user.session.prepare(Need.MNI)
+    user.settle()
+    assert used == [chosen, chosen]
+
+
+def test_a_key_image_heeds_a_later_rejection_and_a_change_of_t1(start, tmp_path):
+    user, t1 = start(), phantom.save(tmp_path / "t1.nii", phantom.brain()[0])
+    session, desk = user.session, user.window.reports.desk
+    user.open(series(tmp_path, 1), t1=t1, age=70)
+    user.press("F3")
+    until(user, lambda: session.subject.segmentation)
+    desk.take_key_image()
+
+    def printed(**changes):
+        session.revise(replace(session.subject.inputs, **changes))
+        user.settle()
+        draft = replace(desk.report.draft, sections=())
+        return compose(Contents(session.subject, {}, draft)).text.rest
+
+    words = printed(rejected=("hippocampus",))
+    assert "<img" in words and "left out of the results: Hippocampus" in words
+    words = printed(t1=None, without=("t1",))
+    assert "<img" not in words and "a T1 that is no longer used" in words

@@ -204,7 +204,9 @@ class QualityPanel(Panel):
         subject = self.session.subject
         if subject is None or (scan := subject.original or subject.scan) is None:
             return
-        settings = subject.derivatives.settings if subject.derivatives else Settings()
+        settings = (
+            subject.derivatives.settings if subject.derivatives else Settings.of(subject.inputs)
+        )
         dialog = PreprocessDialog(scan, settings, self.window())
         dialog.accepted.connect(lambda: self.session.preprocess(dialog.settings))
         self.session.subject_changed.connect(dialog.reject)

@@ -1,5 +1,6 @@
 """Cases are found by content, kept in private, and survive kills and other windows."""
 
+import os
 import shutil
 import stat
 import subprocess
@@ -11,11 +12,19 @@ import numpy as np
 import pytest
 
 from ml_core import cache
-from ml_core.cases.recalling import cases_in, reopened, usable_inputs, with_decisions, with_digests
+from ml_core.cases.recalling import (
+    cases_in,
+    reopened,
+    t1_of,
+    usable_inputs,
+    with_decisions,
+    with_digests,
+)
 from ml_core.cases.rows import identity_of
 from ml_core.cases.store import CaseStore
 from ml_core.findings import InputError, MachineError
-from ml_core.report import Report
+from ml_core.pacs.inbox import inbox_folder
+from ml_core.report import Addressee, Report, Text
 from ml_core.values import Identity, Inputs
 from ml_core.workflow.demo import network_signals
 from ml_core.workflow.opening import open_subject
@@ -31,7 +40,7 @@ def store():
 def decide(store, given, **options):
     """Opens the input and corrects it, as the window does."""
     [case] = cases_in(store, given)
-    store.put(case)
+    store.create(case)
     subject = open_subject(inputs := replace(case.inputs, **options))
     return store.update(
         case.key, lambda stored: with_decisions(stored, {"inputs": inputs}, subject)
@@ -78,6 +87,8 @@ def test_an_attached_t1_that_was_replaced_is_left_out_and_said(store, disc):
     inputs, [finding] = usable_inputs(reopened(store, case.key))
     assert inputs.t1 is None and finding.code == "attachment_missing"
     assert store.read(case.key).inputs.t1 == disc / "t1.nii"  # for when it is back
+    with pytest.raises(InputError, match="has changed"):
+        t1_of(case)
 
 
 @pytest.fixture
@@ -94,7 +105,7 @@ def clinic(tmp_path):
 def test_a_folder_of_two_people_is_two_cases_that_name_nobody_in_the_store(store, clinic, posix):
     cases = cases_in(store, Inputs(clinic, age=50))
     for case in cases:
-        store.put(case)
+        store.create(case)
     rows = {identity_of(case).name: (case.contents, case.inputs.age) for case in cases}
     assert rows == {"PRÜFUNG, Test": ("fMRI, T1", None), "ROE, Sam": ("T1", None)}
     typed = replace(identity_of(cases[0]), id="typed-id")  # the dialog returns every field
@@ -169,10 +180,37 @@ def test_a_later_releases_case_is_never_replaced(store, disc):
 def test_forgetting_removes_the_case_and_its_cache_alone(store, disc):
     [case] = cases_in(store, Inputs(disc / "rest.npy"))
     subject = open_subject(case.inputs)
-    store.put(with_digests(case, subject))
+    store.create(with_digests(case, subject))
     with cache.used_for(subject.sha256):
         own = cache.new_entry("anatomy", "own")
     other = cache.new_entry("anatomy", "other")
     store.forget(case.key)
     assert (own.exists(), other.exists(), store.versions()) == (False, True, {})
     assert (disc / "rest.npy").exists()
+
+
+def fetched(store, name, **tags):
+    write_t1(folder := inbox_folder() / name, 2, "MPRAGE", **tags)
+    [case] = cases_in(store, Inputs(folder))
+    store.create(case)
+    return case
+
+
+def test_a_study_stays_in_the_inbox_until_its_signed_report_is_sent(store):
+    case = fetched(store, "study")
+    os.utime(case.inputs.path, (0, 0))
+    signed = Report().with_signature("A. Reader", Text("Report", "", "", ""), Addressee())
+    for report, stays in ((signed, True), (signed.with_sent(signed.signed.uid), False)):
+        store.update(case.key, lambda c, report=report: with_decisions(c, {"report": report}, None))
+        store.expire_inbox(30)
+        assert case.inputs.path.exists() == stays
+    with pytest.raises(MachineError, match="fetch it from the PACS again"):
+        reopened(store, case.key)
+
+
+def test_forgetting_spares_a_fetched_study_that_another_case_uses(store):
+    case, other = fetched(store, "study/a"), fetched(store, "study/b", StudyInstanceUID="2.25.2")
+    store.forget(case.key, other.decisions.paths)
+    assert reopened(store, other.key)
+    store.forget(other.key)
+    assert not (inbox_folder() / "study").exists()
