@@ -60,7 +60,7 @@ def cases_in(
     else:  # options such as an age cannot be meant for each of several
         usable = (each for study in studies for each in study.runs or filter(None, [study.t1]))
         chosen = [(Inputs(inputs.path, series=each.label), each) for each in usable]
-    cases = []
+    cases: list[Case] = []
     for own, series in progress.each(chosen[::-1], "Adding to the worklist"):
         [study] = (each for each in studies if any(s.label == series.label for s in each.series))
         is_usable = any(each and each.label == series.label for each in (*study.runs, study.t1))
