@@ -23,6 +23,7 @@ class CaseList(QObject):
     changed = Signal()  # which cases there are, or who they are
     updated = Signal()  # something about one of them
     reread = Signal(object, object)  # a Case as this window knew it, and as the store now has it
+    forgotten = Signal(str)  # the key of a case that another window has removed
     failed = Signal(str)
 
     def __init__(self, jobs: Jobs, store: CaseStore) -> None:
@@ -133,13 +134,18 @@ class CaseList(QObject):
             self._stale.start()  # this window has changed a case since it was read
             return
         versions, cases, problems = read
-        for key in self._versions.keys() - versions.keys():
-            self.by_key.pop(key, None)
+        gone = [
+            key
+            for key in self._versions.keys() - versions.keys()
+            if self.by_key.pop(key, None) is not None
+        ]
         known = [(self.by_key[case.key], case) for case in cases if case.key in self.by_key]
         self._versions, self.is_loaded = versions, True
         self._take(cases)
         for before, after in known:
             self.reread.emit(before, after)
+        for key in gone:
+            self.forgotten.emit(key)
         for problem in problems[:1]:
             self.failed.emit(problem)
 

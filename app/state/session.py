@@ -153,6 +153,9 @@ class Session(QObject):
             self.jobs, self.results, lambda: None if self._opening else self.subject, self._learn
         )
         self._held: list[str] = []  # the models that wait for a choice
+        self._interrupted: frozenset[str] = (
+            frozenset()
+        )  # the models that resume if an opening fails
         self._subject_jobs: list[Job] = []
         self.jobs.failed.connect(self.messages.report)
         self.preferences.failed.connect(self.messages.problem)
@@ -382,6 +385,7 @@ class Session(QObject):
         refused: Callable[[Exception], None],
     ) -> None:
         self._cancel(self._opening)
+        self._interrupted = self.results.pending
         self._running.forget_waiting()
         self._held = []
         self.opening.emit()
@@ -445,6 +449,8 @@ class Session(QObject):
             self.cursor.go_to_volume(covered.volume)
         if state is not State.DONE:
             self._running.forget_waiting()
+            unanswered = self._interrupted - self.results.by_model.keys()
+            self._running.ask([name for name in self.model_names if name in unanswered])
         self._running.start_next()
 
     def _switch_to(

@@ -49,6 +49,7 @@ class Worklist(QObject):
             signal.connect(self._soon.start)
             signal.connect(self.progressed)
         self.cases.reread.connect(self._follow_other_window)
+        self.cases.forgotten.connect(self._follow_forgotten)
         self.cases.failed.connect(session.messages.problem)
         session.keeper = self
         session.opened.connect(self._follow_opened)
@@ -115,11 +116,8 @@ class Worklist(QObject):
 
     def forget(self, keys: Sequence[str]) -> None:
         """Remove these cases, all that was cached from them, and what a PACS sent for them."""
-        if self.session.case in keys:
-            self.session.close_subject()
         for case in filter(None, map(self.cases.by_key.get, keys)):
-            self._queue.stop(case.key)
-            self._ready.drop(case.key)
+            self._let_go(case.key)
             self.session.forget_corrections([case.inputs.path])
         self.cases.forget(keys)
 
@@ -208,6 +206,19 @@ class Worklist(QObject):
             session.start("Reading the case", lambda _: read().read(key), show, quiet=True)
         else:
             self.open(key)
+
+    def _let_go(self, key: str) -> None:
+        if key == self.session.case:
+            self.session.close_subject()
+        self._queue.stop(key)
+        self._ready.drop(key)
+
+    def _follow_forgotten(self, key: str) -> None:
+        """Close the case, since nothing that is decided about it could be stored."""
+        was_open = key == self.session.case
+        self._let_go(key)
+        if was_open:
+            self.session.messages.problem.emit("The open case was forgotten in another window.")
 
     def _follow_opened(self) -> None:
         session, self._noted = self.session, None

@@ -341,3 +341,22 @@ def test_a_key_image_heeds_a_later_rejection_and_a_change_of_t1(start, tmp_path)
     assert "<img" in words and "left out of the results: Hippocampus" in words
     words = printed(t1=None, without=("t1",))
     assert "<img" not in words and "a T1 that is no longer used" in words
+
+
+def test_the_work_resumes_when_an_opening_fails(start, tmp_path):
+    user = start()
+    user.open(series(tmp_path, 1), tr=2)
+    user.session.run_models()
+    user.session.revise(replace(user.session.subject.inputs, age=-1))
+    user.settle()
+    assert user.session.subject.age is None and len(user.session.results.by_model) == 2
+
+
+def test_a_case_that_another_window_forgets_is_closed(start, tmp_path):
+    first, second = start(), start()
+    first.open(series(tmp_path, 1))
+    key = first.session.case
+    until(second, lambda: key in second.window.worklist.cases.by_key)
+    second.window.worklist.forget([key])
+    first.qtbot.waitUntil(lambda: first.session.subject is None, timeout=10_000)
+    assert "forgotten in another window" in first.window.notices.problem.label.text()
