@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
         segmentation.save(output, overwrite=arguments.overwrite)
     elif output and anatomy:
         raise InputError("These volumes come from a file, so there are no labels to write.")
-    findings = (*subject.findings, *(anatomy.findings if anatomy else ()))
+    findings = dict.fromkeys((*subject.findings, *(anatomy.findings if anatomy else ())))
     if arguments.json:
         measured = anatomy.to_json() if anatomy else {"head_size_ml": None, "volumes": {}}
         person = {"subject": subject.name, "age": subject.age, "sex": subject.sex}

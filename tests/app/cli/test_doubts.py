@@ -91,3 +91,11 @@ def test_anatomy_from_another_visit(doubts, freesurfer_subject, tmp_path):
         freesurfer_subject, tmp_path / "derivatives" / "freesurfer" / "sub-01_ses-1.long.sub-01"
     )
     assert "anatomy_other_visit" in doubts(run, "--tr", 2, model="severity")
+
+
+def test_a_doubt_about_the_visits_is_said_once(boldscope, tmp_path):
+    (table := tmp_path / "visits.csv").write_text(
+        "subject,age,eTIV,Left-Hippocampus,Right-Hippocampus,visit,date\n"
+        "a,70,1499000,3900,3900,1,2020-01-31\na,72,1499000,3400,3400,2,2002-01-31\n"
+    )
+    assert boldscope("volumes", table, "--row", "a 2").err.count("contradict") == 1
