@@ -97,6 +97,12 @@ class Contents:
         shown = self.wanted(model for model in self.results if section_of(model) is section)
         return {model: self.results[model] for model in shown if self.results[model].applies}
 
+    def title_of(self, section: Section) -> str:
+        """Return a section's heading. A user's model may know another condition than autism."""
+        results = self.answers(section).values() if section is Section.AUTISM else ()
+        conditions = dict.fromkeys(each.condition.title for each in results if each.condition)
+        return f"{' and '.join(conditions)} models" if conditions else TITLES[section]
+
     def doubts(self, others: Sequence[Finding] = ()) -> list[Finding]:
         """Return the errors, then the warnings, that bear on a section that is shown."""
         subject = self.subject

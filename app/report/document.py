@@ -9,7 +9,7 @@ from markupsafe import Markup
 from PySide6.QtGui import QImage
 
 from app.report import anatomy, answers, figures, heading, networks, sections
-from app.report.contents import TITLES, Contents, why_not
+from app.report.contents import Contents, why_not
 from app.report.markup import (
     WIDTH,
     Part,
@@ -64,7 +64,7 @@ def findings_of(contents: Contents, plots: Mapping[Section, QImage]) -> Findings
     doubts = sections.doubts(contents, [each for part in parts.values() for each in part.doubts])
     pictures_lead = not _key_images(contents)
     details = (
-        section(TITLES[each], "" if pictures_lead else part.picture, part.body)
+        section(contents.title_of(each), "" if pictures_lead else part.picture, part.body)
         for each, part in parts.items()
     )
     pictures = joined(part.picture for part in parts.values() if pictures_lead)

@@ -62,6 +62,7 @@ def test_a_thousand_random_actions(user, run, files, monkeypatch):
 
     monkeypatch.setattr(tasks, "read", read)
     monkeypatch.setattr(tasks, "classify", models := RealModels())
+    monkeypatch.setattr(user.window.reports, "may_quit", lambda: True)  # a key may start a draft
     seen, answered = [], set()
 
     def note_results():
