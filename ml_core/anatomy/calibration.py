@@ -23,8 +23,8 @@ class Line:
     offset_mm3: float
     error: float  # SD of the logarithm, in people left out of the fit
     stripping: float = 1.0  # the lines are of stripped brains: their volume over a whole head's
-    asymmetry: float = 0.0  # MindSnap's mean log of left over right, less FreeSurfer's
-    asymmetry_error: float = 0.0  # the SD of that difference
+    asymmetry: float = 0.0  # the mean log of left over right, in the people behind the line
+    asymmetry_spread: float = 0.0  # its SD, widened for their small number
 
 
 @cache

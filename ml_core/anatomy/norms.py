@@ -115,8 +115,8 @@ class SideNorm:
     usual_difference: float
     log_spread: Sequence[float]  # of the difference, by the first two columns of `Covariates.row`
     version_shift: float = 0.0  # of the usual difference, from OASIS's FreeSurfer to version 6
-    version_error: float = 0.0  # the SD that version 6 adds to the difference
-    error: float = 0.0  # the SD that the program in use adds
+    version_spread: float = 0.0  # the SD of the difference in version 6
+    least_spread: float = 0.0  # its SD in the program in use, where that is another
 
     @staticmethod
     def fit(structure: Structure, pairs: Floats, people: Sequence[Covariates]) -> "SideNorm":
@@ -137,18 +137,17 @@ class SideNorm:
     def with_version_shift(self, pairs: Floats, people: Sequence[Covariates]) -> "SideNorm":
         """Measure the shift in unimpaired people whom a current FreeSurfer measured."""
         differences = _differences(pairs, self.one_side.is_ratio)
-        variance = np.mean([self._spread(person) ** 2 for person in people])
         return replace(
             self,
             one_side=self.one_side.with_version_shift(pairs.T.ravel(), [*people, *people]),
             version_shift=round(float(np.median(differences)) - self.usual_difference, 5),
-            version_error=round(math.sqrt(max(differences.var() - variance, 0)), 5),
+            version_spread=round(float(differences.std()), 5),
         )
 
     def for_current_freesurfer(self) -> "SideNorm":
         usual, one_side = self.usual_difference, self.one_side.for_current_freesurfer()
         return SideNorm(
-            one_side, usual + self.version_shift, self.log_spread, error=self.version_error
+            one_side, usual + self.version_shift, self.log_spread, least_spread=self.version_spread
         )
 
     def percentiles(self, left: float, right: float, person: Covariates) -> tuple[float, float]:
@@ -161,10 +160,8 @@ class SideNorm:
     def asymmetry_percentile(self, left: float, right: float, person: Covariates) -> float:
         """Return a percentile that is high where the left side is unusually the larger."""
         [difference] = _differences(np.array([[left, right]]), self.one_side.is_ratio)
-        return 100 * NormalDist(self.usual_difference, self._spread(person)).cdf(difference)
-
-    def _spread(self, person: Covariates) -> float:
-        return math.hypot(math.exp(person.row[:2] @ self.log_spread), self.error)
+        spread = max(math.exp(person.row[:2] @ self.log_spread), self.least_spread)
+        return 100 * NormalDist(self.usual_difference, spread).cdf(difference)
 
 
 def _differences(pairs: Floats, is_ratio: bool) -> Floats:

@@ -299,9 +299,9 @@ def _side_norm(structure: Structure, program: Program) -> SideNorm | None:
         return norm.for_current_freesurfer()
     # MindSnap has a left-right bias of its own. The odds of occupancy are hippocampus over horn.
     first, *second = (shipped_lines()[part.measure] for part in _parts(structure))
-    bias = first.asymmetry - sum(line.asymmetry for line in second)
-    error = math.hypot(*(line.asymmetry_error for line in (first, *second)))
-    return replace(norm, usual_difference=norm.usual_difference + bias, error=error)
+    usual = first.asymmetry - sum(line.asymmetry for line in second)
+    spread = math.hypot(*(line.asymmetry_spread for line in (first, *second)))
+    return replace(norm, usual_difference=usual, least_spread=spread)
 
 
 def _parts(structure: Structure) -> tuple[Structure, ...]:

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import optimize
+from scipy import optimize, stats
 
 from ml_core.anatomy.calibration import FORMAT_VERSION, HULL, Line, on_line
 from ml_core.anatomy.segmentation import raw_volumes
 from ml_core.anatomy.structures import STRUCTURES, with_totals
+from ml_core.anatomy.volumetry import USUAL_ASYMMETRY
 from ml_core.arrays import Floats
 from ml_core.findings import InputError
 from ml_core.io.images.scan import read_scan
@@ -50,27 +51,24 @@ def write_calibration(
     ratios = np.exp(np.log(stripped / whole).mean()).fillna(1).round(4)
     ratios[list(_WITH_OFFSET)] = 1  # a ratio of young, narrow ventricles would not suit wide ones
     lines = {name: replace(line, stripping=float(ratios[name])) for name, line in lines.items()}
-    lines = _with_asymmetries(lines, pd.DataFrame(rows).set_index("subject")[~has_skull], theirs)
+    lines = _with_asymmetries(lines, pd.DataFrame(rows).set_index("subject")[~has_skull])
     stored = {"format_version": FORMAT_VERSION, "lines": {n: asdict(v) for n, v in lines.items()}}
     (folder / "calibration.json").write_text(json.dumps(stored, indent=1) + "\n", "utf-8")
     write_table(ours.round().reset_index(), folder / "mindsnap_volumes.csv")
     return {"scans": len(scans), "failed_checks": len(scans) - len(ours), "measures": record}
 
 
-def _with_asymmetries(
-    lines: Mapping[str, Line], ours: pd.DataFrame, theirs: pd.DataFrame
-) -> dict[str, Line]:
-    """Add how left over right, once calibrated, differs from FreeSurfer's in the same people."""
-    ours, theirs = (each[~each.index.duplicated()] for each in (ours, theirs))
-    found = dict(lines)
+def _with_asymmetries(lines: Mapping[str, Line], volumes: pd.DataFrame) -> dict[str, Line]:
+    """Add the usual ratio of left to right, since MindSnap's differs from FreeSurfer's."""
+    volumes, found = volumes[~volumes.index.duplicated()], dict(lines)
+    count, limit = len(volumes), USUAL_ASYMMETRY[1] / 100
+    widening = stats.t.ppf(limit, count - 1) / stats.norm.ppf(limit) * np.sqrt(1 + 1 / count)
     for name, line in lines.items():
-        sides = [f"left-{name}", f"right-{name}"]
-        if sides[0] in ours and sides[0] in theirs:
-            calibrated = on_line(ours[sides].to_numpy(float), line.factor, line.offset_mm3 / 2)
-            true = theirs[sides].where(theirs[sides] > 0).reindex(ours.index).to_numpy(float)
-            gaps = np.log(calibrated / true) @ [1, -1]
-            mean, spread = (round(float(x), 4) for x in (np.nanmean(gaps), np.nanstd(gaps, ddof=1)))
-            found[name] = replace(line, asymmetry=mean, asymmetry_error=spread)
+        if f"left-{name}" in volumes:
+            sides = volumes[[f"left-{name}", f"right-{name}"]].to_numpy(float)
+            logs = np.log(on_line(sides, line.factor, line.offset_mm3 / 2)) @ [1, -1]
+            mean, spread = np.round([logs.mean(), widening * logs.std(ddof=1)], 4).tolist()
+            found[name] = replace(line, asymmetry=mean, asymmetry_spread=spread)
     return found
 
 

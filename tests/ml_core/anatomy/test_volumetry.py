@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from ml_core.anatomy import summary
-from ml_core.anatomy.norms import Covariates, Norm, shipped_norms
+from ml_core.anatomy.norms import Covariates, Norm, SideNorm, shipped_norms
 from ml_core.anatomy.structures import HIPPOCAMPUS, value_of
 from ml_core.anatomy.volumetry import measure_anatomy
 from ml_core.experiments.severity.calibration import fit_lines, left_out_in_turn
@@ -57,6 +57,32 @@ def test_the_table_gives_sides_asymmetry_and_occupancy():
     assert volumes["hippocampal_occupancy"].value == pytest.approx((0.75 + 0.8) / 2)
     unsided = measure_anatomy(PERSON, 75, "F", sides_known=False).volumes["hippocampus"]
     assert (unsided.left, unsided.asymmetry, unsided.value) == (None, None, 7)
+
+
+@pytest.mark.parametrize("program", [Program.FREESURFER_4, Program.FREESURFER, Program.MINDSNAP])
+def test_one_small_hippocampus_is_named_although_the_total_is_usual(program):
+    def anatomy(left, right):
+        measures = MEASURES | {"left-hippocampus": left, "right-hippocampus": right}
+        return measure_anatomy(replace(PERSON, measures=measures, program=program), 75, "F")
+
+    even, uneven = anatomy(3550, 3650), anatomy(2800, 4200)
+    assert not even.volumes["hippocampus"].is_asymmetric
+    volume, said = uneven.volumes["hippocampus"], " ".join(summary.conclusions(uneven))
+    assert volume.side_percentiles[0] < 5 < volume.percentile < volume.side_percentiles[1]
+    assert "Small for age: left hippocampus" in said and "hippocampus (left smaller)" in said
+
+
+def test_a_side_norm_recovers_a_planted_asymmetry_that_widens_with_age():
+    rng = np.random.default_rng(0)
+    ages, z = rng.uniform(18, 94, 800), rng.normal(size=800)
+    half = (-0.04 + z * 0.05 * np.exp((ages - 55) / 60)) / 2
+    pairs = rng.lognormal(1.3, 0.08, (800, 1)) * np.exp(np.c_[half, -half])
+    people = [Covariates(age, "F", 1450) for age in ages]
+    norm = SideNorm.fit(HIPPOCAMPUS, pairs, people)
+    found = np.array(list(map(norm.asymmetry_percentile, *pairs.T, people)))
+    assert np.abs(found - 100 * stats.norm.cdf(z)).mean() < 2.5
+    sides = np.array(list(map(norm.percentiles, *pairs.T, people)))
+    assert np.median(sides, axis=0) == pytest.approx([50, 50], abs=5)
 
 
 def test_a_percentile_allows_for_age_and_head_size():
