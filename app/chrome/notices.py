@@ -179,4 +179,5 @@ class Notices(QWidget):
 
 def _identity_line(identity: Identity) -> str:
     born = f"born {identity.birth_date}" if identity.birth_date else ""
-    return " · ".join(filter(None, (identity.name, identity.id and f"ID {identity.id}", born)))
+    number = f"ID {identity.id}" if identity.id else ""
+    return " · ".join(fact for fact in (identity.name, number, born) if fact)

@@ -22,7 +22,7 @@ PURPOSE = (
     "Measure the brain’s structures in a T1 scan, and compare them with others of that age.",
     "Run research models for autism and dementia, and learn how far to trust each answer.",
 )
-PRIVACY = "Scans stay on this computer."
+PRIVACY = "Nothing leaves this computer unless you send it."
 WIDTH = 880
 MOST_RECENT = 6
 

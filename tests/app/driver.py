@@ -28,11 +28,14 @@ class Driver:
         self.settle()
 
     def settle(self):
-        self.qtbot.waitUntil(lambda: self.session.jobs.idle, timeout=300_000)
-        for _ in range(2):
+        """Until no job is left, also of those that a panel starts when another has ended."""
+        quiet_turns = 0
+        while quiet_turns < 2:
+            self.qtbot.waitUntil(lambda: self.session.jobs.idle, timeout=300_000)
             for view in self.window.findChildren(View):
                 view.refresh()
             QApplication.processEvents()
+            quiet_turns = quiet_turns + 1 if self.session.jobs.idle else 0
 
     def press(self, *keys):
         """Into whatever has the focus."""

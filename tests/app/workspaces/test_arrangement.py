@@ -25,7 +25,7 @@ def t1(tmp_path):
     return write_image(tmp_path / "head_T1w.nii", np.ones((8, 8, 8), np.int16), np.eye(4))
 
 
-def test_the_start_page_opens_a_scan_and_then_lists_it(user, files, monkeypatch):
+def test_the_start_page_opens_a_scan_and_lists_recent_paths(user, files, monkeypatch):
     window, page = user.window, user.window.findChild(StartPage)
     assert page.isVisible()
     assert not panels(window)
@@ -39,6 +39,7 @@ def test_the_start_page_opens_a_scan_and_then_lists_it(user, files, monkeypatch)
     assert window.slices.isVisible()
     assert not page.isVisible()
 
+    user.session.preferences.remember_opened(files.native)
     user.press("Ctrl+W", "H")
     user.settle()
     assert button(page, "native.nii") is None
