@@ -79,7 +79,8 @@ def write_decided(
         for each in (said, Decisions(listed))
     )
     inputs = _changes(new.pop("inputs"), old["inputs"])
-    inputs.pop("slice_order", None)  # it is a setting of the study's
+    for name in ("slice_order", "preprocessing"):  # these are settings of the study's
+        inputs.pop(name, None)
     decided = Decided(digest, time.time(), inputs, _changes(new, old))
     known = read_decided(folder).get(identity, Decided(digest, 0, {}, {}))
     if replace(known, time=decided.time) == decided:

@@ -6,11 +6,12 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from ml_core.cohort.decisions import write_decided
+from ml_core.cohort.decisions import read_report, write_decided, write_report
 from ml_core.cohort.fingerprint import sampled_digest
 from ml_core.cohort.storage import StudyFolder
 from ml_core.cohort.study import read_study
 from ml_core.decisions import Decisions
+from ml_core.report import Addressee, Report, Text
 from ml_core.values import Identity
 
 
@@ -62,3 +63,11 @@ def test_a_batch_heeds_them(cohort, boldscope, tmp_path):
     decide(StudyFolder(cohort), read_study(cohort).runs[0], tr=1.0)
     boldscope("batch", cohort, "-o", tmp_path / "out", "--quality-only", "--workers", 1)
     assert list(pd.read_csv(tmp_path / "out" / "quality.csv")["minutes_kept"]) == [2, 4]
+
+
+def test_a_runs_signed_report_outlasts_another_windows_draft():
+    signed = Report().with_signature("A. Reader", Text("Report", "", "", ""), Addressee())
+    write_report("run", signed)
+    write_report("run", Report().edited(indication="Late speech."))
+    stored = read_report("run")
+    assert (stored.versions, stored.status) == (signed.versions, "Draft of version 2")
