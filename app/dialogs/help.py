@@ -30,9 +30,11 @@ from ml_core.models.result import RESEARCH_NOTICE
 
 MANUAL = RESOURCES.resolve().parent / "docs"
 CONTENTS = (  # the order of the pages; any others follow
-    *("walk-throughs", "viewer", "reading-a-result", "anatomy", "reports", "inputs"),
-    *("checking-preprocessing", "quality-checks"),
-    *("studies", "preprocessing", "validation", "commands", "training", "clusters", "python-api"),
+    *("walk-throughs", "viewer", "installing"),
+    *("worklist", "reading-a-result", "networks", "anatomy", "reports", "pacs"),
+    *("studies", "checking-preprocessing", "matrices", "clusters", "training"),
+    *("inputs", "preprocessing", "distortion", "quality-checks", "commands", "python-api"),
+    *("validation", "performance", "architecture"),
 )
 SPELLED = {".": "Full stop", ",": "Comma", "-": "Minus", "+": "Plus"}
 MOUSE = (
@@ -84,7 +86,7 @@ class Manual(QDialog):
         self.resize(QSize(1080, 800).boundedTo(self.screen().availableSize() * 0.9))
 
     def show_page(self, page: str) -> None:
-        """By its name without the suffix, and perhaps #a-heading."""
+        """Show a page, given as "viewer" or as "viewer#a-heading"."""
         name, _, heading = page.partition("#")
         self.show()
         self._show(MANUAL / f"{name}.md", heading)
@@ -119,7 +121,7 @@ class Manual(QDialog):
             self._show(path, url.fragment())
 
     def _find_next(self) -> None:
-        """On this page, and then round the others."""
+        """Find the search words on this page, or else on the next page that has them."""
         words = self.search.text().strip()
         if not words or self.page.find(words):
             return
@@ -178,7 +180,7 @@ def _blocks(document: QTextDocument) -> Iterator[QTextBlock]:
 
 
 def _style(document: QTextDocument, width: int) -> None:
-    """Style sheets do not reach Markdown: pad its tables, space its headings, fit its pictures."""
+    """Pad tables, space headings and fit pictures, since style sheets do not reach Markdown."""
     for table in document.rootFrame().childFrames():
         if isinstance(table, QTextTable):
             look = table.format()
