@@ -19,7 +19,9 @@ from ml_core.preprocess.images import (
     crop,
     dilate,
     downsample,
+    resampled,
     rigid_matrix,
+    smooth_image,
 )
 from ml_core.preprocess.registration import (
     Metric,
@@ -32,10 +34,12 @@ from ml_core.preprocess.registration_check import is_head_shaped
 from ml_core.preprocess.target import template_at, template_mask
 
 RIM_MM = 4.0
+SHADING_FWHM_MM = 40.0
 CROWN_MM = 100.0  # this much of the top of a head is brain, whatever the length of neck below
 START_PITCHES = np.radians([0, -20, 20])
-LEAST_TEMPLATE_CORRELATION = 0.4  # sharp heads reach 0.6 to 0.8
+LEAST_TEMPLATE_CORRELATION = 0.45  # real T1s reach 0.6 to 0.8, and BOLD images 0.4
 STIFFNESS_MM = 5.0
+CAVITY_SHARE = 0.45  # of the template's brightness; anything darker is not taken for shading
 FLUID_SHARE = 0.6  # of the brain's usual brightness in a T1
 
 
@@ -48,10 +52,11 @@ class T1:
 
 def place_t1(t1: Image) -> T1:
     """Find the brain of a head, or a bare brain, that lies on an upright grid of about 2 mm."""
-    matrix = _fit_template(downsample(t1, 4.0))
+    matrix, shading = _fit_template(downsample(t1, 4.0))
     on_template = apply_affine(np.linalg.inv(matrix), t1.points())
     near = t1.with_voxels(_near_brain().at(on_template) > 0.5)
     t1, near = (crop(image, near.voxels, RIM_MM) for image in (t1, near))
+    t1 = t1.with_voxels(t1.voxels / resampled(shading, t1).voxels)
     brain = template_mask().at(apply_affine(np.linalg.inv(matrix), t1.points())) > 0.5
     head = correct_bias_field(t1, brain & (t1.voxels > t1.voxels[brain].mean() / 2))
     return T1(head.with_voxels(head.voxels * near.voxels), brain, matrix)
@@ -82,25 +87,58 @@ def _without_cavities(t1: T1, lesions: Image) -> Image:
     return head.with_voxels(np.where(inside, head.at(apply_affine(mirror, points)), head.voxels))
 
 
-def _fit_template(t1: Image) -> Floats:
-    """Fit an affine from the best of a few starts, since a head may be bent forward or back."""
+def _fit_template(t1: Image) -> tuple[Floats, Image]:
+    """Return the affine from the template, and the T1's shading, which would bend that fit.
+
+    The best of a few starts is taken, since a head may be bent far forward or back.
+    """
     target, metric = template_at(4.0), Metric.LOCAL_CORRELATION
     points, centre = target.points(), _crown_centre(target)
     near, brain = (mask.at(points) > 0.5 for mask in (_near_brain(), template_mask()))
 
+    def detail(values: Floats) -> Floats:
+        broad = smooth_image(target.with_voxels(values * brain), SHADING_FWHM_MM)
+        broad /= np.maximum(smooth_image(target.with_voxels(brain), SHADING_FWHM_MM), 1e-3)
+        return values[brain] / np.maximum(broad[brain], 1e-20)
+
     def correlation(matrix: Floats) -> float:
-        values = t1.at(apply_affine(matrix, points[:, brain]))
+        values = detail(t1.at(apply_affine(matrix, points)))
         if not (is_head_shaped(matrix) and values.std()):
             return 0.0
-        return float(np.corrcoef(values, target.voxels[brain])[0, 1])
+        return float(np.corrcoef(values, detail(target.voxels))[0, 1])
 
     shift = _crown_centre(t1) - centre
     starts = (rigid_matrix(np.r_[shift, pitch, 0, 0], centre) for pitch in START_PITCHES)
-    rough = max((fit_linear(target, t1, near, s, metric, (60, 0)) for s in starts), key=correlation)
-    matrix = fit_linear(target, t1, near, rough, metric, (20,))
+    matrix = max(
+        (fit_linear(target, t1, near, s, metric, (60, 0)) for s in starts), key=correlation
+    )
+    for iterations in ((20, 0), (20,)):
+        even = t1.with_voxels(t1.voxels / _shading(t1, matrix).voxels)
+        matrix = fit_linear(target, even, near, matrix, metric, iterations)
     if correlation(matrix) < LEAST_TEMPLATE_CORRELATION:
         raise RegistrationFailed("It does not look like a T1-weighted head.")
-    return matrix
+    return matrix, _shading(t1, matrix)
+
+
+def _shading(t1: Image, matrix: Floats) -> Image:
+    """Estimate the T1's broad brightness over the template's. N4 alone leaves too much of it."""
+    points = apply_affine(np.linalg.inv(matrix), t1.points())
+    brain = ndimage.binary_erosion(template_mask().at(points) > 0.5) & (t1.voxels > 0)
+    shading = np.ones(brain.shape, np.float32)
+    if not brain.any():
+        return t1.with_voxels(shading)
+
+    expected = template_at(4.0).at(points).clip(1)
+    for _ in range(3):  # each round takes out part of a steep slope
+        ratio = t1.voxels / shading / expected
+        ratio /= np.median(ratio[brain])
+        tissue = brain & (ratio > CAVITY_SHARE)
+        found, usual = (
+            smooth_image(t1.with_voxels(each * expected * tissue), SHADING_FWHM_MM)
+            for each in (ratio, 1)
+        )
+        shading *= (found + 0.1) / (usual + 0.1)  # far from any tissue, that is 1
+    return t1.with_voxels(shading)
 
 
 @cache

@@ -118,6 +118,16 @@ def test_a_planted_move_is_found_in_a_poor_image(runs, t1s, untouched, name, mov
     assert fit.matches_t1
 
 
+def test_a_shaded_t1_comes_to_the_same_place_on_the_template(prisma, t1s):
+    head, plain = downsample(Image.of(read_scan(prisma[1])), 2.0), t1s["prisma"]
+    offsets = head.points().T - plain.head.points()[:, plain.brain].mean(axis=1)
+    coil = 0.3 + np.exp(-np.square(offsets).sum(axis=-1).T / 2888)
+
+    shaded = place_t1(head.with_voxels(head.voxels * coil))
+
+    assert millimetres_apart(np.eye(4), shaded.matrix @ np.linalg.inv(plain.matrix), plain) < 2
+
+
 def test_a_run_with_the_t1s_contrast_fits_too(runs, t1s, untouched):
     """A very short TR darkens the fluid."""
     run, t1 = runs["philips"], t1s["philips"]
