@@ -99,7 +99,7 @@ def _fit_template(t1: Image) -> tuple[Floats, Image]:
     def detail(values: Floats) -> Floats:
         broad = smooth_image(target.with_voxels(values * brain), SHADING_FWHM_MM)
         broad /= np.maximum(smooth_image(target.with_voxels(brain), SHADING_FWHM_MM), 1e-3)
-        return values[brain] / np.maximum(broad[brain], 1e-20)
+        return np.asarray(values[brain] / np.maximum(broad[brain], 1e-20))
 
     def correlation(matrix: Floats) -> float:
         values = detail(t1.at(apply_affine(matrix, points)))

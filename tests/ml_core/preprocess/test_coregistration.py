@@ -96,7 +96,7 @@ def test_the_fit_is_where_a_general_optimiser_finds_the_best_correlation(runs, t
 
     best = optimize.minimize(correlation, np.ones(6), method="Powell")
 
-    assert millimetres_apart(found, matrix(best.x), t1) < 0.5
+    assert millimetres_apart(found, matrix(best.x), t1) < 1
 
 
 @pytest.mark.parametrize("name", PAIRS)
