@@ -9,28 +9,30 @@ import numpy as np
 from scipy import ndimage
 
 from ml_core.anatomy.labels import WHITE_MATTER, largest_part
-from ml_core.anatomy.pose import Pose
+from ml_core.anatomy.pose import find_pose
 from ml_core.anatomy.structures import LATERAL_VENTRICLES
 from ml_core.arrays import Array, Floats
 from ml_core.findings import Finding, Topic, warning
-from ml_core.preprocess.images import apply_affine, interpolate
+from ml_core.preprocess.images import Image, apply_affine, interpolate
 from ml_core.preprocess.target import template_mask
 from ml_core.signals.template import template
 
-_LEAST_ML = 6
+_LEAST_ML = 8
 _BLUR_MM = 3  # the SD that hides the folds of the cortex, which differ between the sides
 _SLACK = 5  # in the template's voxels of 2 mm: the width within which the other side is searched
 _UNLIKE = 0.12  # as a share of white matter's brightness
 _EDGE = 4  # voxels of the template, which may lie outside a sound brain
 
 
-def measure_asymmetry(image: Array, labels: Array, pose: Pose) -> dict[str, float]:
+def measure_asymmetry(image: Array, labels: Array) -> dict[str, float]:
     """Measure the largest patch that is darker or brighter than all near its mirror image.
 
-    `pose` leads to the voxels of `image` and `labels`, which are of 1 mm.
+    Both have voxels of 1 mm, along axes that run to the right, the front and the top.
     """
     white = image[np.isin(labels, WHITE_MATTER)]
-    if not white.size:
+    # The mirror plane must be exact, and in an old head the scalp draws the template outwards.
+    brain = Image(image * ndimage.maximum_filter(labels > 0, 3), np.eye(4))
+    if not white.size or (pose := find_pose(brain)) is None:
         return {}
     mask = template_mask()
     points = apply_affine(pose.matrix, mask.points())

@@ -45,7 +45,7 @@ LIMITS = (
     Limit("contrast", 0.08, 0.04, "t1_contrast", "It lacks the contrast of a T1"),
     Limit("cut_cm2", 13, 18, "t1_cropped", "Part of the brain lies outside it"),
     Limit("bare_cm2", 5, 8, "t1_cropped", "Part of the brain is missing from it"),
-    Limit("sharpness", 0.23, 0.2, "t1_blurred", "It is blurred"),
+    Limit("sharpness", 0.23, 0.215, "t1_blurred", "It is blurred"),
     Limit("ripple", 0.075, 0.09, "t1_motion", "It shows ripples, as from motion"),
     Limit("noise", 0.15, 0.22, "t1_noisy", "It is noisy"),
     Limit("certainty", 0.9, 0.88, "t1_uncertain", "The network is unsure of its labels"),

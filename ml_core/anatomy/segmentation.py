@@ -38,7 +38,7 @@ from ml_core.io.morphometry.visits import person_and_visit
 from ml_core.progress import SILENT, Progress
 from ml_core.values import Morphometry, Program, Scan
 
-FORMAT_VERSION = 3  # of the cache; raise it when the labels or their measures change
+FORMAT_VERSION = 4  # of the cache; raise it when the labels or their measures change
 MEMORY_BYTES = 2 * 2**30  # enough for a usual brain
 _BYTES_A_VOXEL = 2 * 24 * 4  # of the box: two copies of the network's channels
 _FILE = "labels.npz"
@@ -199,12 +199,10 @@ def _box_around(mask: Mask) -> Box:
 def _measure(head: Conformed, classes: Array, probabilities: Array) -> dict[str, Array]:
     box = widened(_box_around(classes > 0), _MARGIN)
     image, labels = head.cube[box], as_labels(classes[box])
-    to_cube = nib.affines.from_matvec(np.eye(3), [each.start for each in box])
-    affine = head.affine @ to_cube
+    affine = head.affine @ nib.affines.from_matvec(np.eye(3), [each.start for each in box])
     remove_islands(labels)
     quality = checks.measure_quality(image, labels, probabilities[box], head.scan_axes)
-    if head.pose:
-        quality |= measure_asymmetry(image, labels, head.pose.seen_from(to_cube))
+    quality |= measure_asymmetry(as_ras(image, affine)[0], as_ras(labels, affine)[0])
     horns, voxel_mm3 = complete_temporal_horns(image, labels), abs(float(np.linalg.det(affine)))
     volumes = {name: n * voxel_mm3 for name, n in (count_voxels(labels) | horns).items()}
     tissue = np.count_nonzero(head.cube > _TISSUE)

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from ml_core.anatomy import mindsnap, segmentation
 from ml_core.anatomy.asymmetry import measure_asymmetry, one_sided_findings
-from ml_core.anatomy.conform import conform
+from ml_core.anatomy.conform import as_ras, conform
 from ml_core.anatomy.pose import Pose, find_pose
 from ml_core.anatomy.shading import remove_shading
 from ml_core.grids import sample_nearest
@@ -118,7 +118,8 @@ def real_head(shared_data):
     labels = sample_nearest(
         np.asarray(known.dataobj), known.affine, image.shape, head.affine @ to_cube
     )
-    return image, labels, head.pose.seen_from(to_cube)
+    image, to_cube = as_ras(image, to_cube)
+    return image, as_ras(labels, to_cube)[0], head.pose.seen_from(to_cube)
 
 
 @pytest.mark.parametrize(
@@ -134,5 +135,5 @@ def test_a_large_one_sided_abnormality_is_found_on_its_side(real_head, place, br
             < 21**2
         )
         image = np.where(inside & (labels > 0), brightness * np.median(image[labels == 2]), image)
-    found = one_sided_findings(measure_asymmetry(image, labels, pose), sides_known=True)
+    found = one_sided_findings(measure_asymmetry(image, labels), sides_known=True)
     assert [f"the {side} side" in each.message for each in found] == ([True] if side else [])
