@@ -64,8 +64,8 @@ def test_a_t1_gives_volumes_labels_and_a_grade_with_left_on_the_left(boldscope, 
     assert classify(subject, "severity")[0].status == "ok" and len(network) == 1
     x, y, z = phantom.HIPPOCAMPUS_MM
     assert subject.segmentation.place_of(HIPPOCAMPUS) == pytest.approx((-x, y, z), abs=2)
-    kept = {name for file in cache_folder().glob("anatomy/*/*") for name in np.load(file)}
-    assert kept == {"labels", "affine", "measures"}
+    [kept] = (file for file in cache_folder().glob("anatomy/*/*") if file.stat().st_size)
+    assert set(np.load(kept)) == {"labels", "affine", "measures"}
 
 
 def test_bids_sessions_are_visits_and_a_cropped_one_is_left_out(tmp_path):
