@@ -1,7 +1,7 @@
+from ml_core.findings import BoldscopeError as BoldscopeError
 from ml_core.findings import ChoiceNeeded as ChoiceNeeded
 from ml_core.findings import Finding as Finding
 from ml_core.findings import InputError as InputError
-from ml_core.findings import BoldscopeError as BoldscopeError
 from ml_core.findings import MachineError as MachineError
 from ml_core.io.atlas import read_atlas as read_atlas
 from ml_core.models.result import Result as Result

@@ -19,7 +19,8 @@ from ml_core.pacs.inbox import inbox_folder
 from ml_core.pacs.sending import send
 from ml_core.pacs.server import PacsError
 from ml_core.progress import Cancelled, Progress
-from tests.ml_core.io.dicom.phantoms import PERSON, write_run
+from ml_core.workflow.opening import open_subject
+from tests.ml_core.io.dicom.phantoms import write_run
 from tests.ml_core.pacs import servers
 from tests.ml_core.pacs.fixtures import images, images_in
 
@@ -137,7 +138,9 @@ def test_an_archive_that_cannot_decompress_is_asked_again(network, tmp_path, opt
 
 
 def test_a_report_lies_in_its_study(archive, tmp_path):
-    report = encapsulated(b"%PDF-1.4", "Report", PERSON | {"StudyInstanceUID": "2.25.2"})
+    [image, *_] = write_run(tmp_path / "own", 2, volumes=2, StudyInstanceUID="2.25.2")
+    report = encapsulated(b"%PDF-1.4", "Report", open_subject(image), None)
+    tmp_path /= "fetched"
     send(archive, [report])
     fetch_to_folder(archive, "2.25.2", tmp_path)
     objects = [pydicom.dcmread(file) for file in tmp_path.rglob("*.dcm")]
