@@ -1,5 +1,6 @@
 """Registers a run's reference image to MNI space, directly or through a T1, in a child process."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -38,6 +39,8 @@ MOST_REFITS = 3
 MOST_UNSHADINGS = 3  # strong shading hides part of the brain from the first mask
 SETTLED_GROWTH = 1.1  # a mask that grows less than this is final
 
+_last_placed: dict[bytes, T1] = {}
+
 
 @dataclass(frozen=True, eq=False)
 class Normalisation:
@@ -72,8 +75,11 @@ def normalise(reference: Image, t1: Image | None, progress: Progress = SILENT) -
         return replace(result, problem=str(failure))
 
 
-def load_templates() -> None:
-    """Fill the caches that `normalise` needs, while its image is still being made."""
+def work_ahead(t1: Image | None) -> None:
+    """Do the parts of `normalise` that need no reference, while that is still being made."""
+    if t1 is not None:
+        with suppress(RegistrationFailed):  # `normalise` tries again, and reports it
+            _placed(t1)
     template_at(WARP_MM)
     map_signal(np.zeros(SHAPE), np.zeros(SHAPE, bool))
     fit_template(Scan("", np.zeros((1, 1, 1, 1)), np.eye(4)))
@@ -95,7 +101,7 @@ def _through_t1(
     result: Normalisation, reference: Image, image: Image, head: Image, progress: Progress
 ) -> Normalisation:
     progress(0.0, "Aligning the T1 to the template")
-    t1 = place_t1(head)
+    t1 = _placed(head)
     progress(0.3, "Coregistering to the T1")
     run, anatomy = Folds.of(image, result.brain.voxels), Folds.of_t1(t1)
     rigid, folds = coregister(run, anatomy)
@@ -118,6 +124,15 @@ def _through_t1(
         return replace(result, t1_problem=problem)
     warp = replace(t1_warp, matrix=rigid @ t1_warp.matrix)
     return replace(result, warp=warp, fit=fit, t1_warp=t1_warp, brain=run.brain)
+
+
+def _placed(head: Image) -> T1:
+    """Return `place_t1` of a head, which is worked out once for the same voxels."""
+    key = head.voxels.tobytes() + head.affine.tobytes()
+    if key not in _last_placed:
+        _last_placed.clear()
+        _last_placed[key] = place_t1(head)
+    return _last_placed[key]
 
 
 def _directly(

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from importlib.metadata import version
 
 import numpy as np
@@ -28,7 +29,7 @@ from ml_core.preprocess.native import (
     with_motion,
     with_slice_timing,
 )
-from ml_core.preprocess.normalisation import Normalisation, load_templates
+from ml_core.preprocess.normalisation import Normalisation, work_ahead
 from ml_core.preprocess.parallel import map_volumes, run_together
 from ml_core.preprocess.qmft import denoising_weight, minimise_total_variation, psnr
 from ml_core.preprocess.registration_check import Fit
@@ -73,10 +74,11 @@ def run_steps(request: Request, storage: Storage, writer: Writer, progress: Prog
     main = progress.part(0, share)
     writer.methods.append(f"The run was preprocessed with boldscope {ml_core.__version__}.")
     main(0, "Looking for bad volumes")
-    with child_process(load_templates) as child:
+    t1 = request.t1 and downsample_scan(request.t1, T1_MM)
+    with child_process(partial(work_ahead, t1)) as child:
         native = select_volumes(request, writer, main)
         native, found, correction = _registered(
-            request, native, child, writer, main.part(0.05, 0.7)
+            request, native, t1, child, writer, main.part(0.05, 0.7)
         )
     native = with_slice_timing(request, native, writer)
     if found is None:
@@ -115,7 +117,12 @@ def run_steps(request: Request, storage: Storage, writer: Writer, progress: Prog
 
 
 def _registered(
-    request: Request, native: NativeRun, child: Child, writer: Writer, progress: Progress
+    request: Request,
+    native: NativeRun,
+    t1: Image | None,
+    child: Child,
+    writer: Writer,
+    progress: Progress,
 ) -> tuple[NativeRun, Normalisation | None, Correction]:
     """Find the run's motion, its distortion, and its way to MNI space."""
     if has_echoes := native.scan.echoes is not None:
@@ -124,19 +131,19 @@ def _registered(
     # Registration needs only the reference, and takes one core, so motion is measured meanwhile.
     with ThreadPoolExecutor(1, "boldscope-motion") as pool:
         moving = None if has_echoes else pool.submit(measure_motion, native, progress.quiet)
-        found, correction = _normalise(request, native, child, progress)
+        found, correction = _normalise(request, native, t1, child, progress)
         progress(1, "Estimating head motion")
         native = with_motion(native, moving.result() if moving else motion, writer)
     return with_correction(native, correction, request.fieldmap, writer), found, correction
 
 
 def _normalise(
-    request: Request, native: NativeRun, child: Child, progress: Progress
+    request: Request, native: NativeRun, t1: Image | None, child: Child, progress: Progress
 ) -> tuple[Normalisation | None, Correction]:
     if native.space == "mni":
         unused = Unwarping("the run is in MNI space already.") if request.fieldmap else None
         return None, Correction(None, unused)
-    t1 = request.t1 and downsample_scan(request.t1, T1_MM)
+    progress(0, "Extracting the brain")
     images = native.reference, t1, request.fieldmap
     return child.run(correct_and_normalise, *images, progress=progress)
 

@@ -1,8 +1,9 @@
 """The slow steps between opening a subject and its answers, under one policy on failure."""
 
-from collections.abc import Collection
+import functools
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -76,9 +77,8 @@ def prepare(
             subject = _without_failures(subject, {Topic.ANATOMY, topic})
         try:
             if step is Need.MNI:
-                with ThreadPoolExecutor(1, "boldscope-loading") as loader:
-                    loader.submit(warm, names)  # registration leaves a core idle
-                    derivatives = _derivatives_of(subject, None, None, part.part(0, 0.9))
+                with _loading_meanwhile(names, part.part(0, 0.9)) as registering:
+                    derivatives = _derivatives_of(subject, None, None, registering)
                     subject = _first_raw_volume(subject) if is_lean else subject
                     subject = with_derivatives(subject, derivatives, part.part(0.9, 1))
             elif not bearing_on(subject.failures, [topic]):
@@ -170,6 +170,20 @@ def _steps(subject: Subject, models: Models, needs: set[Need], retry: bool) -> l
         and (measures_t1 or subject.anatomy is not None),
     }
     return [step for step, is_wanted in wanted.items() if is_wanted]
+
+
+@contextmanager
+def _loading_meanwhile(models: Models, progress: Progress) -> Iterator[Progress]:
+    """Load the models once registration is under way, since it leaves a core idle."""
+    with ThreadPoolExecutor(1, "boldscope-loading") as loader:
+        load = functools.cache(lambda: loader.submit(warm, models))
+
+        def report(fraction: float, message: str) -> None:
+            if fraction > 0:
+                load()
+            progress(fraction, message)
+
+        yield Progress(report, progress.is_cancelled)
 
 
 def _with_anatomy(subject: Subject, step: Need, progress: Progress) -> Subject:

@@ -38,7 +38,7 @@ def differences(first, second):
     return [each != other for each, other in zip(first, second, strict=True)]
 
 
-def test_results_arrive_and_leave_with_the_person_opened_by_dialog(desktop, people):
+def test_results_leave_and_return_with_the_person_opened_by_dialog(desktop, people):
     desktop.start(people / "ann.npy", "--tr", 2)
     unanswered = current_screen(desktop, named("ann"))
     desktop.ask("session.run_models(['connectome'])")
@@ -52,7 +52,7 @@ def test_results_arrive_and_leave_with_the_person_opened_by_dialog(desktop, peop
         desktop.choose_file(people / f"{name}.npy")
         before, screen = screen, current_screen(desktop, named(name))
         assert differences(before, screen)[:2] == [True, True]
-        assert screen[2] != answers
+        assert (screen[2] == answers) == (name == "ann")  # her case opens as it was left
 
 
 def test_next_and_previous_show_each_run_of_a_study(desktop, people):

@@ -32,12 +32,12 @@ from tests.ml_core.anatomy import phantom
 def network(monkeypatch):
     """Counts the segmentations. Each waits for `gate`."""
 
-    def predict(cube, progress, *more, **options):
+    def predict(cube, box, progress):
         predict.count += 1
         predict.started.set()
         while not predict.gate.wait(0.01):
             progress(0.5, "Segmenting")
-        return phantom.predict(cube, progress, *more, **options)
+        return phantom.predict(cube, box, progress)
 
     predict.count, predict.started, predict.gate = 0, threading.Event(), threading.Event()
     predict.gate.set()
