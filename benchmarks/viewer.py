@@ -54,6 +54,7 @@ def rows() -> Iterator[Row]:
 def virtual_screen() -> Iterator[str]:
     """Started beforehand, so that its start counts against neither program."""
     command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1920x1080x24", "-nolisten", "tcp"]
+    command.append("-noreset")  # or it turns away a program that follows another at once
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:
             assert server.stdout is not None
