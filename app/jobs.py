@@ -42,7 +42,7 @@ class Jobs(QObject):
         super().__init__()
         self._running: list[Job] = []
         self._threads: list[threading.Thread] = []
-        self._closed = False
+        self._closed = self._is_delivering = False
         self._arrived: deque[Callable[[], object]] = deque()
         self._turns = QTimer(self, interval=0)
         self._turns.timeout.connect(self._call_next)
@@ -75,9 +75,12 @@ class Jobs(QObject):
             target=self._run, args=(job, work, on_done, on_failed or self.failed.emit), name="job"
         )
         self._running.append(job)
-        self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
-        thread.start()
-        self.changed.emit()
+        if self._is_delivering:
+            # A result is being shown, and a new thread would slow that by contending for the GIL.
+            self._enqueue(partial(self._launch, job, thread))
+        else:
+            self._launch(job, thread)
+            self.changed.emit()
         return job
 
     def post(self, progress: Progress, callback: Callable[[], object]) -> None:
@@ -95,6 +98,11 @@ class Jobs(QObject):
             self.cancel(self._running[-1])
         for thread in self._threads:
             thread.join()
+
+    def _launch(self, job: Job, thread: threading.Thread) -> None:
+        if job.state is State.RUNNING:
+            self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
+            thread.start()
 
     def _run(
         self,
@@ -125,10 +133,15 @@ class Jobs(QObject):
         job.state = state
         self._running.remove(job)
         on_end, job.on_end = job.on_end, None
+        was_delivering, self._is_delivering = (
+            self._is_delivering,
+            self._is_delivering or bool(deliver),
+        )
         try:
             if deliver:
                 deliver()
         finally:
+            self._is_delivering = was_delivering
             if on_end:
                 on_end(state)
             self.changed.emit()

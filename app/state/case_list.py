@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from datetime import date
 from functools import partial
 
 from PySide6.QtCore import QFileSystemWatcher, QObject, QTimer, Signal
@@ -34,7 +35,7 @@ class CaseList(QObject):
         self.is_loaded = self._has_begun = False
         self._jobs, self._latest, self._writer = jobs, Latest(jobs), CaseWriter(store)
         self._versions: Mapping[str, Version] = {}
-        self._by_patient: dict[object, list[str]] | None = None
+        self._by_patient: dict[object, dict[date, str]] | None = None
         self._stale = QTimer(self, singleShot=True, interval=SETTLE_MS)
         self._stale.timeout.connect(self._refresh)
         self._watcher = QFileSystemWatcher(self)
@@ -77,14 +78,13 @@ class CaseList(QObject):
         if self._by_patient is None:
             self._by_patient = {}
             for each, who in self.identities.items():
-                if who and who.id and each in self.by_key:
-                    self._by_patient.setdefault(_patient(who), []).append(each)
+                if who and who.id and who.scan_date and each in self.by_key:
+                    self._by_patient.setdefault(_patient(who), {})[who.scan_date] = each
         own = self.identities.get(key)
         if own is None or own.scan_date is None:
             return []
-        others = ((self.identities.get(k), k) for k in self._by_patient.get(_patient(own), ()))
-        days = {who.scan_date: self.by_key[k] for who, k in others if who and who.scan_date}
-        return [days[day] for day in sorted(days) if day < own.scan_date]
+        days = self._by_patient.get(_patient(own), {})
+        return [self.by_key[days[day]] for day in sorted(days) if day < own.scan_date]
 
     def add(self, cases: Sequence[Case]) -> None:
         for case in cases:
@@ -170,7 +170,7 @@ class CaseList(QObject):
 def _identities(cases: Sequence[Case], progress: Progress) -> list[Identity | None]:
     from ml_core.cases.rows import identity_of
 
-    return [identity_of(case) for case in progress.each(cases, "Reading names")]
+    return [identity_of(case) for case in progress.quiet.each(cases, "")]
 
 
 def _patient(who: Identity) -> object:
