@@ -84,7 +84,7 @@ class Jobs(QObject):
         return job
 
     def post(self, progress: Progress, callback: Callable[[], object]) -> None:
-        """From within a job: run `callback` on the UI thread, unless the job ends first."""
+        """Let a job run `callback` on the UI thread, unless the job ends first."""
         self._posted.emit(lambda: progress.is_cancelled() or callback())
 
     def cancel(self, job: Job) -> None:

@@ -113,7 +113,7 @@ def start_application() -> QApplication:
 def open_window(
     preferences: Preferences, size: tuple[int, int] | None, store: CaseStore | None = None
 ) -> Window:
-    """With no `size`, it is as it was left, or else fills the screen."""
+    """Make the window. Without a `size` it is as it was left, or else fills the screen."""
     theme.apply(preferences.theme.value)
     screen = QApplication.primaryScreen().availableSize()
     window = make_window(Session(preferences), size or (screen.width(), screen.height()), store)

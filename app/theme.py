@@ -265,7 +265,7 @@ def icon(name: str, colour: str = "") -> QIcon:
 
 
 def small_font() -> QFont:
-    """For axes and legends."""
+    """Return the font of axes and legends."""
     font = QApplication.font()
     font.setPointSizeF(font.pointSizeF() * 0.86)
     return font

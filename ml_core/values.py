@@ -98,7 +98,7 @@ class Identity:
 
     @classmethod
     def from_dicom(cls, name: str, id: str, born: str, scanned: str) -> Identity:
-        """From a name such as `Doe^Jane`, and dates such as `19510304` or `1951-03-04`."""
+        """Parse a name such as `Doe^Jane`, and dates such as `19510304` or `1951-03-04`."""
         written = next((group for group in name.split("=") if group.strip("^ ")), "")
         family, *given = written.split("^")[:3]
         first_names = " ".join(filter(None, given))

@@ -104,5 +104,5 @@ def help_button(session: Session, page: str) -> QToolButton:
 
 
 def literal(text: str) -> str:
-    """For a menu or button, where & would mark a key and a tab would begin the shortcut."""
+    """Escape text for a menu or button, where & marks a key and a tab begins the shortcut."""
     return text.replace("&", "&&").replace("\t", " ")

@@ -155,7 +155,7 @@ def progress_bar(*, time_left: bool = True) -> Iterator[Progress]:
     with tqdm(
         total=1,
         bar_format="{desc} {percentage:3.0f}% |{bar:20}| {elapsed}"
-        + ", {remaining} left" * time_left,
+        + (", {remaining} left" if time_left else ""),
         delay=1 if is_terminal else 5,
         mininterval=0.2 if is_terminal else 2,
         miniters=0,

@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
             estimator,
             people,
             progress,
-            recipe=arguments.recipe + ", with changes" * bool(arguments.settings),
+            recipe=arguments.recipe + (", with changes" if arguments.settings else ""),
             cohort_name=arguments.population,
             terms=TERMS.get(arguments.terms, arguments.terms),
             drawings=arguments.drawings,

@@ -44,7 +44,7 @@ class Opener(QObject):
         return next((str(path.parent) for path in outside), "")
 
     def start_in(self, workspace: WorkspaceName) -> None:
-        """For the first input, in place of the workspace that suits it."""
+        """Open the first input in this workspace, and not in the one that suits it."""
         self._named = workspace
         self._session.workspace.set(workspace)
 

@@ -25,7 +25,7 @@ from ml_core.values import Inputs
 
 @dataclass(frozen=True)
 class Decided:
-    """Only what differs from the study's table, so that later edits to the table still count."""
+    """Holds only what differs from the study's table, so that later edits to that still count."""
 
     digest: str  # the `sampled_digest` of the scan that they are about
     time: float

@@ -86,7 +86,7 @@ def for_calibration(
     if count < 2:
         raise InputError("A training fold holds one person of each class: use more folds.")
     folds = [fold for draw in range(drawings) for fold in by_person(people, count, seed + draw)]
-    return folds, f"{count} folds by person" + f", drawn {drawings} times" * (drawings > 1)
+    return folds, f"{count} folds by person" + (f", drawn {drawings} times" if drawings > 1 else "")
 
 
 def has_every_class(people: LabelledCohort, rows: Integers) -> bool:

@@ -90,7 +90,7 @@ def choose_series(
     groups = [(name, _listed(list(each))) for name, each in groupby(shown, lambda o: o.group)]
     by_person = "; ".join(f"[{name}] {listed}" for name, listed in groups)
     plain, named = (
-        f"{folder} {problem}: choose one of {listed}{'; …' * (len(options) > len(shown))}."
+        f"{folder} {problem}: choose one of {listed}{'; …' if len(options) > len(shown) else ''}."
         for listed in (_listed(shown), by_person)
     )
     raise ChoiceNeeded(plain, "series", options, named if len(groups) > 1 else None)

@@ -94,7 +94,7 @@ def sex_of(cell: str) -> Sex | None:
 
 
 def recorded_age(stated: object, identity: Identity) -> tuple[float | None, list[Finding]]:
-    """In years: the age that a scan's header states, or else the one that its dates give."""
+    """Return the age in years that a scan's header states, or else that its dates give."""
     age = _header_age(stated)
     if identity.birth_date is None or identity.scan_date is None:
         return age, []
@@ -196,7 +196,7 @@ def _per_year(unit: str) -> float:
 
 
 def _age_range(cell: str, unit: str, marks: str) -> tuple[float, float]:
-    """In years. A unit in the cell comes before the column's, and BIDS's `89+` is 89."""
+    """Return the range in years. A cell's unit outranks the column's, and BIDS's `89+` is 89."""
     text = cell.strip().casefold()
     if (number := _number(text, marks)) >= 0:
         text = f"{number:.10f}"  # in whatever way it was written
@@ -271,7 +271,7 @@ def _code(cell: str) -> str:
 
 
 def _stated_codes(name: str, heading: str, about: Description) -> dict[str, str]:
-    """From a BIDS sidecar's levels, or from a heading such as `Sex (1=M, 2=F)`."""
+    """Read the codes from a BIDS sidecar's levels, or a heading such as `Sex (1=M, 2=F)`."""
     levels = about.get("Levels")
     if not isinstance(levels, dict):
         pairs = _CODE_IN_HEADING.findall(unit_of(heading))

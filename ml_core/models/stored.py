@@ -74,7 +74,7 @@ class Model:
         return replace(result, findings=findings).at_prior(condition.prior)
 
     def recall(self, subject: Subject, explain: bool) -> Result:
-        """As `predict`, but a training row gets its held-out answer even outside the limits."""
+        """Predict, but give a training row its held-out answer even outside the limits."""
         scores, _, _ = self._recognised(subject)
         if scores is None:
             return self.predict(subject, explain=explain)

@@ -155,7 +155,7 @@ def measure_motion(run: NativeRun, progress: Progress) -> Motion | None:
 
 
 def with_motion(run: NativeRun, motion: Motion | None, writer: Writer) -> NativeRun:
-    """Unless stillness shows that it was corrected: what is left is not the person's motion."""
+    """Give the run its motion, unless it is so still that it must have been corrected before."""
     if motion is not None:
         parameters = motion.parameters
         offsets = (parameters - np.median(parameters, axis=0)) * np.repeat([1, LEVER_MM], 3)

@@ -60,7 +60,7 @@ class Measures:
 
 
 def measure_series(series: RegionalSeries) -> Measures:
-    """Of the regions that are usable."""
+    """Measure the series of the regions that are usable."""
     usable = usable_regions(series)
     signals = series.values[:, usable].astype(np.float64)
     np.copyto(signals, np.nanmean(signals, axis=0), where=~np.isfinite(signals))

@@ -73,7 +73,7 @@ def weighted_signals(
 def correlations(
     series: RegionalSeries, regions: Sequence[int], *, normalise_volumes: bool = False
 ) -> Floats:
-    """Of `weighted_signals`. By default they are Pearson's over the volumes not censored."""
+    """Correlate `weighted_signals`: by default, Pearson's r over the volumes not censored."""
     signals = weighted_signals(series, regions, normalise_volumes=normalise_volumes)
     return np.asarray(signals.T @ signals / len(signals))
 

@@ -54,7 +54,7 @@ def is_axis_aligned(scan: Scan) -> bool:
 
 
 def claims_mni(scan: Scan, path: Path) -> bool:
-    """By its name. The header's code is no claim, since programs copy it from file to file."""
+    """Return whether the name says MNI. The header's code is no claim, as programs copy it."""
     stem = stem_of(path)
     if space := entities(stem).get("space"):
         return bool(_MNI152.fullmatch(space))

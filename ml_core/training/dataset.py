@@ -95,7 +95,7 @@ def counted(labels: Sequence[str | None]) -> str:
     """The commonest labels, each with its number of rows."""
     counts = Counter(filter(None, labels)).most_common()
     named = [f"“{label}” ({count})" for label, count in counts[:_LABELS_NAMED]]
-    return ", ".join(named + ["and others"] * (len(counts) > _LABELS_NAMED)) or "no label"
+    return ", ".join(named + (["and others"] if len(counts) > _LABELS_NAMED else [])) or "no label"
 
 
 def open_rows(

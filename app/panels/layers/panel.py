@@ -202,7 +202,7 @@ class LayersPanel(Panel):
             export.export_layer(self, self.session, layer)
 
     def _toggle_panel(self) -> None:
-        """In Quality it has a tab of its own, and so stays."""
+        """Show or hide the panel. In Quality it has a tab of its own, and stays."""
         dock = next(
             (d for d in self.window().findChildren(QDockWidget) if d.isAncestorOf(self)), None
         )

@@ -77,7 +77,7 @@ def _count(paths: list[Path], what: str, top: Path) -> list[Finding]:
     if not paths:
         return []
     examples = ", ".join(path.relative_to(top).as_posix() for path in paths[:_SAMPLES])
-    more = ", …" * (len(paths) > _SAMPLES)
+    more = ", …" if len(paths) > _SAMPLES else ""
     return [info("passed_over", f"Passed over {len(paths):,} {what}: {examples}{more}.")]
 
 
@@ -95,7 +95,7 @@ def _facts(file: Path, findings: list[Finding]) -> Row:
 
 
 def _bids_runs(folder: Path, findings: list[Finding]) -> list[Path]:
-    """From the folder's own dataset, or else from a pipeline's output just below it."""
+    """List the runs of the folder's own dataset, or else of a pipeline's output just below it."""
     for root in (folder, *pipeline_folders(folder)):
         entries = folder_entries(root)
         people = [Path(e) for e in entries if e.name.startswith("sub-") and e.is_dir()]
@@ -203,7 +203,7 @@ def _plain_names(runs: list[Path], top: Path) -> list[tuple[str, str]]:
 
 
 def _last_steps(folder: Path, names: list[str]) -> list[Path]:
-    """Where SPM has left a file for each of its steps, only the last."""
+    """Keep only the last step's file, where SPM has left one for each step."""
     stems = {name: split_name(name)[0] for name in names}
     earlier = {before for stem in stems.values() for before in names_before_spm(stem)}
     earlier |= {stem[1:] for stem in stems.values() if stem.startswith("sw")}

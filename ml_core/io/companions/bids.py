@@ -115,7 +115,7 @@ def normalised_t1_for(path: Path) -> Path | None:
 
 
 def _t1_preference(file: Path) -> tuple[bool, ...]:
-    """Without a contrast agent, which brightens vessels and dura; whole; with its echoes joined."""
+    """Sort first a T1 that has no contrast agent, is whole, and has its echoes joined."""
     named = entities(stem_of(file))
     return "ce" in named, named.get("desc", "preproc") != "preproc", "echo" in named
 

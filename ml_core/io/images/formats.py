@@ -214,7 +214,7 @@ def _parrec(image: Any, header_file: Path, voxel_file: Path) -> ImageSource:
 def _decoded_whole(
     image: Any, path: Path, shape: tuple[int, ...], time_last: Callable[[Array], Array]
 ) -> ImageSource:
-    """For formats that scale or order each slice by itself, which nibabel decodes in one go."""
+    """Open a format that scales or orders each slice by itself, which nibabel decodes in one go."""
     grid, count = _layout(path.name, shape)
     size = math.prod(shape) * np.dtype(np.float32).itemsize
     check_voxel_limit(path.name, size)

@@ -119,7 +119,7 @@ def sidecar_identity(metadata: Mapping[str, object]) -> Identity:
 
 
 def sidecars_of(path: Path) -> list[Path]:
-    """From the most general to the file's own."""
+    """Return a file's sidecars, from the most general to its own."""
     stem, folder = stem_of(path), full_path(path).parent
     named = entities(stem)
     if "sub" not in named or "suffix" not in named:
