@@ -74,7 +74,7 @@ def run_steps(request: Request, storage: Storage, writer: Writer, progress: Prog
     main = progress.part(0, share)
     writer.methods.append(f"The run was preprocessed with boldscope {ml_core.__version__}.")
     main(0, "Looking for bad volumes")
-    t1 = request.t1 and downsample_scan(request.t1, T1_MM)
+    t1 = downsample_scan(request.t1, T1_MM) if request.t1 else None
     with child_process(partial(work_ahead, t1)) as child:
         native = select_volumes(request, writer, main)
         native, found, correction = _registered(
