@@ -22,6 +22,7 @@ from ml_core.io.companions.readers import t1_series
 from ml_core.io.companions.search import find_companions
 from ml_core.io.companions.table import COMPANIONS
 from ml_core.io.filenames import ARRAY_SUFFIXES, TEXT_SUFFIXES, full_path, is_image_name, suffix_of
+from ml_core.io.images.scan import files_of_run
 from ml_core.io.kinds import is_dicom
 from ml_core.io.sources import Source, data_files, stamp
 from ml_core.pacs.inbox import inbox_folder
@@ -226,14 +227,20 @@ def _holds(path: Path, digest: Digest) -> bool:
 
 
 def _key_of_file(store: CaseStore, inputs: Inputs) -> str:
-    """Samples tell scans apart at once. A copy that was edited between them needs its SHA-256."""
+    """Return the key of a file's case, which is the same for every echo of a run.
+
+    Samples tell scans apart at once. A copy that was edited between them needs its SHA-256.
+    """
     choice = inputs.row if inputs.morphometry in (None, inputs.path) else None
     with reading(inputs.path):
-        key = _hash(f"{sample_files(sorted(data_files(inputs.path)))} {choice} {inputs.series}")
+        echoes = files_of_run(inputs.path) if is_image_name(inputs.path.name) else [inputs.path]
+        key = _hash(f"{sample_files(sorted(data_files(echoes[0])))} {choice} {inputs.series}")
     stored = store.read(key, with_report=False)
-    if stored is None or not stored.digest.stamp or _holds(inputs.path, stored.digest):
+    if stored is None or not stored.digest.stamp:
         return key
-    return _hash(f"{key} {Source.of(inputs.path).sha256}")
+    if any(_holds(echo, stored.digest) for echo in echoes):  # that of the echo last opened
+        return key
+    return _hash(f"{key} {Source.of(echoes[0]).sha256}")
 
 
 def _series_of(inputs: Inputs) -> Series:

@@ -74,9 +74,9 @@ def combined_echoes(echoes: Sequence[ImageSource], chosen: ImageSource) -> Image
     """Combine the echoes. If they do not match, return `chosen` alone, with the reason."""
     if len(echoes) < 2 or not is_run(chosen):
         return chosen
-    times = [seconds_in(echo.metadata, "EchoTime") or 0.0 for echo in echoes]
-    if problem := _mismatch(echoes, times):
+    if problem := echo_mismatch(echoes):
         return one_echo(chosen, problem)
+    times = _echo_times(echoes)
     echoes, times = [echoes[times.index(time)] for time in sorted(times)], sorted(times)
     first = echoes[0]
 
@@ -129,8 +129,13 @@ def as_stored(values: Floats, like: ImageSource | Scan) -> Floats:
     return np.asarray(np.rint(np.nan_to_num(values)).clip(limits.min, limits.max))
 
 
-def _mismatch(echoes: Sequence[ImageSource], times: list[float]) -> str:
-    first = echoes[0]
+def _echo_times(echoes: Sequence[ImageSource]) -> list[float]:
+    return [seconds_in(echo.metadata, "EchoTime") or 0.0 for echo in echoes]
+
+
+def echo_mismatch(echoes: Sequence[ImageSource]) -> str:
+    """Say why these images cannot be the echoes of one run, or return "" if they can."""
+    first, times = echoes[0], _echo_times(echoes)
     for echo, time in zip(echoes, times, strict=True):
         if not time:
             return f"the EchoTime of {echo.name} is not recorded."

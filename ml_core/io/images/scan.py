@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain, cycle, islice
@@ -19,6 +19,7 @@ from ml_core.io.filenames import choose_series, is_image_name, stem_of
 from ml_core.io.images.echoes import (
     combined_echoes,
     echo_files,
+    echo_mismatch,
     echo_volumes,
     is_run,
     one_echo,
@@ -146,6 +147,16 @@ def opened_image(
         raise InputError(f"{path} holds neither DICOM files nor a series of numbered 3D volumes.")
     else:
         yield _with_other_echoes(_with_sidecars(open_image(path), path), path), progress
+
+
+def files_of_run(path: Path) -> list[Path]:
+    """Return the echoes that opening `path` would combine, in order, or else `path` alone."""
+    if len(files := echo_files(path)) > 1:
+        with suppress(InputError):
+            echoes = [_with_sidecars(open_image(file), file) for file in files]
+            if all(map(is_run, echoes)) and not echo_mismatch(echoes):
+                return files
+    return [path]
 
 
 def _with_other_echoes(source: ImageSource, path: Path) -> ImageSource:

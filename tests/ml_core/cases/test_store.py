@@ -30,6 +30,7 @@ from ml_core.workflow.demo import network_signals
 from ml_core.workflow.opening import open_subject
 from tests.ml_core.anatomy import phantom
 from tests.ml_core.io.dicom.phantoms import write_run, write_t1
+from tests.ml_core.io.test_echoes import put
 
 
 @pytest.fixture
@@ -53,6 +54,22 @@ def disc(tmp_path):
     np.save(folder / "rest.npy", network_signals(np.random.default_rng(0), 120))
     phantom.save(folder / "t1.nii", phantom.brain()[0])
     return folder
+
+
+def test_every_echo_of_a_run_opens_the_same_case(store, tmp_path):
+    echoes = put(tmp_path)
+    case = decide(store, Inputs(echoes[1]), age=40)
+    for echo in echoes:
+        [found] = cases_in(store, Inputs(echo))
+        assert (found.key, found.inputs.age) == (case.key, 40)
+    assert reopened(store, case.key).key == case.key
+
+
+def test_scans_that_are_only_named_like_echoes_are_separate_cases(store, tmp_path):
+    first, second, _ = put(tmp_path, "exam_e{}")
+    second.with_suffix(".json").unlink()
+    decide(store, Inputs(first), age=40)
+    assert cases_in(store, Inputs(second))[0].inputs.age is None
 
 
 def test_a_case_follows_its_disc_to_another_mount_point(store, disc, tmp_path):
