@@ -165,7 +165,7 @@ class Window(QMainWindow):
 
         PacsSetup(self, self.session).open()
 
-    def show_manual(self, page: str = "viewer") -> None:
+    def show_manual(self, page: str = "walk-throughs") -> None:
         from app.dialogs.help import Manual
 
         self.manual = self.manual or Manual(self)

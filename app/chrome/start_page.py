@@ -99,7 +99,7 @@ class StartPage(QWidget):
         column.addSpacing(20)
         column.addLayout(self._choices())
         manual = push_button(
-            "Read the manual", lambda: session.messages.help_requested.emit("viewer")
+            "Read the manual", lambda: session.messages.help_requested.emit("walk-throughs")
         )
         hints = with_spacing(QHBoxLayout())
         hints.addWidget(theme.plain_label("Or drop a file or a folder on this window.", "muted"), 1)

@@ -7,11 +7,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import get_args
 
-from PySide6.QtCore import QSignalBlocker, QSize, QUrl
+from PySide6.QtCore import QSignalBlocker, QSize, Qt, QUrl
 from PySide6.QtGui import (
     QColor,
     QDesktopServices,
-    QImageReader,
+    QImage,
     QKeySequence,
     QTextBlock,
     QTextCursor,
@@ -98,7 +98,8 @@ class Manual(QDialog):
         self._path, document = path, self.page.document()
         document.setBaseUrl(QUrl.fromLocalFile(f"{path.parent}/"))
         self.page.setMarkdown(path.read_text("utf-8"))
-        _style(document, self.page.viewport().width() - 60)
+        _style(document)
+        _fit_pictures(document, self.page.viewport().width() - 60, self.devicePixelRatioF())
         with QSignalBlocker(self.contents):
             self.contents.setCurrentRow(self._paths.index(path) if path in self._paths else -1)
         for block in _blocks(document):
@@ -179,8 +180,8 @@ def _blocks(document: QTextDocument) -> Iterator[QTextBlock]:
     return (document.findBlockByNumber(number) for number in range(document.blockCount()))
 
 
-def _style(document: QTextDocument, width: int) -> None:
-    """Pad tables, space headings and fit pictures, since style sheets do not reach Markdown."""
+def _style(document: QTextDocument) -> None:
+    """Pad tables and space headings, since style sheets do not reach Markdown."""
     for table in document.rootFrame().childFrames():
         if isinstance(table, QTextTable):
             look = table.format()
@@ -193,11 +194,19 @@ def _style(document: QTextDocument, width: int) -> None:
         if spacing.headingLevel() and block.blockNumber():
             spacing.setTopMargin(18)
             cursor.setBlockFormat(spacing)
+
+
+def _fit_pictures(document: QTextDocument, width: int, pixel_ratio: float) -> None:
+    """Shrink each picture to the page. Qt's own scaling drops pixels, which breaks up text."""
     cursor = QTextCursor(document)
     while not (cursor := document.find("\ufffc", cursor)).isNull():
         picture = cursor.charFormat().toImageFormat()
-        file = document.baseUrl().resolved(QUrl(picture.name())).toLocalFile()
-        picture.setWidth(min(width, QImageReader(file).size().width()))
+        url = document.baseUrl().resolved(QUrl(picture.name()))
+        image = QImage(url.toLocalFile())
+        picture.setWidth(min(width, image.width()))
+        pixels = round(picture.width() * pixel_ratio)
+        fitted = image.scaledToWidth(pixels, Qt.TransformationMode.SmoothTransformation)
+        document.addResource(QTextDocument.ResourceType.ImageResource, url, fitted)
         cursor.setCharFormat(picture)
 
 

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from PySide6.QtCore import QPoint, QUrl
+from PySide6.QtGui import QImage, QTextDocument
 
 from app.dialogs.help import MANUAL
 
@@ -18,6 +19,15 @@ def test_a_request_opens_its_page_at_its_heading(user):
     heading = re.findall(r"^## (.+)$", (MANUAL / "viewer.md").read_text("utf-8"), re.M)[2]
     user.session.messages.help_requested.emit(f"viewer#{heading.lower().replace(' ', '-')}")
     assert first_line(user.window.manual) == heading
+
+
+def test_help_opens_the_walk_throughs_with_pictures_that_are_drawn_unscaled(user):
+    user.choose("Help", "Manual")
+    document = user.window.manual.page.document()
+    assert document.toPlainText().startswith("Walk-throughs")
+    picture = document.find("\ufffc").charFormat().toImageFormat()
+    drawn = document.resource(QTextDocument.ResourceType.ImageResource, QUrl(picture.name()))
+    assert drawn.width() == picture.width() < QImage(MANUAL / picture.name()).width()
 
 
 def test_links_and_search_lead_from_page_to_page(user):
