@@ -147,6 +147,8 @@ class VolumesPanel(QWidget):
     def _arrange(self) -> None:
         """Put the curves under the table or beside it, where that leaves the table whole."""
         size = self.table.full_size
+        if not size.isValid():  # the table has not been drawn yet
+            return
         is_tall = self.height() >= size.height() + _CURVES_HEIGHT + 110
         spare = self.width() - size.width() - _SCROLL_BAR
         least, column = self.curves.minimumWidth(), self.table.usual_range_width

@@ -136,3 +136,8 @@ def test_the_report_says_what_a_low_grade_does_not_mean(qapp, patient):
     section = page.severity(Contents(patient, {"severity": result})).body
     for said in ("Chance of an MMSE under 25", "does not rule impairment out", "MMSE 29, measured"):
         assert said in section
+
+
+def test_a_tall_panel_sets_no_size_before_its_table_is_drawn(panel, qtlog):
+    panel.resize(400, 900)
+    assert [each.message for each in qtlog.records if "Negative sizes" in each.message] == []
