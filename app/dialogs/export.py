@@ -152,7 +152,11 @@ def _ask_where(
     parent: QWidget, session: Session, what: str, suffixes: tuple[str, ...]
 ) -> Target | None:
     subject = session.subject
-    name = proposed_name(subject.name if subject else "", what.lower(), suffixes[0])
+    # A patient's folder is often named after them, and an export is made to be passed on.
+    is_patient = subject and (subject.identity.name or subject.dicom_study)
+    is_nameless = is_patient or session.preferences.hide_identity.value
+    whose = subject.name if subject and not is_nameless else ""
+    name = proposed_name(whose, what.lower(), suffixes[0])
     kinds = f"{suffixes[0][1:].upper()} ({' '.join('*' + each for each in suffixes)})"
     chosen, _ = QFileDialog.getSaveFileName(parent, "Export", name, kinds)
     if not chosen:

@@ -40,7 +40,9 @@ class ExportDialog(Dialog):
     def apply(self) -> None:
         if not (typed := self.folder.text().strip()):
             raise InputError("Name a folder.")
-        folder = self._state.export_folder = self._study / os.path.expanduser(typed)  # noqa: PTH111
+        # A bare name lies beside the study, like the proposed folder, and not among its scans.
+        folder = self._study.parent / os.path.expanduser(typed)  # noqa: PTH111
+        self._state.export_folder = folder
         self._state.run_on_all(quality_only=True, export_to=folder)
 
     def _choose(self) -> None:

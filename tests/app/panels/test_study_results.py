@@ -58,7 +58,7 @@ def test_the_window_and_its_export_agree_on_who_is_included_and_on_the_means(
     reviewer.press("n", "3")
     reviewer.click(panel.export)
     dialog = reviewer.dialog(ExportDialog)
-    dialog.folder.setText(str(tmp_path / "out"))
+    dialog.folder.setText("out")
     reviewer.confirm(dialog)
     table = pd.read_csv(tmp_path / "out" / "inclusion.tsv", sep="\t")
     assert "".join(reviewer.column("In")) == "⚠✕⚠✕✓✓✓✓✓✓✓✓✓✕"

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import nibabel as nib
@@ -22,7 +23,7 @@ from app.views.plots.time_marks import LEFT_MARGIN, RIGHT_MARGIN
 from app.views.plots.time_plot import TimePlot
 from ml_core.regions import AAL
 from ml_core.subject import Subject
-from ml_core.values import Inputs, RegionalSeries
+from ml_core.values import Identity, Inputs, RegionalSeries
 from tests.app.driver import pixels
 from tests.app.samples import JERK
 
@@ -246,6 +247,17 @@ def test_a_scan_outside_mni_space_has_its_voxel_and_a_reason(user, files):
     series, voxel = (user.window.plots.views[name] for name in ("series", "voxel"))
     assert "once the scan is preprocessed" in series.plot.message
     assert list(voxel.numbers()) == ["time_s", "voxel"]
+
+
+def test_the_name_proposed_for_an_export_is_not_the_patients(user, run, monkeypatch):
+    proposed = []
+    monkeypatch.setattr(
+        QFileDialog, "getSaveFileName", lambda _, __, name, ___: (proposed.append(name), "")
+    )
+    for identity in (Identity(), Identity("DOE, Jane")):
+        user.adopt(replace(run, name="doe", inputs=replace(run.inputs, identity=identity)))
+        user.choose("File", "Export numbers", "Slices")
+    assert proposed == ["doe_slices.tsv", "slices.tsv"]
 
 
 def test_every_view_exports_its_picture_and_its_numbers(user, run, tmp_path, monkeypatch):
