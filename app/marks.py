@@ -17,3 +17,4 @@ MARKS = {
     "not_made": Mark("–", "Not checked", "muted"),
     "pass": Mark("✓", "Pass", "good"),
 }
+PARTIAL_SIGN = "○"  # no check is beyond its limit, but not all were made

@@ -5,12 +5,11 @@ from PySide6.QtWidgets import QComboBox, QHBoxLayout, QToolBar, QWidget
 
 from app import theme, wording
 from app.chrome.controls import ElidedLabel, literal, tool_button
-from app.marks import MARKS
+from app.marks import MARKS, PARTIAL_SIGN
 from app.state.opener import Opener
 from app.state.session import Session
 from app.widgets import with_accessible_name, with_spacing
 from ml_core.io.layouts.bids import entities
-from ml_core.quality.verdict import CheckLevel, Verdict
 from ml_core.subject import Subject
 from ml_core.values import Modality
 
@@ -102,9 +101,8 @@ class Banner(QToolBar):
         self.verdict.setVisible(quality is not None)
         if quality is not None:
             mark, _, role = MARKS[quality.verdict]
-            unmade = (check.level is CheckLevel.NOT_MADE for check in quality.checks)
-            if quality.verdict is Verdict.PASS and any(unmade):
-                mark, role = "○", "partial"
+            if quality.is_partial_pass:
+                mark, role = PARTIAL_SIGN, "partial"
             theme.set_role(self.verdict, role).setText(
                 literal(f"{mark} Quality · {quality.headline}")
             )

@@ -25,7 +25,8 @@ def doubts(contents: Contents, others: Sequence[Finding]) -> Markup:
     subject, said = contents.subject, []
     if contents.rests_on(Topic.RUN):
         if quality := subject.quality:
-            verdict = styled(quality.headline, f"strong {MARKS[quality.verdict].role}")
+            role = "strong" if quality.is_partial_pass else f"strong {MARKS[quality.verdict].role}"
+            verdict = styled(quality.headline, role)
             said.append(paragraph(joined(["Data quality: ", verdict, "."])))
         if subject.needs_preprocessing and not bearing_on(subject.failures, [Topic.RUN]):
             why = contents.reason(subject.series_problem)

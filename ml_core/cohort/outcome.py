@@ -52,6 +52,8 @@ class Answer:
     warnings: str = ""
     reading: str = ""  # a class, or "inconclusive"; version 0.1.0 gave none
     held_out: bool = False
+    grade: str = ""  # the band of `mmse_measured`, or else `reading`; none before version 0.3.0
+    mmse_measured: float | None = None
     prior: float | None = None  # that `probabilities` rest on, if they rest on one
     is_final: bool = False  # False if this computer is the cause, so another try may do better
 
@@ -153,6 +155,8 @@ def answer_of(result: Result) -> Answer:
         warnings=_warnings(result.findings),
         reading=result.reading or "",
         held_out=result.held_out,
+        grade=result.grade or "",
+        mmse_measured=result.mmse.measured if result.mmse else None,
         prior=result.prior if rests_on_prior else None,
         is_final=result.is_final,
     )

@@ -31,7 +31,8 @@ def results_table(
     further = ["mmse"] if "mmse" in table else []
     if len(table) and (table["run"] != table["subject"]).any():
         further.append("run")
-    return table.reindex(columns=[*RESULT_COLUMNS, *probabilities, *further, "reading", "held_out"])
+    last = ["reading", "held_out", "grade"]
+    return table.reindex(columns=[*RESULT_COLUMNS, *probabilities, *further, *last])
 
 
 def quality_table(
@@ -88,6 +89,7 @@ def _rows(run: StudyRun, outcome: Outcome, models: Sequence[str]) -> Iterable[di
             "reason": answer.reason,
             "reading": answer.reading,
             "held_out": "yes" if answer.held_out else None,
+            "grade": answer.grade,
             **{f"p_{name}": share for name, share in answer.probabilities.items()},
             **({} if answer.mmse is None else {"mmse": answer.mmse}),
         }

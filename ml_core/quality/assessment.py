@@ -66,6 +66,11 @@ class Quality:
         return headline_of(self.checks)
 
     @property
+    def is_partial_pass(self) -> bool:
+        """True if no check is beyond its limit, but some could not be made."""
+        return self.verdict is Verdict.PASS and any(each.value is None for each in self.checks)
+
+    @property
     def median_tsnr(self) -> float | None:
         return self.maps.median_tsnr if self.maps else None
 

@@ -102,10 +102,8 @@ class CheckResult:
         if not self.is_beyond_limit:
             return found.sentence
         limit = self.limits.fail if self.level is CheckLevel.FAIL else self.limits.caution
-        side, space = (
-            "over" if self.higher_is_worse else "under",
-            " " * (self.unit not in ("", "%")),
-        )
+        side = "over" if self.higher_is_worse else "under"
+        space = "" if self.unit in ("", "%") else " "
         beyond = f"{side} the limit of {limit:g}{space}{self.unit}"
         return found.warning or f"{found.sentence.removesuffix('.')}, {beyond}."
 
@@ -139,7 +137,7 @@ def verdict_of(levels: Iterable[CheckLevel]) -> Verdict:
 
 
 def headline_of(checks: Iterable[CheckResult]) -> str:
-    """The verdict with its cause. It is a bare "Pass" only if every check was made."""
+    """Return the verdict with its cause. It never says "Pass" while head motion is unknown."""
     ordered = worst_first(checks)
     verdict = verdict_of(check.level for check in ordered).capitalize()
     if not ordered or ordered[0].level is CheckLevel.PASS:
@@ -148,7 +146,9 @@ def headline_of(checks: Iterable[CheckResult]) -> str:
     if worst[0].is_beyond_limit:
         return f"{verdict}: {_first_and_more(worst)}"
     # Of all that can go unchecked, unknown motion is what a reader must hear of.
-    worst.sort(key=lambda check: check.picture is not Picture.MOTION)
+    worst.sort(key=lambda check: (check.id != "fd_mean", check.picture is not Picture.MOTION))
+    if worst[0].id == "fd_mean":
+        return f"Not checked: {_first_and_more(worst)}"
     if len(worst) == 1 or worst[0].picture is Picture.MOTION:
         return f"{verdict}, {_first_and_more(worst)} not checked"
     return f"{verdict}, {len(worst)} checks not made"
@@ -156,4 +156,5 @@ def headline_of(checks: Iterable[CheckResult]) -> str:
 
 def _first_and_more(checks: list[CheckResult]) -> str:
     title = checks[0].title
-    return title[0].lower() + title[1:] + f" and {len(checks) - 1} more" * (len(checks) > 1)
+    first = title[0].lower() + title[1:]
+    return f"{first} and {len(checks) - 1} more" if len(checks) > 1 else first

@@ -35,7 +35,7 @@ from ml_core.arrays import Floats
 from ml_core.findings import Finding, Level
 from ml_core.quality.assessment import Quality
 from ml_core.quality.motion import abide_quantiles
-from ml_core.quality.verdict import CheckLevel, CheckResult, Verdict
+from ml_core.quality.verdict import CheckResult
 from ml_core.regions import AAL
 from ml_core.subject import Need, Subject
 
@@ -121,9 +121,7 @@ class QualityPanel(Panel):
         set_text_or_hide(self._hint, "Loading…" if loading else "" if subject else HINT)
         self._headline.setVisible(quality is not None)
         if quality is not None:
-            has_gaps = any(each.level is CheckLevel.NOT_MADE for each in quality.checks)
-            is_plain = has_gaps and quality.verdict is Verdict.PASS
-            role = "" if is_plain else MARKS[quality.verdict].role
+            role = "" if quality.is_partial_pass else MARKS[quality.verdict].role
             theme.set_role(self.verdict, role).setText(quality.headline)
         self.checks.show_checks(quality.checks if quality else ())
         self.next_flagged.setVisible(bool(self._flagged))

@@ -6,11 +6,11 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 from app import wording
-from app.marks import MARKS
+from app.marks import MARKS, PARTIAL_SIGN
 from app.state.study.state import StudyState
 from app.views.drawing import short_number
 from ml_core.cohort.limits import CHECK_BY_ID, checks_under, title_with_unit
-from ml_core.cohort.outcome import Answer
+from ml_core.cohort.outcome import Answer, Outcome
 from ml_core.io.filenames import natural_order
 from ml_core.models.conditions import label_title
 from ml_core.models.registry import MODELS, model_title
@@ -21,7 +21,13 @@ from ml_core.quality.verdict import headline_of
 
 HAS_NOTE = "✎"
 MOTION = "fd_mean"
-SHORT_TITLES = {"tsnr": "tSNR", "minutes_kept": "Min", "template_offset": "Fit", "t1_fit": "T1 fit"}
+SHORT_TITLES = {
+    "tsnr": "tSNR",
+    "tsnr_processed": "Proc. tSNR",
+    "minutes_kept": "Min",
+    "template_offset": "Fit",
+    "t1_fit": "T1 fit",
+}
 STUDY_CHECKS = {"repeated_scan": "Repeated scan", "protocol_differs": "Protocol differs"}
 EARLIER = "From an earlier version of boldscope."
 
@@ -73,7 +79,10 @@ def columns_of(state: StudyState) -> list[ListColumn]:
         ),
     ]
     made = sorted((name for name in CHECK_BY_ID if name in state.checks_made), key=rank)
-    columns += [_check_column(state, name) for name in made if name in SHORT_TITLES]
+    leading = [name for name in made if name in SHORT_TITLES]
+    if not any(_came_processed(outcome) for outcome in state.outcomes):
+        leading = [name for name in leading if name != "tsnr_processed"]
+    columns += [_check_column(state, name) for name in leading]
     reason = partial(_reason, state)
     columns.append(ListColumn("reason", "Reason", "The reason for the verdict", reason, "n" * 30))
     if not state.session.preferences.blind.value:
@@ -81,8 +90,14 @@ def columns_of(state: StudyState) -> list[ListColumn]:
         answered = {model for outcome in state.outcomes for model in outcome.answers}
         columns += [_model(state, m) for m in state.session.model_names if m in answered]
     columns += _labels("site", "Site", "Site", [run.site for run in runs])
-    others = (name for name in made if name not in (MOTION, *SHORT_TITLES))
+    others = (name for name in made if name not in (MOTION, *leading))
     return columns + [_check_column(state, name) for name in others]
+
+
+def _came_processed(outcome: Outcome) -> bool:
+    """True if the run's only temporal SNR is the one measured after processing."""
+    checks = outcome.measures.checks
+    return checks.get("tsnr") is None and checks.get("tsnr_processed") is not None
 
 
 def _check_column(state: StudyState, name: str) -> ListColumn:
@@ -95,7 +110,8 @@ def _check_column(state: StudyState, name: str) -> ListColumn:
 
 def _model(state: StudyState, model: str) -> ListColumn:
     titles = MODELS[model].condition.class_titles.values() if model in MODELS else ()
-    widest = max(("Inconclusive", *(f"{title} 88%" for title in titles)), key=len)
+    ending = ", measured" if model in MODELS and MODELS[model].condition.graded else " 88%"
+    widest = max(("Inconclusive", *(title + ending for title in titles)), key=len)
     cell, words = partial(_answer, state, model), partial(_answer_words, state, model)
     return ListColumn(f"model {model}", model_title(model), model_title(model), cell, widest, words)
 
@@ -120,6 +136,8 @@ def _verdict(state: StudyState, index: int) -> Cell:
         return Cell(wording.MISSING, None, "muted", measures.warnings or "Not measured yet")
     sign, _, colour = MARKS[verdict]
     is_partial = verdict == "pass" and None in measures.checks.values()
+    if is_partial and measures.mean_fd is None:
+        sign = PARTIAL_SIGN
     key = (list(MARKS).index(verdict), not is_partial)
     return Cell(sign, key, "muted" if is_partial else colour)
 
@@ -163,7 +181,8 @@ def _reason(state: StudyState, index: int) -> Cell:
     elif state.outcomes[index].failure:
         words.append("Could not be checked")
     text = "; ".join(dict.fromkeys(words))
-    return Cell(text, text or None, "muted" if text.startswith("Pass") else "text", text)
+    is_quiet = verdict == "pass" and len(words) == 1
+    return Cell(text, text or None, "muted" if is_quiet else "text", text)
 
 
 def _check(state: StudyState, name: str, index: int) -> Cell:
@@ -171,7 +190,7 @@ def _check(state: StudyState, name: str, index: int) -> Cell:
     (check,) = checks_under({name: value}, state.limits)
     if value is None:
         return Cell(wording.MISSING, None, "muted", check.message)
-    digits = {MOTION: 2, "t1_fit": 2, "tsnr": 0}.get(name, 1)
+    digits = {MOTION: 2, "t1_fit": 2, "tsnr": 0, "tsnr_processed": 0}.get(name, 1)
     text = f"{value:.{digits}f}" if name in (MOTION, *SHORT_TITLES) else short_number(value)
     return Cell(
         text, value, MARKS[check.level].role if check.is_beyond_limit else "text", check.message
@@ -199,6 +218,12 @@ def _answer(state: StudyState, model: str, index: int) -> Cell:
         return Cell(words, (2, words, 0.0), colour, f"{words}: {answer.reason}")
     shares = answer.probabilities
     said = " · ".join(f"{class_title(name)} {percent(share)}" for name, share in shares.items())
+    if answer.mmse_measured is not None:
+        text = f"{words}, measured"
+        detail = (
+            f"Measured MMSE {answer.mmse_measured:g}. From anatomy alone: {said}. {answer.warnings}"
+        )
+        return Cell(text, (0, words, answer.mmse_measured), "text", detail)
     if answer.reading == INCONCLUSIVE:
         key = (1, answer.label, -shares[answer.label])
         return Cell(words, key, "muted", f"{words}: {said}. {answer.warnings}")
@@ -218,4 +243,6 @@ def _answer_words(state: StudyState, model: str, index: int) -> str:
 def _reading(answer: Answer) -> str:
     if answer.status is not Status.OK:
         return STATUS_TITLES[answer.status]
+    if answer.mmse_measured is not None:
+        return class_title(answer.grade)
     return "Inconclusive" if answer.reading == INCONCLUSIVE else class_title(answer.label)

@@ -402,6 +402,31 @@ def test_returning_to_a_row_brings_severity_back(reviewer, cohort, qtbot):
     assert first and reviewer.session.results.by_model["severity"].mmse == first
 
 
+def test_a_measured_mmse_gives_the_grade_in_the_list_and_the_results(
+    reviewer, cohort, monkeypatch, tmp_path
+):
+    volumes = tmp_path / "volumes.csv"  # the first person's brain is healthy
+    volumes.write_text((STORED / "volumes.csv").read_text().replace(",F,30,", ",F,12,", 1))
+    reviewer.state.open(volumes)
+    reviewer.settle()
+    reviewer.session.run_models(["severity"])
+    reviewer.settle()
+    assert reviewer.column("Dementia severity")[0] == "Moderate or worse, measured"
+    monkeypatch.setattr(commands, "ask_where", lambda *_: tmp_path / "results.csv")
+    reviewer.choose("Study", "Save a list of", "Models’ results")
+    reviewer.settle()
+    [row] = csv.DictReader((tmp_path / "results.csv").read_text("utf-8-sig").splitlines())
+    assert row["reading"] == "low"
+    assert list(row.items())[-1] == ("grade", reviewer.session.results.by_model["severity"].grade)
+    assert row["grade"].startswith("moderate")
+
+
+def test_a_run_that_came_in_mni_space_shows_its_tsnr_after_processing(reviewer, mni_run, tmp_path):
+    reviewer.open(write_cohort(tmp_path / "mni.csv", [["a", mni_run], ["b", "0.npy", 2]]))
+    assert reviewer.titles[5] == "Proc. tSNR"
+    assert reviewer.column("Proc. tSNR")[0] == f"{reviewer.session.subject.quality.median_tsnr:.0f}"
+
+
 def test_a_coin_toss_is_listed_as_inconclusive(reviewer):
     reviewer.session.run_models(["connectome"])
     reviewer.settle()

@@ -99,7 +99,7 @@ def test_real_native_runs_pass_with_nothing_flagged(shared_data, folder):
     path = next(p for p in shared_data.glob(f"scans/{folder}*/*.nii.gz") if "T1w" not in p.name)
     quality = opened(read_scan(path)).quality
     assert (quality.verdict, quality.flagged.any()) == ("pass", False)
-    assert quality.headline.endswith("not checked")
+    assert quality.headline.startswith("Not checked: head motion and ")
 
 
 def test_dropped_slices_are_censored_and_the_answer_returns(mni, confounds, untouched):
