@@ -104,7 +104,7 @@ class Window(QMainWindow):
         super().setVisible(visible)
 
     def restore_or_maximise(self) -> None:
-        """As it was left, unless that was on a screen of another size and no longer fits."""
+        """Restore the last size and place, or maximise if those no longer fit the screen."""
         was_restored = self.restoreGeometry(as_bytes(self.session.preferences.geometry.value))
         room = self.screen().availableGeometry().marginsRemoved(QMargins(0, TITLE_BAR, 0, 0))
         if not (was_restored and (self.isMaximized() or room.contains(self.geometry()))):

@@ -66,7 +66,7 @@ class Banner(QToolBar):
         self._refresh()
 
     def show_icons(self) -> None:
-        """Not before the first slices, which need not wait for the SVG plug-in."""
+        """Add the icons. The first slices need not wait for the SVG plug-in that this loads."""
         theme.current.changed.connect(self._colour_icons)
         self._hidden.changed.connect(self._colour_icons)
         self._colour_icons()

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,8 +11,9 @@ from contextlib import ExitStack, contextmanager, suppress
 import dask.config
 import psutil
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster, Security
+from distributed import Client, LocalCluster, Nanny, Security
 from distributed.comm.core import connect
+from distributed.core import Status
 from distributed.system import memory_limit
 from distributed.utils import silence_logging_cmgr
 
@@ -22,6 +24,7 @@ from ml_core.scratch import scratch_folder
 LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 10
 
+_SPAWN_SECONDS = 10.0
 _LOCAL_SETTINGS = {
     "distributed.nanny.pre-spawn-environ": ONE_THREAD,
     "distributed.scheduler.allowed-failures": 1,
@@ -95,11 +98,21 @@ def _stop_workers(cluster: LocalCluster) -> None:
     """At once: left to close by itself, a worker first waits for the subject in hand."""
     for nanny in cluster.workers.values():
         nanny.close_gracefully()
+        _await_process(nanny)
         if (pid := nanny.pid) is not None:
             with suppress(psutil.NoSuchProcess):
                 worker = psutil.Process(pid)
                 for process in (worker, *worker.children(recursive=True)):
                     process.kill()
+
+
+def _await_process(nanny: Nanny) -> None:
+    """Wait for a dead worker's replacement to exist, since Dask cannot close it before that."""
+    deadline = time.monotonic() + _SPAWN_SECONDS
+    while nanny.process and nanny.process.status == Status.starting and nanny.pid is None:
+        if time.monotonic() > deadline:
+            return
+        time.sleep(0.02)
 
 
 @contextmanager
