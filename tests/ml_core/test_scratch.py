@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import time
 
 from ml_core.scratch import remove_leftovers, scratch_folder
 
@@ -22,8 +23,13 @@ def test_a_running_job_keeps_its_folder_and_a_killed_one_loses_it(tmp_path, home
         remove_leftovers()
         assert list(tmp_path.glob("*/voxels"))
         job.kill()
+    del job  # on Windows a process lingers while a handle to it is open, and a moment more
 
-    remove_leftovers()
+    for _ in range(300):
+        remove_leftovers()
+        if not any(tmp_path.iterdir()):
+            break
+        time.sleep(0.1)
 
     assert not any(tmp_path.iterdir()) and not any((home / "cache" / "scratch").iterdir())
 
