@@ -1,5 +1,6 @@
 import os
 import shutil
+import time
 
 import numpy as np
 import pandas as pd
@@ -237,6 +238,7 @@ def test_a_plain_folder_lists_runs_and_nothing_else(tmp_path):
 def test_a_large_folder_is_not_listed_again_for_each_person(tmp_path, monkeypatch):
     for number in range(200):
         write(tmp_path / f"sub-{number}_task-rest_timeseries.tsv", SERIES)
+    time.sleep(0.1)  # a folder that has only just changed is listed anew on purpose
     listings, scandir = [], os.scandir
     monkeypatch.setattr(os, "scandir", lambda path: listings.append(path) or scandir(path))
     rows = rows_of(tmp_path)
