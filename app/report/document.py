@@ -112,7 +112,8 @@ class Document:
         return Pages(banner, body, partial(heading.footer, self.version))
 
     def pdf(self) -> bytes:
-        return self.pages().pdf(self.text.title)
+        with self.pages() as pages:
+            return pages.pdf(self.text.title)
 
     def dicom(self) -> bytes:
         from app.report.dicom import encapsulated

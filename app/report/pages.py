@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
+import shiboken6
 from markupsafe import Markup
 from PySide6.QtCore import QBuffer, QEventLoop, QMarginsF, QRectF, QSize, QSizeF, Qt
 from PySide6.QtGui import (
@@ -29,7 +30,11 @@ _BREAK = QTextFormat.PageBreakFlag.PageBreak_AlwaysBefore
 
 
 class Pages:
-    """`banner` heads every page; `footer` is given the page's number and the count of pages."""
+    """`banner` heads every page; `footer` is given the page's number and the count of pages.
+
+    Use it in a `with` block, which deletes its documents on their own thread. Their layouts hold
+    timers, and stopping those from another thread can stop one of the window's timers instead.
+    """
 
     def __init__(self, banner: Markup, body: Markup, footer: Callable[[int, int], Markup]) -> None:
         QEventLoop()  # Qt's layout starts timers, and complains on a thread that never had a loop
@@ -38,6 +43,13 @@ class Pages:
         self._height = BOTTOM - GAP - self._top
         self._body.setPageSize(QSizeF(WIDTH, self._height))
         _keep_together(self._body)
+
+    def __enter__(self) -> "Pages":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for document in (self._banner, self._body):
+            shiboken6.delete(document)
 
     def pdf(self, title: str) -> bytes:
         # Into memory, because Qt would not tell us of a failed write to a file.
@@ -74,7 +86,9 @@ class Pages:
         # One unit short at each end, or a line of the next or last page would lie hidden here.
         part = QRectF(0, page * self._height + 1, WIDTH, self._height - 2)
         _paint(painter, self._body, self._top, part)
-        _paint(painter, _document(self._footer(page + 1, self._body.pageCount())), BOTTOM)
+        footer = _document(self._footer(page + 1, self._body.pageCount()))
+        _paint(painter, footer, BOTTOM)
+        shiboken6.delete(footer)
 
 
 def report_font() -> QFont:

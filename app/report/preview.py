@@ -153,7 +153,8 @@ class Preview(QScrollArea):
             text = version.text if version else text_of(contents, cast(Findings, findings))
             document = Document(contents.subject, text, version, contents.anonymous)
             on_screen = replace(document, nameless=document.nameless or is_hidden)
-            return Shown(document, on_screen.pages().pictures(width, progress), findings, basis)
+            with on_screen.pages() as pages:
+                return Shown(document, pages.pictures(width, progress), findings, basis)
 
         self._job["pages"] = session.start("Laying out the report", work, self._take, quiet=True)
 
