@@ -14,6 +14,7 @@ from pydicom import Dataset
 from pynetdicom import AE, _config, build_context, evt
 from pynetdicom.association import Association
 from pynetdicom.events import Event
+from pynetdicom.pdu import A_ASSOCIATE_RJ
 from pynetdicom.presentation import PresentationContext
 
 from ml_core.findings import InputError
@@ -61,12 +62,13 @@ class Connection:
         self._last_heard = time.monotonic()
         self.timed_out = False
         self._ended = threading.Event()
+        self._rejection: A_ASSOCIATE_RJ | None = None
 
     @property
     def handlers(self) -> list[Any]:
         """The event handlers that put an association under the watch."""
         return [(evt.EVT_CONN_OPEN, self._opened), (evt.EVT_DATA_RECV, self._active),
-                (evt.EVT_DATA_SENT, self._active)]  # fmt: skip
+                (evt.EVT_DATA_SENT, self._active), (evt.EVT_PDU_RECV, self._received)]  # fmt: skip
 
     def accepts(self, sop_class: str) -> bool:
         return any(c.abstract_syntax == sop_class for c in self.association.accepted_contexts)
@@ -113,6 +115,11 @@ class Connection:
             with suppress(OSError):
                 _socket_of(event).setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
+    def _received(self, event: Event) -> None:
+        """Keep a rejection, which pynetdicom overlooks if the socket closes very soon after it."""
+        if isinstance(event.pdu, A_ASSOCIATE_RJ):
+            self._rejection = event.pdu
+
     def _watch(self) -> None:
         while not self._ended.wait(_POLL_SECONDS):
             is_silent = time.monotonic() - self._last_heard > self.server.timeout
@@ -151,9 +158,9 @@ class Connection:
 
     def _not_associated(self) -> PacsError:
         association, server = self.association, self.server
-        if association.is_rejected and (reply := association.acceptor.primitive):
+        if (reply := self._rejection) is not None:
             cause = _REJECTIONS.get(
-                (reply.result_source or 0, reply.diagnostic or 0),
+                (reply.source or 0, reply.reason_diagnostic or 0),
                 "ask its administrator to admit {server.own_ae_title} from this computer",
             )
             return self.error(f"refused the connection: {cause.format(server=server)}")
