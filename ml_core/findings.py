@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 # Codes of the errors that the user can settle: see `ml_core.workflow.questions`.
-OTHER_PERSON = {"t1": "t1_other_person"}
 COMPANION_NOT_USED = "companion_not_used"  # an error only for an essential companion
 PARTICIPANTS_UNUSABLE = "participants_unreadable"
 SIDES_DOUBTFUL = "sides_doubtful"
 FORMS_MIRRORED = "forms_mirrored"
 NOT_BOLD = "not_bold"
+
+ATTACHMENT_MISSING = "attachment_missing"  # a case was opened without a file that it had
 
 
 def other_person(companion: str) -> str:

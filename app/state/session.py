@@ -23,7 +23,7 @@ from app.state.series import ShownSeries
 from app.state.stack import LayerStack
 from app.state.work import Results, WorkQueue
 from ml_core.decisions import Decisions
-from ml_core.findings import ChoiceNeeded, Finding
+from ml_core.findings import ATTACHMENT_MISSING, ChoiceNeeded, Finding
 from ml_core.models.registry import MODELS
 from ml_core.models.result import Result
 from ml_core.preprocess.settings import Settings
@@ -108,7 +108,7 @@ def _reread(revised: Subject, inputs: Inputs, progress: Progress) -> Subject:
     own = revised.inputs
     if (inputs.without, inputs.visits) != (own.without, own.visits):
         return subject
-    return subject.with_findings(e for e in revised.findings if e.code == "attachment_missing")
+    return subject.with_findings(e for e in revised.findings if e.code == ATTACHMENT_MISSING)
 
 
 class Session(QObject):

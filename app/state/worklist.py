@@ -17,7 +17,7 @@ from app.state.session import Recalled, Session
 from ml_core.cases.case import Case
 from ml_core.cases.store import CaseStore
 from ml_core.decisions import Decisions
-from ml_core.findings import BoldscopeError
+from ml_core.findings import ATTACHMENT_MISSING, BoldscopeError
 from ml_core.models.pft.location import local_weights
 from ml_core.progress import Progress
 from ml_core.subject import Need, Subject
@@ -279,7 +279,7 @@ class Worklist(QObject):
             return  # forgotten or corrected meanwhile
         self._read_ahead.add(key)
         self.cases.change(key, partial(with_answers, subject=subject, results=results))
-        has_all = not any(each.code == "attachment_missing" for each in subject.findings)
+        has_all = not any(each.code == ATTACHMENT_MISSING for each in subject.findings)
         if failed := [each.reason for each in results.values() if each.status == "failed"]:
             self.problems[key] = failed[0]
         elif subject.failures:

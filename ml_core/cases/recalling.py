@@ -16,7 +16,15 @@ from ml_core.cases.rows import with_dicom_facts
 from ml_core.cases.store import CaseStore
 from ml_core.cohort.fingerprint import sample_files
 from ml_core.decisions import Decisions
-from ml_core.findings import BoldscopeError, Finding, InputError, MachineError, Topic, warning
+from ml_core.findings import (
+    ATTACHMENT_MISSING,
+    BoldscopeError,
+    Finding,
+    InputError,
+    MachineError,
+    Topic,
+    warning,
+)
 from ml_core.io.access import reading
 from ml_core.io.companions.readers import t1_series
 from ml_core.io.companions.search import find_companions
@@ -112,7 +120,7 @@ def usable_inputs(case: Case) -> tuple[Inputs, list[Finding]]:
             f"The {noun} that was attached to this case is missing or has changed, so the answers "
             "are without it: put it back, or attach it again."
         )
-        findings.append(warning("attachment_missing", message, topic))
+        findings.append(warning(ATTACHMENT_MISSING, message, topic))
     return inputs, findings
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ml_core.cases.case import Case, HeaderPlace
-from ml_core.findings import BoldscopeError
+from ml_core.findings import ATTACHMENT_MISSING, BoldscopeError
 from ml_core.io.access import folder_entries, reading
 from ml_core.io.filenames import stem_of
 from ml_core.io.layouts.bids import person_label, read_sidecars, sidecar_identity
@@ -87,7 +87,7 @@ def _summary(subject: Subject, results: Mapping[str, Result]) -> str:
 
     if open_questions(subject) or (subject.volume_count > 1 and not subject.tr):
         return "a question needs your answer"
-    if any(each.code == "attachment_missing" for each in subject.findings):
+    if any(each.code == ATTACHMENT_MISSING for each in subject.findings):
         return "an attached file is missing"
     if subject.quality is not None and subject.quality.verdict == "fail":
         return "the run failed its checks"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ml_core.arrays import Floats
-from ml_core.findings import OTHER_PERSON, SIDES_DOUBTFUL, Finding, Topic, error, warning
+from ml_core.findings import SIDES_DOUBTFUL, Finding, Topic, error, other_person, warning
 from ml_core.preprocess.images import Image, Warp
 from ml_core.preprocess.target import template_mask
 from ml_core.signals.space import MAX_OFFSET_MM, MIN_EDGE_FIT, MIN_T1_FIT, fit_template, tissue_fit
@@ -121,4 +121,4 @@ def t1_findings(fit: Fit, inputs: Inputs) -> list[Finding]:
         message = f"{doubt}, so the run was normalised without it; it is said to be this person's."
         return [warning("t1_not_used", message, Topic.ANATOMY)]
     message = f"{doubt}: it may be another person's, and the run was normalised without it."
-    return [error(OTHER_PERSON["t1"], message, Topic.ANATOMY)]
+    return [error(other_person("t1"), message, Topic.ANATOMY)]

@@ -15,7 +15,7 @@ from nibabel.spatialimages import SpatialImage
 from ml_core.arrays import Array, Floats
 from ml_core.findings import Finding, InputError, MachineError, info, warning
 from ml_core.io.access import check_free_memory, is_folder, reading
-from ml_core.io.filenames import choose_series, is_image_name, stem_of
+from ml_core.io.filenames import choose_series, stem_of
 from ml_core.io.images.echoes import (
     combined_echoes,
     echo_files,
@@ -30,7 +30,7 @@ from ml_core.io.images.orientation import Orientation, with_sides
 from ml_core.io.images.source import ImageSource
 from ml_core.io.images.timing import resolve_slice_timing, resolve_tr
 from ml_core.io.images.volume_folder import numbered_runs, open_volumes
-from ml_core.io.kinds import holds_dicom, is_dicom_file
+from ml_core.io.kinds import is_dicom
 from ml_core.io.layouts.bids import IDENTITY_FIELDS, entities, read_sidecars, sidecar_identity
 from ml_core.progress import SILENT, Progress
 from ml_core.values import Scan, Side, Sides, path_of
@@ -138,7 +138,7 @@ def opened_image(
         source = open_volumes(path, files, progress.part(0, 0.2))
         source = _with_sidecars(source, next(iter(files.values())))
         yield replace(source, files=tuple(files.values())), progress.part(0.2, 1)
-    elif holds_dicom(path) if folder else not is_image_name(path.name) and is_dicom_file(path):
+    elif is_dicom(path):
         from ml_core.io.dicom.converter import converted_dicom  # NIfTI needs no pydicom
 
         with converted_dicom(path, series, progress.part(0, 0.8)) as source:

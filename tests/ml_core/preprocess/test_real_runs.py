@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from scipy import ndimage, stats
 
-from ml_core.findings import OTHER_PERSON, SIDES_DOUBTFUL, Level, MachineError, Topic
+from ml_core.findings import SIDES_DOUBTFUL, Level, MachineError, Topic, other_person
 from ml_core.io.images.scan import read_scan
 from ml_core.preprocess.child import Child
 from ml_core.preprocess.derivatives import find_derivatives
@@ -203,7 +203,7 @@ def test_severity_is_not_graded_from_another_persons_t1(
     result = json.loads(done.out)["results"][0]
     assert result["status"] == "abstained" and "another person" in result["reason"]
     made = find_derivatives(source, t1, Settings(), read_scan(source))
-    assert errors(made) == {OTHER_PERSON["t1"]: {Topic.ANATOMY}}
+    assert errors(made) == {other_person("t1"): {Topic.ANATOMY}}
     assert not errors(made, same_person="t1") and not made.registration_problem
 
 
