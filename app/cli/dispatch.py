@@ -17,6 +17,7 @@ from ml_core.findings import BoldscopeError, ChoiceNeeded, InputError
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+UNREAD = 141
 
 # Each is a module of this package, imported only when it is run.
 COMMANDS = {
@@ -58,7 +59,12 @@ def run() -> NoReturn:
 def main(argv: Sequence[str]) -> int:
     configure_libraries()
     try:
-        return _dispatch(argv)
+        status = _dispatch(argv)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # the reader has had enough, as `head` has
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
+        return UNREAD
     except ChoiceNeeded as error:
         option = error.field.replace("_", "-")
         return _refuse(f"{error.on_screen.removesuffix('.')} (with --{option}).")

@@ -13,7 +13,8 @@ from ml_core.anatomy.pose import find_pose
 from ml_core.anatomy.structures import LATERAL_VENTRICLES
 from ml_core.arrays import Array, Floats
 from ml_core.findings import Finding, Topic, warning
-from ml_core.preprocess.images import Image, apply_affine, interpolate
+from ml_core.preprocess.images import Image, apply_affine
+from ml_core.preprocess.interpolation import interpolate
 from ml_core.preprocess.target import template_mask
 from ml_core.signals.template import template
 

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import fft, linalg, ndimage
 
 from ml_core.arrays import Floats
-from ml_core.preprocess.images import Image, apply_affine, downsample, interpolate, rigid_matrix
+from ml_core.preprocess.images import Image, apply_affine, downsample, rigid_matrix
+from ml_core.preprocess.interpolation import interpolate
 from ml_core.preprocess.target import template_at, template_mask
 
 _GRID_MM = 4

@@ -8,7 +8,8 @@ import numpy as np
 
 from ml_core.anatomy.pose import Pose
 from ml_core.arrays import Array, Floats
-from ml_core.preprocess.images import Image, apply_affine, interpolate
+from ml_core.preprocess.images import Image, apply_affine
+from ml_core.preprocess.interpolation import interpolate
 from ml_core.preprocess.target import template_mask
 from ml_core.signals.template import tissue_maps
 

@@ -13,7 +13,6 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
@@ -25,6 +24,7 @@ from ml_core.progress import SILENT, Progress
 from ml_core.scratch import scratch_folder
 
 T = TypeVar("T")
+Call = tuple[Callable[..., object], tuple[object, ...], bool]  # the last: whether to answer
 Messages = SimpleQueue[tuple[str, Any]]
 
 CHILD_FLAG = "--serve-child"  # a frozen build's entry point answers this by calling `serve`
@@ -32,38 +32,51 @@ POLL_SECONDS = 0.1
 _PR_SET_PDEATHSIG = 1
 
 
-@dataclass(frozen=True)
 class Child:
-    """A process that waits for one call."""
+    """A process that makes one call. It starts on first use.
 
-    _calls: SimpleQueue[object]
-    _messages: Messages
+    Leaving its block kills it, and so does the caller's death. Its temporary files lie in a
+    private folder, which is removed however it ends.
+    """
+
+    def __init__(self) -> None:
+        self._calls: SimpleQueue[Call | None] = SimpleQueue()
+        self._messages: Messages = SimpleQueue()
+        self._ending: ExitStack | None = None
+
+    def __enter__(self) -> "Child":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._ending:
+            self._ending.close()
+
+    def warm_up(self, function: Callable[..., object], *args: object) -> None:
+        """Call a module-level function there, to fill its caches while the caller goes on."""
+        self._send((function, args, False))
 
     def run(self, function: Callable[..., T], *args: object, progress: Progress = SILENT) -> T:
         """Return `function(*args, progress=...)`, which is a module-level function."""
-        self._calls.put((function, args))
+        self._send((function, args, True))
         return cast(T, _await_result(self._messages, progress))
+
+    def _send(self, call: Call) -> None:
+        if self._ending is None:
+            self._ending = ExitStack()
+            try:
+                self._ending.enter_context(_running(self._calls, self._messages))
+            except OSError as error:  # reported by `run`, if it comes to that
+                self._messages.put(("error", _machine_error(error)))
+        self._calls.put(call)
 
 
 @contextmanager
-def child_process(warm_up: Callable[[], object] | None = None) -> Iterator[Child]:
-    """Start a process, which loads its libraries and calls `warm_up` while the caller goes on.
-
-    Leaving the block kills it, and so does the caller's death. Its temporary files lie in a
-    private folder, which is removed however it ends.
-    """
-    calls: SimpleQueue[object] = SimpleQueue()
-    messages: Messages = SimpleQueue()
-    calls.put(warm_up)
-    with ExitStack() as stack:
-        try:
-            process = stack.enter_context(_start(stack.enter_context(scratch_folder())))
-        except OSError as error:
-            raise _machine_error(error) from error
+def _running(calls: SimpleQueue[Call | None], messages: Messages) -> Iterator[None]:
+    with scratch_folder() as scratch, _start(scratch) as process:
         courier = Thread(target=_exchange, args=(process, calls, messages), daemon=True)
         courier.start()
         try:
-            yield Child(calls, messages)
+            yield
         finally:
             process.kill()
             calls.put(None)  # the courier may still be waiting for the call
@@ -73,7 +86,8 @@ def child_process(warm_up: Callable[[], object] | None = None) -> Iterator[Child
 
 
 def serve() -> None:
-    """In the child, read one call from standard input, and answer on standard output."""
+    """In the child, read calls from standard input, and answer the last on standard output."""
+    sys.modules["pydicom"] = None  # type: ignore[assignment]  # nibabel would load it for nothing
     with os.fdopen(os.dup(1), "wb") as answers, os.fdopen(os.dup(0), "rb") as requests:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # native code prints there
 
@@ -82,9 +96,10 @@ def serve() -> None:
             answers.flush()
 
         try:
-            if warm_up := pickle.load(requests):
-                warm_up()
-            function, args = pickle.load(requests)
+            function, args, is_last = pickle.load(requests)
+            while not is_last:
+                function(*args)
+                function, args, is_last = pickle.load(requests)
             _end_with_parent()
             progress = Progress(lambda fraction, message: send("progress", (fraction, message)))
             send("result", function(*args, progress=progress))
@@ -128,18 +143,25 @@ def _start(scratch: Path) -> "subprocess.Popen[bytes]":
 
 
 def _exchange(
-    child: "subprocess.Popen[bytes]", calls: SimpleQueue[object], messages: Messages
+    child: "subprocess.Popen[bytes]", calls: SimpleQueue[Call | None], messages: Messages
 ) -> None:
     assert child.stdin is not None and child.stdout is not None
     try:
         with suppress(OSError, EOFError, pickle.UnpicklingError):  # all mean that it has ended
-            for _ in ("warm-up", "call"):
-                pickle.dump(calls.get(), child.stdin, pickle.HIGHEST_PROTOCOL)
-                child.stdin.flush()
+            _send_calls(calls, child.stdin)
             while True:
                 messages.put(pickle.load(child.stdout))
     finally:
         messages.put(("ended", None))
+
+
+def _send_calls(calls: SimpleQueue[Call | None], requests: IO[bytes]) -> None:
+    with suppress(OSError):  # a child that failed while warming up has left its reason
+        for function, args, is_last in iter(calls.get, None):
+            pickle.dump((function, args, is_last), requests, pickle.HIGHEST_PROTOCOL)
+            requests.flush()
+            if is_last:
+                return
 
 
 def _await_result(messages: Messages, progress: Progress) -> object:

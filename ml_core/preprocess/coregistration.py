@@ -13,7 +13,8 @@ import numpy as np
 from scipy import ndimage
 
 from ml_core.arrays import Floats, Mask
-from ml_core.preprocess.images import Image, apply_affine, interpolate, rigid_matrix, smooth_image
+from ml_core.preprocess.images import Image, apply_affine, rigid_matrix, smooth_image
+from ml_core.preprocess.interpolation import interpolate_each
 from ml_core.preprocess.motion import LEVER_MM
 from ml_core.preprocess.t1_registration import T1
 from ml_core.preprocess.target import best_pose
@@ -160,7 +161,7 @@ class _Points:
         for _ in range(MOST_STEPS):
             to_indices = np.linalg.inv(moving.affine) @ matrix
             indices = apply_affine(to_indices, points)
-            found, *slopes = (interpolate(each, indices) for each in images)
+            found, *slopes = interpolate_each(images, indices)
             gradient = to_indices[:3, :3].T @ slopes
             design = np.vstack([found, gradient, np.cross(arms, gradient, axis=0)])
             design -= design.mean(axis=1, keepdims=True)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from ml_core.arrays import Array, Floats, Mask
+from ml_core.preprocess.interpolation import interpolate
 from ml_core.values import Scan
 
 FWHM_PER_SIGMA = 2.3548
@@ -29,7 +30,7 @@ class Image:
 
     def points(self) -> Floats:
         """Return the millimetre coordinates of every voxel, in the shape (3, x, y, z)."""
-        return apply_affine(self.affine, np.indices(self.voxels.shape, dtype=np.float32))
+        return _on_grid(self.affine, self.voxels.shape)
 
     def at(self, points: Floats) -> Floats:
         """Interpolate at millimetre coordinates, giving zero outside the field of view."""
@@ -51,10 +52,15 @@ class Image:
         return Image(voxels, self.affine)
 
 
-def apply_affine(matrix: Floats, points: Floats) -> Floats:
+def apply_affine(matrix: Floats, points: Floats | tuple[Floats, ...]) -> Floats:
     """Apply a 4×4 matrix along the first axis, without BLAS, whose rounding varies by thread."""
     x, y, z = points
     return np.stack([a * x + b * y + c * z + d for a, b, c, d in matrix[:3].tolist()])
+
+
+def _on_grid(matrix: Floats, shape: tuple[int, ...]) -> Floats:
+    """Apply a matrix to the indices of every voxel of a grid."""
+    return apply_affine(matrix, np.indices(shape, np.float32, sparse=True))
 
 
 def rigid_matrix(parameters: Floats, centre: Floats) -> Floats:
@@ -67,14 +73,9 @@ def rigid_matrix(parameters: Floats, centre: Floats) -> Floats:
     return matrix
 
 
-def interpolate(voxels: Array, indices: Floats) -> Floats:
-    return np.asarray(ndimage.map_coordinates(voxels, indices, np.float32, 1, mode="nearest"))
-
-
 def resampled(image: Image, grid: Image) -> Image:
     """Resample the image onto another grid, repeating its edge beyond its own."""
-    to_indices = np.linalg.inv(image.affine) @ grid.affine
-    indices = apply_affine(to_indices, np.indices(grid.voxels.shape, np.float32))
+    indices = _on_grid(np.linalg.inv(image.affine) @ grid.affine, grid.voxels.shape)
     return grid.with_voxels(interpolate(image.voxels, indices))
 
 
@@ -107,8 +108,8 @@ def _binned(image: Image, mm: float) -> Image:
     """Average blocks of voxels well under `mm` wide, which spares a T1 most of its smoothing."""
     factors = np.maximum(mm / image.voxel_mm / 1.4, 1).astype(int)
     voxels = image.voxels
-    for axis, factor in enumerate(factors.tolist()):
-        if factor > 1:
+    for axis in np.argsort(np.abs(voxels.strides))[::-1]:  # whole planes of memory add fastest
+        if (factor := int(factors[axis])) > 1:
             rows = np.moveaxis(voxels, axis, 0)[: voxels.shape[axis] // factor * factor]
             add = partial(np.add, dtype=np.float32)
             total = reduce(add, (rows[start::factor] for start in range(factor)))
@@ -141,26 +142,3 @@ def extend(image: Image, mm: float) -> Image:
 
 def dilate(mask: Image, mm: float) -> Mask:
     return np.asarray(ndimage.distance_transform_edt(~mask.voxels, mask.voxel_mm) <= mm)
-
-
-@dataclass(frozen=True, eq=False)
-class Warp:
-    """Maps millimetres in the fixed image to the moving one, by a displacement and a matrix."""
-
-    matrix: Floats
-    forward: tuple[Image, ...] = ()  # along x, y and z, on the fixed image's grid; or none
-    backward: tuple[Image, ...] = ()
-
-    def to_moving(self, points: Floats) -> Floats:
-        return apply_affine(self.matrix, _displaced(points, self.forward))
-
-    def to_fixed(self, points: Floats) -> Floats:
-        return _displaced(apply_affine(np.linalg.inv(self.matrix), points), self.backward)
-
-
-def _displaced(points: Floats, field: tuple[Image, ...]) -> Floats:
-    """Move points by a displacement field, whose edge is repeated beyond its grid."""
-    if not field:
-        return points
-    indices = apply_affine(np.linalg.inv(field[0].affine), points)
-    return points + np.stack([interpolate(component.voxels, indices) for component in field])

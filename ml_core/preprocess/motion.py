@@ -13,7 +13,8 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from ml_core.arrays import Floats
-from ml_core.preprocess.images import Image, apply_affine, interpolate, rigid_matrix, smooth_image
+from ml_core.preprocess.images import Image, apply_affine, rigid_matrix, smooth_image
+from ml_core.preprocess.interpolation import interpolate
 from ml_core.preprocess.parallel import map_volumes
 from ml_core.progress import SILENT, Progress
 from ml_core.quality.masks import brain_mask
@@ -138,4 +139,5 @@ def estimate_motion(
 def realign_volume(volume: Image, matrix: Floats) -> Floats:
     """The volume on its own grid, with the head put back where it lies in the reference."""
     by_index = np.linalg.inv(volume.affine) @ matrix @ volume.affine
-    return np.asarray(ndimage.affine_transform(volume.voxels, by_index, order=1, mode="nearest"))
+    indices = np.indices(volume.voxels.shape, float, sparse=True)
+    return interpolate(volume.voxels, apply_affine(by_index, indices))

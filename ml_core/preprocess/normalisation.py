@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 from scipy import ndimage
 
 from ml_core.arrays import Floats, Mask
 from ml_core.preprocess.coregistration import CERTAIN_FOLDS, Folds, coregister
-from ml_core.preprocess.images import Image, Warp, apply_affine, crop, dilate, downsample, extend
+from ml_core.preprocess.images import Image, apply_affine, crop, dilate, downsample, extend
 from ml_core.preprocess.registration import (
     Metric,
     RegistrationFailed,
@@ -25,6 +26,7 @@ from ml_core.preprocess.target import (
     template_at,
     template_mask,
 )
+from ml_core.preprocess.warp import Warp
 from ml_core.progress import SILENT, Progress
 from ml_core.quality.masks import brain_mask, size_problem
 from ml_core.signals.lesions import AFFINE, SHAPE, map_signal
@@ -75,14 +77,18 @@ def normalise(reference: Image, t1: Image | None, progress: Progress = SILENT) -
         return replace(result, problem=str(failure))
 
 
-def work_ahead(t1: Image | None) -> None:
-    """Do the parts of `normalise` that need no reference, while that is still being made."""
-    if t1 is not None:
-        with suppress(RegistrationFailed):  # `normalise` tries again, and reports it
-            _placed(t1)
+@cache
+def load_templates() -> None:
+    """Work out what `normalise` needs of the template, while the run is still being read."""
     template_at(WARP_MM)
     map_signal(np.zeros(SHAPE), np.zeros(SHAPE, bool))
     fit_template(Scan("", np.zeros((1, 1, 1, 1)), np.eye(4)))
+
+
+def place_ahead(t1: Image) -> None:
+    """Align the T1 to the template, while the reference is still being made."""
+    with suppress(RegistrationFailed):  # `normalise` tries again, and reports it
+        _placed(t1)
 
 
 def extract_brain(reference: Image, lesions: Mask | bool = False) -> tuple[Image, Image]:

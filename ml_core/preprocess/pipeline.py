@@ -14,9 +14,10 @@ from ml_core.findings import InputError, MachineError
 from ml_core.io.access import check_free_memory
 from ml_core.io.fieldmaps.reader import FieldMap
 from ml_core.io.sources import Source
+from ml_core.preprocess.child import Child
 from ml_core.preprocess.derivatives import Derivatives, find_cached, note_record, read_derivatives
 from ml_core.preprocess.naming import BIDS_IGNORED, Names, cache_names, names_for
-from ml_core.preprocess.request import Request, make_request
+from ml_core.preprocess.request import Request, key_prefix, make_request
 from ml_core.preprocess.resampling import mni_grid, storage_for
 from ml_core.preprocess.settings import Settings
 from ml_core.preprocess.writer import Writer, write_json
@@ -40,37 +41,52 @@ def preprocess(
     confounds: Confounds | None = None,
     sides_confirmed: bool = False,
     fieldmap: FieldMap | None = None,
+    child: Child | None = None,
 ) -> Derivatives:
     """Preprocess `scan`, read from `source`, into the BIDS dataset `output` or else the cache.
 
     `confounds` give the motion of a run that was motion-corrected before. A registration that
     fails is no error: the derivatives show it, and say so in `registration_problem`. A full disk,
-    too little memory or a crash is a `MachineError`.
+    too little memory or a crash is a `MachineError`. `child` is one that `start_registration` has
+    had, and is used up.
     """
     _check_input(scan, settings)
     progress(0.0, "Starting")
     try:
-        request = make_request(
-            scan,
-            source,
-            t1,
-            settings,
-            confounds,
-            progress,
-            sides_confirmed=sides_confirmed,
-            fieldmap=fieldmap,
-        )
-        if output is None:
-            derivatives = find_cached(request) or _into_cache(request, progress)
-        else:
-            names = names_for(request, source, t1.path if isinstance(t1, Source) else t1)
-            derivatives = _into_dataset(request, output.absolute(), names, progress)
+        with child or Child() as child:
+            start_registration(child, scan)
+            request = make_request(
+                scan,
+                source,
+                t1,
+                settings,
+                confounds,
+                progress,
+                sides_confirmed=sides_confirmed,
+                fieldmap=fieldmap,
+            )
+            if output is None:
+                derivatives = find_cached(request) or _into_cache(request, child, progress)
+            else:
+                names = names_for(request, source, t1.path if isinstance(t1, Source) else t1)
+                derivatives = _into_dataset(request, output.absolute(), names, child, progress)
     except MemoryError as error:
         raise MachineError("Preprocessing needs more memory than is free.") from error
     except OSError as error:
         place = output or "The cache"
         raise MachineError(f"{place} could not be written: {error.strerror or error}.") from error
     return replace(derivatives, findings=request.findings + derivatives.findings)
+
+
+def start_registration(child: Child, scan: Scan) -> None:
+    """Let the child load its libraries and templates, unless the run may be in the cache.
+
+    The run's first volume is enough.
+    """
+    if not cache.has_entry("derivatives", key_prefix(scan)):
+        from ml_core.preprocess.normalisation import load_templates
+
+        child.warm_up(load_templates)
 
 
 def memory_needed(
@@ -100,16 +116,18 @@ def _check_memory(scan: Scan, settings: Settings, voxel_bytes: int) -> None:
     check_free_memory(f"Preprocessing {scan.name}", needed)
 
 
-def _into_cache(request: Request, progress: Progress) -> Derivatives:
+def _into_cache(request: Request, child: Child, progress: Progress) -> Derivatives:
     names = cache_names(request)
     with scratch_folder(cache.private_folder("derivatives")) as scratch:
-        _compute(request, scratch, names, progress)
+        _compute(request, scratch, names, child, progress)
         folder = cache.new_entry("derivatives", request.key)
         _move(scratch, _files_in(scratch, names), folder)
     return _published(request, folder / names.record)
 
 
-def _into_dataset(request: Request, root: Path, names: Names, progress: Progress) -> Derivatives:
+def _into_dataset(
+    request: Request, root: Path, names: Names, child: Child, progress: Progress
+) -> Derivatives:
     record = root / names.record
     if found := read_derivatives(record, request.key, request.settings):
         return found
@@ -118,7 +136,7 @@ def _into_dataset(request: Request, root: Path, names: Names, progress: Progress
     refuse_unwritable(root)
     root.mkdir(parents=True, exist_ok=True)
     with scratch_folder(root) as scratch:
-        _compute(request, scratch, names, progress)
+        _compute(request, scratch, names, child, progress)
         # Runs share their T1's files, and a job that was killed may have moved some of its own.
         files = [
             name
@@ -136,12 +154,14 @@ def _into_dataset(request: Request, root: Path, names: Names, progress: Progress
     return _published(request, record)
 
 
-def _compute(request: Request, folder: Path, names: Names, progress: Progress) -> None:
+def _compute(
+    request: Request, folder: Path, names: Names, child: Child, progress: Progress
+) -> None:
     from ml_core.preprocess.steps import run_steps
 
     storage = storage_for(request.scan)
     _check_memory(request.scan, request.settings, storage.dtype.itemsize)
-    run_steps(request, storage, Writer(folder, names), progress)
+    run_steps(request, storage, child, Writer(folder, names), progress)
 
 
 def _files_in(folder: Path, names: Names) -> list[Path]:

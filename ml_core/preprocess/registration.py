@@ -15,8 +15,9 @@ import numpy as np
 
 from ml_core.arrays import Floats, Mask
 from ml_core.findings import InputError, MachineError
-from ml_core.preprocess.images import RAS_TO_LPS, Image, Warp, apply_affine, smooth_image
+from ml_core.preprocess.images import RAS_TO_LPS, Image, apply_affine, smooth_image
 from ml_core.preprocess.niimath import run_niimath
+from ml_core.preprocess.warp import Warp
 
 BIAS_GRID_MM = 8
 BIAS_SPLINE_MM = 200
@@ -81,12 +82,9 @@ def fit_warp(
         fixed=fixed, moving=fixed.with_voxels(placed), region=fixed.with_voxels(region)
     ):
         steps = f"-s {stiffness_mm / fixed.voxel_mm.mean():.3f}vox 0.6vox -e 0.7"
-        _greedy(metric, iterations, f"{steps} -wp 0 -o forward.nii -oinv backward.nii")
-        forward, backward = (
-            _finite(_read(name)[:, :, :, 0] * RAS_TO_LPS)
-            for name in ("forward.nii", "backward.nii")
-        )
-    return Warp(matrix, _components(forward, fixed), _components(backward, fixed))
+        _greedy(metric, iterations, f"{steps} -wp 0 -o forward.nii")
+        forward = _finite(_read("forward.nii")[:, :, :, 0] * RAS_TO_LPS)
+    return Warp(matrix, _components(forward, fixed))
 
 
 def _greedy(metric: Metric, iterations: tuple[int, ...], options: str) -> None:

@@ -10,8 +10,9 @@ import numpy as np
 
 from ml_core.arrays import Floats
 from ml_core.findings import SIDES_DOUBTFUL, Finding, Topic, error, other_person, warning
-from ml_core.preprocess.images import Image, Warp
+from ml_core.preprocess.images import Image
 from ml_core.preprocess.target import template_mask
+from ml_core.preprocess.warp import Warp
 from ml_core.signals.space import MAX_OFFSET_MM, MIN_EDGE_FIT, MIN_T1_FIT, fit_template, tissue_fit
 from ml_core.values import Inputs, Scan
 

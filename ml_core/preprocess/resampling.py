@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ml_core.arrays import Array, Floats, Mask
-from ml_core.preprocess.images import Image, apply_affine, interpolate
+from ml_core.preprocess.images import Image, apply_affine
+from ml_core.preprocess.interpolation import interpolate
 from ml_core.preprocess.settings import GridName
 from ml_core.values import Scan
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from importlib.metadata import version
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 import ml_core
 from ml_core.arrays import Array, Floats, Mask
 from ml_core.findings import Topic, error, info, warning
-from ml_core.preprocess.child import Child, child_process
+from ml_core.preprocess.child import Child
 from ml_core.preprocess.confounds import COMPONENTS, Signals, confound_columns
 from ml_core.preprocess.distortion.correction import (
     Correction,
@@ -29,7 +28,7 @@ from ml_core.preprocess.native import (
     with_motion,
     with_slice_timing,
 )
-from ml_core.preprocess.normalisation import Normalisation, work_ahead
+from ml_core.preprocess.normalisation import Normalisation, place_ahead
 from ml_core.preprocess.parallel import map_volumes, run_together
 from ml_core.preprocess.qmft import denoising_weight, minimise_total_variation, psnr
 from ml_core.preprocess.registration_check import Fit
@@ -67,7 +66,9 @@ class MniRun:
         return np.nan_to_num(self.scan.scaled(self.stored(index)), copy=False)
 
 
-def run_steps(request: Request, storage: Storage, writer: Writer, progress: Progress) -> None:
+def run_steps(
+    request: Request, storage: Storage, child: Child, writer: Writer, progress: Progress
+) -> None:
     """Write every derivative, and then their record."""
     settings = request.settings
     share = 0.5 if settings.qmft else 0.95
@@ -75,7 +76,9 @@ def run_steps(request: Request, storage: Storage, writer: Writer, progress: Prog
     writer.methods.append(f"The run was preprocessed with boldscope {ml_core.__version__}.")
     main(0, "Looking for bad volumes")
     t1 = downsample_scan(request.t1, T1_MM) if request.t1 else None
-    with child_process(partial(work_ahead, t1)) as child:
+    with child:
+        if t1:
+            child.warm_up(place_ahead, t1)
         native = select_volumes(request, writer, main)
         native, found, correction = _registered(
             request, native, t1, child, writer, main.part(0.05, 0.7)

@@ -14,7 +14,6 @@ from scipy import ndimage
 from ml_core.arrays import Floats, Mask
 from ml_core.preprocess.images import (
     Image,
-    Warp,
     apply_affine,
     crop,
     dilate,
@@ -32,6 +31,7 @@ from ml_core.preprocess.registration import (
 )
 from ml_core.preprocess.registration_check import is_head_shaped
 from ml_core.preprocess.target import template_at, template_mask
+from ml_core.preprocess.warp import Warp
 
 RIM_MM = 4.0
 SHADING_FWHM_MM = 40.0

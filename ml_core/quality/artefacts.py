@@ -1,6 +1,7 @@
 """Volumes that are bad in themselves: not yet steady, without signal, or with a spoilt slice."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class Artefacts:
     spike_scores: Floats | None = None  # slice, volume; in multiples of the slice's usual change
     slice_axis: int = 2
 
-    @property
+    @cached_property
     def spikes(self) -> Mask:
         if self.spike_scores is None:
             return np.zeros_like(self.noise)

@@ -12,12 +12,15 @@ from ml_core.findings import BoldscopeError, InputError, MachineError, Topic, be
 from ml_core.models.registry import Models, entry_for, model_names
 from ml_core.models.screening import MIN_VOLUMES
 from ml_core.models.severity.measures import is_child
+from ml_core.preprocess import pipeline
+from ml_core.preprocess.child import Child
 from ml_core.preprocess.derivatives import Derivatives
 from ml_core.preprocess.request import key_prefix
 from ml_core.preprocess.settings import Settings
 from ml_core.progress import SILENT, Progress
+from ml_core.signals.space import is_axis_aligned
 from ml_core.subject import Need, Subject
-from ml_core.values import Confounds, Inputs, Modality
+from ml_core.values import Confounds, Inputs, Modality, Scan
 from ml_core.workflow.arguments import check_subject
 from ml_core.workflow.classifying import warm
 from ml_core.workflow.measuring import fieldmap_of, with_derivatives
@@ -27,6 +30,7 @@ from ml_core.workflow.sharing import shared
 from ml_core.workflow.visits import with_visits
 
 _OPENING_SHARE = 0.1
+_NO_MEMORY = "There is not enough free memory."
 _NOT_DONE = "The scan could not be preprocessed"
 
 
@@ -65,28 +69,27 @@ def prepare(
         Ready for `classify`; the same object if nothing had to be done.
     """
     names = model_names(() if models is None and needs is not None else models)
-    is_lean = isinstance(subject, Inputs)
-    if isinstance(subject, Inputs):
-        subject = open_subject(subject, progress.part(0, _OPENING_SHARE))
-        progress = progress.part(_OPENING_SHARE, 1)
-    check_subject(subject)
-    steps = _steps(subject, names, {Need(each) for each in needs or ()}, retry)
-    for step, part in progress.parts(steps):
-        topic = Topic.RUN if step is Need.MNI else Topic.ANATOMY
-        if step is steps[0] and retry:
-            subject = _without_failures(subject, {Topic.ANATOMY, topic})
-        try:
-            if step is Need.MNI:
-                with _loading_meanwhile(names, part.part(0, 0.9)) as registering:
-                    derivatives = _derivatives_of(subject, None, None, registering)
-                    subject = _first_raw_volume(subject) if is_lean else subject
-                    subject = with_derivatives(subject, derivatives, part.part(0.9, 1))
-            elif not bearing_on(subject.failures, [topic]):
-                subject = _with_anatomy(subject, step, part)
-        except BoldscopeError as cause:
-            subject = _with_reason(subject, step, cause)
-        except MemoryError:
-            subject = _with_reason(subject, step, MachineError("There is not enough free memory."))
+    wanted, is_lean = {Need(each) for each in needs or ()}, isinstance(subject, Inputs)
+    with Child() as child:
+        is_expected = Need.MNI in wanted or any_reads(names, Topic.RUN)
+        subject, progress = _opened(subject, child if is_expected else None, progress)
+        steps = _steps(subject, names, wanted, retry)
+        for step, part in progress.parts(steps):
+            topic = Topic.RUN if step is Need.MNI else Topic.ANATOMY
+            if step is steps[0] and retry:
+                subject = _without_failures(subject, {Topic.ANATOMY, topic})
+            try:
+                if step is Need.MNI:
+                    with _loading_meanwhile(names, part.part(0, 0.9)) as registering:
+                        derivatives = _derivatives_of(subject, None, None, child, registering)
+                        subject = _first_raw_volume(subject) if is_lean else subject
+                        subject = with_derivatives(subject, derivatives, part.part(0.9, 1))
+                elif not bearing_on(subject.failures, [topic]):
+                    subject = _with_anatomy(subject, step, part)
+            except BoldscopeError as cause:
+                subject = _with_reason(subject, step, cause)
+            except MemoryError:
+                subject = _with_reason(subject, step, MachineError(_NO_MEMORY))
     return _first_raw_volume(subject) if is_lean and subject.original else subject
 
 
@@ -122,11 +125,9 @@ def preprocess_subject(
         If the disk, the memory or a drive is the cause.
     """
     is_lean = isinstance(subject, Inputs)
-    if isinstance(subject, Inputs):
-        subject = open_subject(subject, progress.part(0, _OPENING_SHARE), use_cache=False)
-        progress = progress.part(_OPENING_SHARE, 1)
-    check_subject(subject)
-    derivatives = _derivatives_of(subject, settings, output, progress.part(0, 0.9))
+    with Child() as child:
+        subject, progress = _opened(subject, child, progress, use_cache=False)
+        derivatives = _derivatives_of(subject, settings, output, child, progress.part(0, 0.9))
     subject = _first_raw_volume(subject) if is_lean else subject
     return with_derivatives(replace(subject, failures=()), derivatives, progress.part(0.9, 1))
 
@@ -148,6 +149,22 @@ def any_reads(models: Models, topic: Topic) -> bool:
             if entry_for(model).reads is topic:
                 return True
     return False
+
+
+def _opened(
+    given: Subject | Inputs, child: Child | None, progress: Progress, *, use_cache: bool = True
+) -> tuple[Subject, Progress]:
+    """Open inputs, and return the progress that is left. `child` gets ready for a raw run."""
+    if not isinstance(given, Inputs):
+        check_subject(given)
+        return given, progress
+
+    def look_at(first: Scan) -> None:
+        if child and first.modality is not Modality.T1 and not is_axis_aligned(first):
+            pipeline.start_registration(child, first)
+
+    subject = open_subject(given, progress.part(0, _OPENING_SHARE), look_at, use_cache=use_cache)
+    return subject, progress.part(_OPENING_SHARE, 1)
 
 
 def _steps(subject: Subject, models: Models, needs: set[Need], retry: bool) -> list[Need]:
@@ -195,10 +212,12 @@ def _with_anatomy(subject: Subject, step: Need, progress: Progress) -> Subject:
 
 
 def _derivatives_of(
-    subject: Subject, settings: Settings | None, output: str | Path | None, progress: Progress
+    subject: Subject,
+    settings: Settings | None,
+    output: str | Path | None,
+    child: Child,
+    progress: Progress,
 ) -> Derivatives:
-    from ml_core.preprocess.pipeline import preprocess
-
     raw, inputs = subject.original or subject.scan, subject.inputs
     settings = settings or Settings.of(inputs)
     settings = replace(settings, slice_order=settings.slice_order or inputs.slice_order)
@@ -211,7 +230,7 @@ def _derivatives_of(
     digests = (sources[name].sha256 for name in ("t1", "fieldmap") if name in sources)
     key = (key_prefix(raw), repr(settings), *digests)
     with cache.used_for(subject.sha256), shared(key, progress) as together:
-        return preprocess(
+        return pipeline.preprocess(
             raw,
             inputs.path,
             sources.get("t1"),
@@ -221,6 +240,7 @@ def _derivatives_of(
             confounds=confounds if isinstance(confounds, Confounds) else None,
             sides_confirmed=inputs.sides is not None,
             fieldmap=fieldmap_of(subject),
+            child=child,
         )
 
 

@@ -13,7 +13,8 @@ from scipy import ndimage
 from ml_core.arrays import Floats, Integers, Mask
 from ml_core.findings import InputError
 from ml_core.preprocess.distortion.field import Distortion
-from ml_core.preprocess.images import Image, apply_affine, interpolate, rigid_matrix, smooth_image
+from ml_core.preprocess.images import Image, apply_affine, rigid_matrix, smooth_image
+from ml_core.preprocess.interpolation import interpolate_each
 from ml_core.preprocess.motion import LEVER_MM
 from ml_core.preprocess.target import align_centres
 from ml_core.quality.masks import largest_part
@@ -141,7 +142,7 @@ class _Fit:
         if seen.mean() < 0.25:
             return 0.0, np.zeros(6)
         images = (self._moving.voxels, *self._slopes)
-        found, *slopes = (interpolate(each, indices[:, seen]) for each in images)
+        found, *slopes = interpolate_each(images, indices[:, seen])
         gradient = (to_indices @ matrix)[:3, :3].T @ slopes
         arms = (self._points[:, seen] - self._centre[:, None]) / LEVER_MM
         rows = np.vstack([found, self._values[seen], gradient, np.cross(arms, gradient, axis=0)])

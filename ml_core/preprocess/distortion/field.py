@@ -11,7 +11,8 @@ import numpy as np
 from scipy import ndimage
 
 from ml_core.arrays import Floats
-from ml_core.preprocess.images import Image, apply_affine, interpolate, smooth_image
+from ml_core.preprocess.images import Image, apply_affine, smooth_image
+from ml_core.preprocess.interpolation import interpolate
 
 STRETCH = (0.25, 3.0)  # beyond these, signal is piled up or spread too thin to be restored
 _INVERSION_ROUNDS = 6

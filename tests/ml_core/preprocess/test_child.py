@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from ml_core.findings import InputError, MachineError
-from ml_core.preprocess.child import child_process
+from ml_core.preprocess.child import Child
 from ml_core.progress import Cancelled, Progress
 
 WORK = """
@@ -46,7 +46,7 @@ def never_look_up(progress):
 
 
 def run_in_child(*call, **options):
-    with child_process() as child:
+    with Child() as child:
         return child.run(*call, **options)
 
 
@@ -67,7 +67,9 @@ def test_the_result_and_the_progress_come_back(work):
 
 def test_a_child_warms_up_first_and_ends_even_if_it_gets_no_call(work):
     before = set(psutil.Process().children())
-    with child_process(work.warm_up) as child, child_process():
+    with Child() as child, Child() as uncalled:
+        child.warm_up(work.warm_up)
+        uncalled.warm_up(work.warm_up)
         assert child.run(work.is_warm)
     assert set(psutil.Process().children()) == before
 
@@ -104,7 +106,7 @@ def test_a_child_ends_when_its_parent_is_killed(work, tmp_path, task):
     script = (
         "import child_work, ml_core.preprocess.child as child, ml_core.progress as progress\n"
         "told = progress.Progress(lambda _, message: print(message, flush=True))\n"
-        f"with child.child_process() as own: own.run(child_work.{task}, progress=told)"
+        f"with child.Child() as own: own.run(child_work.{task}, progress=told)"
     )
     paths = {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": str(tmp_path)}
     command = [sys.executable, "-c", script]

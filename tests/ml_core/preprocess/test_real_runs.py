@@ -15,10 +15,11 @@ from ml_core.findings import SIDES_DOUBTFUL, Level, MachineError, Topic, other_p
 from ml_core.io.images.scan import read_scan
 from ml_core.preprocess.child import Child
 from ml_core.preprocess.derivatives import find_derivatives
-from ml_core.preprocess.images import Image, Warp, rigid_matrix
+from ml_core.preprocess.images import Image, rigid_matrix
 from ml_core.preprocess.pipeline import preprocess
 from ml_core.preprocess.registration_check import Fit, check_registration
 from ml_core.preprocess.settings import Settings
+from ml_core.preprocess.warp import Warp
 from ml_core.quality.masks import brain_mask
 from ml_core.regions import AAL
 from ml_core.signals.regional import regional_means
