@@ -1,6 +1,7 @@
 """Picks the command, and turns its outcome into an exit status."""
 
 import argparse
+import atexit
 import gc
 import importlib
 import multiprocessing
@@ -34,6 +35,8 @@ COMMANDS = {
     "evaluate": "measure a model on people it has not seen",
     "reproduce": "run every experiment of one paper",
 }
+# These end before garbage can pile up, so they spend no time on it.
+_FOR_ONE_PERSON = ("info", "network", "volumes", "classify")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -51,9 +54,21 @@ def run() -> NoReturn:
 
         serve()
         sys.exit(0)
-    status = main(sys.argv[1:])
+    statuses: list[int] = []
+    if sys.argv[1:] and sys.argv[1] in _FOR_ONE_PERSON:
+        gc.disable()
+        atexit.register(_exit_at_once, statuses)
+    statuses.append(main(sys.argv[1:]))
     gc.freeze()  # or Python searches every object of torch's for garbage before it exits
-    sys.exit(status)
+    sys.exit(statuses[0])
+
+
+def _exit_at_once(statuses: list[int]) -> None:
+    """Skip taking the libraries apart. Threads have ended, and later exit handlers have run."""
+    if statuses:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(statuses[0])
 
 
 def main(argv: Sequence[str]) -> int:

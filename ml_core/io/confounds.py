@@ -120,7 +120,7 @@ def _by_compcor_mask(columns: dict[str, Floats], path: Path) -> dict[str, Floats
 
 
 def _read(rows: Rows, path: Path) -> tuple[Floats | None, dict[str, Floats], list[Finding]]:
-    if not _keys(rows[:_TOP_ROWS]) & _NAME_OF_KEY.keys():
+    if not any(_keys([row]) & _NAME_OF_KEY.keys() for row in rows[:_TOP_ROWS]):
         matrix = matrix_of(rows, path)
         titles = matrix.column_names
         if titles is None or (len(titles) == 6 and all(map(_COUNTED.fullmatch, titles))):

@@ -5,6 +5,7 @@ children from a Dask worker.
 """
 
 import ctypes
+import gc
 import os
 import pickle
 import signal
@@ -87,6 +88,7 @@ def _running(calls: SimpleQueue[Call | None], messages: Messages) -> Iterator[No
 
 def serve() -> None:
     """In the child, read calls from standard input, and answer the last on standard output."""
+    gc.disable()  # one call leaves too little garbage to look for
     sys.modules["pydicom"] = None  # type: ignore[assignment]  # nibabel would load it for nothing
     with os.fdopen(os.dup(1), "wb") as answers, os.fdopen(os.dup(0), "rb") as requests:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # native code prints there

@@ -42,7 +42,8 @@ class Signals:
             flat = stored.T.ravel()
             for voxels, places in zip(self.voxels, self._places, strict=True):
                 voxels[index] = self.run.scaled(flat[places])
-            values = np.nan_to_num(self.run.scaled(flat[self._brain]), copy=False)
+            values = self.run.scaled(flat.take(self._brain))
+            values[np.isnan(values)] = 0
             self.mean[index] = values.sum(dtype=float) / size
             self.change[index] = np.sqrt(np.square(values - previous).sum(dtype=float) / size)
             previous = values

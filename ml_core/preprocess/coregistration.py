@@ -122,13 +122,13 @@ def fold_similarity(run: Folds, t1: Folds, matrix: Floats) -> float:
     if cortex.sum() < FEWEST_POINTS:
         return 0.0
     both = np.c_[run.bands["folds"].voxels[deep], t1.bands["folds"].at(points)][cortex]
-    usual = np.c_[_template_folds().at(in_mni[:, cortex]), np.ones(len(both))]
+    usual = np.c_[template_folds().at(in_mni[:, cortex]), np.ones(len(both))]
     own = both - usual @ np.linalg.lstsq(usual, both)[0]
     return round(abs(float(np.corrcoef(own.T)[0, 1])), 4) if own.std(axis=0).all() else 0.0
 
 
 @cache
-def _template_folds() -> Image:
+def template_folds() -> Image:
     image = Image.of(template())
     sharp, broad = (smooth_image(image, mm) for mm in BANDS_MM["folds"])
     return image.with_voxels(sharp - broad)

@@ -1,13 +1,13 @@
 """Single volumes with their place in the world, and the transforms that move them."""
 
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import reduce
 from itertools import product
 
 import numpy as np
 from scipy import ndimage
 
-from ml_core.arrays import Array, Floats, Mask
+from ml_core.arrays import Array, Floats, Integers, Mask
 from ml_core.preprocess.interpolation import interpolate
 from ml_core.values import Scan
 
@@ -55,7 +55,10 @@ class Image:
 def apply_affine(matrix: Floats, points: Floats | tuple[Floats, ...]) -> Floats:
     """Apply a 4×4 matrix along the first axis, without BLAS, whose rounding varies by thread."""
     x, y, z = points
-    return np.stack([a * x + b * y + c * z + d for a, b, c, d in matrix[:3].tolist()])
+    moved = np.empty((3, *np.broadcast(x, y, z).shape), np.result_type(x, 1.0))
+    for axis, (a, b, c, d) in enumerate(matrix[:3].tolist()):
+        np.add(a * x + b * y + c * z, d, out=moved[axis, ...])
+    return moved
 
 
 def _on_grid(matrix: Floats, shape: tuple[int, ...]) -> Floats:
@@ -107,16 +110,25 @@ def downsample_scan(scan: Scan, mm: float) -> Image:
 def _binned(image: Image, mm: float) -> Image:
     """Average blocks of voxels well under `mm` wide, which spares a T1 most of its smoothing."""
     factors = np.maximum(mm / image.voxel_mm / 1.4, 1).astype(int)
-    voxels = image.voxels
-    for axis in np.argsort(np.abs(voxels.strides))[::-1]:  # whole planes of memory add fastest
-        if (factor := int(factors[axis])) > 1:
-            rows = np.moveaxis(voxels, axis, 0)[: voxels.shape[axis] // factor * factor]
-            add = partial(np.add, dtype=np.float32)
-            total = reduce(add, (rows[start::factor] for start in range(factor)))
-            voxels = np.moveaxis(total / np.float32(factor), 0, axis)
+    if (factors == 1).all():
+        return image
+    # One layer of blocks at a time, so that no large array is made on the way.
+    axis = int(np.abs(image.voxels.strides).argmax())
+    binned = np.empty_like(image.voxels, np.float32, shape=image.voxels.shape // factors)
+    starts = np.arange(1, binned.shape[axis]) * factors[axis]
+    layers = [_block_means(layer, factors) for layer in np.split(image.voxels, starts, axis)]
     to_fine = np.diag([*factors, 1.0])
     to_fine[:3, 3] = (factors - 1) / 2
-    return Image(voxels, image.affine @ to_fine)
+    return Image(np.concatenate(layers, axis, out=binned), image.affine @ to_fine)
+
+
+def _block_means(voxels: Array, factors: Integers) -> Floats:
+    voxels = voxels.astype(np.float32)
+    for axis, factor in reversed(list(enumerate(factors.tolist()))):
+        rows = np.moveaxis(voxels, axis, 0)[: voxels.shape[axis] // factor * factor]
+        total = reduce(np.add, (rows[start::factor] for start in range(factor)))
+        voxels = np.moveaxis(total, 0, axis)
+    return np.asarray(voxels / np.float32(factors.prod()))
 
 
 def crop(image: Image, mask: Mask, margin_mm: float) -> Image:

@@ -23,28 +23,30 @@ def interpolate_each(volumes: Sequence[Array], indices: Floats) -> Floats:
     # Flattening in the order of the first volume's memory needs no copy of it.
     axes, shape = np.argsort(volumes[0].strides)[::-1], np.array(volumes[0].shape)
     flat = [volume.transpose(axes).ravel() for volume in volumes]
-    steps = (shape.prod() // shape[axes].cumprod())[axes.argsort()] * (shape > 1)
+    steps = ((shape.prod() // shape[axes].cumprod())[axes.argsort()] * (shape > 1)).tolist()
 
     points = np.reshape(indices, (3, -1))
     values = np.empty((len(flat), points.shape[1]), np.float32)
     for start in range(0, points.shape[1], _POINTS_AT_ONCE):
         part = slice(start, start + _POINTS_AT_ONCE)
-        corners, fractions = _locate(points[:, part], shape, steps)
+        corners, fractions = _locate(points[:, part], shape.tolist(), steps)
         for voxels, row in zip(flat, values, strict=True):
-            row[part] = _blend(voxels, corners, fractions, steps.tolist())
+            row[part] = _blend(voxels, corners, fractions, steps)
     return values.reshape(len(flat), *np.shape(indices)[1:])
 
 
-def _locate(points: Floats, shape: Integers, steps: Integers) -> tuple[Integers, Floats]:
+def _locate(points: Floats, shape: list[int], steps: list[int]) -> tuple[Integers, list[Floats]]:
     """Return the flat index of the first corner of each point's cell, and its place in there."""
-    last = (shape[:, None] - 1).astype(np.result_type(points, np.float32))
-    inside = np.minimum(np.maximum(points, 0), last)
-    low = np.minimum(np.floor(inside), np.maximum(last - 1, 0))
-    inside -= low
-    return np.einsum("a,an->n", steps, low.astype(np.intp)), inside.astype(float, copy=False)
+    corners, fractions = np.zeros(points.shape[1], np.intp), []
+    for axis, size, step in zip(points, shape, steps, strict=True):
+        inside = axis.clip(0, size - 1)
+        low = np.floor(inside).clip(0, max(size - 2, 0))
+        corners += low.astype(np.intp) * step
+        fractions.append((inside - low).astype(float, copy=False))
+    return corners, fractions
 
 
-def _blend(voxels: Array, corners: Integers, fractions: Floats, steps: list[int]) -> Floats:
+def _blend(voxels: Array, corners: Integers, fractions: list[Floats], steps: list[int]) -> Floats:
     """Interpolate between the two faces of each cell, and so on for the axes that are left."""
     if not steps:
         return np.asarray(voxels.take(corners, mode="clip"), float)

@@ -20,7 +20,8 @@ def run_niimath(image: Image, operation: str, result: str = "out", **others: Arr
     import niimath
 
     upright = np.diag([*image.voxel_mm, 1])
-    with tempfile.TemporaryDirectory() as place:
+    # Windows may hold the folder for a moment after niimath ends. It then goes with the child's.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as place:
         folder = Path(place)
         for name, voxels in {"image": image.voxels, **others}.items():
             nib.Nifti1Image(voxels.astype(np.float32), upright).to_filename(folder / f"{name}.nii")

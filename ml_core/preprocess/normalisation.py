@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from ml_core.arrays import Floats, Mask
-from ml_core.preprocess.coregistration import CERTAIN_FOLDS, Folds, coregister
+from ml_core.preprocess.coregistration import CERTAIN_FOLDS, Folds, coregister, template_folds
 from ml_core.preprocess.images import Image, apply_affine, crop, dilate, downsample, extend
 from ml_core.preprocess.registration import (
     Metric,
@@ -18,7 +18,7 @@ from ml_core.preprocess.registration import (
     fit_warp,
 )
 from ml_core.preprocess.registration_check import Fit, check_registration
-from ml_core.preprocess.t1_registration import T1, normalise_t1, place_t1
+from ml_core.preprocess.t1_registration import T1, T1_WARP_MM, near_brain, normalise_t1, place_t1
 from ml_core.preprocess.target import (
     align_centres,
     best_pose,
@@ -30,8 +30,7 @@ from ml_core.preprocess.warp import Warp
 from ml_core.progress import SILENT, Progress
 from ml_core.quality.masks import brain_mask, size_problem
 from ml_core.signals.lesions import AFFINE, SHAPE, map_signal
-from ml_core.signals.space import fit_template
-from ml_core.values import Scan
+from ml_core.signals.space import template_edges
 
 WARP_MM = 4.0  # a BOLD image holds no finer anatomy to follow
 STIFFNESS_MM = 9.0
@@ -82,7 +81,14 @@ def load_templates() -> None:
     """Work out what `normalise` needs of the template, while the run is still being read."""
     template_at(WARP_MM)
     map_signal(np.zeros(SHAPE), np.zeros(SHAPE, bool))
-    fit_template(Scan("", np.zeros((1, 1, 1, 1)), np.eye(4)))
+    template_edges()
+
+
+def load_t1_templates() -> None:
+    """Work out the rest of the template that a T1 needs, while that is still being read."""
+    near_brain()
+    template_at(T1_WARP_MM)
+    template_folds()
 
 
 def place_ahead(t1: Image) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from ml_core.progress import SILENT, Progress
+from ml_core.progress import Progress
 
 T = TypeVar("T")
 
@@ -25,8 +25,3 @@ def map_volumes(
                 yield begun.popleft().result()
         while begun:
             yield begun.popleft().result()
-
-
-def run_together(*tasks: Callable[[], T]) -> list[T]:
-    """Run independent tasks side by side, and return their results in order."""
-    return list(map_volumes(lambda index: tasks[index](), len(tasks), SILENT, ""))

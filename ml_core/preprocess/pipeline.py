@@ -54,7 +54,7 @@ def preprocess(
     progress(0.0, "Starting")
     try:
         with child or Child() as child:
-            start_registration(child, scan)
+            start_registration(child, scan, with_t1=t1 is not None)
             request = make_request(
                 scan,
                 source,
@@ -78,15 +78,17 @@ def preprocess(
     return replace(derivatives, findings=request.findings + derivatives.findings)
 
 
-def start_registration(child: Child, scan: Scan) -> None:
+def start_registration(child: Child, scan: Scan, *, with_t1: bool = False) -> None:
     """Let the child load its libraries and templates, unless the run may be in the cache.
 
     The run's first volume is enough.
     """
     if not cache.has_entry("derivatives", key_prefix(scan)):
-        from ml_core.preprocess.normalisation import load_templates
+        from ml_core.preprocess.normalisation import load_t1_templates, load_templates
 
         child.warm_up(load_templates)
+        if with_t1:
+            child.warm_up(load_t1_templates)
 
 
 def memory_needed(

@@ -101,7 +101,7 @@ def _workspace(**images: Image) -> Iterator[None]:
 
     Images that do not match give a poor fit and never an exception, so any is the machine's fault.
     """
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, chdir(folder):
         for name, image in images.items():
             nib.Nifti1Image(image.voxels.astype(np.float32), image.affine).to_filename(
                 f"{name}.nii"

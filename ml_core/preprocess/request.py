@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from ml_core.quality.registration import PROBLEM_FIELD
 from ml_core.values import Confounds, Scan
 
 FORMAT_VERSION = version_of("preprocessing record")  # and of the folders around it
+_BYTES_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +49,15 @@ def make_request(
     fieldmap: FieldMap | None = None,
 ) -> Request:
     history = History.of(scan, source)
-    head, findings = _read_t1(t1, progress.quiet) if t1 else (None, ())
+    with ThreadPoolExecutor(1, "boldscope-digest") as pool:
+        digesting = pool.submit(scan_digest, scan, progress)
+        head, findings = _read_t1(t1, progress.quiet) if t1 else (None, ())
+        head_digest = head and scan_digest(head, progress)
     facts: list[object] = [
         [FORMAT_VERSION, ml_core.__version__, asdict(settings), history],
         [scan.tr, scan.file_axes, scan.slice_axis, scan.slice_times],
         [scan.metadata.get(PROBLEM_FIELD), head and sides_confirmed],
-        [scan_digest(scan, progress), head and scan_digest(head, progress)],
+        [digesting.result(), head_digest],
     ]
     if scan.echoes:
         facts.append([scan.metadata["EchoTime"]])
@@ -85,7 +90,9 @@ def scan_digest(scan: Scan, progress: Progress = SILENT) -> str:
     digest = hashlib.sha256(repr((layout, scan.affine.tolist(), scan.sides_known)).encode())
     for index in range(scan.volume_count):
         progress.check()
-        digest.update(np.ascontiguousarray(scan.stored[..., index].T).data)
+        volume = scan.stored[..., index].T
+        for planes in np.array_split(volume, volume.nbytes // _BYTES_AT_ONCE + 1):
+            digest.update(np.ascontiguousarray(planes).data)
     return digest.hexdigest()
 
 

@@ -20,7 +20,7 @@ from ml_core.preprocess.distortion.correction import (
     with_correction,
 )
 from ml_core.preprocess.echoes import with_echoes
-from ml_core.preprocess.images import Image, apply_affine, dilate, downsample_scan
+from ml_core.preprocess.images import Image, dilate, downsample_scan
 from ml_core.preprocess.native import (
     NativeRun,
     measure_motion,
@@ -29,13 +29,14 @@ from ml_core.preprocess.native import (
     with_slice_timing,
 )
 from ml_core.preprocess.normalisation import Normalisation, place_ahead
-from ml_core.preprocess.parallel import map_volumes, run_together
+from ml_core.preprocess.parallel import map_volumes
 from ml_core.preprocess.qmft import denoising_weight, minimise_total_variation, psnr
 from ml_core.preprocess.registration_check import Fit
+from ml_core.preprocess.registration_files import write_registration
 from ml_core.preprocess.request import FORMAT_VERSION, Request
 from ml_core.preprocess.resampling import Resampler, Storage, mni_grid
 from ml_core.preprocess.smoothing import is_smoothed, smoother
-from ml_core.preprocess.target import SPACE, template_mask
+from ml_core.preprocess.target import SPACE
 from ml_core.preprocess.writer import Writer
 from ml_core.progress import Progress
 from ml_core.quality.masks import template_brain
@@ -84,22 +85,16 @@ def run_steps(
             request, native, t1, child, writer, main.part(0.05, 0.7)
         )
     native = with_slice_timing(request, native, writer)
-    if found is None:
-        mni = _left_in_place(request, native, storage, writer)
-    else:
-        mni = _normalised(request, native, found, storage, writer)
-    if mni.problem:
-        writer.findings.append(error("registration_failed", mni.problem, Topic.RUN))
-
-    sidecar = _sidecar(request, native, mni, writer)
-    if found and found.fit.template_offset is not None and not mni.problem:
-        sidecar |= registration_fields(found.fit.template_offset, mni.stored(0), mni.scan.affine)
-    if found and found.fit.mirrors_t1 and not request.sides_confirmed:
-        # So that the run is not trusted when it is opened by itself, either.
-        sidecar.setdefault(PROBLEM_FIELD, MIRRORED)
-    signals = _write_run(native, mni, sidecar, writer, main.part(0.72, 0.98))
-    main(0.98, "Computing the confounds")
-    _write_confounds(native, signals, writer)
+    with ThreadPoolExecutor(1, "boldscope-transforms") as pool:
+        grid = mni_grid(settings.grid)
+        writing = found and pool.submit(write_registration, native, found, grid, writer)
+        mni = _in_mni(request, native, found, storage, writer)
+        sidecar = _sidecar(request, native, mni, writer) | _registration_facts(request, found, mni)
+        signals = _write_run(native, mni, sidecar, writer, main.part(0.72, 0.98))
+        main(0.98, "Computing the confounds")
+        _write_confounds(native, signals, writer)
+        if writing:
+            writing.result()
     ratios = _write_copies(request, native, mni, sidecar, writer, progress.part(share, 1))
     writer.text("methods", writer.names.of_run("log", "methods.md"), " ".join(writer.methods))
     versions = {"boldscope": ml_core.__version__, "python": platform.python_version()}
@@ -151,6 +146,22 @@ def _normalise(
     return child.run(correct_and_normalise, *images, progress=progress)
 
 
+def _in_mni(
+    request: Request,
+    native: NativeRun,
+    found: Normalisation | None,
+    storage: Storage,
+    writer: Writer,
+) -> MniRun:
+    if found is None:
+        mni = _left_in_place(request, native, storage, writer)
+    else:
+        mni = _normalised(request, native, found, storage, writer)
+    if mni.problem:
+        writer.findings.append(error("registration_failed", mni.problem, Topic.RUN))
+    return mni
+
+
 def _left_in_place(request: Request, native: NativeRun, storage: Storage, writer: Writer) -> MniRun:
     message = "The run is in MNI space already, so it was not normalised again, and keeps its grid."
     writer.findings.append(info("already_normalised", message))
@@ -176,22 +187,9 @@ def _left_in_place(request: Request, native: NativeRun, storage: Storage, writer
 def _normalised(
     request: Request, native: NativeRun, found: Normalisation, storage: Storage, writer: Writer
 ) -> MniRun:
-    reference, grid = native.defaced(native.corrected.voxels), mni_grid(request.settings.grid)
-    stripped = reference.with_voxels(reference.voxels * found.brain.voxels)
-    writer.step("brain", "Brain extraction: mean image", "native", reference, stripped)
-    _write_t1(found, reference, writer)
+    grid, distortion = mni_grid(request.settings.grid), native.distortion
     points = found.warp.to_moving(grid.points())
-    before, after = (grid.with_voxels(reference.at(each)) for each in (grid.points(), points))
-    writer.step("normalisation", "Normalisation: mean image", "mni", before, after)
-
-    # These two start from the reference as it was acquired, so they include its distortion.
-    acquired, restored = points, reference.points()
-    if (distortion := native.distortion) is not None:
-        acquired, restored = distortion.displaced(points), distortion.restored(restored)
-    name = writer.func(f"from-boldref_to-{SPACE}_mode-image_xfm.nii.gz")
-    writer.displacement("boldref_to_mni", name, grid, acquired)
-    name = writer.func(f"from-{SPACE}_to-boldref_mode-image_xfm.nii.gz")
-    writer.displacement("mni_to_boldref", name, reference, found.warp.to_fixed(restored))
+    acquired = points if distortion is None else distortion.displaced(points)
     _describe_normalisation(found, grid, writer)
 
     brain, gain = found.brain.at(points) > 0.5, None
@@ -232,40 +230,9 @@ def _resampled(
     )
 
 
-def _write_t1(found: Normalisation, reference: Image, writer: Writer) -> None:
-    """Write the T1 and its transforms. A failed coregistration is shown too, to explain why."""
+def _describe_normalisation(found: Normalisation, grid: Image, writer: Writer) -> None:
     if found.t1_problem:
         writer.findings.append(warning("t1_not_used", f"The T1 was not used. {found.t1_problem}"))
-    if found.t1 is None or found.coregistration is None:
-        return
-    head, names = found.t1.head, writer.names
-    by_header, moved = (
-        head.with_voxels(reference.at(apply_affine(matrix, head.points())))
-        for matrix in (np.eye(4), found.coregistration)
-    )
-    writer.step("coregistration", "Coregistration: mean image", "native", by_header, moved)
-    writer.image("t1_native", names.of_run("figures", "space-T1w_desc-brain_T1w.nii.gz"), head)
-    if found.t1_warp is None:
-        return
-    name = writer.func("from-boldref_to-T1w_mode-image_desc-coreg_xfm.txt")
-    writer.matrices("boldref_to_t1", name, [found.coregistration])
-    grid, warp = template_mask(), found.t1_warp
-    points, back = run_together(
-        lambda: warp.to_moving(grid.points()), lambda: warp.to_fixed(head.points())
-    )
-    image = names.of_t1(f"space-{SPACE}_desc-preproc_T1w.nii.gz")
-    to_mni = names.of_t1(f"from-T1w_to-{SPACE}_mode-image_xfm.nii.gz")
-    from_mni = names.of_t1(f"from-{SPACE}_to-T1w_mode-image_xfm.nii.gz")
-    run_together(
-        lambda: writer.image(
-            "t1", image, grid.with_voxels(head.at(points)), {"SkullStripped": True}
-        ),
-        lambda: writer.displacement("t1_to_mni", to_mni, grid, points),
-        lambda: writer.displacement("mni_to_t1", from_mni, head, back),
-    )
-
-
-def _describe_normalisation(found: Normalisation, grid: Image, writer: Writer) -> None:
     if found.t1_warp is None:
         message = "The run was normalised straight to the MNI template."
         route = "The mean image was registered by mutual information"
@@ -299,6 +266,20 @@ def _sidecar(request: Request, native: NativeRun, mni: MniRun, writer: Writer) -
         PROBLEM_FIELD: mni.problem or None,
     }
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def _registration_facts(
+    request: Request, found: Normalisation | None, mni: MniRun
+) -> dict[str, object]:
+    """Return the sidecar's fields on how the registration went, unless it failed."""
+    if found is None or mni.problem:
+        return {}
+    fit, fields = found.fit, {}
+    if fit.template_offset is not None:
+        fields = registration_fields(fit.template_offset, mni.stored(0), mni.scan.affine)
+    if fit.mirrors_t1 and not request.sides_confirmed:
+        fields[PROBLEM_FIELD] = MIRRORED  # so that the run is not trusted by itself, either
+    return fields
 
 
 def _spatial_reference(mni: MniRun) -> dict[str, object]:

@@ -33,6 +33,7 @@ from ml_core.preprocess.registration_check import is_head_shaped
 from ml_core.preprocess.target import template_at, template_mask
 from ml_core.preprocess.warp import Warp
 
+T1_WARP_MM = 3.0
 RIM_MM = 4.0
 SHADING_FWHM_MM = 40.0
 CROWN_MM = 100.0  # this much of the top of a head is brain, whatever the length of neck below
@@ -54,7 +55,7 @@ def place_t1(t1: Image) -> T1:
     """Find the brain of a head, or a bare brain, that lies on an upright grid of about 2 mm."""
     matrix, shading = _fit_template(downsample(t1, 4.0))
     on_template = apply_affine(np.linalg.inv(matrix), t1.points())
-    near = t1.with_voxels(_near_brain().at(on_template) > 0.5)
+    near = t1.with_voxels(near_brain().at(on_template) > 0.5)
     t1, near = (crop(image, near.voxels, RIM_MM) for image in (t1, near))
     t1 = t1.with_voxels(t1.voxels / resampled(shading, t1).voxels)
     brain = template_mask().at(apply_affine(np.linalg.inv(matrix), t1.points())) > 0.5
@@ -64,9 +65,9 @@ def place_t1(t1: Image) -> T1:
 
 def normalise_t1(t1: T1, lesions: Image) -> Warp:
     """Warp the template to the T1, without being drawn into the run's `lesions`, a mask."""
-    target, head = template_at(3.0), _without_cavities(t1, lesions)
+    target, head = template_at(T1_WARP_MM), _without_cavities(t1, lesions)
     in_view = head.sees(apply_affine(t1.matrix, target.points()))
-    region = (_near_brain().at(target.points()) > 0) & in_view
+    region = (near_brain().at(target.points()) > 0) & in_view
     metric = Metric.LOCAL_CORRELATION
     return fit_warp(target, head, region, t1.matrix, metric, (30, 20, 8), STIFFNESS_MM)
 
@@ -94,7 +95,7 @@ def _fit_template(t1: Image) -> tuple[Floats, Image]:
     """
     target, metric = template_at(4.0), Metric.LOCAL_CORRELATION
     points, centre = target.points(), _crown_centre(target)
-    near, brain = (mask.at(points) > 0.5 for mask in (_near_brain(), template_mask()))
+    near, brain = (mask.at(points) > 0.5 for mask in (near_brain(), template_mask()))
 
     def detail(values: Floats) -> Floats:
         broad = smooth_image(target.with_voxels(values * brain), SHADING_FWHM_MM)
@@ -142,7 +143,7 @@ def _shading(t1: Image, matrix: Floats) -> Image:
 
 
 @cache
-def _near_brain() -> Image:
+def near_brain() -> Image:
     return template_mask().with_voxels(dilate(template_mask(), RIM_MM))
 
 

@@ -113,13 +113,15 @@ def assess(
     mean_fd: float | None,
     progress: Progress = SILENT,
     context: Context | None = None,
+    measures: Measures | None = None,
 ) -> Quality:
     """Judge a run from its voxels, or else from its regional series. One of them is needed.
 
-    `mean_fd` is Jenkinson's, and counts only where the confounds give no trace.
+    `mean_fd` is Jenkinson's, and counts only where the confounds give no trace. `measures` saves
+    measuring the scan again.
     """
     if scan is not None:
-        measures = measure_scan(scan, space == "mni", progress)
+        measures = measures or measure_scan(scan, space == "mni", progress)
     elif raw_series is not None:
         measures = measure_series(raw_series)
     else:

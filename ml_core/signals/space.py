@@ -82,9 +82,9 @@ def fit_template(scan: Scan) -> TemplateFit:
 
 
 def _fit(image: Floats, in_view: Mask, *, has_baseline: bool) -> TemplateFit:
-    template_edges, _, near_brain = _template_edges()
+    expected, _, near_brain = template_edges()
     edges, judged = _detail(image, in_view, 1.0, 2.5), near_brain & in_view
-    outline_fit = _multiple_correlation(template_edges[judged], edges[judged])
+    outline_fit = _multiple_correlation(expected[judged], edges[judged])
     lines_up = outline_fit >= MIN_EDGE_FIT_WITHOUT_CONTRAST or tissue_fit(image) >= MIN_TISSUE_FIT
     # Zeros well inside the brain are where the field of view ended, not the brain's edge.
     unscanned = (image == 0) & ndimage.binary_erosion(near_brain, iterations=3)
@@ -109,8 +109,8 @@ def _fit(image: Floats, in_view: Mask, *, has_baseline: bool) -> TemplateFit:
 
 def _align(edges: Floats, points: Integers, start: Floats) -> tuple[Floats, float]:
     """The amounts of `_movements` that fit best, by robust Gauss-Newton steps, and the fit."""
-    template_edges, gradients, _ = _template_edges()
-    design = np.column_stack([template_edges[tuple(points.T)], np.ones(len(points))])
+    expected, gradients, _ = template_edges()
+    design = np.column_stack([expected[tuple(points.T)], np.ones(len(points))])
     gradients, inverse = gradients[tuple(points.T)], np.linalg.pinv(design)
     movements, amounts = _movements(points)[: len(start)], start.copy()
     for _ in range(12):
@@ -185,7 +185,7 @@ def _coarse_maps() -> dict[str, Floats]:
 
 
 @cache
-def _template_edges() -> tuple[Floats, Floats, Mask]:
+def template_edges() -> tuple[Floats, Floats, Mask]:
     """The edges of each map, their gradients (x, y, z, axis, map), and where the brain is near."""
     maps = _coarse_maps()
     everywhere = np.ones(maps["brain"].shape, dtype=bool)

@@ -1,5 +1,6 @@
 """A subject's space, regional series and quality, from the scan or its derivatives."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from ml_core.findings import Finding, InputError, Level, Topic, bearing_on, info
@@ -75,20 +76,24 @@ def with_signals(
 ) -> Subject:
     """Add the regional series, raw and cleaned, and the checks. `fit` saves fitting it again."""
     subject = _without_derived_findings(subject)
-    scan, raw = subject.scan, subject.raw_series
+    scan, raw, measures = subject.scan, subject.raw_series, None
     if scan is not None and subject.space == "mni":
-        raw = regional_means(scan, progress.part(0, 0.3))
+        with ThreadPoolExecutor(1, "boldscope-regions") as pool:
+            averaging = pool.submit(regional_means, scan, progress.quiet)
+            measures = measure_scan(scan, True, progress.part(0, 0.7))
+        raw, progress = averaging.result(), progress.part(0.7, 1)
         if registered_offset(scan) is None:  # our own registration was judged as it was made
             fit = fit or fit_template(scan)
-    context = _context(subject, fit if subject.space == "mni" else None, progress.part(0.3, 0.4))
+    context = _context(subject, fit if subject.space == "mni" else None, progress.quiet)
     quality = assess(
         scan,
         subject.space,
         raw,
         subject.confounds,
         subject.inputs.mean_fd,
-        progress.part(0.4, 1),
+        progress,
         context,
+        measures,
     )
     if (
         subject.quality is not None and subject.quality.limits

@@ -30,6 +30,9 @@ def collected_on_this_thread_alone():
 @pytest.fixture
 def session(qapp):
     """Fails the test that leaves a thread behind, or raises in a job."""
+    if not qapp.styleSheet() or theme.colours() is not theme.DARK:
+        qapp.setStyle("Fusion")
+        theme.apply("dark")
     before = set(threading.enumerate())
     made, crashes = Session(), []
     made.messages.crashed.connect(crashes.append)
@@ -44,9 +47,6 @@ def session(qapp):
 
 @pytest.fixture
 def window(qapp, qtbot, session):
-    if not qapp.styleSheet() or theme.colours() is not theme.DARK:
-        qapp.setStyle("Fusion")
-        theme.apply("dark")
     made = make_window(session, (1366, 768))
     made.show()
     with qtbot.waitSignal(made.completed, timeout=60_000):

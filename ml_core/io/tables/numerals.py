@@ -62,7 +62,7 @@ def parse_numbers(cells: Sequence[str], table_marks: str, where: str) -> Floats:
     try:
         if "," in table_marks or "_" in "".join(cells):
             raise ValueError
-        values = np.array(cells, dtype=float)
+        values = np.array(["nan" if cell == "n/a" else cell for cell in cells], dtype=float)
     except ValueError:
         marks = decimal_marks([cells]) or table_marks
         values = np.array([parse_number(cell, marks, where) for cell in cells], dtype=float)

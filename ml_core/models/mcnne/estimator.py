@@ -231,6 +231,7 @@ class Mcnne(Settings, Estimator[RunSpectra]):
                 {name: torch.tensor(arrays[f"{axis}.{name}"]) for name in mixture.state_dict()}
             )
         self.axes_ = axes.Axes(mixtures, arrays["label_matrices"])
+        region_painter(self.chosen_["view"])  # models are loaded ahead, so this is made ahead too
 
     def _spectra(self, run: RunSpectra) -> Spectra:
         return (run.voxels if self.voxel_level_ else run.regions)[self.reduction(self.chosen_)]
