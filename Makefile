@@ -69,7 +69,8 @@ WINE = sh packaging/windows/wine.sh $(WINE_FOLDER)
 WINE_FOLDER ?= build/wine
 wine: $(READY)
 	@sh packaging/linux/system-libraries.sh debootstrap nsis
-	OMP_NUM_THREADS=1 $(WINE) python -m pytest -p no:cacheprovider --ignore tests/desktop $(TESTS)
+	OMP_NUM_THREADS=1 $(WINE) python -m pytest -p no:cacheprovider \
+	  --numprocesses auto --dist loadfile --ignore tests/desktop $(TESTS)
 	$(WINE) python -m PyInstaller --noconfirm --log-level WARN \
 	  --workpath build/windows --distpath dist/windows packaging/boldscope.spec
 	$(WINE) python packaging/smoke.py dist/windows/boldscope/boldscope.exe

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,7 +18,7 @@ import numpy as np
 import psutil
 
 from benchmarks.data import ROOT, SHARED
-from benchmarks.measuring import Cost, median_seconds
+from benchmarks.measuring import Cost
 from benchmarks.table import Row
 from ml_core.io.images.scan import read_scan
 from ml_core.preprocess.pipeline import memory_needed, preprocess
@@ -27,7 +28,8 @@ from ml_core.values import Scan
 
 RAW = SHARED / "scans" / "studyforrest_philips_raw" / "sub-02_task-oneback_bold.nii.gz"
 T1 = RAW.with_name("sub-02_T1w.nii.gz")
-NIIMATH = "`niimath -moco`"
+NIIMATH, AFNI = "`niimath -moco`", "AFNI's `3dvolreg`"
+ROUNDS = 9
 LONG_VOLUMES, LONG_TR = 1200, 0.72
 
 
@@ -35,21 +37,46 @@ def rows() -> Iterator[Row]:
     scan = read_scan(RAW)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        plain = scratch / "run.nii"
-        nib.save(nib.load(RAW), plain)
-        moved, middle = scratch / "moved.nii", str(scan.volume_count // 2)
-        peer = _seconds(moved, niimath.bin, plain, "-gz", "0", "-moco", "-ref", middle, moved)
-        for work, times, options in (
-            ("raw Philips run to the consensus, empty cache", 2.5, ["--without", "t1"]),
-            ("the same through its T1, without segmentation", 3.5, ["--t1", str(T1)]),
-        ):
-            costs = (_to_consensus(RAW, *options) for _ in range(3))
-            cost = sorted(costs, key=lambda each: each.seconds)[1]
-            beside, target = f"{NIIMATH} alone: {peer:.1f} s", f"{times} times that"
-            yield Row(work, str(cost), beside, target, cost.seconds <= times * peer)
-        yield from _motion(plain, moved, middle, peer)
+        yield from _beside_peers(scratch, str(scan.volume_count // 2))
         yield _long_run(scan, scratch / "long_bold.nii")
         yield _cancelling(scan, scratch / "cancelled")
+
+
+def _beside_peers(scratch: Path, middle: str) -> Iterator[Row]:
+    """The programs take turns, because a machine's speed drifts. Peers align to `middle`."""
+    plain, moved = scratch / "run.nii", scratch / "moved.nii"
+    nib.save(nib.load(RAW), plain)
+    commands: dict[str, list[str | Path]] = {
+        "ours": [sys.executable, "-m", "benchmarks.preprocessing_motion", plain, moved],
+        NIIMATH: [niimath.bin, plain, "-gz", "0", "-moco", "-ref", middle, moved],
+    }
+    if program := shutil.which("3dvolreg"):
+        commands[AFNI] = [program, "-cubic", "-base", middle, "-prefix", moved, plain]
+    times: dict[str, list[float]] = {name: [] for name in commands}
+    direct, through_t1 = [], []
+    for _ in range(ROUNDS):
+        for name, command in commands.items():
+            times[name].append(_seconds(moved, *command))
+        direct.append(_to_consensus(RAW, "--without", "t1"))
+        through_t1.append(_to_consensus(RAW, "--t1", str(T1)))
+
+    seconds = {name: statistics.median(each) for name, each in times.items()}
+    for work, limit, costs in (
+        ("raw Philips run to the consensus, empty cache", 2.5, direct),
+        ("the same through its T1, without segmentation", 3.3, through_t1),
+    ):
+        cost = sorted(costs, key=lambda each: each.seconds)[ROUNDS // 2]
+        ratio, beside = (
+            cost.seconds / seconds[NIIMATH],
+            f"{NIIMATH} alone: {seconds[NIIMATH]:.2f} s",
+        )
+        yield Row(work, f"{cost} ({ratio:.2f}×)", beside, f"{limit} times that", ratio <= limit)
+    ours = seconds["ours"]
+    for peer in (NIIMATH, AFNI):
+        theirs = seconds.get(peer)
+        beside = f"{peer}: {theirs:.2f} s" if theirs else f"{peer} is not installed"
+        met = ours <= theirs if theirs else None
+        yield Row("motion correction, file to file", f"{ours:.2f} s", beside, "no slower", met)
 
 
 def _to_consensus(run: Path, *options: str) -> Cost:
@@ -99,24 +126,10 @@ def _long_run(scan: Scan, path: Path) -> Row:
 
 def _seconds(output: Path, *command: str | Path) -> float:
     """Time a whole process, on every core, that writes `output` anew."""
-
-    def call() -> None:
-        output.unlink(missing_ok=True)
-        subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
-
-    return median_seconds(call, repeats=3)
-
-
-def _motion(run: Path, moved: Path, middle: str, niimath_seconds: float) -> Iterator[Row]:
-    """Each program reads and writes plain NIfTI. The peers align to the middle volume."""
-    ours = _seconds(moved, sys.executable, "-m", "benchmarks.preprocessing_motion", run, moved)
-    afni = None
-    if program := shutil.which("3dvolreg"):
-        afni = _seconds(moved, program, "-cubic", "-base", middle, "-prefix", moved, run)
-    for peer, seconds in ((NIIMATH, niimath_seconds), ("AFNI's `3dvolreg`", afni)):
-        beside = f"{peer}: {seconds:.1f} s" if seconds else f"{peer} is not installed"
-        met = ours <= seconds if seconds else None
-        yield Row("motion correction, file to file", f"{ours:.1f} s", beside, "no slower", met)
+    output.unlink(missing_ok=True)
+    start = time.perf_counter()
+    subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
+    return time.perf_counter() - start
 
 
 def _cancelling(scan: Scan, output: Path) -> Row:
