@@ -1,7 +1,6 @@
 """Picks the command, and turns its outcome into an exit status."""
 
 import argparse
-import atexit
 import gc
 import importlib
 import multiprocessing
@@ -12,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from app.cli.libraries import configure_libraries
+from app.cli.libraries import configure_libraries, run_without_tidying
 from ml_core import __version__
 from ml_core.findings import BoldscopeError, ChoiceNeeded, InputError
 
@@ -54,21 +53,11 @@ def run() -> NoReturn:
 
         serve()
         sys.exit(0)
-    statuses: list[int] = []
     if sys.argv[1:] and sys.argv[1] in _FOR_ONE_PERSON:
-        gc.disable()
-        atexit.register(_exit_at_once, statuses)
-    statuses.append(main(sys.argv[1:]))
+        run_without_tidying(lambda: main(sys.argv[1:]))
+    status = main(sys.argv[1:])
     gc.freeze()  # or Python searches every object of torch's for garbage before it exits
-    sys.exit(statuses[0])
-
-
-def _exit_at_once(statuses: list[int]) -> None:
-    """Skip taking the libraries apart. Threads have ended, and later exit handlers have run."""
-    if statuses:
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os._exit(statuses[0])
+    sys.exit(status)
 
 
 def main(argv: Sequence[str]) -> int:

@@ -1,9 +1,13 @@
 """Settings of other libraries that suit this program, and that a user's notebook must not get."""
 
+import atexit
+import gc
 import os
 import sys
 import traceback
 import warnings
+from collections.abc import Callable
+from typing import NoReturn
 
 
 class _NoPydicomForNibabel:
@@ -32,3 +36,22 @@ def configure_libraries() -> None:
         sys.meta_path.insert(0, _NoPydicomForNibabel)
     # What they say of a file's header reaches the user as a finding, and may quote a name.
     warnings.filterwarnings("ignore", category=UserWarning, module=r"nibabel\.|pydicom\.")
+
+
+def run_without_tidying(command: Callable[[], int]) -> NoReturn:
+    """Run a short command and exit with its status, collecting no garbage and unloading nothing.
+
+    Its threads are still waited for, and its exit handlers still run.
+    """
+    statuses: list[int] = []
+
+    @atexit.register  # the first to be registered is the last to run
+    def leave() -> None:
+        if statuses:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(statuses[0])
+
+    gc.disable()
+    statuses.append(command())
+    sys.exit(statuses[0])

@@ -20,6 +20,10 @@ from ml_core.values import Scan, Space
 
 Sidecar = Mapping[str, object]
 
+# Files are compared by their bytes. At levels 1 and 2, isal packs the same data differently about
+# once in ten thousand times, depending on where it lies in memory.
+_GZIP_LEVEL = 3
+
 
 @dataclass
 class Writer:
@@ -111,7 +115,7 @@ class Writer:
     ) -> None:
         """A volume at a time through isal, several times faster than nibabel's own writer."""
         with self._path(role, name).open("wb") as plain:
-            packer: BinaryIO = igzip.IGzipFile("", "wb", 1, plain, mtime=0)  # type: ignore[no-untyped-call, assignment]
+            packer: BinaryIO = igzip.IGzipFile("", "wb", _GZIP_LEVEL, plain, mtime=0)  # type: ignore[no-untyped-call, assignment]
             with packer as file:
                 header.write_to(file)
                 for volume in volumes:
