@@ -200,7 +200,7 @@ QSlider::handle:horizontal {{
 QSlider::handle:horizontal:hover, QSlider::handle:horizontal:focus {{ background: {accent}; }}
 QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
 QDialogButtonBox QPushButton {{ min-width: 56px; }}
-QDialog QListWidget::item {{ padding: 2px; }}
+QDialog QListWidget::item, QDialog QTreeWidget::item {{ padding: 2px; }}
 QScrollArea {{ border: none; }}
 QScrollArea[role="panel"] {{ border-left: 2px solid transparent; }}
 QScrollArea[role="panel"]:focus {{ border-left-color: {accent}; }}

@@ -68,7 +68,7 @@ class StudyOverview(Dialog):
             return
         self.summary.setText(
             f"{state.included_count:,} of {len(state.runs):,} runs are included. Each person "
-            f"counts once, with their first. {in_words(state)}"
+            f"counts once, with their first included run. {in_words(state)}"
         )
         awaited = (
             comparison.awaited + len(state.runs) - len(comparison.decisions) if comparison else 0

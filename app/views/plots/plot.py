@@ -54,12 +54,15 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
         return [text.replace("-", "−") for text in super().tickStrings(values, scale, spacing)]
 
     def generateDrawSpecs(self, painter: QPainter) -> Any:
-        """Leave out the labels that would lie on an earlier one, as in a low lane."""
+        """Keep labels out of the next lane, and leave out any that would lie on an earlier one."""
         specs = super().generateDrawSpecs(painter)
         if specs is None or self.orientation != "left":
             return specs
         kept: list[Any] = []
+        top, bottom = LEAST_TICK_GAP / 2, self.height() - LEAST_TICK_GAP / 2
         for spec in specs[2]:
+            middle = spec[0].center().y()
+            spec[0].translate(0, min(max(middle, top), bottom) - middle)
             if all(abs(spec[0].top() - other[0].top()) >= LEAST_TICK_GAP for other in kept):
                 kept.append(spec)
         return *specs[:2], kept

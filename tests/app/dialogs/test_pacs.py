@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QTreeWidgetItem, QWidget
 
 from app.dialogs.pacs_search import PacsSearch
 from app.dialogs.pacs_setup import PacsSetup
@@ -120,3 +120,12 @@ def test_a_fetch_that_fails_or_is_cancelled_gives_no_study(search, session, arch
             session.jobs.shut_down()
     assert ("none was kept" in dialog.problem.text()) == (fault == "drop")
     assert not list(inbox_folder().iterdir())
+
+
+def test_a_row_has_room_for_the_accents_on_a_capital(parent, session):
+    """They reach above the font's own height, and a name must not be shown without them."""
+    dialog = PacsSearch(parent, session)
+    dialog.table.addTopLevelItem(QTreeWidgetItem(["MÜLLER"]))
+    dialog.show()
+
+    assert dialog.table.sizeHintForRow(0) > dialog.table.fontMetrics().height() + 2

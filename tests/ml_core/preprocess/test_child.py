@@ -74,6 +74,12 @@ def test_a_child_warms_up_first_and_ends_even_if_it_gets_no_call(work):
     assert set(psutil.Process().children()) == before
 
 
+def test_a_fault_while_warming_up_is_reported_by_the_call(work):
+    with Child() as child, pytest.raises(MachineError, match="No space left"):
+        child.warm_up(work.fill_disk, None)
+        child.run(work.add, bytes(2**22), b"more than a pipe holds")
+
+
 def test_an_error_is_raised_in_the_caller(work):
     with pytest.raises(InputError, match=r"^No\."):
         run_in_child(work.refuse)
