@@ -49,7 +49,10 @@ exec unshare --mount sh -ec '
     mount --rbind /dev "$root/dev"
     mount --bind "$repository" "$root/src/boldscope"
     [ ! -d ../shared ] || mount --mkdir --bind -o ro ../shared "$root/src/shared"
-    exec chroot "$root" env -i --chdir=/src/boldscope PATH=/usr/bin HOME=/root LANG=C.UTF-8 \
+    # A server that lived on would show the next command these mounts in place of its own.
+    stop() { chroot "$root" env -i PATH=/usr/bin HOME=/root wineserver --kill || true; }
+    trap stop EXIT
+    chroot "$root" env -i --chdir=/src/boldscope PATH=/usr/bin HOME=/root LANG=C.UTF-8 \
         WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b;winedbg.exe=d;mscoree=d;mshtml=d" \
         WINEPATH="Z:\\windows\\python;Z:\\windows\\python\\Library\\bin" PYTHONPATH="Z:\\src\\boldscope" \
         BOLDSCOPE_DENSENET="Z:\\windows\\densenet" KMP_AFFINITY=disabled \
