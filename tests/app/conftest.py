@@ -1,4 +1,5 @@
 import gc
+import sys
 import threading
 
 import pytest
@@ -6,6 +7,7 @@ from PySide6.QtCore import QCoreApplication, QEvent
 
 from app import theme
 from app.launch import make_window
+from app.report import pages
 from app.responsiveness import GarbageCollector
 from app.state.session import Session
 from tests.app.driver import Driver
@@ -30,6 +32,8 @@ def collected_on_this_thread_alone():
 @pytest.fixture
 def session(qapp):
     """Fails the test that leaves a thread behind, or raises in a job."""
+    if sys.platform == "win32":  # Qt's offscreen platform has no font there until one is loaded
+        pages._family()
     if not qapp.styleSheet() or theme.colours() is not theme.DARK:
         qapp.setStyle("Fusion")
         theme.apply("dark")
