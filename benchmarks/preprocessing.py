@@ -8,7 +8,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from threading import Timer
 
@@ -52,20 +54,20 @@ def _beside_peers(scratch: Path, middle: str) -> Iterator[Row]:
     }
     if program := shutil.which("3dvolreg"):
         commands[AFNI] = [program, "-cubic", "-base", middle, "-prefix", moved, plain]
-    times: dict[str, list[float]] = {name: [] for name in commands}
-    direct, through_t1 = [], []
-    for _ in range(ROUNDS):
+    times: defaultdict[str, list[float]] = defaultdict(list)
+    ways = {
+        "raw Philips run to the consensus, empty cache": (2.5, ["--without", "t1"]),
+        "the same through its T1, without segmentation": (3.3, ["--t1", str(T1)]),
+    }
+    for _round in range(ROUNDS):
         for name, command in commands.items():
             times[name].append(_seconds(moved, *command))
-        direct.append(_to_consensus(RAW, "--without", "t1"))
-        through_t1.append(_to_consensus(RAW, "--t1", str(T1)))
+        for work, (_, options) in ways.items():
+            times[work].append(_to_consensus(RAW, *options, watched=False).seconds)
 
     seconds = {name: statistics.median(each) for name, each in times.items()}
-    for work, limit, costs in (
-        ("raw Philips run to the consensus, empty cache", 2.5, direct),
-        ("the same through its T1, without segmentation", 3.3, through_t1),
-    ):
-        cost = sorted(costs, key=lambda each: each.seconds)[ROUNDS // 2]
+    for work, (limit, options) in ways.items():
+        cost = replace(_to_consensus(RAW, *options), seconds=seconds[work])
         ratio, beside = (
             cost.seconds / seconds[NIIMATH],
             f"{NIIMATH} alone: {seconds[NIIMATH]:.2f} s",
@@ -79,8 +81,8 @@ def _beside_peers(scratch: Path, middle: str) -> Iterator[Row]:
         yield Row("motion correction, file to file", f"{ours:.2f} s", beside, "no slower", met)
 
 
-def _to_consensus(run: Path, *options: str) -> Cost:
-    """Time the command, and sum the memory of it and its children every 50 ms."""
+def _to_consensus(run: Path, *options: str, watched: bool = True) -> Cost:
+    """Time the command. If `watched`, sum its and its children's memory, which slows it."""
     command = [sys.executable, "main.py", "classify", run, "--model", "consensus", "--json"]
     with tempfile.TemporaryDirectory() as home, tempfile.TemporaryFile() as output:
         start, peak = time.perf_counter(), 0
@@ -91,13 +93,14 @@ def _to_consensus(run: Path, *options: str) -> Cost:
             stdout=output,
             stderr=subprocess.DEVNULL,
         )
-        while process.poll() is None:
+        while watched and process.poll() is None:
             try:
                 family = (process, *process.children(recursive=True))
                 peak = max(peak, sum(each.memory_info().rss for each in family))
             except psutil.Error:  # one has just ended
                 continue
             time.sleep(0.05)
+        process.communicate()
         seconds = time.perf_counter() - start
         output.seek(0)
         result = json.load(output)["results"][0]
